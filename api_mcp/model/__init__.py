@@ -1,0 +1,1 @@
+"""The typed values that pass between stages. Each saves as JSON."""

@@ -1,0 +1,170 @@
+"""The record of one run. It is redacted before it is saved, and every report is drawn from it alone."""
+
+from typing import Literal
+
+from msgspec import field
+
+from api_mcp.model.plan import Category
+from api_mcp.model.settings import Severity
+from detectors.model import Endpoint, Record, Unread
+
+ANONYMOUS = "anonymous"
+
+Outcome = Literal["passed", "failed", "not-tested"]
+RunStatus = Literal["running", "done", "failed", "cancelled"]
+
+
+class Exchange(Record, kw_only=True):
+    id: int
+    identity: str
+    purpose: str = ""
+    method: str
+    url: str
+    request_headers: dict[str, str] = {}
+    request_body: str = ""
+    status: int | None = None
+    """None when no answer came; `error` says why."""
+    response_headers: dict[str, str] = {}
+    response_body: str = ""
+    response_cut: bool = False
+    duration_ms: float = 0
+    error: str = ""
+
+
+class Result(Record, kw_only=True):
+    """One case, sent as one identity."""
+
+    case_id: str
+    method: str
+    path: str
+    identity: str
+    category: Category
+    reason: str
+    origin: str = "generated"
+    outcome: Outcome
+    detail: str = ""
+    """Why it failed or was not tested."""
+    exchange: int | None = None
+
+
+class Evidence(Record, kw_only=True):
+    label: str
+    """The exchange's part in the proof, such as `control: admin is served`."""
+    exchange: int
+
+
+class Finding(Record, kw_only=True):
+    id: str
+    """The same from run to run."""
+    check: str
+    severity: Severity
+    confidence: Literal["confirmed", "suspected"]
+    method: str
+    path: str
+    roles: list[str] = []
+    file: str = ""
+    line: int = 0
+    guard_file: str | None = None
+    guard_line: int | None = None
+    title: str
+    classification: str
+    """The OWASP API Top 10 (2023) or CWE class."""
+    expected: str
+    observed: str
+    fix: str
+    repro: str = ""
+    evidence: list[Evidence] = []
+    history: Literal["new", "known", "fixed"] = "new"
+    accepted: str = ""
+    """The reason that the config gives for accepting it."""
+
+
+class AccessCell(Record, kw_only=True):
+    expected: Literal["allowed", "denied", "unknown"] = "unknown"
+    basis: str = ""
+    observed: Literal["allowed", "denied", "error", "not-tested"] = "not-tested"
+    status: int | None = None
+    exchange: int | None = None
+
+
+class AccessRow(Record, kw_only=True):
+    method: str
+    path: str
+    cells: dict[str, AccessCell]
+    """By identity name."""
+
+
+class Unreached(Record, kw_only=True):
+    method: str
+    path: str
+    reason: str
+    remedy: str = ""
+    tried: bool = True
+    """False when a safety rule or a setting kept it from being tried."""
+    file: str = ""
+    line: int = 0
+
+
+class Coverage(Record, kw_only=True):
+    endpoints: int = 0
+    reached: int = 0
+    requests: int = 0
+    unreached: list[Unreached] = []
+
+
+class LoginReport(Record, kw_only=True):
+    identity: str
+    """The role's name, with ` 2` and so on added for its further users."""
+    role: str
+    ok: bool
+    detail: str
+    """How it signed in, or why it could not and what to do."""
+
+
+class Leftover(Record, kw_only=True):
+    url: str
+    reason: str = ""
+
+
+class Run(Record, kw_only=True):
+    id: str
+    status: RunStatus = "running"
+    project: str = ""
+    base_url: str = ""
+    started: str = ""
+    """ISO 8601, in UTC."""
+    seconds: float = 0
+    include_writes: bool = False
+    include_destructive: bool = False
+    fail_on: Severity = "low"
+    endpoints: list[Endpoint] = []
+    unread: list[Unread] = []
+    logins: list[LoginReport] = []
+    findings: list[Finding] = []
+    fixed: list[Finding] = []
+    """Findings of the last run that this one tried again and no longer saw."""
+    matrix: list[AccessRow] = []
+    results: list[Result] = []
+    exchanges: list[Exchange] = []
+    coverage: Coverage = field(default_factory=Coverage)
+    leftovers: list[Leftover] = []
+    problems: list[str] = []
+    """Why the whole job could not be done, each with its remedy. Any of these means exit status 2."""
+    notes: list[str] = []
+
+    @property
+    def failing_findings(self) -> list[Finding]:
+        order = ("low", "medium", "high", "critical")
+        return [
+            finding
+            for finding in self.findings
+            if finding.confidence == "confirmed"
+            and not finding.accepted
+            and order.index(finding.severity) >= order.index(self.fail_on)
+        ]
+
+    @property
+    def exit_status(self) -> int:
+        if self.problems or self.status != "done":
+            return 2
+        return 1 if self.failing_findings else 0

@@ -1,0 +1,116 @@
+"""What a scan finds. The same records describe endpoints that come from an OpenAPI file."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+JsonSchema = dict[str, Any]
+"""JSON Schema 2020-12. Its only references are `#/$defs/NAME`, into `Inventory.definitions`."""
+
+Access = Literal["public", "signed-in", "roles", "unknown"]
+
+
+class Record(Struct, kw_only=True, rename="camel"):
+    """A value that saves as JSON with camelCase keys."""
+
+
+class Parameter(Record, kw_only=True):
+    name: str
+    location: Literal["path", "query", "header", "cookie"]
+    required: bool = False
+    schema: JsonSchema = {}
+
+
+class Body(Record, kw_only=True):
+    schema: JsonSchema
+    media_type: str = "application/json"
+    required: bool = True
+    declared: bool = True
+    """False when the fields were only seen being read or sent, so they promise no constraint."""
+
+
+class Guard(Record, kw_only=True):
+    """Who may call an endpoint. `public` takes an explicit opt-out; no guard in sight is `unknown`."""
+
+    access: Access = "unknown"
+    roles: list[str] = []
+    """Any one of these will do. Spelled as the code spells them."""
+    permissions: list[str] = []
+    """Rights that are asked for by name and are not known to be roles."""
+    evidence: str = ""
+    """The guard as written, such as `Depends(require_admin)`."""
+    file: str | None = None
+    line: int | None = None
+    origin: Literal["source", "spec"] = "source"
+
+
+class Endpoint(Record, kw_only=True):
+    kind: Literal["server", "client"] = "server"
+    method: str
+    """Upper case; `ANY` for a route that takes every method."""
+    path: str
+    """The full mounted path, with parameters as `{name}`. A trailing slash is kept where the framework needs it."""
+    file: str = ""
+    """Relative to the project, with forward slashes."""
+    line: int = 0
+    app: str = ""
+    framework: str = ""
+    handler: str = ""
+    summary: str = ""
+    parameters: list[Parameter] = []
+    body: Body | None = None
+    responses: dict[str, JsonSchema] = {}
+    """Declared JSON response schemas by status (`200`, `2XX`, `default`)."""
+    guard: Guard = field(default_factory=Guard)
+    effects: list[str] = []
+    """Calls in the handler that change something, such as `db.delete` or `send_mail`."""
+    confidence: Literal["high", "low"] = "high"
+    origins: list[Literal["source", "spec"]] = field(default_factory=lambda: ["source"])
+
+    @property
+    def key(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+class Unread(Record, kw_only=True):
+    """Something that may hold endpoints and could not be read."""
+
+    file: str
+    line: int | None = None
+    reason: str
+
+
+class ThirdPartyCall(Record, kw_only=True):
+    method: str
+    url: str
+    file: str
+    line: int
+
+
+class BaseUrlCandidate(Record, kw_only=True):
+    url: str
+    file: str
+    line: int
+    source: str
+    """The line that names it, without any credential."""
+    score: int
+
+
+class SecurityScheme(Record, kw_only=True):
+    """How the API expects a credential."""
+
+    kind: Literal["bearer", "basic", "header", "query", "cookie"]
+    name: str = ""
+    """The header, parameter or cookie; for `bearer`, the word before the token if it is not `Bearer`."""
+    token_url: str = ""
+
+
+class Inventory(Record, kw_only=True):
+    endpoints: list[Endpoint] = []
+    third_party: list[ThirdPartyCall] = []
+    unread: list[Unread] = []
+    definitions: dict[str, JsonSchema] = {}
+    security: list[SecurityScheme] = []
+    base_paths: list[str] = []
+    """Path prefixes under which the endpoints may be served, such as a spec's server path."""
+    files_scanned: int = 0
