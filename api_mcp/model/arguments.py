@@ -1,0 +1,22 @@
+"""Everything that a call can pass: the settings, and what steers one tool."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from api_mcp.model.plan import Case
+from api_mcp.model.settings import Settings
+
+
+class Arguments(Settings, kw_only=True):
+    project_path: Annotated[str, Meta(description="The project's folder. Default: the host's workspace.")] = ""
+    format: Annotated[Literal["json", "yaml"], Meta(description="The document's format.")] = "json"
+    force: Annotated[bool, Meta(description="Build from the source even if the project has a spec.")] = False
+    dry_run: Annotated[bool, Meta(description="List what would be sent, and send nothing.")] = False
+    finding: Annotated[str, Meta(description="A finding's id, to deal with that finding alone.")] = ""
+    cases: Annotated[
+        list[Case], Meta(description="Extra cases: method, path as scanned, expectStatus, and values to send.")
+    ] = []
+    run_id: Annotated[str, Meta(description="Which run. Default: the latest.")] = ""
+    cancel: Annotated[bool, Meta(description="Stop the run. What it created is still removed.")] = False
+    offset: Annotated[int, Meta(ge=0, description="Skip this many items of each long list.")] = 0

@@ -1,0 +1,95 @@
+"""The output folder: the inventory, the plan and the records of runs."""
+
+import os
+import re
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from api_mcp.errors import InputError
+from api_mcp.files import read_file, replace_file, within
+from api_mcp.model.plan import Plan
+from api_mcp.model.reading import parse_json, read_record
+from api_mcp.model.run import Run
+from api_mcp.model.versions import current_format, encode_file
+
+DEFAULT_FOLDER = ".api-mcp"
+PLAN_FILE = "tests.json"
+RESULTS_FILE = "results.json"
+RUNS_KEPT = 20
+MAX_FILE_MEGABYTES = 1024
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
+
+
+def new_run_id() -> str:
+    """IDs sort by their start."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{os.urandom(2).hex()[:3]}"
+
+
+class Store:
+    def __init__(self, project: Path, out: Path | None) -> None:
+        self._project = project
+        self._out = out
+
+    @property
+    def folder(self) -> Path:
+        return self._out or within(self._project, DEFAULT_FOLDER)
+
+    def prepare(self) -> Path:
+        """Makes the folder and hides it from git, unless it is one that the user already keeps files in."""
+        folder = self.folder
+        is_ours = self._out is None or not folder.is_dir() or not any(folder.iterdir())
+        if is_ours and not (folder / ".gitignore").exists():
+            replace_file(folder / ".gitignore", b"*\n")
+        return folder
+
+    def save(self, name: str, record: object) -> Path:
+        return replace_file(self.prepare() / name, encode_file(record))
+
+    def load_plan(self) -> Plan | None:
+        path = within(self.folder, PLAN_FILE)
+        return read_record(self._read(path), Plan, str(path)) if path.exists() else None
+
+    def last_results(self) -> Run | None:
+        """The run that the reports in this folder show."""
+        path = within(self.folder, RESULTS_FILE)
+        return self._read_run(path) if path.exists() else None
+
+    def run_folder(self, run_id: str) -> Path:
+        return within(self.folder, Path("runs", run_id))
+
+    def save_run(self, run: Run, *, as_results: bool) -> list[Path]:
+        content = encode_file(run)
+        folder = self.prepare()
+        record = replace_file(self.run_folder(run.id) / RESULTS_FILE, content)
+        for run_id in self.run_ids()[RUNS_KEPT:]:
+            shutil.rmtree(self.run_folder(run_id), ignore_errors=True)
+        return [replace_file(folder / RESULTS_FILE, content) if as_results else record]
+
+    def run_ids(self) -> list[str]:
+        """Newest first."""
+        records = within(self.folder, "runs").glob(f"*/{RESULTS_FILE}")
+        return sorted((path.parent.name for path in records if RUN_ID.fullmatch(path.parent.name)), reverse=True)
+
+    def load_run(self, run_id: str = "") -> Run:
+        known = self.run_ids()
+        if run_id and run_id not in known:
+            remedy = f"The latest is {known[0]}." if known else "Run an audit first."
+            raise InputError(f'{self.folder} holds no run "{run_id[:80]}".', remedy)
+        if not known:
+            raise InputError(f"{self.folder} holds no run.", "Run an audit first.")
+        return self._read_run(within(self.run_folder(run_id or known[0]), RESULTS_FILE))
+
+    def _read_run(self, path: Path) -> Run:
+        try:
+            return msgspec.convert(self._read(path), Run)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{path} is not the record of a run: {error}.", "Move it away.") from error
+
+    @staticmethod
+    def _read(path: Path) -> dict[str, Any]:
+        return current_format(parse_json(read_file(path, MAX_FILE_MEGABYTES), str(path)), str(path))
