@@ -1,0 +1,1 @@
+"""A small helpdesk API with planted faults, which the README lists."""
