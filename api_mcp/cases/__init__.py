@@ -1,0 +1,1 @@
+"""Values from schemas, and the test cases for each endpoint."""

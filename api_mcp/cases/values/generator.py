@@ -1,0 +1,169 @@
+"""Builds candidates for a schema and takes the first that the validator accepts."""
+
+from collections.abc import Iterator
+from itertools import islice
+from random import Random
+from typing import Any, NamedTuple
+
+from api_mcp.cases.names import meaning, words
+from api_mcp.cases.schemas import Definitions, alternatives, flatten, json_type, options_of, type_of, writable_fields
+from api_mcp.cases.validation import Validator
+from api_mcp.cases.values import numbers, strings
+from api_mcp.cases.values.reserved import with_reserved_names
+from api_mcp.paths import as_text
+from detectors.model import JsonSchema
+
+_MAX_DEPTH = 16
+_OPTIONAL_DEPTH = 2
+_MAX_ITEMS = 1000
+_MAX_STEPS = 3000
+_TRUE_WORDS = {"active", "enabled", "accept", "accepted", "agree", "terms", "consent"}
+
+
+class _Place(NamedTuple):
+    """Where in the whole value a part is being built."""
+
+    name: str
+    full: bool
+    depth: int = 0
+    required: bool = True
+
+    def inside(self, name: str, *, required: bool = True) -> "_Place":
+        return _Place(name, self.full, self.depth + 1, self.required and required)
+
+
+class Values:
+    """A stream of values: the same seed gives the same stream, and each call gives fresh unique fields.
+
+    `marker` goes into names, titles and other free text, so that a run can tell what it created.
+    Letters and digits fit the most fields.
+    """
+
+    def __init__(self, definitions: Definitions, *, seed: int | str = 0, marker: str = "") -> None:
+        self.definitions = definitions
+        self.validator = Validator(definitions)
+        self._random = Random(seed)
+        self._marker = marker
+        self._steps_left = 0
+
+    def valid(self, schema: JsonSchema, name: str = "", *, full: bool = False) -> Any:
+        """Required fields only, or with `full` the optional ones too. The nearest miss if nothing satisfies it."""
+        self._steps_left = _MAX_STEPS
+        return self._build(schema, _Place(name, full))[0]
+
+    def _build(self, schema: Any, place: _Place) -> tuple[Any, bool]:
+        """A value, and whether it is valid."""
+        if place.depth > _MAX_DEPTH or self._steps_left <= 0:
+            return None, False
+        schema = schema if isinstance(schema, dict) else {}
+        misses = []
+        for flat in alternatives(schema, self.definitions):
+            for candidate in self._candidates(flat, place):
+                self._steps_left -= 1
+                if self.validator.accepts(schema, candidate):
+                    return candidate, True
+                misses.append(candidate)
+                if self._steps_left <= 0:
+                    return misses[0], False
+        return misses[0], False
+
+    def _candidates(self, flat: JsonSchema, place: _Place) -> Iterator[Any]:
+        examples = [example for example in (*flat.get("examples", []), flat.get("default")) if example is not None]
+        if options := options_of(flat):
+            yield from (example for example in examples if example in options)
+            yield from options
+            return
+        kind = strings.kind_of(flat, place.name)
+        examples = [with_reserved_names(example, kind) for example in examples]
+        match type_of(flat) or _guessed_type(examples, place.name):
+            case "object":
+                yield from self._objects(flat, place, examples)
+            case "array":
+                yield from self._arrays(flat, place, examples)
+            case "integer" | "number" as number_type:
+                yield from examples
+                yield from numbers.candidates(flat, place.name, whole=number_type == "integer")
+            case "boolean":
+                yield from examples
+                yield from (True, False) if _TRUE_WORDS.intersection(words(place.name)) else (False, True)
+            case "null":
+                yield None
+            case _:
+                yield from self._strings(flat, place, examples)
+
+    def _strings(self, flat: JsonSchema, place: _Place, examples: list[Any]) -> Iterator[Any]:
+        made = strings.candidates(flat, place.name, self._random, self._marker)
+        if self._marker and place.depth and strings.wants_fresh_value(flat, place.name):
+            yield from islice(made, 2)
+        yield from (as_text(example) for example in examples if example not in ("", "string"))
+        yield from made
+
+    def _arrays(self, flat: JsonSchema, place: _Place, examples: list[Any]) -> Iterator[Any]:
+        leading, items = flat.get("prefixItems", []), flat.get("items", {})
+        if shown := next((example for example in examples if isinstance(example, list) and example), None):
+            items = {"allOf": [{"examples": shown}, items]}
+        least = min(int(flat.get("minItems", 0)), _MAX_ITEMS)
+        wanted = [*leading, *([{"allOf": [flat["contains"], items]}] if "contains" in flat else [])]
+        wanted += [items] * (max(least, place.depth <= _OPTIONAL_DEPTH * 2) - len(wanted))
+        built: list[Any] = []
+        for item in wanted:
+            if flat.get("uniqueItems") and built:
+                item = {"allOf": [item, {"not": {"enum": list(built)}}]}
+            value, is_valid = self._build(item, place.inside(place.name, required=len(built) < least))
+            if is_valid or len(built) < least:
+                built.append(value)
+        yield built
+        yield built[:least]
+        yield from examples
+
+    def _objects(self, flat: JsonSchema, place: _Place, examples: list[Any]) -> Iterator[Any]:
+        fields = writable_fields(flat, self.definitions)
+        example = next((example for example in examples if isinstance(example, dict)), {})
+        if not flat.get("properties"):
+            fields = {name: {} for name in example} | fields
+        required = set(flat.get("required", []))
+        built: dict[str, Any] = {}
+
+        def add(names: list[str]) -> dict[str, Any]:
+            for name in names:
+                if name in built:
+                    continue
+                field = fields.get(name, flat.get("additionalProperties", {}))
+                if name in example:
+                    field = {"allOf": [{"examples": [example[name]]}, field]}
+                value, is_valid = self._build(field, place.inside(name, required=name in required))
+                if is_valid or name in required:
+                    built[name] = value
+            return dict(built)
+
+        minimal = add([name for name in fields if name in required])
+        yield add(self._optional_names(flat, fields, example, place))
+        yield minimal
+        if not place.required and place.depth > _OPTIONAL_DEPTH:
+            return
+        # Some schemas ask for more than `required` says: minProperties, a dependency, a telling field of a oneOf.
+        spare = [f"key{number}" for number in range(min(int(flat.get("minProperties", 0)), _MAX_ITEMS))]
+        for name in [*fields, *spare]:
+            if name not in built:
+                yield add([name])
+        yield from examples
+
+    def _optional_names(
+        self, flat: JsonSchema, fields: dict[str, JsonSchema], example: dict[str, Any], place: _Place
+    ) -> list[str]:
+        if place.full and place.depth < _OPTIONAL_DEPTH:
+            return list(fields)
+        if not flat.get("properties"):
+            return list(example)
+        if self._marker and place.depth == 0:
+            texts = (name for name in fields if meaning(name) == "text")
+            return [name for name in texts if not options_of(flatten(fields[name], self.definitions))][:1]
+        return []
+
+
+def _guessed_type(examples: list[Any], name: str) -> str:
+    if examples:
+        return json_type(examples[0])
+    if words(name)[:1] in (["is"], ["has"]):
+        return "boolean"
+    return "integer" if meaning(name) in ("identifier", "number", "page-size", "offset") else "string"

@@ -1,0 +1,1 @@
+"""Finds, loads, merges and builds OpenAPI documents."""
