@@ -1,0 +1,136 @@
+"""Takes secrets out of text, exchanges and whole runs."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from api_mcp.model.run import Exchange, Run
+from api_mcp.model.settings import Config
+from api_mcp.redaction.known import KnownSecrets
+from api_mcp.redaction.shapes import MASK, is_secret_name, mask_fields, mask_shapes, secret_values
+
+T = TypeVar("T")
+
+BODY_EXCERPT = 4000
+"""The most characters of a body that an exchange keeps."""
+
+# We fill these fields ourselves, from the source and the settings, and other code looks things up by them.
+_STRUCTURAL_FIELDS = frozenset({
+    "id", "case_id", "check", "method", "path", "file", "guard_file", "app", "identity", "role", "roles", "kind",
+    "status", "outcome", "category", "origin", "origins", "severity", "confidence", "history", "fail_on", "access",
+    "location", "started", "project", "matrix", "exchanges",
+})  # fmt: skip
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SCHEME = re.compile(r"(Bearer|Basic|Token|JWT|ApiKey|Key) ", re.IGNORECASE)
+_COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
+
+
+class Redactor:
+    def __init__(self, readable: Iterable[str] = ()) -> None:
+        """`readable` holds paths and names that stay as they are, even if a weak password equals one."""
+        self.known = KnownSecrets()
+        self.known.keep_readable(readable)
+        self._credential_headers: set[str] = set()
+        self._scrubbed: dict[str, str] = {}
+
+    def add(self, *secrets: str) -> None:
+        for secret in secrets:
+            self.known.add(secret)
+        self._scrubbed.clear()
+
+    def add_headers(self, headers: Mapping[str, str]) -> None:
+        for name, value in headers.items():
+            self._credential_headers.add(name.lower())
+            if name.lower() == "cookie":
+                self.add(*_COOKIE_VALUE.findall(value))
+            else:
+                self.add(value.removeprefix(scheme_of(value)))
+
+    def add_settings(self, settings: Config) -> None:
+        for role in settings.roles:
+            self.known.keep_readable([role.role, role.email, role.username])
+            self.add(role.password, role.totp_secret, role.totp_secret.replace(" ", ""), *role.cookies.values())
+            self.add(role.token.removeprefix(scheme_of(role.token)))
+            self.add_headers(role.headers)
+        self.add(settings.bearer_token.removeprefix(scheme_of(settings.bearer_token)))
+        self.add_headers(settings.headers)
+        self.add_headers(settings.gateway_headers)
+        if settings.login:
+            self.add_headers({name: value for name, value in settings.login.headers.items() if is_secret_name(name)})
+            self.add(*(value for value in secret_values(json.dumps(settings.login.body)) if "{" not in value))
+
+    def learn(self, response: str, sent: str = "") -> None:
+        """Note the secrets that a server hands out under a telling name, so that they are masked under any other."""
+        for value in secret_values(response):
+            looks_random = len(value) >= 8 and " " not in value and not value.isalpha()
+            if looks_random and value not in sent:
+                with suppress(ValueError):
+                    self.add(json.loads(f'"{value}"'))
+
+    def scrub(self, text: str) -> str:
+        """For our own prose, which may quote a server."""
+        if text not in self._scrubbed:
+            self._scrubbed[text] = _SURROGATE.sub("\ufffd", MASK.join(self.known.split(mask_shapes(text))))
+        return self._scrubbed[text]
+
+    def scrub_data(self, text: str) -> str:
+        """For a body or a URL, where the name of a field also marks a secret."""
+        # Known secrets go first: a field's value may seem to end at a quote or an `&` inside one.
+        return mask_fields(self.scrub(text))
+
+    def scrub_exchange(self, exchange: Exchange) -> Exchange:
+        """Bodies are cut after they are scrubbed, so that no cut leaves half a secret."""
+        request_body = self.scrub_data(exchange.request_body)
+        response_body = self.scrub_data(exchange.response_body)
+        return msgspec.structs.replace(
+            exchange,
+            purpose=self.scrub(exchange.purpose),
+            url=self.scrub_data(exchange.url),
+            request_headers=self._scrub_headers(exchange.request_headers),
+            request_body=request_body[:BODY_EXCERPT] + (" [cut]" if len(request_body) > BODY_EXCERPT else ""),
+            response_headers=self._scrub_headers(exchange.response_headers),
+            response_body=response_body[:BODY_EXCERPT],
+            response_cut=exchange.response_cut or len(response_body) > BODY_EXCERPT,
+            error=self.scrub(exchange.error),
+        )
+
+    def scrub_run(self, run: Run) -> Run:
+        """Scrub all but the exchanges, which have been through `scrub_exchange`."""
+        return self.scrub_value(run)
+
+    def scrub_value(self, value: T) -> T:
+        """A copy of a record, list or mapping with all its text scrubbed."""
+        scrubbed: Any = value
+        if isinstance(value, str):
+            scrubbed = self.scrub(value)
+        elif isinstance(value, list):
+            scrubbed = [self.scrub_value(item) for item in value]
+        elif isinstance(value, dict):
+            scrubbed = {self.scrub_value(key): self.scrub_value(item) for key, item in value.items()}
+        elif isinstance(value, msgspec.Struct):
+            names = (name for name in value.__struct_fields__ if name not in _STRUCTURAL_FIELDS)
+            scrubbed = msgspec.structs.replace(value, **{name: self.scrub_value(getattr(value, name)) for name in names})
+        result: T = scrubbed
+        return result
+
+    def _scrub_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        return {self.scrub(name): self._scrub_header(name.lower(), value) for name, value in headers.items()}
+
+    def _scrub_header(self, name: str, value: str) -> str:
+        if name == "cookie":
+            return self.scrub(_COOKIE_VALUE.sub(MASK, value))
+        if name == "set-cookie":
+            return self.scrub("\n".join(_COOKIE_VALUE.sub(MASK, line, count=1) for line in value.split("\n")))
+        if name in self._credential_headers or (is_secret_name(name) and not name.startswith("access-control-")):
+            return scheme_of(value) + MASK
+        return self.scrub_data(value) if "=" in value else self.scrub(value)
+
+
+def scheme_of(credential: str) -> str:
+    """The `Bearer ` of `Bearer abc`, or nothing."""
+    scheme = _SCHEME.match(credential)
+    return scheme[0] if scheme else ""

@@ -1,0 +1,90 @@
+"""Secrets that give themselves away, by their form or by the name of the field that holds them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from api_mcp.words import words
+
+MASK = "[redacted]"
+
+# Each pattern opens with a literal, which the regex engine finds much faster than a choice of openings.
+_SHAPES = {
+    "private key": re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\:,.-]*"),
+    "password hash": re.compile(
+        r"\$(?:2[abxy]?\\?\$\d\d|argon2(?:id|i|d)|scrypt|pbkdf2[\w-]{0,10}|apr1|[156y])\\?\$[\w$./+=,\\-]{20,}"
+        r"|pbkdf2[_:]sha\d{1,3}[$:][\w$./+=\\-]{20,}|scrypt:\d+:[\w:$./+=\\-]{20,}"
+    ),
+    "token": re.compile(r"eyJ[\w-]{8,}(?:\.[\w-]*){0,4}"),
+}
+_URL_PASSWORD = re.compile(r"(:\\?/\\?/[^\s:/@\"']{0,100}:)[^\s/@\"']{1,200}(?=@)")
+
+_SECRET_ENDING = re.compile(
+    r"(password|passwd|pwd|passphrase|passcode|secret|token|jwt|credential|authorization|cookie|salt|csrf|xsrf"
+    r"|(api|access|private|secret|signing|encryption|auth|session|master|client|license|fernet)key"
+    r"|session(id)?|(recovery|backup|reset|otp|mfa)code)s?(hash|digest|confirm|confirmation|value|id(?<=sessionid))?\d?$"
+)
+_SECRET_NAMES = frozenset({"pass", "pw", "otp", "totp", "pin", "sid", "auth", "bearer", "refresh"})
+_PAGING_WORDS = frozenset({"page", "next", "continuation", "total", "max"})
+
+# A value's closing quote may have been cut off. The second pattern reads JSON that sits inside a JSON string.
+_FIELDS = (
+    re.compile(r'"(?P<name>[\w .-]{1,64})"\s{0,8}:\s{0,8}(?:\[\s{0,20})?"(?P<value>(?:[^"\\]|\\.)*+)'),
+    re.compile(r'\\"(?P<name>[\w .-]{1,64})\\":\s?\\"(?P<value>[^"\\]*+)'),
+    re.compile(r"'(?P<name>[\w .-]{1,64})'\s?(?::|=>)\s?'(?P<value>[^']*+)"),
+)
+_ASSIGNMENT = re.compile(r"(?<![\w.%-])(?P<name>[\w.%-]{1,64}+)=(?P<value>[^\s&;\"'<>\\]*+)")
+_NAME_HINTS = ("pass", "pw", "secret", "token", "jwt", "cred", "auth", "cookie", "salt", "srf", "key", "session",
+               "code", "otp", "pin", "sid", "bearer", "refresh")  # fmt: skip
+
+
+def secret_kind(text: str) -> str | None:
+    """`private key`, `password hash` or `token`, if the text holds one."""
+    for kind, shape in _SHAPES.items():
+        if any(kind != "token" or match[0].count(".") >= 2 for match in shape.finditer(text)):
+            return kind
+    return None
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    """True of `accessToken` and `X-Api-Key`; false of `token_type` and `nextPageToken`."""
+    parts = words(name)
+    spelling = "".join(parts)
+    return spelling in _SECRET_NAMES or (bool(_SECRET_ENDING.search(spelling)) and _PAGING_WORDS.isdisjoint(parts))
+
+
+def mask_shapes(text: str) -> str:
+    for shape in _SHAPES.values():
+        text = shape.sub(MASK, text)
+    return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "@" in text else text
+
+
+def mask_fields(text: str) -> str:
+    """Mask the values of secret fields in JSON, a form, a query or a dump, whole or cut short."""
+    for pattern in _patterns_for(text):
+        text = pattern.sub(_mask_field, text)
+    return text
+
+
+def secret_values(text: str) -> Iterator[str]:
+    for pattern in _patterns_for(text):
+        yield from (value for name, value in pattern.findall(text) if is_secret_name(name))
+
+
+def _patterns_for(text: str) -> tuple[re.Pattern[str], ...]:
+    lowered = text.lower()
+    if not any(hint in lowered for hint in _NAME_HINTS):
+        return ()
+    return (*_FIELDS, _ASSIGNMENT) if "=" in text else _FIELDS
+
+
+def _mask_field(field: re.Match[str]) -> str:
+    if not field["value"] or not is_secret_name(field["name"]) or _is_complaint(field["value"]):
+        return field[0]
+    return field[0].removesuffix(field["value"]) + MASK
+
+
+def _is_complaint(value: str) -> bool:
+    """Validation errors are keyed by field: `{"password": ["This field is required."]}`."""
+    return bool(re.search(r"\b(is required|must (be|not|have|contain)|may not|can(no|')t be|is too|is invalid)", value))

@@ -1,0 +1,137 @@
+"""What an answer means. The body decides, not the status alone."""
+
+import html
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from api_mcp.runner.messages import Answer, Meaning
+from api_mcp.words import squashed
+
+Fingerprint = tuple[int | None, str, str]
+
+_LOGIN_PLACE = re.compile(
+    r"(?<![a-z])(log[-_]?[io]n|sign[-_]?in|sso|authorize|authenticate|oauth2?|sessions?/new|access-?denied"
+    r"|unauthori[sz]ed|forbidden)(?![a-z])|/auth/?(\?|$)|[?&](next|return_?(url|to)|redirect_?to)=",
+    re.IGNORECASE,
+)
+_PASSWORD_INPUT = re.compile(r"<input\b[^<>]{0,500}?type=[\"']?password", re.IGNORECASE)
+_LOGIN_TITLE = re.compile(r"<(title|h1|h2)\b[^<>]{0,200}>\s*(please )?(log ?in|sign ?in)\b", re.IGNORECASE)
+_LOGOUT_WORDS = re.compile(r"(log|sign)[ _-]?out", re.IGNORECASE)
+
+SIGNED_OUT = re.compile(
+    r"unauthenticated|not (authenticated|logged|signed)|(log ?in|sign ?in|authentication|auth)[ _](is )?(required|first)"
+    r"|(please|must|need to) (be )?(log|sign)|(invalid|bad) (signature|jwt)|signature (verification|has)|jwt (expired|malformed|must)"
+    r"|(invalid|missing|bad|no|expired|revoked|malformed)[ _](\w+[ _])?(token|session|credential|api.?key|authorization)"
+    r"|(token|session|credentials?)[ _](\w+ ){0,2}(invalid|missing|expired|revoked|required|not (valid|provided))",
+    re.IGNORECASE,
+)
+_DENIED = re.compile(
+    r"unauthori[sz]ed|forbidden|denied|not (allowed|permitted|authori[sz]ed)|admins? only|only admin"
+    r"|(no|insufficient|missing|have) (\w+ )?(permission|privilege|access|right)",
+    re.IGNORECASE,
+)
+_NOT_FOUND = re.compile(r"not[ _]?found|no such|does not exist|unknown (route|path|endpoint)", re.IGNORECASE)
+_THROTTLED = re.compile(r"rate.?limit|too many requests", re.IGNORECASE)
+
+_MESSAGE_KEYS = frozenset({"message", "msg", "detail", "reason", "errormessage", "errmsg", "errordescription"})
+_CODE_KEYS = frozenset({"code", "status", "statuscode", "errorcode", "errcode", "errno", "result"})
+_ERROR_KEYS = _MESSAGE_KEYS | _CODE_KEYS | {
+    "error", "errors", "err", "success", "ok", "auth", "authenticated", "type", "title", "details", "timestamp", "time",
+    "path", "requestid", "traceid", "meta", "extensions", "jsonrpc",
+}  # fmt: skip
+_MEANINGS: dict[int, Meaning] = {
+    401: "refused", 403: "refused", 407: "refused", 419: "refused", 440: "refused", 404: "missing", 410: "missing",
+    429: "throttled", 500: "crashed",
+}  # fmt: skip
+_VARYING = re.compile(r"[\w+/=-]{16,}|[0-9a-f-]*\d[0-9a-f-]*")
+
+
+def interpret(answer: Answer, status: int, unknown_routes: set[Fingerprint]) -> None:
+    """Fill in `meaning`, `reason` and `unknown_route`."""
+    answer.meaning, answer.reason = _meaning(answer, status)
+    is_comparable = answer.meaning != "refused" and any(status == known[0] for known in unknown_routes)
+    if is_comparable and fingerprint(answer) in unknown_routes:
+        answer.unknown_route = True
+        if status < 300:
+            answer.meaning, answer.reason = "not-the-api", "A made-up path gets the same answer."
+
+
+def fingerprint(answer: Answer) -> Fingerprint:
+    """What is left of an answer without its echo of the request, and without times, counters and nonces."""
+    text = answer.headers.get("location", "") + answer.content[:4000].decode(errors="replace")
+    text = unquote(html.unescape(text.replace("\\/", "/")))
+    path = unquote("/" + answer.url.split("/", 3)[-1])
+    bare_path = path.partition("?")[0]
+    if len(bare_path) > 1:
+        text = text.replace(path, "").replace(bare_path, "").replace(bare_path[1:], "")
+    return answer.status, answer.media_type, _VARYING.sub("", text.replace(answer.request.method, ""))[:1000]
+
+
+def is_login_place(url: str) -> bool:
+    return bool(_LOGIN_PLACE.search(url))
+
+
+def is_login_page(answer: Answer) -> bool:
+    if "html" not in answer.media_type:
+        return False
+    page = answer.text
+    # Forms that change a password ask for it twice, or sit on a page that offers to log out.
+    asks_for_password = len(_PASSWORD_INPUT.findall(page)) == 1 and not _LOGOUT_WORDS.search(page)
+    return asks_for_password or bool(_LOGIN_TITLE.search(page) and not _LOGOUT_WORDS.search(page))
+
+
+def _meaning(answer: Answer, status: int) -> tuple[Meaning, str]:
+    if status < 300:
+        return _meaning_of_success(answer)
+    if status < 400:
+        location = answer.headers.get("location", "")
+        if is_login_place(location):
+            return "refused", "It redirects to a login."
+        return "redirected", f"It redirects to {location.partition('?')[0][:200] or 'nowhere'}."
+    if status == 403 and _THROTTLED.search(answer.text[:500]):
+        return "throttled", "The 403 speaks of a rate limit."
+    return _MEANINGS.get(status, "invalid" if status < 500 else "unavailable"), ""
+
+
+def _meaning_of_success(answer: Answer) -> tuple[Meaning, str]:
+    if is_login_page(answer) and not is_login_place(answer.request.endpoint.path):
+        return "refused", "It answers with a login page."
+    if len(answer.content) > 4000 or not _is_error(answer):
+        return "served", ""
+    reason = f"It answers {answer.status} with an error for a body."
+    codes = _codes(answer.json) if isinstance(answer.json, dict) else []
+    if SIGNED_OUT.search(answer.text) or _DENIED.search(answer.text) or {401, 403} & set(codes):
+        return "refused", reason
+    if _THROTTLED.search(answer.text) or 429 in codes:
+        return "throttled", reason
+    return "missing" if _NOT_FOUND.search(answer.text) or 404 in codes else "invalid", reason
+
+
+def _is_error(answer: Answer) -> bool:
+    body = answer.json
+    if not isinstance(body, dict):
+        return not isinstance(body, list) and len(answer.content) < 200 and _is_complaint(answer.text)
+    fields = {squashed(key): value for key, value in body.items()}
+    if fields.get("success") is False or fields.get("ok") is False:
+        return "id" not in fields
+    # A record about something that failed, such as a job, has other fields and is data.
+    if any(value for key, value in fields.items() if key not in _ERROR_KEYS):
+        return False
+    if isinstance(fields.get("result"), dict | list) and fields["result"]:
+        return False
+    return (
+        any(fields.get(key) for key in ("error", "errors", "err"))
+        or any(str(fields.get(key)).lower() in ("error", "fail", "failure") for key in _CODE_KEYS)
+        or any(code >= 400 or code < 0 for code in _codes(body))
+        or any(_is_complaint(str(fields.get(key, ""))) for key in _MESSAGE_KEYS | {"status", "code"})
+    )
+
+
+def _is_complaint(text: str) -> bool:
+    return bool(_DENIED.search(text) or _NOT_FOUND.search(text) or SIGNED_OUT.search(text))
+
+
+def _codes(body: dict[str, Any]) -> list[int]:
+    values = (str(value) for key, value in body.items() if squashed(key) in _CODE_KEYS)
+    return [int(value) for value in values if re.fullmatch(r"-?[0-9]{1,5}", value)]

@@ -1,0 +1,86 @@
+"""How many requests are in flight, and how fast they start."""
+
+import asyncio
+import re
+import time
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+MOST_IN_FLIGHT = 8
+FEWEST_IN_FLIGHT = 2
+"""One hanging endpoint should not hold up all the others."""
+SLOW_SECONDS = 0.3
+SLOW_FACTOR = 4
+
+
+class Pacer:
+    """Use as `async with pacer`. Concurrency grows by one while the server keeps up, and halves when it does not."""
+
+    def __init__(self, requests_per_second: float) -> None:
+        self.limit = FEWEST_IN_FLIGHT
+        self._slots = asyncio.Semaphore(self.limit)
+        self._slots_to_retire = 0
+        self._interval = 1 / requests_per_second if requests_per_second else 0
+        self._next_start = 0.0
+        self._usual_seconds = float("inf")
+        self._quick_answers = 0
+
+    async def __aenter__(self) -> None:
+        await self._slots.acquire()
+        try:
+            # An event cannot stand in for this loop: a pause may be lengthened during the wait.
+            while (wait := self._next_start - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+        except asyncio.CancelledError:
+            self._slots.release()
+            raise
+        self._next_start = time.monotonic() + self._interval
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._slots_to_retire:
+            self._slots_to_retire -= 1
+        else:
+            self._slots.release()
+
+    def pause(self, seconds: float) -> None:
+        self._next_start = max(self._next_start, time.monotonic() + seconds)
+
+    def observe(self, seconds: float, overloaded: bool) -> None:
+        # The quickest recent answer, forgotten slowly, is what the server can do when it is not strained.
+        self._usual_seconds = min(self._usual_seconds * 1.02, seconds)
+        if overloaded or seconds > max(SLOW_SECONDS, SLOW_FACTOR * self._usual_seconds):
+            lowered = max(self.limit // 2, FEWEST_IN_FLIGHT)
+            self._slots_to_retire += self.limit - lowered
+            self.limit, self._quick_answers = lowered, 0
+            return
+        self._quick_answers += 1
+        if self._quick_answers >= 2 * self.limit and self.limit < MOST_IN_FLIGHT:
+            self.limit, self._quick_answers = self.limit + 1, 0
+            self._slots.release()
+
+
+def requested_wait(headers: httpx.Headers) -> float | None:
+    """The seconds that the server asks for, by `Retry-After` or by saying that its quota is spent."""
+    if "retry-after" in headers:
+        return _seconds_until(headers["retry-after"])
+    for prefix in ("x-ratelimit", "ratelimit", "x-rate-limit"):
+        if headers.get(f"{prefix}-remaining") == "0":
+            return _seconds_until(headers.get(f"{prefix}-reset", ""))
+    spent = re.search(r"\b(?:r|remaining)=0\b.*?\b(?:t|reset)=(\d+)", headers.get("ratelimit", ""))
+    return _seconds_until(spent[1]) if spent else None
+
+
+def _seconds_until(text: str) -> float | None:
+    """Servers write a delay, a Unix time in seconds or milliseconds, or a date."""
+    if re.fullmatch(r"[0-9]{1,16}(\.[0-9]+)?", text):
+        number = float(text)
+        if number < 1e9:
+            return number
+        moment = number / 1000 if number > 1e12 else number
+    else:
+        try:
+            moment = parsedate_to_datetime(text).timestamp()
+        except (ValueError, OverflowError):
+            return None
+    return max(moment - time.time(), 0)

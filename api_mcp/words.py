@@ -1,0 +1,30 @@
+"""Splits names into words, whatever their casing convention."""
+
+import re
+from functools import lru_cache
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+
+
+@lru_cache(maxsize=65536)
+def words(name: str) -> tuple[str, ...]:
+    """`ownerId`, `owner_id` and `OWNER-ID` all give ("owner", "id")."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def squashed(name: str) -> str:
+    """`sign-out`, `signOut` and `signout` all give `signout`."""
+    return "".join(words(name))
+
+
+def singular(word: str) -> str:
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith(("sses", "xes", "ches", "shes", "statuses")):
+        return word[:-2]
+    return word if word.endswith(("ss", "us")) else word.removesuffix("s")
+
+
+def noun(name: str) -> str:
+    """`dagRuns` and `dag_run` both give `dagrun`."""
+    return singular(squashed(name))
