@@ -1,0 +1,1 @@
+"""One view of a run, and one module per format that draws it."""

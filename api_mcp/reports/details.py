@@ -1,0 +1,82 @@
+"""The wording of findings, exchanges and statuses that the formats share."""
+
+from http import HTTPStatus
+
+from api_mcp.model.run import Exchange, Finding
+from api_mcp.reports.palette import OUTCOMES, Label, Tone
+from api_mcp.reports.text import CUT_MARK, excerpt, place
+from api_mcp.reports.view import Gap
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_STATUS_TONES: dict[int, Tone] = {2: "good", 3: "info", 4: "plain", 5: "bad"}
+
+GUIDE = {
+    OUTCOMES["passed"]: "The API answered as it should. For a bad or forbidden request, that means refusing it.",
+    OUTCOMES["failed"]: "The answer was wrong, such as a crash or data that the caller should not get.",
+    OUTCOMES["not-tested"]: "Nothing was learnt, for the reason given. This is never counted as a pass.",
+    Label("Reached", "good"): "A valid request got a successful answer from the API.",
+    Label("Confirmed", "bad"): "The recorded requests prove the finding, against a control request.",
+    Label("Suspected", "warn"): "The signs point to a fault, but a person must check. It does not fail the run.",
+    Label("Accepted"): "The project's configuration accepts the finding, with a reason. It does not fail the run.",
+}
+STATUS_GUIDE = {
+    Label("2xx", "good"): "Served. A fault only if the caller should have been refused, or the answer leaks.",
+    Label("3xx", "info"): "Sent elsewhere. A redirect to a login page counts as a refusal.",
+    Label("400, 422"): "The input was refused, which is right for a bad request.",
+    Label("401, 403"): "The caller was refused: not logged in, or not permitted. Usually a guard at work.",
+    Label("404, 405"): "No such object or method. Right for a made-up one; otherwise the request proved nothing.",
+    Label("429", "warn"): "Too many requests. The run waits and tries again, up to a limit.",
+    Label("500", "bad"): "The server crashed. It is a finding when it repeats.",
+    Label("502-504", "warn"): "The service, or one behind it, was unavailable. This is not counted as a crash.",
+}
+
+
+def standing(finding: Finding) -> str:
+    return "Accepted" if finding.accepted else finding.confidence.capitalize()
+
+
+def finding_facts(finding: Finding) -> list[tuple[str, str]]:
+    facts = {
+        "Expected": finding.expected,
+        "Observed": finding.observed,
+        "Fix": finding.fix,
+        "Accepted because": finding.accepted,
+        "Roles": ", ".join(finding.roles),
+        "Source": place(finding.file, finding.line),
+        "Guard": place(finding.guard_file, finding.guard_line),
+        "Class": finding.classification,
+        "Finding": f"{finding.id} ({finding.check}, {finding.history})",
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def gap_endpoints(gap: Gap, limit: int) -> list[str]:
+    names = [f"{item.method} {item.path}" for item in gap.endpoints[:limit]]
+    rest = len(gap.endpoints) - limit
+    return [*names, f"and {rest:,} more"] if rest > 0 else names
+
+
+def status_label(status: int | None) -> Label:
+    if status is None:
+        return Label("No answer", "warn")
+    tone = "warn" if status in (429, 502, 503, 504) else _STATUS_TONES.get(status // 100, "plain")
+    return Label(f"{status} {_PHRASES.get(status, '')}".rstrip(), tone)
+
+
+def header_lines(headers: dict[str, str]) -> str:
+    return "\n".join(f"{name}: {value}" for name, value in headers.items())
+
+
+def response_body(exchange: Exchange, limit: int) -> str:
+    body = excerpt(exchange.response_body, limit)
+    return body + CUT_MARK if exchange.response_cut and not body.endswith(CUT_MARK) else body
+
+
+def request_text(exchange: Exchange, limit: int) -> str:
+    parts = [f"{exchange.method} {exchange.url}", exchange.request_body]
+    return "\n".join(excerpt(part, limit) for part in parts if part)
+
+
+def response_text(exchange: Exchange, limit: int) -> str:
+    parts = [status_label(exchange.status).text, excerpt(exchange.error, limit), response_body(exchange, limit)]
+    return "\n".join(filter(None, parts))

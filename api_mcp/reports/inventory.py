@@ -1,0 +1,54 @@
+"""How a list of endpoints reads, in the discovery report and in a run's reports."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from api_mcp.reports.palette import Tone
+from api_mcp.reports.text import place
+from detectors.model import Endpoint, Guard, Unread
+
+
+class Figure(NamedTuple):
+    label: str
+    value: str
+    tone: Tone = "plain"
+
+
+def noun_for(endpoints: list[Endpoint]) -> str:
+    return "tool" if any(endpoint.method == "TOOL" for endpoint in endpoints) else "endpoint"
+
+
+def in_path_order(endpoints: list[Endpoint]) -> list[Endpoint]:
+    return sorted(
+        endpoints, key=lambda endpoint: (endpoint.kind != "server", endpoint.app, endpoint.path, endpoint.method)
+    )
+
+
+def who_may_call(guard: Guard) -> str:
+    who = f"Role {' or '.join(guard.roles)}" if guard.roles else guard.access.replace("-", " ").capitalize()
+    return f"{who}; needs {', '.join(guard.permissions)}" if guard.permissions else who
+
+
+def inputs(endpoint: Endpoint) -> str:
+    """What the endpoint takes besides its path."""
+    names = [f"{item.name} ({item.location})" for item in endpoint.parameters if item.location != "path"]
+    if endpoint.body:
+        names.append(f"{endpoint.body.media_type.rpartition('/')[2]} body")
+    return ", ".join(names)
+
+
+def source(endpoint: Endpoint) -> str:
+    where = place(endpoint.file, endpoint.line)
+    return f"{where} (low confidence)" if endpoint.confidence == "low" else where
+
+
+def inventory_figures(endpoints: list[Endpoint], unread: list[Unread]) -> list[Figure]:
+    access = Counter(endpoint.guard.access for endpoint in endpoints if endpoint.kind == "server")
+    return [
+        Figure("Tools" if noun_for(endpoints) == "tool" else "Server routes", f"{access.total():,}"),
+        Figure("Guarded", f"{access['signed-in'] + access['roles']:,}"),
+        Figure("Public", f"{access['public']:,}"),
+        Figure("Guard unknown", f"{access['unknown']:,}"),
+        Figure("Client calls", f"{len(endpoints) - access.total():,}"),
+        Figure("Could not be read", f"{len(unread):,}", "warn" if unread else "plain"),
+    ]

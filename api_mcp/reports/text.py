@@ -1,0 +1,39 @@
+"""Makes text from source code and responses fit to print, in any format."""
+
+import re
+
+CUT_MARK = "… [cut]"
+
+# What XML forbids, what a terminal obeys, and what would reorder or break the text around it.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def escape_character(character: str) -> str:
+    return character.encode("unicode_escape").decode("ascii")
+
+
+def printable(text: str) -> str:
+    """The text with each character that cannot be shown spelled out, as in `\\x1b`."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda match: escape_character(match[0]), text.replace("\r\n", "\n"))
+
+
+def excerpt(text: str, limit: int) -> str:
+    """At most `limit` printable characters, and a mark if there were more."""
+    shown = printable(text[: limit + 1])
+    if len(text) > limit or len(shown) > limit:
+        return shown[:limit] + CUT_MARK
+    return shown
+
+
+def one_line(text: str, limit: int = 2000) -> str:
+    return " ".join(excerpt(text, limit).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def place(file: str | None, line: int | None) -> str:
+    return f"{file}:{line}" if file and line else file or ""

@@ -1,0 +1,180 @@
+"""The one view of a run. Every report and summary draws from it, so their numbers agree.
+
+Its text is as the run holds it: each format escapes what it prints.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from api_mcp.model.run import ANONYMOUS, AccessRow, Exchange, Finding, Result, Run, Unreached
+from api_mcp.reports.access import is_surprising
+from api_mcp.reports.inventory import Figure, noun_for
+from api_mcp.reports.palette import SEVERITY_TONES
+from api_mcp.reports.text import counted
+from api_mcp.reports.verdict import Verdict, judge_run
+
+_SEVERITY_ORDER = list(SEVERITY_TONES)
+_OUTCOME_ORDER = ["failed", "not-tested", "passed"]
+
+
+class Tally(NamedTuple):
+    name: str
+    passed: int
+    failed: int
+    not_tested: int
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.not_tested
+
+
+class Gap(NamedTuple):
+    """The endpoints that were not reached for one reason."""
+
+    reason: str
+    remedy: str
+    endpoints: list[Unreached]
+
+
+@dataclass(frozen=True)
+class RunView:
+    run: Run
+    role: str | None = None
+    """Narrows the results and their tallies to one role. The verdict and the findings stay the whole run's."""
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge_run(self.run, self.noun)
+
+    @cached_property
+    def noun(self) -> str:
+        return noun_for(self.run.endpoints)
+
+    @property
+    def project(self) -> str:
+        return self.run.project.replace("\\", "/").rstrip("/").rpartition("/")[2] or self.run.base_url or "API"
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        run = self.run
+        mode = "Reads and writes" if run.include_writes else "Read-only"
+        facts = {
+            "Target": run.base_url,
+            "Started": f"{datetime.fromisoformat(run.started):%Y-%m-%d %H:%M} UTC" if run.started else "",
+            "Took": f"{run.seconds:,.1f} s, {counted(run.coverage.requests, 'request')}",
+            "Mode": f"{mode}, with destructive calls" if run.include_destructive else mode,
+            "Run": run.id,
+        }
+        return [(name, value) for name, value in facts.items() if value]
+
+    @property
+    def figures(self) -> list[Figure]:
+        confidence = Counter(finding.confidence for finding in self.run.findings if not finding.accepted)
+        confirmed, suspected = confidence["confirmed"], confidence["suspected"]
+        coverage, total = self.run.coverage, self.total
+        return [
+            Figure("Confirmed findings", f"{confirmed:,}", "bad" if confirmed else "plain"),
+            Figure("Suspected findings", f"{suspected:,}", "warn" if suspected else "plain"),
+            Figure(f"{self.noun.capitalize()}s reached", f"{coverage.reached:,} of {coverage.endpoints:,}"),
+            Figure("Tests passed", f"{total.passed:,}"),
+            Figure("Tests failed", f"{total.failed:,}", "bad" if total.failed else "plain"),
+            Figure("Not tested", f"{total.not_tested:,}"),
+        ]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Worst first: confirmed, suspected, then accepted, each by severity."""
+        return sorted(
+            self.run.findings,
+            key=lambda finding: (
+                bool(finding.accepted),
+                finding.confidence != "confirmed",
+                _SEVERITY_ORDER.index(finding.severity),
+                finding.path,
+                finding.method,
+            ),
+        )
+
+    @cached_property
+    def identities(self) -> dict[str, str]:
+        """The role of each caller, in the order of the logins, with the anonymous caller last."""
+        roles = {login.identity: login.role for login in self.run.logins}
+        for result in self.run.results:
+            roles.setdefault(result.identity, result.identity)
+        for row in self.run.matrix:
+            for identity in row.cells:
+                roles.setdefault(identity, identity)
+        return dict(sorted(roles.items(), key=lambda item: item[0] == ANONYMOUS))
+
+    @property
+    def roles(self) -> list[str]:
+        return list(dict.fromkeys(self.identities.values()))
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """Failed first, then not tested, then passed."""
+        own = (result for result in self.run.results if self._covers(result.identity))
+        return sorted(own, key=lambda result: (_OUTCOME_ORDER.index(result.outcome), result.path, result.method))
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        """Outcomes per caller. One whose login failed is listed even with nothing to count."""
+        counts = Counter((result.identity, result.outcome) for result in self.run.results)
+        return [
+            Tally(name, counts[name, "passed"], counts[name, "failed"], counts[name, "not-tested"])
+            for name in self.identities
+            if self._covers(name)
+        ]
+
+    @property
+    def total(self) -> Tally:
+        return Tally(
+            "Total",
+            sum(tally.passed for tally in self.tallies),
+            sum(tally.failed for tally in self.tallies),
+            sum(tally.not_tested for tally in self.tallies),
+        )
+
+    @cached_property
+    def statuses(self) -> list[tuple[int | None, int]]:
+        """How many tests got each HTTP status; `None`, for no answer, comes last."""
+        exchanges = (self.exchange(result.exchange) for result in self.results)
+        counts = Counter(exchange.status for exchange in exchanges if exchange)
+        return sorted(counts.items(), key=lambda item: (item[0] is None, item[0]))
+
+    @cached_property
+    def matrix(self) -> list[AccessRow]:
+        """Rows that differ from what was expected come first."""
+        return sorted(
+            self.run.matrix, key=lambda row: (not any(map(is_surprising, row.cells.values())), row.path, row.method)
+        )
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """What was not reached, by reason, the commonest first."""
+        groups: defaultdict[tuple[str, str], list[Unreached]] = defaultdict(list)
+        for unreached in self.run.coverage.unreached:
+            groups[unreached.reason, unreached.remedy].append(unreached)
+        gaps = [Gap(reason, remedy, endpoints) for (reason, remedy), endpoints in groups.items()]
+        return sorted(gaps, key=lambda gap: -len(gap.endpoints))
+
+    @cached_property
+    def untested_cases(self) -> list[tuple[str, int]]:
+        """How many tests were left undone for each reason, the commonest first."""
+        return Counter(result.detail for result in self.results if result.outcome == "not-tested").most_common()
+
+    def exchange(self, number: int | None) -> Exchange | None:
+        return None if number is None else self._exchanges.get(number)
+
+    def evidence(self, finding: Finding) -> list[tuple[str, Exchange]]:
+        return [(item.label, exchange) for item in finding.evidence if (exchange := self.exchange(item.exchange))]
+
+    @cached_property
+    def _exchanges(self) -> dict[int, Exchange]:
+        return {exchange.id: exchange for exchange in self.run.exchanges}
+
+    def _covers(self, identity: str) -> bool:
+        return self.role is None or self.identities[identity] == self.role
