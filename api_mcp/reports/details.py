@@ -5,7 +5,7 @@ from http import HTTPStatus
 from api_mcp.model.run import Exchange, Finding
 from api_mcp.reports.palette import OUTCOMES, Label, Tone
 from api_mcp.reports.text import CUT_MARK, excerpt, place
-from api_mcp.reports.view import Gap
+from api_mcp.reports.view import Gap, RunView
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _STATUS_TONES: dict[int, Tone] = {2: "good", 3: "info", 4: "plain", 5: "bad"}
@@ -50,6 +50,20 @@ def finding_facts(finding: Finding) -> list[tuple[str, str]]:
     return [(name, value) for name, value in facts.items() if value]
 
 
+def remarks(view: RunView) -> dict[str, list[str]]:
+    """The short lists that close a report, by title. Empty ones are left out."""
+    run = view.run
+    lists = {
+        "Why the run is incomplete": view.verdict.problems,
+        "Fixed since the last run": [f"{item.method} {item.path}: {item.title}" for item in run.fixed],
+        "Created and not removed": [f"{item.url}  {item.reason}".rstrip() for item in run.leftovers],
+        "Source that could not be read": [f"{place(item.file, item.line)}: {item.reason}" for item in run.unread],
+        "Logins": [f"{item.identity}: {'logged in' if item.ok else 'FAILED'}. {item.detail}" for item in run.logins],
+        "Notes": run.notes,
+    }
+    return {title: items for title, items in lists.items() if items}
+
+
 def gap_endpoints(gap: Gap, limit: int) -> list[str]:
     names = [f"{item.method} {item.path}" for item in gap.endpoints[:limit]]
     rest = len(gap.endpoints) - limit
@@ -63,8 +77,8 @@ def status_label(status: int | None) -> Label:
     return Label(f"{status} {_PHRASES.get(status, '')}".rstrip(), tone)
 
 
-def header_lines(headers: dict[str, str]) -> str:
-    return "\n".join(f"{name}: {value}" for name, value in headers.items())
+def header_lines(headers: dict[str, str], separator: str = "\n") -> str:
+    return separator.join(f"{name}: {value}" for name, value in headers.items())
 
 
 def response_body(exchange: Exchange, limit: int) -> str:
@@ -80,3 +94,7 @@ def request_text(exchange: Exchange, limit: int) -> str:
 def response_text(exchange: Exchange, limit: int) -> str:
     parts = [status_label(exchange.status).text, excerpt(exchange.error, limit), response_body(exchange, limit)]
     return "\n".join(filter(None, parts))
+
+
+def exchange_text(exchange: Exchange, limit: int) -> str:
+    return f"{request_text(exchange, limit)}\n\n{response_text(exchange, limit)}"

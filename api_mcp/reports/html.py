@@ -1,0 +1,163 @@
+"""The run as one self-contained page. Findings are markup; the long tables are data that the script pages through."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from api_mcp.model.run import AccessCell, Exchange, Result
+from api_mcp.reports import details
+from api_mcp.reports.access import LEGEND, access_label, access_with_status, expectation, is_surprising
+from api_mcp.reports.inventory import in_path_order, inputs, source, who_may_call
+from api_mcp.reports.page import asset, figure_list, page
+from api_mcp.reports.palette import OUTCOMES, Label, method_label, severity_label
+from api_mcp.reports.text import excerpt, printable
+from api_mcp.reports.view import RunView
+
+BODY_LIMIT = 4000
+PASSED_BODY_LIMIT = 600
+
+
+class Cell(NamedTuple):
+    text: str
+    style: str = ""
+    """`code`, or a tone."""
+    exchange: int | None = None
+    note: str = ""
+
+
+class Table(NamedTuple):
+    id: str
+    title: str
+    headings: list[str]
+    filters: list[int]
+    """The columns that get a drop-down filter."""
+    rows: Iterable[Iterable[Cell]]
+
+
+class Pool(dict[Any, int]):
+    """Numbers each distinct value. Results repeat themselves so much that this shrinks the page severalfold."""
+
+    def __missing__(self, value: Any) -> int:
+        self[value] = len(self)
+        return self[value]
+
+
+def render(view: RunView) -> bytes:
+    tables = _tables(view)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, finalize=_printable_value)
+    body = environment.from_string(asset("report.html")).render(
+        view=view,
+        tables=tables,
+        figures=Markup(figure_list(view.figures)),
+        details=details,
+        outcomes=list(OUTCOMES.values()),
+        legend=LEGEND,
+        severity_label=severity_label,
+        body_limit=BODY_LIMIT,
+    )
+    return page(f"API audit: {view.project}", body, "report.js", _data(view, tables))
+
+
+def _printable_value(value: object) -> object:
+    return printable(value) if type(value) is str else value
+
+
+def _data(view: RunView, tables: list[Table]) -> bytes:
+    cells, texts = Pool(), Pool()
+    rows = {table.id: [[cells[cell] for cell in row] for row in table.rows] for table in tables}
+    telling = {result.exchange for result in view.results if result.outcome != "passed"}
+    telling.update(cell.exchange for row in view.matrix for cell in row.cells.values() if is_surprising(cell))
+    exchanges = {}
+    for cell in cells:
+        if exchange := view.exchange(cell.exchange):
+            limit = BODY_LIMIT if exchange.id in telling else PASSED_BODY_LIMIT
+            exchanges[exchange.id] = [texts[part] for part in _exchange_parts(exchange, limit)]
+    shown = [(excerpt(text, 2000), style, exchange, excerpt(note, 2000)) for text, style, exchange, note in cells]
+    return msgspec.json.encode({"cells": shown, "rows": rows, "texts": list(texts), "exchanges": exchanges})
+
+
+def _exchange_parts(exchange: Exchange, limit: int) -> list[str]:
+    """In the order in which `showExchange` in report.js takes them."""
+    parts = [
+        f"As {exchange.identity}, in {exchange.duration_ms:,.0f} ms",
+        f"{exchange.method} {exchange.url}",
+        details.header_lines(exchange.request_headers),
+        excerpt(exchange.request_body, limit),
+        f"{details.status_label(exchange.status).text} {exchange.error}".rstrip(),
+        details.header_lines(exchange.response_headers),
+    ]
+    return [*(excerpt(part, BODY_LIMIT) for part in parts), details.response_body(exchange, limit)]
+
+
+def _tables(view: RunView) -> list[Table]:
+    results = (_result_row(view, result) for result in view.results)
+    endpoints = (
+        [
+            Cell(*method_label(item.method)),
+            Cell(item.path, "code"),
+            Cell(who_may_call(item.guard)),
+            Cell(inputs(item)),
+            Cell(source(item), "code"),
+        ]
+        for item in in_path_order(view.run.endpoints)
+    )
+    gaps = (
+        [Cell(*method_label(item.method)), Cell(item.path, "code"), Cell(item.reason), Cell(item.remedy)]
+        for gap in view.gaps
+        for item in gap.endpoints
+    )
+    return [
+        *([_matrix(view)] if view.matrix else []),
+        Table(
+            "results",
+            "Tests",
+            ["Outcome", "Role", "Method", "Path", "Category", "Test", "Answer"],
+            [0, 1, 2, 4, 6],
+            results,
+        ),
+        Table("gaps", "Not reached", ["Method", "Path", "Reason", "What would help"], [0, 2], gaps),
+        Table(
+            "endpoints",
+            f"{view.noun.capitalize()}s",
+            ["Method", "Path", "Who may call", "Inputs", "Source"],
+            [0, 2],
+            endpoints,
+        ),
+    ]
+
+
+def _matrix(view: RunView) -> Table:
+    rows = (
+        [
+            Cell(*method_label(row.method)),
+            Cell(row.path, "code"),
+            *(_access_cell(view, row.cells.get(identity)) for identity in view.identities),
+        ]
+        for row in view.matrix
+    )
+    headings = ["Method", "Path", *view.identities]
+    return Table("matrix", "Access matrix", headings, [0, *range(2, len(headings))], rows)
+
+
+def _access_cell(view: RunView, cell: AccessCell | None) -> Cell:
+    if cell is None:
+        return Cell(*access_label(cell))
+    number = cell.exchange if view.exchange(cell.exchange) else None
+    return Cell(*access_with_status(cell), exchange=number, note=expectation(cell))
+
+
+def _result_row(view: RunView, result: Result) -> list[Cell]:
+    exchange = view.exchange(result.exchange)
+    answer = details.status_label(exchange.status) if exchange else Label("Not sent")
+    return [
+        Cell(*OUTCOMES[result.outcome]),
+        Cell(result.identity),
+        Cell(*method_label(result.method)),
+        Cell(result.path, "code"),
+        Cell(result.category),
+        Cell(f"{result.reason} {result.detail}".strip()),
+        Cell(*answer, exchange=exchange.id if exchange else None),
+    ]

@@ -1,0 +1,96 @@
+"""The run as Markdown, for a pull request or a ticket."""
+
+from collections.abc import Iterator
+
+from api_mcp.model.run import Finding
+from api_mcp.reports import details
+from api_mcp.reports.access import LEGEND, access_with_status
+from api_mcp.reports.markup import Code, bullets, code, code_block, document, plain, table
+from api_mcp.reports.palette import OUTCOMES, severity_label
+from api_mcp.reports.view import RunView
+
+BODY_LIMIT = 1500
+ENDPOINTS_PER_REASON = 20
+
+
+def render(view: RunView) -> bytes:
+    return document(
+        [*_overview(view), *_findings(view), *_failures(view), *_matrix(view), *_gaps(view), *_remarks(view)]
+    )
+
+
+def _overview(view: RunView) -> Iterator[str]:
+    yield f"# API audit: {plain(view.project)}"
+    yield f"**{view.verdict.headline}.** {view.verdict.sentence}"
+    yield bullets(view.verdict.problems)
+    yield table([figure.label for figure in view.figures], [[figure.value for figure in view.figures]])
+    yield bullets(f"{name}: {value}" for name, value in view.facts)
+    if view.tallies:
+        yield "## Outcomes by role"
+        rows = ([name, *(f"{count:,}" for count in counts)] for name, *counts in view.tallies)
+        yield table(["Role", *(label.text for label in OUTCOMES.values())], rows)
+
+
+def _findings(view: RunView) -> Iterator[str]:
+    if view.findings:
+        yield "## Findings"
+    for number, finding in enumerate(view.findings, 1):
+        yield f"### {number}. {plain(finding.title)}"
+        yield from _finding(view, finding)
+
+
+def _finding(view: RunView, finding: Finding) -> Iterator[str]:
+    severity = severity_label(finding.severity).text
+    yield f"**{severity}**, {details.standing(finding).lower()}: {code(f'{finding.method} {finding.path}')}"
+    yield "\n".join(f"- **{name}:** {plain(value)}" for name, value in details.finding_facts(finding))
+    if finding.repro:
+        yield code_block(finding.repro, "sh")
+    for label, exchange in view.evidence(finding):
+        yield f"Evidence, as {plain(exchange.identity)}: {plain(label)}"
+        yield code_block(details.exchange_text(exchange, BODY_LIMIT))
+
+
+def _failures(view: RunView) -> Iterator[str]:
+    failed = [result for result in view.results if result.outcome == "failed"]
+    if failed:
+        yield "## Failed tests"
+        rows = ([Code(f"{item.method} {item.path}"), item.identity, item.reason, item.detail] for item in failed)
+        yield table([view.noun.capitalize(), "Role", "Test", "What happened"], rows)
+
+
+def _matrix(view: RunView) -> Iterator[str]:
+    if view.matrix:
+        yield "## Access matrix"
+        rows = (
+            [
+                Code(f"{row.method} {row.path}"),
+                *(access_with_status(row.cells.get(name)).text for name in view.identities),
+            ]
+            for row in view.matrix
+        )
+        yield table(["Endpoint", *view.identities], rows)
+        yield bullets(f"{label.text}: {meaning}" for label, meaning in LEGEND.items())
+
+
+def _gaps(view: RunView) -> Iterator[str]:
+    if view.gaps or view.untested_cases:
+        yield "## What was not tested"
+    if view.gaps:
+        rows = (
+            [
+                f"{len(gap.endpoints):,}",
+                gap.reason,
+                gap.remedy,
+                ", ".join(details.gap_endpoints(gap, ENDPOINTS_PER_REASON)),
+            ]
+            for gap in view.gaps
+        )
+        yield table([f"{view.noun.capitalize()}s", "Why not reached", "What would help", "Which"], rows)
+    if view.untested_cases:
+        yield table(["Tests", "Why not tested"], ([f"{count:,}", reason] for reason, count in view.untested_cases))
+
+
+def _remarks(view: RunView) -> Iterator[str]:
+    for title, items in details.remarks(view).items():
+        yield f"## {title}"
+        yield bullets(items)

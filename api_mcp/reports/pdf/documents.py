@@ -1,0 +1,83 @@
+"""The three PDF documents, each as a sequence of sections."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from functools import partial
+from io import BytesIO
+
+from reportlab.lib.pagesizes import A4
+from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageBreak, PageTemplate
+
+from api_mcp.reports.details import status_label
+from api_mcp.reports.inventory import inventory_figures
+from api_mcp.reports.pdf import overview, sections
+from api_mcp.reports.pdf.blocks import NOTE, Text
+from api_mcp.reports.pdf.canvas import MARGIN, ReportCanvas
+from api_mcp.reports.text import one_line
+from api_mcp.reports.view import RunView
+
+WORST_FINDINGS = 5
+
+# reportlab's fonts are shared by the whole process, and embedding one is not thread-safe.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def audit(view: RunView) -> bytes:
+    return _build(view, "API audit", _audit_story(view))
+
+
+def role(view: RunView) -> bytes:
+    return _build(view, f"API audit: role {view.role}", _role_story(view))
+
+
+def endpoints(view: RunView) -> bytes:
+    return _build(view, f"{view.noun.capitalize()} inventory", _endpoints_story(view))
+
+
+def _audit_story(view: RunView) -> Iterator[Flowable]:
+    yield from overview.verdict_panel(view)
+    yield from overview.figure_row(view.figures)
+    yield from overview.outcome_chart(view)
+    if view.findings:
+        yield from overview.section("Worst findings")
+        yield sections.finding_list(view.findings, WORST_FINDINGS)
+        yield Text(f"The Findings section has the evidence for each, of {len(view.findings):,} in all.", NOTE)
+        yield PageBreak()
+    yield from sections.access_matrix(view)
+    yield from sections.findings_in_full(view)
+    yield from sections.not_tested(view)
+    yield from sections.remarks(view)
+    yield from sections.guide(view)
+
+
+def _role_story(view: RunView) -> Iterator[Flowable]:
+    yield from overview.verdict_panel(view)
+    yield from overview.figure_row(view.figures)
+    yield Text("The verdict, findings and reach are the whole run's. The tests are this role's.", NOTE)
+    yield from overview.outcome_chart(view)
+    yield from overview.status_chart([(status_label(status), count) for status, count in view.statuses])
+    names = {view.role, *(tally.name for tally in view.tallies)}
+    if findings := [finding for finding in view.findings if names.intersection(finding.roles)]:
+        yield from overview.section("Findings that involve this role")
+        yield sections.finding_list(findings, sections.FINDING_LIMIT)
+        yield from sections.left_out(len(findings), sections.FINDING_LIMIT, "findings")
+    yield from sections.results(view)
+
+
+def _endpoints_story(view: RunView) -> Iterator[Flowable]:
+    yield from overview.figure_row(inventory_figures(view.run.endpoints, view.run.unread))
+    yield from sections.inventory(view)
+
+
+def _build(view: RunView, kind: str, story: Iterable[Flowable]) -> bytes:
+    title = f"{one_line(kind, 40)}  ·  {one_line(view.project, 40)}"
+    width, height = A4
+    frame = Frame(MARGIN, 52, width - 2 * MARGIN, height - 100, 0, 0, 0, 0)
+    content = BytesIO()
+    document = BaseDocTemplate(
+        content, pagesize=A4, pageTemplates=[PageTemplate(frames=[frame])], title=title, author="api-mcp", lang="en"
+    )
+    footer = f"{title}  ·  run {one_line(view.run.id, 40)}"
+    with _ONE_AT_A_TIME:
+        document.build([*overview.title_block(view, kind), *story], canvasmaker=partial(ReportCanvas, footer=footer))
+    return content.getvalue()

@@ -1,0 +1,101 @@
+"""Streams rows into a sheet. Whatever a text looks like, it is stored as text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from openpyxl import Workbook
+from openpyxl.cell import Cell, WriteOnlyCell
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Alignment, Font, NamedStyle, PatternFill
+from openpyxl.utils import get_column_letter
+
+from api_mcp.reports.palette import COLOURS, INK, MUTED, NAVY, WHITE, Label
+from api_mcp.reports.text import excerpt
+
+# Excel takes 32,767 UTF-16 units in a cell, and a character may need two.
+CELL_LIMIT = 16_000
+FONT = "Calibri"
+
+Value = str | float | None
+
+
+class Column(NamedTuple):
+    heading: str
+    width: float
+    labels: Iterable[Label] = ()
+    """A cell that starts with one of these takes its colour."""
+
+
+def new_workbook() -> Workbook:
+    book = Workbook(write_only=True)
+    book.properties.creator = "api-mcp"
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    centred = Alignment(vertical="center", wrap_text=True)
+    styles = [
+        NamedStyle("title", Font(FONT, 18, bold=True, color=NAVY)),
+        NamedStyle("section", Font(FONT, 13, bold=True, color=NAVY)),
+        NamedStyle("muted", Font(FONT, 11, color=MUTED)),
+        NamedStyle("wrapped", Font(FONT, 11, color=INK), alignment=wrapped),
+        NamedStyle("heading", Font(FONT, 11, bold=True, color=WHITE), _fill(NAVY), alignment=centred),
+    ]
+    for tone, colours in COLOURS.items():
+        font = Font(FONT, 14, bold=True, color=colours.ink)
+        styles.append(NamedStyle(f"verdict-{tone}", font, _fill(colours.wash), alignment=Alignment(vertical="center")))
+    for style in styles:
+        book.add_named_style(style)
+    return book
+
+
+class Sheet:
+    def __init__(self, book: Workbook, title: str, widths: Iterable[float]) -> None:
+        self.worksheet: Any = book.create_sheet(title)
+        self.rows = 0
+        self.worksheet.page_setup.orientation = "landscape"
+        self.worksheet.page_setup.fitToHeight = 0
+        self.worksheet.sheet_properties.pageSetUpPr.fitToPage = True
+        for number, width in enumerate(widths, 1):
+            self.worksheet.column_dimensions[get_column_letter(number)].width = width
+
+    def add(self, values: Iterable[Value] = (), style: str = "", height: float = 0) -> None:
+        self.rows += 1
+        if height:
+            self.worksheet.row_dimensions[self.rows].height = height
+        self.worksheet.append([self._cell(value, style) for value in values])
+
+    def _cell(self, value: Value, style: str) -> Cell | Value:
+        if isinstance(value, str):
+            value = excerpt(value, CELL_LIMIT) or None
+        looks_like_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "#"))
+        if not (style or looks_like_formula):
+            return value
+        cell = WriteOnlyCell(self.worksheet, value)
+        if style:
+            cell.style = style
+        if looks_like_formula:
+            cell.data_type = "s"
+            cell.quotePrefix = True
+        return cell
+
+
+def add_table(
+    book: Workbook, title: str, columns: Sequence[Column], rows: Iterable[Iterable[Value]], wrap: bool = False
+) -> None:
+    """Wrapping styles every cell, which doubles the cost, so it is for short tables of prose."""
+    sheet = Sheet(book, title, (column.width for column in columns))
+    sheet.worksheet.freeze_panes = "A2"
+    sheet.worksheet.print_title_rows = "1:1"
+    sheet.add((column.heading for column in columns), "heading", height=24)
+    for row in rows:
+        sheet.add(row, "wrapped" if wrap else "")
+    sheet.worksheet.auto_filter.ref = f"A1:{get_column_letter(len(columns))}{sheet.rows}"
+    for number, column in enumerate(columns, 1):
+        letter = get_column_letter(number)
+        for label in column.labels:
+            colours = COLOURS[label.tone]
+            test = f'LEFT({letter}2,{len(label.text)})="{label.text}"'
+            rule = FormulaRule([test], font=Font(bold=True, color=colours.ink), fill=_fill(colours.wash))
+            sheet.worksheet.conditional_formatting.add(f"{letter}2:{letter}{max(sheet.rows, 2)}", rule)
+
+
+def _fill(colour: str) -> PatternFill:
+    return PatternFill("solid", start_color=colour, end_color=colour)
