@@ -61,6 +61,8 @@ class Finding(Record, kw_only=True):
     confidence: Literal["confirmed", "suspected"]
     method: str
     path: str
+    also: list[str] = []
+    """Other endpoints, as `GET /path`, that show the same cause."""
     roles: list[str] = []
     file: str = ""
     line: int = 0

@@ -1,0 +1,121 @@
+"""Who is meant to be able to call each endpoint, before any request is sent."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from api_mcp.cases.names import words
+from api_mcp.checks.names import fixed_segments, is_public_by_custom
+from api_mcp.checks.roles import is_administrator, is_junior, role_key, standing
+from api_mcp.checks.siblings import Siblings
+from api_mcp.model.run import ANONYMOUS
+from api_mcp.paths import matches_pattern
+from detectors.model import Endpoint, Guard
+
+_SIGNED_IN = "signed-in"
+_ABOUT_AN_OBJECT = frozenset({"self", "own", "owner", "same", "author", "creator", "me"})
+
+
+@dataclass(frozen=True)
+class Expectation:
+    access: Literal["allowed", "denied", "unknown"]
+    basis: str
+    """Why, as a clause: `requireAdmin asks for the role admin`."""
+    source: Literal["config", "guard", "siblings", "none"] = "none"
+    stated: bool = False
+    """The config, the code or the spec says so outright; nothing was inferred."""
+    guard: Guard | None = None
+    """The guard that says so: the endpoint's own, or a sibling's."""
+
+
+class Expectations:
+    def __init__(
+        self,
+        endpoints: Sequence[Endpoint],
+        role_names: Iterable[str],
+        access: Mapping[str, list[str]],
+        claimed_roles: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        """`claimed_roles` holds, by the user's name for a role, what the server calls that user's roles."""
+        self._endpoints = endpoints
+        self._role_names = list(dict.fromkeys(role_names))
+        self._claimed_roles = claimed_roles or {}
+        self._rules = sorted(access.items(), key=lambda rule: len(rule[0].replace("*", "")), reverse=True)
+        self._siblings: dict[str, Siblings] = {}
+
+    def of(self, endpoint: Endpoint, role: str) -> Expectation:
+        declared = self._declared(endpoint, role)
+        if declared.source == "config" or declared.access == "denied" or endpoint.guard.access in ("public", "roles"):
+            return declared
+        return self._inferred(endpoint, role) or declared
+
+    def _declared(self, endpoint: Endpoint, role: str) -> Expectation:
+        for pattern, permitted in self._rules:
+            if matches_pattern(pattern, endpoint.method, endpoint.path):
+                return _from_config(pattern, permitted, role)
+        guard = endpoint.guard
+        if guard.access == "unknown":
+            return Expectation("unknown", "no guard was found")
+        if guard.access == "public":
+            return Expectation("allowed", f"{_name(guard)} makes it public", "guard", True, guard)
+        if role == ANONYMOUS:
+            return Expectation("denied", f"{_name(guard)} asks for a login", "guard", True, guard)
+        if guard.roles:
+            return self._from_roles(guard, role)
+        if guard.permissions or guard.access == "roles":
+            rights = ", ".join(guard.permissions) or "rights"
+            return Expectation("unknown", f"{_name(guard)} asks for {rights}, which any role may hold", guard=guard)
+        return Expectation("allowed", f"{_name(guard)} asks only for a login", "guard", True, guard)
+
+    def _from_roles(self, guard: Guard, role: str) -> Expectation:
+        basis = f"{_name(guard)} asks for the role {' or '.join(guard.roles)}"
+        claimed = self._claimed_roles.get(role, [])
+        standings = {standing(name, guard.roles) for name in (role, *claimed)}
+        if "named" in standings:
+            return Expectation("allowed", basis, "guard", True, guard)
+        if "alike" in standings:
+            return Expectation("allowed", f"{basis}, which {role} resembles", "guard", False, guard)
+        if "above" in standings:
+            return Expectation("unknown", f"{basis}, which {role} may outrank", guard=guard)
+        if _ABOUT_AN_OBJECT & set(words(guard.evidence)) - {role_key(name) for name in self._role_names}:
+            return Expectation("unknown", f"{basis}, or the object's owner", guard=guard)
+        # Unless the server or another login shows otherwise, `alice` may be the user's name for an administrator.
+        distinct = bool(claimed) or any(standing(other, guard.roles) == "named" for other in self._role_names)
+        stated = "below" in standings and (distinct or is_junior(role))
+        return Expectation("denied", basis, "guard", stated, guard)
+
+    def _inferred(self, endpoint: Endpoint, role: str) -> Expectation | None:
+        if role not in self._siblings:
+            self._siblings[role] = Siblings(
+                self._endpoints,
+                lambda other: self._declared(other, role).access == "denied",
+                least=1 if role == ANONYMOUS else 2,
+            )
+        if endpoint.guard.permissions:
+            return None
+        if sibling := self._siblings[role].protected_sibling(endpoint):
+            reason = self._declared(sibling, role)
+            basis = f"its siblings are guarded: on {sibling.key}, {reason.basis}"
+            return Expectation("denied", basis, "siblings", False, reason.guard)
+        if _is_for_administrators(endpoint) and not any(
+            map(is_administrator, (role, *self._claimed_roles.get(role, [])))
+        ):
+            return Expectation("denied", "its path marks it as for administrators", "siblings")
+        return None
+
+
+def _from_config(pattern: str, permitted: list[str], role: str) -> Expectation:
+    basis = f"the config gives {pattern} to {', '.join(permitted) or 'nobody'}"
+    open_to_role = ANONYMOUS in permitted or (role != ANONYMOUS and _SIGNED_IN in permitted)
+    allowed = open_to_role or role_key(role) in map(role_key, permitted)
+    return Expectation("allowed" if allowed else "denied", basis, "config", stated=True)
+
+
+def _is_for_administrators(endpoint: Endpoint) -> bool:
+    return "admin" in fixed_segments(endpoint.path) and not is_public_by_custom(endpoint.path)
+
+
+def _name(guard: Guard) -> str:
+    if guard.origin == "spec":
+        return "the spec's security"
+    return guard.evidence or "its guard"

@@ -1,0 +1,66 @@
+"""What the words in a path, a field or a role say about it."""
+
+import re
+
+from api_mcp.cases.names import words
+from api_mcp.paths import segments
+
+_PREFIX = re.compile(r"api|rest|v?\d+(\.\d+)*")
+
+_PUBLIC_WORDS = frozenset({
+    "login", "logon", "signin", "logout", "signout", "signup", "register", "forgot", "callback", "csrf", "captcha",
+    "health", "healthz", "healthcheck", "livez", "liveness", "readyz", "readiness", "ping", "heartbeat",
+    "public", "openapi", "oas", "swagger", "redoc", "jwks", "robots", "favicon", "sitemap",
+})  # fmt: skip
+_PUBLIC_PAGES = frozenset({
+    "auth", "oauth", "sso", "token", "refresh", "version", "status", "info", "about", "docs", "ready", "live",
+})  # fmt: skip
+_CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
+_QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "recent", "by", "id", "get", "v1", "v2", "v3"}
+
+
+def singular(word: str) -> str:
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith(("sses", "xes", "ches", "shes")):
+        return word[:-2]
+    return word if word.endswith(("ss", "us")) else word.removesuffix("s")
+
+
+def own_segments(path: str) -> list[str]:
+    """The parts of a path after any `/api/v1`."""
+    parts = segments(path)
+    while parts and _PREFIX.fullmatch(parts[0]):
+        parts.pop(0)
+    return parts
+
+
+def fixed_segments(path: str) -> list[str]:
+    return [part.lower() for part in own_segments(path) if "{" not in part]
+
+
+def is_public_by_custom(path: str) -> bool:
+    """Login, health and documentation routes, which global guards nearly always leave out."""
+    parts = fixed_segments(path)
+    if not own_segments(path) or ".well-known" in parts:
+        return True
+    if any("".join(words(part)) in _PUBLIC_WORDS or part.split(".")[0] in _PUBLIC_WORDS for part in parts):
+        return True
+    if "password" in words(path) and {"reset", "forgot", "request"} & set(words(path)):
+        return True
+    # `/status` is a public page; `/orders/{id}/status` is not.
+    return "{" not in path and 0 < len(parts) <= 2 and parts[-1] in _PUBLIC_PAGES
+
+
+def is_about_the_caller(path: str) -> bool:
+    return bool(_CALLER_WORDS & set(words(path)))
+
+
+def noun_of(path: str) -> str:
+    """What a path is about: `order` for `/users/{id}/orders/{id}` and for `/orders/mine`."""
+    named = [word for word in words(" ".join(fixed_segments(path))) if word not in _QUALIFIERS and len(word) > 1]
+    return singular(named[-1]) if named else ""
+
+
+def snake(name: str) -> str:
+    return "_".join(words(name))
