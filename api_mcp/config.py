@@ -35,8 +35,6 @@ def resolve_arguments(project: Path, given: Mapping[str, Any], used: Collection[
     config = read_record(stored, Config, CONFIG_FILE)
     if config.ca_bundle:
         stored["caBundle"] = str(within(project, config.ca_bundle))
-    if config.spec and not config.spec.startswith("/") and "://" not in config.spec:
-        within(project, config.spec)
     called = {key: _expand(value, key) if key in CREDENTIAL_KEYS else value for key, value in given.items()}
     return read_record(stored | called, Arguments, "The call")
 
@@ -48,7 +46,9 @@ def _read_config(project: Path) -> dict[str, Any]:
     config = current_format(parse_json(read_file(path, MAX_CONFIG_MEGABYTES), CONFIG_FILE), CONFIG_FILE)
     for key in CALL_ONLY_KEYS:
         if config.pop(key, False):
-            raise InputError(f'{CONFIG_FILE} sets "{key}", which only a call can switch on.', "Remove it from the file.")
+            raise InputError(
+                f'{CONFIG_FILE} sets "{key}", which only a call can switch on.', "Remove it from the file."
+            )
     refuse_unknown_keys(config, CONFIG_KEYS, CONFIG_FILE)
     return config
 

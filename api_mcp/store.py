@@ -62,13 +62,13 @@ class Store:
     def run_folder(self, run_id: str) -> Path:
         return within(self.folder, Path("runs", run_id))
 
-    def save_run(self, run: Run, *, as_results: bool) -> list[Path]:
+    def save_run(self, run: Run, *, as_results: bool) -> Path:
         content = encode_file(run)
         folder = self.prepare()
         record = replace_file(self.run_folder(run.id) / RESULTS_FILE, content)
         for run_id in self.run_ids()[RUNS_KEPT:]:
             shutil.rmtree(self.run_folder(run_id), ignore_errors=True)
-        return [replace_file(folder / RESULTS_FILE, content) if as_results else record]
+        return replace_file(folder / RESULTS_FILE, content) if as_results else record
 
     def run_ids(self) -> list[str]:
         """Newest first."""

@@ -130,6 +130,9 @@ class Leftover(Record, kw_only=True):
 
 class Run(Record, kw_only=True):
     id: str
+    tool: str = ""
+    replayed: str = ""
+    """The ID of the one finding that this run tried again, if that is all it did."""
     status: RunStatus = "running"
     project: str = ""
     base_url: str = ""

@@ -1,0 +1,3 @@
+from api_mcp.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""What the commands share: their common flags, and the way from a workflow to output and an exit status."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+from urllib.parse import urljoin
+
+import click
+
+from api_mcp.cli.flags import options_for
+from api_mcp.cli.output import print_json, print_result
+from api_mcp.errors import InputError
+from api_mcp.model.results import ToolResult
+from api_mcp.workflows import workflow
+from api_mcp.workflows.call import Call
+
+project_argument = click.argument("project", default=".", type=click.Path(path_type=Path), metavar="[DIR]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+out_option = click.option("--out", type=click.Path(path_type=Path), help="Where files go, instead of DIR/.api-mcp.")
+start_option = click.option(
+    "--start", metavar="COMMAND", help="Start the app with this shell command, and stop it after."
+)
+ready_option = click.option("--ready-url", metavar="URL", help="With --start: wait until this URL answers.")
+
+
+def tool_flags(keys: Collection[str]) -> Callable[[click.Command], click.Command]:
+    def add(command: click.Command) -> click.Command:
+        command.params[:0] = options_for(keys)
+        return command
+
+    return add
+
+
+def examples(*lines: str) -> str:
+    """`\\b` keeps click from rewrapping them."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def perform(call: Call) -> ToolResult:
+    if call.tool.sends_requests:
+        from api_mcp.cli.progress import run_watched
+
+        return run_watched(partial(workflow(call.tool), call))
+    result: ToolResult = workflow(call.tool)(call)
+    return result
+
+
+def finish(result: ToolResult, as_json: bool) -> NoReturn:
+    (print_json if as_json else print_result)(result)
+    raise click.exceptions.Exit(result.exit_status)
+
+
+@contextmanager
+def started_app(start: str | None, ready_url: str | None, url: str) -> Iterator[None]:
+    """The ready URL may be a path on the target's `url`, and defaults to it."""
+    if not start:
+        if ready_url:
+            raise InputError("--ready-url was given without --start.", "Add --start COMMAND, or leave it out.")
+        yield
+        return
+    from api_mcp.launcher import running_app
+
+    if not (ready_url or url):
+        raise InputError("--start does not know what to wait for.", "Add --ready-url http://127.0.0.1:PORT/health.")
+    with running_app(start, urljoin(url, ready_url or "")):
+        yield

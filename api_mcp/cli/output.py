@@ -1,0 +1,91 @@
+"""Prints a result: as one JSON document, or as plain lines that a terminal shows in colour."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+import msgspec
+
+from api_mcp.model.results import BaseUrlResult, LoginResult, PlanResult, RunResult, ScanResult, SpecsResult, ToolResult
+from api_mcp.model.run import Finding, LoginReport
+from api_mcp.reports.text import place, printable
+
+SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "cyan"}
+REASONS_SHOWN = 5
+
+
+def print_json(document: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    sys.stdout.flush()
+
+
+def print_result(result: ToolResult) -> None:
+    lines = [*_details(result), *(f"Note: {_text(note)}" for note in result.notes)]
+    lines += [*([""] if lines and lines[-1] else []), _text(result.summary, bold=True)]
+    lines += [f"  {_text(path)}" for path in result.artifacts]
+    click.echo("\n".join(lines))
+    for problem in result.problems if isinstance(result, RunResult) else ():
+        print_error(problem)
+
+
+def print_error(message: str) -> None:
+    click.echo(f"{_text('Error:', 'red', bold=True)} {_text(message)}", err=True)
+
+
+def _text(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    plain = printable(text)  # text from source files and responses must not steer the terminal
+    return click.style(plain, fg=colour, bold=bold or None, dim=dim or None) if colour or bold or dim else plain
+
+
+def _details(result: ToolResult) -> Iterator[str]:
+    match result:
+        case ScanResult():
+            yield from _scan(result)
+        case RunResult():
+            yield from _run(result)
+        case LoginResult():
+            yield from map(_login, result.logins)
+        case BaseUrlResult():
+            yield from (_text(f"{one.url}  {one.file}:{one.line}  {one.source}") for one in result.candidates)
+        case SpecsResult():
+            yield from (_text("  ".join(map(str, msgspec.structs.astuple(spec)))) for spec in result.specs)
+        case PlanResult():
+            yield from (_text(f"{case.method:7}{case.path}  {case.reason}") for case in result.cases)
+
+
+def _scan(result: ScanResult) -> Iterator[str]:
+    width = min(60, max((len(endpoint.path) for endpoint in result.endpoints), default=0))
+    for endpoint in result.endpoints:
+        access = ", ".join(endpoint.guard.roles) or endpoint.guard.access
+        row = f"{endpoint.method:8}{endpoint.path:{width}}  {access if endpoint.kind == 'server' else 'client call':12}"
+        yield f"{_text(row)} {_text(f'{endpoint.file}:{endpoint.line}', dim=True)}"
+    for unread in result.unread:
+        yield _text(f"Not read: {place(unread.file, unread.line)}: {unread.reason}", "yellow")
+
+
+def _run(result: RunResult) -> Iterator[str]:
+    yield from (_login(login) for login in result.logins if login.ok)
+    for finding in result.findings:
+        yield from _finding(finding)
+    yield ""
+    yield from (_text(f"Fixed: {one.method} {one.path}: {one.title}", "green") for one in result.fixed)
+    reasons = Counter(unreached.reason for unreached in result.coverage.unreached)
+    for reason, count in reasons.most_common(REASONS_SHOWN):
+        yield _text(f"Not reached ({count}): {reason}")
+    if len(reasons) > REASONS_SHOWN:
+        yield f"The report has {len(reasons) - REASONS_SHOWN} more reasons, and a remedy for each."
+    yield from (_text(f"Left behind: {one.url} {one.reason}", "yellow") for one in result.leftovers)
+
+
+def _login(login: LoginReport) -> str:
+    return _text(f"{login.identity}: {login.detail}", None if login.ok else "red", dim=login.ok)
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    standing = ", ".join([finding.confidence, "accepted" if finding.accepted else finding.history])
+    severity = _text(f"{finding.severity.upper():9}", SEVERITY_COLOURS[finding.severity], bold=True)
+    yield ""
+    yield f"{severity}{_text(f'{finding.method} {finding.path}', bold=True)}  {finding.check} ({standing})"
+    yield f"{'':9}{_text(finding.title)}"
+    yield f"{'':9}{_text(f'{place(finding.file, finding.line)}  id {finding.id}'.strip(), dim=True)}"

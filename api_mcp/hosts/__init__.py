@@ -1,0 +1,1 @@
+"""Registers the server with the MCP hosts that people use."""

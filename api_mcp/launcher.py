@@ -1,0 +1,113 @@
+"""Starts the app under test and always stops it. Only the CLI and pytest use this, never a tool call."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import httpx
+
+from api_mcp.errors import InputError, TargetError
+
+START_SECONDS = 120
+STOP_SECONDS = 5
+POLL_SECONDS = 0.1
+OUTPUT_SHOWN = 1500
+
+
+@contextmanager
+def running_app(
+    command: str | Sequence[str],
+    ready_url: str,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    start_seconds: float = START_SECONDS,
+) -> Iterator[None]:
+    """A string is run by the shell. The app is ready once `ready_url` answers with less than 500."""
+    with httpx.Client(trust_env=False, verify=False, timeout=2) as client, tempfile.TemporaryFile() as output:
+        if _answers(client, ready_url):
+            raise TargetError(
+                f"{ready_url} answers before the app was started, so another server would be audited.",
+                "Stop that server, or audit it without starting one.",
+            )
+        with started_process(command, output, cwd=cwd, env=env) as process:
+            deadline = time.monotonic() + start_seconds
+            while not _answers(client, ready_url):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise _not_ready(process, ready_url, start_seconds, output)
+                time.sleep(POLL_SECONDS)
+            yield
+
+
+@contextmanager
+def started_process(
+    command: str | Sequence[str],
+    output: IO[bytes] | int,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Iterator[subprocess.Popen[bytes]]:
+    try:
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise InputError(f"The app could not be started: {error}.", "Check the command.") from error
+    with process:
+        try:
+            yield process
+        finally:
+            _stop_with_children(process)
+
+
+def _answers(client: httpx.Client, url: str) -> bool:
+    """Carries no credential and reads no body, so the certificate need not be trusted."""
+    try:
+        with client.stream("GET", url) as response:
+            return response.status_code < 500
+    except (httpx.UnsupportedProtocol, httpx.InvalidURL) as error:
+        raise InputError(
+            f"{url} is not a URL to wait for.", "Give one such as http://127.0.0.1:8000/health."
+        ) from error
+    except httpx.TransportError:
+        return False
+
+
+def _not_ready(process: subprocess.Popen[bytes], url: str, seconds: float, output: IO[bytes]) -> TargetError:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_SHOWN))
+    last_words = output.read().decode(errors="replace").strip()
+    if process.returncode is None:
+        cause = f"The app did not answer at {url} within {seconds:g} s."
+    else:
+        cause = f"The app exited with status {process.returncode} before it answered at {url}."
+    remedy = "Check the ready URL, and that the command keeps the app in the foreground."
+    return TargetError(cause, f"{remedy} Its output ended:\n{last_words}" if last_words else remedy)
+
+
+def _stop_with_children(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+        return
+    # A shell exits at once; the app under it gets the time to shut down. Signal 0 only asks who is left.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGTERM)
+        deadline = time.monotonic() + STOP_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            process.poll()
+            os.killpg(process.pid, 0)
+        os.killpg(process.pid, signal.SIGKILL)

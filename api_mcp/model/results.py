@@ -1,0 +1,52 @@
+"""What a tool answers. The CLI prints a result whole; the MCP server shortens it."""
+
+from msgspec import field
+
+from api_mcp.model.plan import Case
+from api_mcp.model.run import Coverage, Finding, Leftover, LoginReport, RunStatus
+from detectors.model import BaseUrlCandidate, Endpoint, Record, ThirdPartyCall, Unread
+
+
+class ToolResult(Record, kw_only=True):
+    summary: str
+    project: str = ""
+    exit_status: int = 0
+    artifacts: list[str] = []
+    """Absolute paths of the files written."""
+    notes: list[str] = []
+
+
+class ScanResult(ToolResult, kw_only=True):
+    endpoints: list[Endpoint] = []
+    third_party: list[ThirdPartyCall] = []
+    unread: list[Unread] = []
+
+
+class SpecsResult(ToolResult, kw_only=True):
+    specs: list[Record] = []
+
+
+class BaseUrlResult(ToolResult, kw_only=True):
+    candidates: list[BaseUrlCandidate] = []
+
+
+class PlanResult(ToolResult, kw_only=True):
+    cases: list[Case] = []
+
+
+class LoginResult(ToolResult, kw_only=True):
+    logins: list[LoginReport] = []
+
+
+class RunResult(ToolResult, kw_only=True):
+    run_id: str = ""
+    status: RunStatus = "failed"
+    base_url: str = ""
+    verdict: str = ""
+    """Of a replayed finding: `fixed`, `still there` or `not tested`."""
+    problems: list[str] = []
+    findings: list[Finding] = []
+    fixed: list[Finding] = []
+    coverage: Coverage = field(default_factory=Coverage)
+    leftovers: list[Leftover] = []
+    logins: list[LoginReport] = []

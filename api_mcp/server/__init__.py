@@ -1,0 +1,1 @@
+"""The MCP door: arguments in, one workflow called, a short result out."""

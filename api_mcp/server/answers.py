@@ -1,0 +1,113 @@
+"""Shortens a result for the host's model. Hosts show either its text or its structure, so both hold the same."""
+
+import json
+from typing import Any
+
+import msgspec
+from mcp import types
+
+from api_mcp.errors import AuditError
+from api_mcp.model.plan import Case
+from api_mcp.model.results import RunResult, ScanResult, ToolResult
+from api_mcp.model.run import Finding, Unreached
+from api_mcp.reports.text import excerpt, place
+from detectors.model import Endpoint, Unread
+
+MAX_CHARACTERS = 7500
+MAX_TEXT = 1500
+MAX_ITEMS = 150
+NEVER_PAGED = ("artifacts", "problems", "logins")
+IN_BRIEF = ("id", "check", "severity", "confidence", "history", "method", "path", "roles", "file", "line", "title")
+
+
+def answer(result: ToolResult, offset: int = 0) -> types.CallToolResult:
+    fields = {field.encode_name: getattr(result, field.name) for field in msgspec.structs.fields(result)}
+    if isinstance(result, RunResult):
+        fields["coverage"] = msgspec.structs.asdict(result.coverage) if result.coverage.endpoints else {}
+        fields["unreached"] = fields["coverage"].pop("unreached", [])
+    del fields["exitStatus"]
+    lists = {key: value for key, value in fields.items() if isinstance(value, list) and value}
+    pages = {key: _page(items, 0 if key in NEVER_PAGED else offset) for key, items in lists.items()}
+    head = {key: _plain(value) for key, value in fields.items() if value and key not in lists}
+    while True:
+        document = {"summary": head["summary"], **pages, **head, **_whats_next(result, lists, pages, offset)}
+        text = json.dumps(document, ensure_ascii=False)
+        if len(text) <= MAX_CHARACTERS or not any(pages.values()):
+            return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=document)
+        _shorten(pages)
+
+
+def refusal(error: AuditError) -> types.CallToolResult:
+    message = f"{_plain(error.cause)} {_plain(error.remedy)}"
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _page(items: list[Any], offset: int) -> list[Any]:
+    return [_plain(_brief(item, alone=len(items) == 1)) for item in items[offset : offset + MAX_ITEMS]]
+
+
+def _shorten(pages: dict[str, list[Any]]) -> None:
+    """Findings come first, so they keep the largest share of the room."""
+
+    def crowding(key: str) -> float:
+        return len(str(pages[key])) / (3 if key == "findings" else 1) if pages[key] else 0
+
+    pages[max(pages, key=crowding)].pop()
+
+
+def _whats_next(
+    result: ToolResult, lists: dict[str, list[Any]], pages: dict[str, list[Any]], offset: int
+) -> dict[str, Any]:
+    left = {key: len(items) - len(pages[key]) - (0 if key in NEVER_PAGED else offset) for key, items in lists.items()}
+    more = {
+        key: f"{count} more" + ("" if key in NEVER_PAGED else f", from offset {offset + len(pages[key])}")
+        for key, count in left.items()
+        if count > 0
+    }
+    hints = {"omitted": more, "next": _next_call(result)}
+    return {key: hint for key, hint in hints.items() if hint}
+
+
+def _next_call(result: ToolResult) -> str:
+    match result:
+        case RunResult(status="running"):
+            return "Call get_run with this runId to wait for the result, or with cancel to stop the run."
+        case RunResult(problems=[_, *_]):
+            return "Mend what `problems` names and call again."
+        case RunResult(findings=[_, *_]):
+            return "get_run with a finding's id gives it in full. After a fix, run_tests with that id checks it."
+        case RunResult() if result.coverage.unreached:
+            return "Read the handlers that were not reached, and call again with sampleValues or cases for them."
+        case ScanResult(endpoints=[_, *_]):
+            return "With the API running, call qa_audit with its baseUrl and one login per role."
+    return ""
+
+
+def _brief(item: Any, *, alone: bool) -> Any:
+    match item:
+        case Finding() if not alone:
+            return {key: getattr(item, key) for key in IN_BRIEF} | ({"accepted": True} if item.accepted else {})
+        case Endpoint():
+            access = ", ".join(item.guard.roles) or item.guard.access if item.kind == "server" else "client call"
+            return f"{item.key} [{access}] {item.file}:{item.line}"
+        case Unreached():
+            return f"{item.method} {item.path} {place(item.file, item.line)}: {item.reason} {item.remedy}".strip()
+        case Unread():
+            return f"{place(item.file, item.line)}: {item.reason}"
+        case Case():
+            return f"{item.method} {item.path} [{item.category}] {item.reason}"
+    return item
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case msgspec.Struct():
+            return {field.encode_name: _plain(getattr(value, field.name)) for field in msgspec.structs.fields(value)}
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list():
+            return [_plain(item) for item in value]
+        case str():
+            # This also spells out a lone surrogate, which would end the stdio server.
+            return excerpt(value, MAX_TEXT)
+    return value

@@ -1,0 +1,100 @@
+"""The tools, described once for both doors."""
+
+from dataclasses import dataclass
+
+from api_mcp.config import CALL_ONLY_KEYS, CONFIG_KEYS
+
+LOGIN_KEYS = ("baseUrl", "roles", "login", "live", "gatewayHeaders", "spec", "timeoutMs", "caBundle")
+RUN_KEYS = (*CONFIG_KEYS, *CALL_ONLY_KEYS, "cases", "dryRun")
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    module: str
+    """The module of `api_mcp.workflows` that has a function of this name."""
+    description: str
+    keys: tuple[str, ...] = ()
+    """Its arguments, besides `projectPath`."""
+    writes_files: bool = True
+    sends_requests: bool = False
+
+
+TOOLS = {
+    tool.name: tool
+    for tool in (
+        Tool(
+            "qa_audit",
+            "live",
+            "Audit a running HTTP API from its source code and one login per role. Logs in as each role, tests every "
+            "endpoint, and reports crashes and access faults with file:line and a curl command, in PDF, XLSX and "
+            "HTML. Sends only reads and logins unless includeWrites is set.",
+            RUN_KEYS,
+            sends_requests=True,
+        ),
+        Tool(
+            "full_audit",
+            "live",
+            "Scan the source, build OpenAPI, generate tests, run them and write a test report, in one call. "
+            "Needs no roles. Sends only reads and logins unless includeWrites is set.",
+            RUN_KEYS,
+            sends_requests=True,
+        ),
+        Tool(
+            "scan_endpoints",
+            "source",
+            "List the server routes and client calls in a project's source, with file:line and who may call each. "
+            "Sends nothing.",
+            ("offset",),
+        ),
+        Tool("detect_openapi", "specs", "List the OpenAPI and Swagger files already in a project.", writes_files=False),
+        Tool(
+            "generate_openapi",
+            "specs",
+            "Write an OpenAPI 3.0 document from the source, merged with the project's own spec if it has one.",
+            ("format", "force", "spec", "baseUrl"),
+        ),
+        Tool(
+            "generate_tests",
+            "specs",
+            "Write tests.json: happy-path, edge-case, negative and security cases, each with its reason. "
+            "Edits made to that file are kept. Sends nothing.",
+            ("spec", "cases", "offset"),
+        ),
+        Tool(
+            "run_tests",
+            "live",
+            "Run the saved tests.json against the running API. With `finding`, replay just that finding after a fix "
+            "and say whether it is fixed or still there. Sends only reads and logins unless includeWrites is set.",
+            (*RUN_KEYS, "finding"),
+            sends_requests=True,
+        ),
+        Tool(
+            "export_report",
+            "saved",
+            "Write a saved run's reports again, in any formats. Sends nothing.",
+            ("runId", "formats"),
+        ),
+        Tool(
+            "detect_base_url",
+            "source",
+            "List likely base URLs of the API, best first, from .env files, client config and listen ports.",
+            writes_files=False,
+        ),
+        Tool(
+            "login",
+            "live",
+            "Find the login endpoint, sign in as each role and say how. Later calls reuse the credentials.",
+            LOGIN_KEYS,
+            writes_files=False,
+            sends_requests=True,
+        ),
+        Tool(
+            "get_run",
+            "saved",
+            "Wait for a run that is still going and get its result, get one finding in full, or cancel a run.",
+            ("runId", "finding", "cancel", "offset"),
+            writes_files=False,
+        ),
+    )
+}

@@ -1,0 +1,51 @@
+"""One call of a tool, from either door."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from api_mcp.config import BASE_URL_VARIABLE, CONFIG_KEYS, resolve_arguments
+from api_mcp.errors import InputError
+from api_mcp.model.arguments import Arguments
+from api_mcp.model.reading import read_record, refuse_unknown_keys
+from api_mcp.store import Store
+from api_mcp.tools import Tool
+
+
+def project_folder(path: Path) -> Path:
+    with suppress(OSError, ValueError, RuntimeError):
+        if (folder := path.expanduser().resolve()).is_dir():
+            return folder
+    raise InputError(f"There is no folder {path}.", "Give the folder that holds the project's source.")
+
+
+@dataclass(kw_only=True)
+class Call:
+    tool: Tool
+    project: Path
+    given: Mapping[str, Any]
+    """The arguments that the user gave, by their camelCase names."""
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        self.project = project_folder(self.project)
+        self.given = {key: value for key, value in self.given.items() if value not in (None, "")}
+        refuse_unknown_keys(self.given, (*self.tool.keys, "projectPath"), f"The call of {self.tool.name}")
+        read_record(self.given, Arguments, "The call")
+        if "baseUrl" in self.tool.keys and os.environ.get(BASE_URL_VARIABLE):
+            self.given = {"baseUrl": os.environ[BASE_URL_VARIABLE], **self.given}
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.project, self.out and self.out.expanduser().absolute())
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        """What was given, over what the config says."""
+        if not set(self.tool.keys) & set(CONFIG_KEYS):
+            return read_record(self.given, Arguments, "The call")
+        return resolve_arguments(self.project, self.given, self.tool.keys)

@@ -1,0 +1,129 @@
+"""Tools that talk to the running API. Their slow, synchronous stages run in threads, so the server keeps answering."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from api_mcp.cases.plan import make_plan, validate_cases
+from api_mcp.engine import Job, Target, execute, sign_in
+from api_mcp.errors import InputError
+from api_mcp.model.plan import Plan
+from api_mcp.model.results import LoginResult, ToolResult
+from api_mcp.model.run import Run
+from api_mcp.runner.login import KeptLogins
+from api_mcp.store import PLAN_FILE
+from api_mcp.workflows.call import Call
+from api_mcp.workflows.dry_run import dry_run
+from api_mcp.workflows.saved import find_finding, publish
+from api_mcp.workflows.source import save_scan
+from api_mcp.workflows.specs import callers_cases, named_spec_file, save_openapi, with_specs
+from api_mcp.workflows.watch import Watch
+from detectors.base_urls import find_base_urls
+from detectors.model import Inventory
+from detectors.scan import scan
+
+KEPT_LOGINS = KeptLogins()
+"""In memory only, for later calls of this process."""
+
+
+async def login(call: Call, watch: Watch) -> LoginResult:
+    if not call.arguments.roles:
+        raise InputError("There is nobody to log in as.", "Give `roles`, or --role ROLE=USER:PASSWORD.")
+    watch.progress("scanning")
+    target = await asyncio.to_thread(lambda: _target(call, with_specs(call, scan(call.project))))
+    watch.progress("logging in")
+    logins = await sign_in(target)
+    succeeded = sum(report.ok for report in logins)
+    return LoginResult(
+        summary=f"Logged in as {succeeded} of {len(logins)}.",
+        project=str(call.project),
+        logins=logins,
+        exit_status=0 if succeeded == len(logins) else 2,
+    )
+
+
+async def run_tests(call: Call, watch: Watch) -> ToolResult:
+    """The saved plan runs as it stands, with whatever a person took out of it."""
+    return await _test(call, watch, regenerate=False)
+
+
+async def full_audit(call: Call, watch: Watch) -> ToolResult:
+    return await _test(call, watch, regenerate=True)
+
+
+async def qa_audit(call: Call, watch: Watch) -> ToolResult:
+    """Differs from `full_audit` in its reports, which are per role."""
+    return await _test(call, watch, regenerate=True)
+
+
+async def _test(call: Call, watch: Watch, *, regenerate: bool) -> ToolResult:
+    arguments, store = call.arguments, call.store
+    watch.progress("scanning")
+    scanned = await asyncio.to_thread(scan, call.project)
+    inventory = await asyncio.to_thread(with_specs, call, scanned)
+    watch.progress("planning")
+    plan, notes, artifacts = await asyncio.to_thread(_plan, call, inventory, regenerate)
+    if arguments.dry_run:
+        return await asyncio.to_thread(dry_run, call, inventory, plan, notes)
+
+    target = await asyncio.to_thread(_target, call, inventory)
+    earlier = await asyncio.to_thread(store.last_results)
+    finding = find_finding(store, arguments.finding)[1] if arguments.finding else None
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    run = Run(id=watch.run_id, tool=call.tool.name, project=str(call.project), started=started, notes=notes)
+    run.replayed = arguments.finding
+    run = await execute(
+        Job(
+            **vars(target),
+            run=run,
+            plan=plan,
+            previous=earlier,
+            finding=finding,
+            progress=watch.progress,
+            stop=watch.stop,
+        )
+    )
+
+    watch.progress("writing reports")
+    result = await asyncio.to_thread(publish, run, store, arguments.formats, earlier)
+    if regenerate:
+        artifacts += await asyncio.to_thread(lambda: [save_openapi(call, inventory), *save_scan(call, scanned)])
+    return replace(result, artifacts=[*result.artifacts, *artifacts])
+
+
+def _plan(call: Call, inventory: Inventory, regenerate: bool) -> tuple[Plan, list[str], list[str]]:
+    """The cases to run, the reasons why others cannot, and the file written."""
+    extra = callers_cases(call, inventory)
+    plan, artifacts = call.store.load_plan(), []
+    if regenerate or plan is None:
+        plan = make_plan(inventory, plan)
+        artifacts.append(str(call.store.save(PLAN_FILE, plan)))
+    cases, refusals = validate_cases(plan.cases, inventory)
+    return Plan(cases=[*cases, *extra]), [f"{PLAN_FILE}: {refusal}" for refusal in refusals], artifacts
+
+
+def _target(call: Call, inventory: Inventory) -> Target:
+    settings = call.arguments
+    named_urls = [settings.spec] if "spec" in call.given else []
+    if settings.login and "login" in call.given:
+        named_urls.append(settings.login.url)
+    return Target(
+        project=call.project,
+        inventory=inventory,
+        settings=replace(
+            settings,
+            base_url=settings.base_url or _detected_base_url(call),
+            spec="" if named_spec_file(call) else settings.spec,
+        ),
+        host_named="baseUrl" in call.given,
+        named_urls=named_urls,
+        kept=KEPT_LOGINS,
+    )
+
+
+def _detected_base_url(call: Call) -> str:
+    candidates = find_base_urls(call.project)
+    if not candidates:
+        raise InputError(f"{call.project} does not say where its API runs.", "Give baseUrl, or --base-url.")
+    return candidates[0].url

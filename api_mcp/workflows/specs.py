@@ -1,0 +1,100 @@
+"""Tools that add the project's OpenAPI files to the scan, and plan from both. They send nothing."""
+
+from collections import Counter
+from pathlib import Path
+
+from api_mcp.cases.plan import make_plan, validate_cases
+from api_mcp.errors import InputError
+from api_mcp.files import replace_file, within
+from api_mcp.model.plan import Case, Plan
+from api_mcp.model.results import PlanResult, SpecsResult, ToolResult
+from api_mcp.openapi.build import build_document, dump
+from api_mcp.openapi.find import find_specs
+from api_mcp.openapi.load import load_spec
+from api_mcp.openapi.merge import merge
+from api_mcp.reports.text import counted, place
+from api_mcp.store import PLAN_FILE
+from api_mcp.workflows.call import Call
+from detectors.model import Inventory
+from detectors.scan import scan
+
+
+def detect_openapi(call: Call) -> SpecsResult:
+    specs = find_specs(call.project)
+    summary = f"Found {counted(len(specs), 'spec')}." if specs else "The project has no OpenAPI or Swagger file."
+    return SpecsResult(summary=summary, project=str(call.project), specs=list(specs))
+
+
+def generate_openapi(call: Call) -> ToolResult:
+    inventory = scan(call.project) if call.arguments.force else with_specs(call, scan(call.project))
+    _require_endpoints(call, inventory)
+    path = save_openapi(call, inventory)
+    from_spec = sum("spec" in endpoint.origins for endpoint in inventory.endpoints)
+    basis = f"the source and the project's own spec ({counted(from_spec, 'operation')})" if from_spec else "the source"
+    summary = f"Wrote OpenAPI 3.0 from {basis}."
+    return ToolResult(summary=summary, project=str(call.project), artifacts=[path], notes=_unread(inventory))
+
+
+def generate_tests(call: Call) -> PlanResult:
+    inventory = with_specs(call, scan(call.project))
+    _require_endpoints(call, inventory)
+    saved = call.store.load_plan() or Plan()
+    added = [case for case in callers_cases(call, inventory) if case not in saved.cases]
+    plan = make_plan(inventory, Plan(cases=[*saved.cases, *added]))
+    categories = Counter(case.category for case in plan.cases)
+    shares = ", ".join(f"{number} {category}" for category, number in categories.items())
+    return PlanResult(
+        summary=f"Planned {counted(len(plan.cases), 'case')}: {shares}.",
+        project=str(call.project),
+        cases=plan.cases,
+        artifacts=[str(call.store.save(PLAN_FILE, plan))],
+        notes=_unread(inventory),
+    )
+
+
+def with_specs(call: Call, scanned: Inventory) -> Inventory:
+    if named := named_spec_file(call):
+        return merge(scanned, load_spec(named, call.project if named.is_relative_to(call.project) else named.parent))
+    for spec in find_specs(call.project):
+        scanned = merge(scanned, load_spec(call.project / spec.file, call.project))
+    return scanned
+
+
+def named_spec_file(call: Call) -> Path | None:
+    """None when `spec` is unset or is on the API, where the runner fetches it. Only a call may point outside."""
+    spec = call.arguments.spec
+    if not spec or "://" in spec:
+        return None
+    if "spec" in call.given:
+        places = [call.project / spec, Path(spec).absolute()]
+    else:
+        places = [] if spec.startswith("/") else [within(call.project, spec)]
+    found = next((path.resolve() for path in places if path.is_file()), None)
+    if not found and not spec.startswith("/"):
+        raise InputError(f"There is no spec file {spec} in {call.project}.", "Give its path, or its URL on the API.")
+    return found
+
+
+def callers_cases(call: Call, inventory: Inventory) -> list[Case]:
+    accepted, refusals = validate_cases(call.arguments.cases, inventory)
+    if refusals:
+        raise InputError(" ".join(refusals), "Correct `cases` and call again.")
+    return accepted
+
+
+def save_openapi(call: Call, inventory: Inventory) -> str:
+    document = build_document(inventory, title=call.project.name, base_url=call.arguments.base_url)
+    path = call.store.prepare() / f"openapi.{call.arguments.format}"
+    return str(replace_file(path, dump(document, call.arguments.format)))
+
+
+def _require_endpoints(call: Call, inventory: Inventory) -> None:
+    if not inventory.endpoints:
+        raise InputError(
+            " ".join([f"No endpoint was found in {call.project}.", *_unread(inventory)[:3]]),
+            "Give the folder of the API's source, or name an OpenAPI file as `spec`.",
+        )
+
+
+def _unread(inventory: Inventory) -> list[str]:
+    return [f"{place(unread.file, unread.line)}: {unread.reason}" for unread in inventory.unread]
