@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from api_mcp.config import CALL_ONLY_KEYS, CONFIG_KEYS
 
-LOGIN_KEYS = ("baseUrl", "roles", "login", "live", "gatewayHeaders", "spec", "timeoutMs", "caBundle")
+LOGIN_KEYS = ("baseUrl", "roles", "login", "gatewayHeaders", "spec", "timeoutMs", "caBundle")
 RUN_KEYS = (*CONFIG_KEYS, *CALL_ONLY_KEYS, "cases", "dryRun")
 
 

@@ -12,7 +12,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from api_mcp import __version__
-from api_mcp.errors import AuditError, InputError
+from api_mcp.errors import AuditError
 from api_mcp.model.arguments import Arguments
 from api_mcp.model.results import ToolResult
 from api_mcp.model.schemas import record_schema

@@ -1,0 +1,18 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_user_folders(tmp_path_factory):
+    """Keeps tests away from the developer's own trusted hosts, journals and settings."""
+    folder = tmp_path_factory.mktemp("user")
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+            patch.setenv(variable, str(folder))
+        for variable in ("API_MCP_BASE_URL", "CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR"):
+            patch.delenv(variable, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
