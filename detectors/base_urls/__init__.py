@@ -1,0 +1,57 @@
+"""Where a project's API is likely to be running."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from detectors.base_urls.addresses import clean_url, is_local
+from detectors.base_urls.mentions import ENV_FILE, may_mention, mentions
+from detectors.model import BaseUrlCandidate
+from detectors.project import TEST_FILE, Project
+
+MAX_CANDIDATES = 12
+AGREEMENT_BONUS = 5
+MAX_AGREEMENTS = 3
+
+
+def find_base_urls(root: Path) -> list[BaseUrlCandidate]:
+    """Addresses on this machine come first; within each group, the best supported."""
+    by_url: dict[str, list[BaseUrlCandidate]] = defaultdict(list)
+    for candidate in _candidates(Project(root, languages={})):
+        by_url[candidate.url].append(candidate)
+    ranked = sorted(map(_strongest, by_url.values()), key=_rank)
+    return ranked[:MAX_CANDIDATES]
+
+
+def _candidates(project: Project) -> Iterator[BaseUrlCandidate]:
+    for path in sorted({*project.paths, *_env_files(project)}):
+        name = posixpath.basename(path)
+        if TEST_FILE.search(name) or not may_mention(name):
+            continue
+        text = (project.read(path) or b"").decode("utf-8", "replace")
+        for mention in mentions(name, text):
+            if url := clean_url(mention.address):
+                # The line itself is never copied: a key may stand beside the address.
+                source = f"{mention.label}: {url}"
+                yield BaseUrlCandidate(url=url, file=path, line=mention.line, source=source, score=mention.score)
+
+
+def _env_files(project: Project) -> Iterator[str]:
+    """These are usually ignored by git, and so left out of the project's paths."""
+    for folder in {"", *map(posixpath.dirname, project.paths)}:
+        for file in (project.root / folder).glob("*.env*"):
+            if ENV_FILE.search(file.name) and file.is_file() and not file.is_symlink():
+                yield posixpath.join(folder, file.name)
+
+
+def _strongest(same_url: list[BaseUrlCandidate]) -> BaseUrlCandidate:
+    best = max(same_url, key=lambda candidate: candidate.score)
+    other_files = {candidate.file for candidate in same_url} - {best.file}
+    best.score += AGREEMENT_BONUS * min(len(other_files), MAX_AGREEMENTS)
+    return best
+
+
+def _rank(candidate: BaseUrlCandidate) -> tuple[bool, int, str]:
+    return not is_local(urlsplit(candidate.url).hostname or ""), -candidate.score, candidate.url
