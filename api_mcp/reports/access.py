@@ -4,11 +4,11 @@ from api_mcp.model.run import AccessCell
 from api_mcp.reports.palette import Label
 
 ALLOWED = Label("Allowed", "good")
-DENIED = Label("Denied", "plain")
+DENIED = Label("Denied", "info")
 EXPOSED = Label("Exposed", "bad")
 LOCKED_OUT = Label("Locked out", "warn")
 ERROR = Label("Error", "bad")
-NOT_TESTED = Label("Not tested", "warn")
+NOT_TESTED = Label("Not tested")
 
 LEGEND = {
     ALLOWED: "The caller was served, and nothing says that it should not be.",

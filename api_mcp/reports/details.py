@@ -40,7 +40,7 @@ def finding_facts(finding: Finding) -> list[tuple[str, str]]:
         "Expected": finding.expected,
         "Observed": finding.observed,
         "Fix": finding.fix,
-        "Accepted because": finding.accepted,
+        "Accepted": finding.accepted,
         "Roles": ", ".join(finding.roles),
         "Source": place(finding.file, finding.line),
         "Guard": place(finding.guard_file, finding.guard_line),
@@ -59,7 +59,7 @@ def remarks(view: RunView) -> dict[str, list[str]]:
         "Created and not removed": [f"{item.url}  {item.reason}".rstrip() for item in run.leftovers],
         "Source that could not be read": [f"{place(item.file, item.line)}: {item.reason}" for item in run.unread],
         "Logins": [f"{item.identity}: {'logged in' if item.ok else 'FAILED'}. {item.detail}" for item in run.logins],
-        "Notes": run.notes,
+        "Remarks": run.notes,
     }
     return {title: items for title, items in lists.items() if items}
 
@@ -77,6 +77,11 @@ def status_label(status: int | None) -> Label:
     return Label(f"{status} {_PHRASES.get(status, '')}".rstrip(), tone)
 
 
+def status_line(exchange: Exchange) -> str:
+    status = status_label(exchange.status).text
+    return f"{status}: {exchange.error}" if exchange.error else status
+
+
 def header_lines(headers: dict[str, str], separator: str = "\n") -> str:
     return separator.join(f"{name}: {value}" for name, value in headers.items())
 
@@ -86,15 +91,24 @@ def response_body(exchange: Exchange, limit: int) -> str:
     return body + CUT_MARK if exchange.response_cut and not body.endswith(CUT_MARK) else body
 
 
-def request_text(exchange: Exchange, limit: int) -> str:
-    parts = [f"{exchange.method} {exchange.url}", exchange.request_body]
-    return "\n".join(excerpt(part, limit) for part in parts if part)
+def request_text(exchange: Exchange, limit: int, *, headers: bool = False) -> str:
+    head = header_lines(exchange.request_headers) if headers else ""
+    return _message(f"{exchange.method} {exchange.url}", head, excerpt(exchange.request_body, limit), limit)
 
 
-def response_text(exchange: Exchange, limit: int) -> str:
-    parts = [status_label(exchange.status).text, excerpt(exchange.error, limit), response_body(exchange, limit)]
-    return "\n".join(filter(None, parts))
+def response_text(exchange: Exchange, limit: int, *, headers: bool = False) -> str:
+    head = header_lines(exchange.response_headers) if headers else ""
+    return _message(status_line(exchange), head, response_body(exchange, limit), limit)
 
 
 def exchange_text(exchange: Exchange, limit: int) -> str:
-    return f"{request_text(exchange, limit)}\n\n{response_text(exchange, limit)}"
+    return f"{request_text(exchange, limit, headers=True)}\n\n{response_text(exchange, limit, headers=True)}"
+
+
+def evidence_title(label: str, exchange: Exchange) -> str:
+    return f"Evidence: {label} (as {exchange.identity})"
+
+
+def _message(first_line: str, head: str, body: str, limit: int) -> str:
+    parts = [excerpt(first_line, limit), excerpt(head, limit), f"\n{body}" if head and body else body]
+    return "\n".join(filter(None, parts))

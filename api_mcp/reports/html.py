@@ -12,7 +12,7 @@ from api_mcp.reports import details
 from api_mcp.reports.access import LEGEND, access_label, access_with_status, expectation, is_surprising
 from api_mcp.reports.inventory import in_path_order, inputs, source, who_may_call
 from api_mcp.reports.page import asset, figure_list, page
-from api_mcp.reports.palette import OUTCOMES, Label, method_label, severity_label
+from api_mcp.reports.palette import OUTCOMES, method_label, severity_label
 from api_mcp.reports.text import excerpt, printable
 from api_mcp.reports.view import RunView
 
@@ -86,7 +86,7 @@ def _exchange_parts(exchange: Exchange, limit: int) -> list[str]:
         f"{exchange.method} {exchange.url}",
         details.header_lines(exchange.request_headers),
         excerpt(exchange.request_body, limit),
-        f"{details.status_label(exchange.status).text} {exchange.error}".rstrip(),
+        details.status_line(exchange),
         details.header_lines(exchange.response_headers),
     ]
     return [*(excerpt(part, BODY_LIMIT) for part in parts), details.response_body(exchange, limit)]
@@ -109,23 +109,13 @@ def _tables(view: RunView) -> list[Table]:
         for gap in view.gaps
         for item in gap.endpoints
     )
+    result_headings = ["Outcome", "Role", "Method", "Path", "Category", "Test", "Answer"]
+    endpoint_headings = ["Method", "Path", "Who may call", "Inputs", "Source"]
     return [
         *([_matrix(view)] if view.matrix else []),
-        Table(
-            "results",
-            "Tests",
-            ["Outcome", "Role", "Method", "Path", "Category", "Test", "Answer"],
-            [0, 1, 2, 4, 6],
-            results,
-        ),
+        Table("results", "Tests", result_headings, [0, 1, 2, 4, 6], results),
         Table("gaps", "Not reached", ["Method", "Path", "Reason", "What would help"], [0, 2], gaps),
-        Table(
-            "endpoints",
-            f"{view.noun.capitalize()}s",
-            ["Method", "Path", "Who may call", "Inputs", "Source"],
-            [0, 2],
-            endpoints,
-        ),
+        Table("endpoints", f"{view.noun.capitalize()}s", endpoint_headings, [0, 2], endpoints),
     ]
 
 
@@ -151,7 +141,6 @@ def _access_cell(view: RunView, cell: AccessCell | None) -> Cell:
 
 def _result_row(view: RunView, result: Result) -> list[Cell]:
     exchange = view.exchange(result.exchange)
-    answer = details.status_label(exchange.status) if exchange else Label("Not sent")
     return [
         Cell(*OUTCOMES[result.outcome]),
         Cell(result.identity),
@@ -159,5 +148,10 @@ def _result_row(view: RunView, result: Result) -> list[Cell]:
         Cell(result.path, "code"),
         Cell(result.category),
         Cell(f"{result.reason} {result.detail}".strip()),
-        Cell(*answer, exchange=exchange.id if exchange else None),
+        _answer_cell(exchange) if exchange else Cell("Not sent", "plain"),
     ]
+
+
+def _answer_cell(exchange: Exchange) -> Cell:
+    label = details.status_label(exchange.status)
+    return Cell(str(exchange.status or label.text), label.tone, exchange.id)

@@ -46,7 +46,7 @@ def _finding(view: RunView, finding: Finding) -> Iterator[str]:
     if finding.repro:
         yield code_block(finding.repro, "sh")
     for label, exchange in view.evidence(finding):
-        yield f"Evidence, as {plain(exchange.identity)}: {plain(label)}"
+        yield plain(details.evidence_title(label, exchange))
         yield code_block(details.exchange_text(exchange, BODY_LIMIT))
 
 

@@ -17,7 +17,7 @@ from api_mcp.reports.text import counted
 from api_mcp.reports.verdict import Verdict, judge_run
 
 _SEVERITY_ORDER = list(SEVERITY_TONES)
-_OUTCOME_ORDER = ["failed", "not-tested", "passed"]
+_OUTCOME_ORDER = ["failed", "passed", "not-tested"]
 
 
 class Tally(NamedTuple):
@@ -115,7 +115,7 @@ class RunView:
 
     @cached_property
     def results(self) -> list[Result]:
-        """Failed first, then not tested, then passed."""
+        """Failed first, then passed, then not tested."""
         own = (result for result in self.run.results if self._covers(result.identity))
         return sorted(own, key=lambda result: (_OUTCOME_ORDER.index(result.outcome), result.path, result.method))
 

@@ -37,8 +37,8 @@ class Style:
 BODY = Style(after=5)
 NOTE = Style(size=8.5, colour=MUTED, before=3, after=6)
 CODE_BLOCK = Style(MONO, 7.5, fill=COLOURS["plain"].wash, padding=6, after=4)
-# A table's row is never split, so its cells must stay shorter than a page.
-CELL = Style(size=8.2, max_lines=30)
+# A table's row is never split, so three of these, stacked, must stay shorter than a page.
+CELL = Style(size=8.2, max_lines=18)
 MUTED_CELL = replace(CELL, colour=MUTED)
 BOLD_CELL = replace(CELL, face=BOLD)
 NUMBER_CELL = replace(CELL, align=1)

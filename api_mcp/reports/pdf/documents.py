@@ -13,10 +13,10 @@ from api_mcp.reports.inventory import inventory_figures
 from api_mcp.reports.pdf import overview, sections
 from api_mcp.reports.pdf.blocks import NOTE, Text
 from api_mcp.reports.pdf.canvas import MARGIN, ReportCanvas
-from api_mcp.reports.text import one_line
+from api_mcp.reports.text import counted, one_line
 from api_mcp.reports.view import RunView
 
-WORST_FINDINGS = 5
+WORST_FINDINGS = 7
 
 # reportlab's fonts are shared by the whole process, and embedding one is not thread-safe.
 _ONE_AT_A_TIME = threading.Lock()
@@ -41,7 +41,7 @@ def _audit_story(view: RunView) -> Iterator[Flowable]:
     if view.findings:
         yield from overview.section("Worst findings")
         yield sections.finding_list(view.findings, WORST_FINDINGS)
-        yield Text(f"The Findings section has the evidence for each, of {len(view.findings):,} in all.", NOTE)
+        yield Text(f"{counted(len(view.findings), 'finding')} in all. The Findings section has the evidence.", NOTE)
         yield PageBreak()
     yield from sections.access_matrix(view)
     yield from sections.findings_in_full(view)

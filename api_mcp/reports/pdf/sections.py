@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from reportlab.platypus import CondPageBreak, Flowable
+from reportlab.platypus import CondPageBreak, Flowable, PageBreak
 
 from api_mcp.model.run import Finding, Result
 from api_mcp.reports import details
@@ -55,6 +55,7 @@ def finding_list(findings: Sequence[Finding], limit: int) -> Stack:
 def findings_in_full(view: RunView) -> Iterator[Flowable]:
     if not view.findings:
         return
+    yield CondPageBreak(300)
     yield from section("Findings")
     yield from left_out(len(view.findings), FINDING_LIMIT, "findings")
     for number, finding in enumerate(view.findings[:FINDING_LIMIT], 1):
@@ -65,7 +66,7 @@ def findings_in_full(view: RunView) -> Iterator[Flowable]:
         if finding.repro:
             yield from _code("Reproduce", finding.repro)
         for label, exchange in view.evidence(finding):
-            yield from _code(f"Evidence, as {exchange.identity}: {label}", details.exchange_text(exchange, 800))
+            yield from _code(details.evidence_title(label, exchange), details.exchange_text(exchange, 800))
 
 
 def access_matrix(view: RunView) -> Iterator[Flowable]:
@@ -87,6 +88,7 @@ def access_matrix(view: RunView) -> Iterator[Flowable]:
 
 def not_tested(view: RunView) -> Iterator[Flowable]:
     if view.gaps or view.untested_cases:
+        yield CondPageBreak(280)
         yield from section("What was not tested")
     if view.gaps:
         rows: list[list[Cell]] = [
@@ -106,8 +108,11 @@ def not_tested(view: RunView) -> Iterator[Flowable]:
 
 
 def remarks(view: RunView) -> Iterator[Flowable]:
-    for title, items in details.remarks(view).items():
-        yield from section(title)
+    lists = details.remarks(view)
+    if lists:
+        yield from section("Notes on the run")
+    for title, items in lists.items():
+        yield from _subheading(title)
         yield grid([1], [], ([item] for item in items[:REASON_LIMIT]))
         yield from left_out(len(items), REASON_LIMIT, "entries")
 
@@ -116,7 +121,7 @@ def results(view: RunView) -> Iterator[Flowable]:
     if not view.results:
         return
     yield from section("Requests and responses")
-    yield Text("Failed tests come first, then those not tested, then those that passed.", NOTE)
+    yield Text("Failed tests come first, and those not tested last.", NOTE)
     yield from left_out(len(view.results), RESULT_LIMIT, "tests")
     rows = (_result_row(view, result) for result in view.results[:RESULT_LIMIT])
     yield grid([11, 27, 30, 32], ["Outcome", "Test", "Request", "Response"], rows)
@@ -140,6 +145,7 @@ def inventory(view: RunView) -> Iterator[Flowable]:
 
 
 def guide(view: RunView) -> Iterator[Flowable]:
+    yield PageBreak()
     yield from section("How to read this report")
     yield from _glossary("Outcomes and findings", details.GUIDE)
     if view.matrix:
@@ -160,13 +166,16 @@ def _result_row(view: RunView, result: Result) -> list[Cell]:
     return [OUTCOMES[result.outcome], Stack(test), Text(sent, CODE_CELL), Text(answered, CODE_CELL)]
 
 
-def _code(title: str, text: str) -> Iterator[Flowable]:
+def _subheading(title: str) -> Iterator[Flowable]:
     yield CondPageBreak(80)
     yield Text(title, _SUBHEADING)
+
+
+def _code(title: str, text: str) -> Iterator[Flowable]:
+    yield from _subheading(title)
     yield Text(text, CODE_BLOCK)
 
 
 def _glossary(title: str, meanings: Mapping[Label, str]) -> Iterator[Flowable]:
-    yield CondPageBreak(80)
-    yield Text(title, _SUBHEADING)
+    yield from _subheading(title)
     yield grid([12, 88], [], meanings.items())

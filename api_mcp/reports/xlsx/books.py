@@ -27,7 +27,7 @@ _RESULT_COLUMNS = [
     Column("Category", 13),
     Column("Test", 46),
     Column("Detail", 40),
-    Column("Status", 9, [Label("2", "good"), Label("4", "warn"), Label("5", "bad")]),
+    Column("Status", 9, [Label("2", "good"), Label("5", "bad")]),
     Column("Duration (ms)", 16),
     Column("Error", 20),
     Column("URL", 50),

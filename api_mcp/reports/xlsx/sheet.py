@@ -1,12 +1,14 @@
 """Streams rows into a sheet. Whatever a text looks like, it is stored as text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from openpyxl import Workbook
 from openpyxl.cell import Cell, WriteOnlyCell
-from openpyxl.formatting.rule import FormulaRule
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Alignment, Font, NamedStyle, PatternFill
+from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.utils import get_column_letter
 
 from api_mcp.reports.palette import COLOURS, INK, MUTED, NAVY, WHITE, Label
@@ -15,6 +17,8 @@ from api_mcp.reports.text import excerpt
 # Excel takes 32,767 UTF-16 units in a cell, and a character may need two.
 CELL_LIMIT = 16_000
 FONT = "Calibri"
+# Excel would read `_x001B_` as the character with that code.
+_CHARACTER_CODE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 
 Value = str | float | None
 
@@ -31,12 +35,16 @@ def new_workbook() -> Workbook:
     book.properties.creator = "api-mcp"
     wrapped = Alignment(wrap_text=True, vertical="top")
     centred = Alignment(vertical="center", wrap_text=True)
+    right = Alignment(vertical="center", horizontal="right")
+    heading = Font(FONT, 11, bold=True, color=WHITE)
     styles = [
         NamedStyle("title", Font(FONT, 18, bold=True, color=NAVY)),
         NamedStyle("section", Font(FONT, 13, bold=True, color=NAVY)),
         NamedStyle("muted", Font(FONT, 11, color=MUTED)),
         NamedStyle("wrapped", Font(FONT, 11, color=INK), alignment=wrapped),
-        NamedStyle("heading", Font(FONT, 11, bold=True, color=WHITE), _fill(NAVY), alignment=centred),
+        NamedStyle("number", Font(FONT, 11, color=INK), alignment=right, number_format="#,##0"),
+        NamedStyle("heading", heading, _fill(NAVY), alignment=centred),
+        NamedStyle("number-heading", heading, _fill(NAVY), alignment=right),
     ]
     for tone, colours in COLOURS.items():
         font = Font(FONT, 14, bold=True, color=colours.ink)
@@ -62,9 +70,15 @@ class Sheet:
             self.worksheet.row_dimensions[self.rows].height = height
         self.worksheet.append([self._cell(value, style) for value in values])
 
+    def add_counts(self, name: str, counts: Iterable[Value], *, heading: bool = False) -> None:
+        """A name on the left, and its numbers aligned to the right."""
+        name_style, count_style = ("heading", "number-heading") if heading else ("", "number")
+        self.rows += 1
+        self.worksheet.append([self._cell(name, name_style), *(self._cell(count, count_style) for count in counts)])
+
     def _cell(self, value: Value, style: str) -> Cell | Value:
         if isinstance(value, str):
-            value = excerpt(value, CELL_LIMIT) or None
+            value = _CHARACTER_CODE.sub("_x005F_", excerpt(value, CELL_LIMIT)) or None
         looks_like_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "#"))
         if not (style or looks_like_formula):
             return value
@@ -93,7 +107,8 @@ def add_table(
         for label in column.labels:
             colours = COLOURS[label.tone]
             test = f'LEFT({letter}2,{len(label.text)})="{label.text}"'
-            rule = FormulaRule([test], font=Font(bold=True, color=colours.ink), fill=_fill(colours.wash))
+            look = DifferentialStyle(font=Font(bold=True, color=colours.ink), fill=_fill(colours.wash))
+            rule = Rule("expression", formula=[test], dxf=look)
             sheet.worksheet.conditional_formatting.add(f"{letter}2:{letter}{max(sheet.rows, 2)}", rule)
 
 

@@ -6,15 +6,16 @@ from openpyxl import Workbook
 from openpyxl.chart import BarChart, Reference
 from openpyxl.chart.axis import ChartLines
 from openpyxl.chart.shapes import GraphicalProperties
+from openpyxl.chart.title import title_maker
 from openpyxl.drawing.line import LineProperties
 
 from api_mcp.reports.details import status_label
 from api_mcp.reports.palette import COLOURS, OUTCOMES, RULE
 from api_mcp.reports.text import one_line
-from api_mcp.reports.view import RunView
+from api_mcp.reports.view import RunView, Tally
 from api_mcp.reports.xlsx.sheet import Sheet
 
-_WIDTHS = (30, 12, 12, 12, 12, 3, 70)
+_WIDTHS = (30, 15, 12, 12, 12, 3, 70)
 
 
 def add_summary(book: Workbook, view: RunView) -> None:
@@ -34,22 +35,23 @@ def add_summary(book: Workbook, view: RunView) -> None:
     _add_section(sheet, "Key figures")
     chart_anchor = f"G{sheet.rows}"
     for figure in view.figures:
-        sheet.add([figure.label, figure.value])
+        digits = figure.value.replace(",", "")
+        sheet.add_counts(figure.label, [int(digits) if digits.isdigit() else figure.value])
 
     _add_section(sheet, "Outcomes by role")
-    sheet.add(["Role", *(label.text for label in OUTCOMES.values()), "Total"], "heading")
+    sheet.add_counts("Role", [*(label.text for label in OUTCOMES.values()), "Total"], heading=True)
     heading_row = sheet.rows
     for tally in view.tallies:
-        sheet.add([*tally, tally.total])
+        _add_tally(sheet, tally)
     if view.tallies:
         sheet.worksheet.add_chart(_outcome_chart(sheet, heading_row), chart_anchor)
     if len(view.tallies) > 1:
-        sheet.add([*view.total, view.total.total])
+        _add_tally(sheet, view.total)
 
     _add_section(sheet, "Answers by status")
-    sheet.add(["Status", "Tests"], "heading")
+    sheet.add_counts("Status", ["Tests"], heading=True)
     for status, count in view.statuses:
-        sheet.add([status_label(status).text, count])
+        sheet.add_counts(status_label(status).text, [count])
 
 
 def _add_section(sheet: Sheet, title: str) -> None:
@@ -57,10 +59,15 @@ def _add_section(sheet: Sheet, title: str) -> None:
     sheet.add([title], "section")
 
 
+def _add_tally(sheet: Sheet, tally: Tally) -> None:
+    sheet.add_counts(tally.name, [tally.passed, tally.failed, tally.not_tested, tally.total])
+
+
 def _outcome_chart(sheet: Sheet, heading_row: int) -> BarChart:
     chart = BarChart(barDir="bar", grouping="stacked", overlap=100, gapWidth=60)
-    chart.title = "Outcomes by role"
-    chart.title.overlay = False
+    title = title_maker("Outcomes by role")
+    title.overlay = False
+    chart.title = title
     chart.width, chart.height = 13, 8.5
     chart.roundedCorners = False
     chart.add_data(Reference(sheet.worksheet, 2, heading_row, 4, sheet.rows), titles_from_data=True)

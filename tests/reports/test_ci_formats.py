@@ -1,0 +1,78 @@
+import json
+from xml.etree import ElementTree
+
+from api_mcp.reports import junit, sarif
+from api_mcp.reports.view import RunView
+from tests.support.runs import make_finding, make_result, make_run, varied_run
+
+
+def junit_of(run):
+    return ElementTree.fromstring(junit.render(RunView(run)))
+
+
+def sarif_of(run):
+    log = json.loads(sarif.render(RunView(run)))
+    assert log["version"] == "2.1.0"
+    return log["runs"][0]
+
+
+def test_junit_counts_findings_and_tests():
+    root = junit_of(varied_run())
+    counts = {suite.get("name"): [int(suite.get(key)) for key in ("tests", "failures", "skipped")] for suite in root}
+    assert counts == {
+        "run": [1, 0, 0],
+        "findings": [5, 3, 2],
+        "as admin": [23, 1, 4],
+        "as manager": [21, 1, 4],
+        "as customer": [21, 1, 4],
+        "as customer 2": [21, 1, 4],
+        "as anonymous": [13, 1, 0],
+    }
+    assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("105", "8", "0")
+
+
+def test_junit_has_an_error_for_an_incomplete_run():
+    root = junit_of(make_run(problems=["The server died."]))
+    assert root.get("errors") == "1"
+    assert root.find(".//error").get("message") == "The server died."
+
+
+def test_an_accepted_finding_does_not_fail_the_build_through_its_test():
+    root = junit_of(make_run(findings=[make_finding(accepted="Known.")], results=[make_result(outcome="failed")]))
+    assert root.get("failures") == "0"
+    assert len(root.findall(".//skipped")) == 2
+
+
+def test_sarif_points_at_the_handler_and_the_guard():
+    worst = sarif_of(varied_run())["results"][0]
+    assert worst["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "app/admin.py", "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": 21},
+    }
+    assert worst["relatedLocations"][0]["physicalLocation"]["region"] == {"startLine": 40}
+
+
+def test_sarif_levels_and_suppressions():
+    run = sarif_of(varied_run())
+    assert [(result["ruleId"], result["level"], len(result["suppressions"])) for result in run["results"]] == [
+        ("missing-auth", "error", 0),
+        ("role-bypass", "error", 0),
+        ("server-error", "warning", 0),
+        ("object-access", "note", 0),
+        ("cors", "note", 1),
+    ]
+    assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == [result["ruleId"] for result in run["results"]]
+    assert run["invocations"][0]["executionSuccessful"]
+
+
+def test_sarif_escapes_paths_placeholders_and_links():
+    finding = make_finding(path="/a/{0}", title="[x](1)", file="app/[id]/my route.ts", line=0)
+    [result] = sarif_of(make_run(findings=[finding]))["results"]
+    assert result["message"]["text"].startswith("GET /a/{{0}}: \\[x\\](1)")
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "app/%5Bid%5D/my%20route.ts", "uriBaseId": "%SRCROOT%"}
+    }
+
+
+def test_sarif_marks_an_incomplete_run_as_unsuccessful():
+    assert not sarif_of(make_run(status="cancelled"))["invocations"][0]["executionSuccessful"]
