@@ -1,4 +1,8 @@
+import shutil
+
 import pytest
+
+from tests.support.servers import SAMPLE_APP, serve_sample_app
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,3 +20,15 @@ def private_user_folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def sample_project(tmp_path):
+    """A copy of the sample app's source, under a name with a space and another script."""
+    return shutil.copytree(SAMPLE_APP, tmp_path / "help desk проект", ignore=shutil.ignore_patterns(".api-mcp"))
+
+
+@pytest.fixture
+def sample_url():
+    with serve_sample_app() as url:
+        yield url
