@@ -41,6 +41,7 @@ def finding_facts(finding: Finding) -> list[tuple[str, str]]:
         "Observed": finding.observed,
         "Fix": finding.fix,
         "Accepted": finding.accepted,
+        "Also affects": ", ".join(finding.also),
         "Roles": ", ".join(finding.roles),
         "Source": place(finding.file, finding.line),
         "Guard": place(finding.guard_file, finding.guard_line),

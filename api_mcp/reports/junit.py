@@ -46,13 +46,16 @@ def _describe(finding: Finding) -> str:
 
 def _result_suites(view: RunView) -> Iterator[Element]:
     # A finding that does not fail the run must not fail the build through the tests that show it.
-    tolerated = {(finding.method, finding.path) for finding in view.findings}
-    tolerated -= {(finding.method, finding.path) for finding in view.run.failing_findings}
+    tolerated = _endpoints_of(view.findings) - _endpoints_of(view.run.failing_findings)
     cases: dict[str, list[Element]] = {identity: [] for identity in view.identities}
     for result in view.results:
-        cases[result.identity].append(_result_case(view, result, (result.method, result.path) in tolerated))
+        cases[result.identity].append(_result_case(view, result, f"{result.method} {result.path}" in tolerated))
     for identity, own_cases in cases.items():
         yield _suite(f"as {identity}", own_cases)
+
+
+def _endpoints_of(findings: list[Finding]) -> set[str]:
+    return {key for finding in findings for key in [f"{finding.method} {finding.path}", *finding.also]}
 
 
 def _result_case(view: RunView, result: Result, tolerated: bool) -> Element:

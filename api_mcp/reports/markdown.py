@@ -24,7 +24,7 @@ def _overview(view: RunView) -> Iterator[str]:
     yield f"**{view.verdict.headline}.** {view.verdict.sentence}"
     yield bullets(view.verdict.problems)
     yield table([figure.label for figure in view.figures], [[figure.value for figure in view.figures]])
-    yield bullets(f"{name}: {value}" for name, value in view.facts)
+    yield "\n".join(f"- {name}: {code(value)}" for name, value in view.facts)
     if view.tallies:
         yield "## Outcomes by role"
         rows = ([name, *(f"{count:,}" for count in counts)] for name, *counts in view.tallies)

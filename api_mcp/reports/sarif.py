@@ -65,6 +65,7 @@ def _result(finding: Finding) -> Json:
             "severity": finding.severity,
             "confidence": finding.confidence,
             "roles": list(map(one_line, finding.roles)),
+            "also": list(map(one_line, finding.also)),
             "repro": printable(finding.repro),
         },
     }

@@ -1,6 +1,7 @@
 """Makes text from source code and responses fit to print, in any format."""
 
 import re
+from pathlib import PureWindowsPath
 
 CUT_MARK = "… [cut]"
 
@@ -33,6 +34,11 @@ def one_line(text: str, limit: int = 2000) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def folder_name(path: str) -> str:
+    """The last part of a path from any system. A report that is sent on should not show the rest."""
+    return PureWindowsPath(path).name
 
 
 def place(file: str | None, line: int | None) -> str:

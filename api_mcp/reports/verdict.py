@@ -7,6 +7,7 @@ from api_mcp.model.run import Finding, Run
 from api_mcp.reports.palette import SEVERITY_TONES, Tone
 from api_mcp.reports.text import counted
 
+_INCOMPLETE = "Incomplete run: this is not a pass"
 _UNFINISHED = {
     "running": "The run has not finished.",
     "cancelled": "The run was cancelled before it finished.",
@@ -24,13 +25,15 @@ class Verdict(NamedTuple):
 
 def judge_run(run: Run, noun: str) -> Verdict:
     problems = _problems(run, noun)
+    if run.replayed and not problems:
+        return _judge_replay(run)
     failing = run.failing_findings
     sentence = " ".join(filter(None, [_severities(failing), _other_findings(run), _reach(run, noun)]))
     to_fix = f"{counted(len(failing), 'confirmed finding')} to fix"
     if problems and failing:
         return Verdict(f"Incomplete run, with {to_fix}", sentence, "bad", problems)
     if problems:
-        return Verdict("Incomplete run: this is not a pass", sentence, "warn", problems)
+        return Verdict(_INCOMPLETE, sentence, "warn", problems)
     if failing:
         return Verdict(f"Failed: {to_fix}", sentence, "bad", [])
     if to_review := sum(not finding.accepted for finding in run.findings):
@@ -40,6 +43,15 @@ def judge_run(run: Run, noun: str) -> Verdict:
     if failed_tests := sum(result.outcome == "failed" for result in run.results):
         return Verdict(f"No findings, but {counted(failed_tests, 'test')} failed", sentence, "warn", [])
     return Verdict("Passed: no findings in what was tested", sentence, "good", [])
+
+
+def _judge_replay(run: Run) -> Verdict:
+    sentence = "Only this finding was tried again. Nothing is claimed about the rest of the API."
+    if run.findings:
+        return Verdict("The finding is still there", sentence, "bad" if run.failing_findings else "warn", [])
+    if run.fixed:
+        return Verdict("The finding is fixed", sentence, "good", [])
+    return Verdict(_INCOMPLETE, sentence, "warn", ["The finding could not be tried again."])
 
 
 def _problems(run: Run, noun: str) -> list[str]:

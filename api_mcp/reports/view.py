@@ -13,7 +13,7 @@ from api_mcp.model.run import ANONYMOUS, AccessRow, Exchange, Finding, Result, R
 from api_mcp.reports.access import is_surprising
 from api_mcp.reports.inventory import Figure, noun_for
 from api_mcp.reports.palette import SEVERITY_TONES
-from api_mcp.reports.text import counted
+from api_mcp.reports.text import counted, folder_name
 from api_mcp.reports.verdict import Verdict, judge_run
 
 _SEVERITY_ORDER = list(SEVERITY_TONES)
@@ -55,7 +55,7 @@ class RunView:
 
     @property
     def project(self) -> str:
-        return self.run.project.replace("\\", "/").rstrip("/").rpartition("/")[2] or self.run.base_url or "API"
+        return folder_name(self.run.project) or self.run.base_url or "API"
 
     @property
     def facts(self) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from api_mcp.files import replace_file
 from api_mcp.model.run import Run
 from api_mcp.model.settings import Format
 from api_mcp.reports import discovery
+from api_mcp.reports.text import folder_name
 from api_mcp.reports.view import RunView
 from detectors.model import Inventory
 
@@ -40,9 +41,10 @@ QA_FORMATS: tuple[Format, ...] = ("pdf", "xlsx", "html")
 
 
 def write_discovery(inventory: Inventory, project: str, folder: Path) -> list[Path]:
+    name = folder_name(project) or "the project"
     return [
-        replace_file(folder / "discovery-report.md", discovery.as_markdown(inventory, project)),
-        replace_file(folder / "discovery-report.html", discovery.as_html(inventory, project)),
+        replace_file(folder / "discovery-report.md", discovery.as_markdown(inventory, name)),
+        replace_file(folder / "discovery-report.html", discovery.as_html(inventory, name)),
     ]
 
 
@@ -94,4 +96,10 @@ def _writers(formats: Sequence[Format]) -> list[Writer]:
 
 def _write(path: Path, renderer: str, view: RunView) -> Path:
     render = pkgutil.resolve_name(f"{__package__}.{renderer}")
-    return replace_file(path, render(view))
+    try:
+        content = render(view)
+    except OSError as error:  # A workbook's sheets pass through temporary files.
+        raise InputError(
+            f"Could not build {path.name}: {error.strerror}.", "Free some space in the temporary folder."
+        ) from error
+    return replace_file(path, content)

@@ -38,9 +38,11 @@ def test_junit_has_an_error_for_an_incomplete_run():
 
 
 def test_an_accepted_finding_does_not_fail_the_build_through_its_test():
-    root = junit_of(make_run(findings=[make_finding(accepted="Known.")], results=[make_result(outcome="failed")]))
+    finding = make_finding(accepted="Known.", also=["GET /carts"])
+    results = [make_result(outcome="failed"), make_result(outcome="failed", path="/carts")]
+    root = junit_of(make_run(findings=[finding], results=results))
     assert root.get("failures") == "0"
-    assert len(root.findall(".//skipped")) == 2
+    assert len(root.findall(".//skipped")) == 3
 
 
 def test_sarif_points_at_the_handler_and_the_guard():

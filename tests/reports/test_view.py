@@ -14,6 +14,8 @@ from tests.support.runs import make_endpoint, make_finding, make_login, make_res
         ({"findings": [make_finding(confidence="suspected")]}, "Passed, with 1 finding to review", "info"),
         ({"findings": [make_finding()], "fail_on": "high"}, "Passed, with 1 finding to review", "info"),
         ({"findings": [make_finding(accepted="Known.")]}, "Passed, with 1 accepted finding", "good"),
+        ({"replayed": "id", "findings": [make_finding()]}, "The finding is still there", "bad"),
+        ({"replayed": "id", "fixed": [make_finding()]}, "The finding is fixed", "good"),
         ({"results": [make_result(outcome="failed")]}, "No findings, but 1 test failed", "warn"),
         ({"findings": [make_finding()], "status": "failed"}, "Incomplete run, with 1 confirmed finding to fix", "bad"),
     ],
@@ -28,6 +30,7 @@ def test_verdict(changes, headline, tone):
     [
         ({"status": "cancelled"}, "The run was cancelled before it finished."),
         ({"status": "running"}, "The run has not finished."),
+        ({"replayed": "id"}, "The finding could not be tried again."),
         ({"problems": ["The server died."]}, "The server died."),
         ({"logins": [make_login(ok=False, detail="Wrong password.")]}, "Could not log in as admin: Wrong password."),
         ({"logins": [make_login(ok=False, detail="No.")], "problems": ["admin: No."]}, "admin: No."),

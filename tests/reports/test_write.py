@@ -52,6 +52,12 @@ def test_an_unknown_format_is_refused_before_anything_is_written(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_an_unusable_temporary_folder_gets_a_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    with pytest.raises(InputError, match=r"Could not build test-report\.xlsx"):
+        write_test_report(make_run(), tmp_path, ["xlsx"])
+
+
 def test_role_names_become_file_names():
     roles = ["Admin", "admin", "admin-2", "../../etc", "?", "*", "модератор", "caf\u00e9", "cafe\u0301"]
     expected = ["Admin", "admin-2", "admin-2-2", "etc", "role", "role-2", "модератор", "café", "café-2"]
@@ -77,6 +83,7 @@ def test_the_formats_agree(tmp_path):
             "9 of 14",
             "Exposed 200",
             "app/auth.py:40",
+            "GET /admin/users/{userId}",
             "/orders/981",
         ]:
             assert phrase in text, path.name
@@ -112,9 +119,10 @@ def test_discovery_lists_routes_calls_and_what_was_not_read(tmp_path):
         unread=[Unread(file="big.js", reason="It is too large.")],
         files_scanned=9,
     )
-    written = write_discovery(inventory, "shop", tmp_path)
+    written = write_discovery(inventory, "/home/dev/shop", tmp_path)
     assert names(written) == ["discovery-report.html", "discovery-report.md"]
     for path in written:
+        assert "Endpoints of shop" in text_of(path)
         for phrase in [
             "Found 2 endpoints in 9 files. There may be more in 1 place",
             "Server routes: billing",

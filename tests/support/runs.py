@@ -235,6 +235,7 @@ def _findings(cells):
             line=21,
             guard_file="app/auth.py",
             guard_line=40,
+            also=["GET /admin/users/{userId}"],
         ),
         access_finding(
             "/reports/revenue",

@@ -121,7 +121,7 @@ def _tag_style(tone: Tone) -> Style:
 class Heading(Text):
     """A title with a bookmark."""
 
-    STYLES = (Style(BOLD, 13.5, NAVY, before=18, after=5), Style(BOLD, 10.5, before=18, after=4, max_lines=6))
+    STYLES = (Style(BOLD, 13.5, NAVY, before=18, after=5), Style(BOLD, 10.5, before=14, after=4, max_lines=6))
 
     def __init__(self, text: str, level: int = 0) -> None:
         super().__init__(text, self.STYLES[level])

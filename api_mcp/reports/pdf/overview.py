@@ -7,7 +7,17 @@ from reportlab.platypus import CondPageBreak, Flowable, Spacer
 
 from api_mcp.reports.inventory import Figure
 from api_mcp.reports.palette import COLOURS, INK, MUTED, NAVY, OUTCOMES, WHITE, Label, Tone
-from api_mcp.reports.pdf.blocks import BODY, BOLD_CELL, COLUMN_HEADING, NUMBER_CELL, Block, Heading, Style, Text
+from api_mcp.reports.pdf.blocks import (
+    BODY,
+    BOLD_CELL,
+    COLUMN_HEADING,
+    MUTED_CELL,
+    NUMBER_CELL,
+    Block,
+    Heading,
+    Style,
+    Text,
+)
 from api_mcp.reports.pdf.canvas import ReportCanvas
 from api_mcp.reports.pdf.fonts import BOLD, width_in_ems
 from api_mcp.reports.pdf.grid import Row, Stack, grid
@@ -100,7 +110,8 @@ def outcome_chart(view: RunView) -> Iterator[Flowable]:
     for tally in view.tallies:
         counts = [tally.passed, tally.failed, tally.not_tested]
         bar = Bar([(count, label.tone) for count, label in zip(counts, labels, strict=True)], scale)
-        rows.append([Text(tally.name, BOLD_CELL), bar, *(Text(f"{count:,}", NUMBER_CELL) for count in counts)])
+        numbers = [Text(f"{count:,}", NUMBER_CELL) for count in counts]
+        rows.append([Text(tally.name, BOLD_CELL), bar if tally.total else Text("None ran", MUTED_CELL), *numbers])
     legend = [Text(label.text, replace(_RIGHT_HEADING, colour=COLOURS[label.tone].ink)) for label in labels]
     yield from section("Outcomes by role")
     yield grid([16, 55, 9, 9, 10], ["Role", "Tests", *legend], rows)

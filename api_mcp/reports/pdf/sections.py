@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from reportlab.platypus import CondPageBreak, Flowable, PageBreak
+from reportlab.platypus import CondPageBreak, Flowable
 
 from api_mcp.model.run import Finding, Result
 from api_mcp.reports import details
@@ -145,7 +145,7 @@ def inventory(view: RunView) -> Iterator[Flowable]:
 
 
 def guide(view: RunView) -> Iterator[Flowable]:
-    yield PageBreak()
+    yield CondPageBreak(560)
     yield from section("How to read this report")
     yield from _glossary("Outcomes and findings", details.GUIDE)
     if view.matrix:
