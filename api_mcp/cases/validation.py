@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import jsonschema_rs
 
 from api_mcp.cases.schemas import Definitions, flatten
-from api_mcp.openapi.subschemas import SAME_VALUE, map_subschemas, references
+from api_mcp.openapi.subschemas import SAME_VALUE, map_subschemas, nesting, references
 from api_mcp.paths import as_text
 from detectors.model import JsonSchema
 
@@ -53,7 +53,7 @@ class Validator:
         return any(self.accepts(schema, reading) for reading in _readings(as_text(value)))
 
     def problems(self, schema: JsonSchema, value: Any, limit: int = MAX_PROBLEMS) -> list[Problem]:
-        depth = _depth(value)
+        depth = nesting(value)
         compiled = self._compile(json.dumps(schema), depth) if depth <= MAX_VALUE_DEPTH else None
         if compiled is None:
             return []
@@ -110,19 +110,6 @@ class Validator:
         return map_subschemas(
             kept, lambda keyword, child: self._prepare(child, exempt if keyword in SAME_VALUE else frozenset())
         )
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [inner for outer in level for inner in _inside(outer)]:
-        depth += 1
-    return depth
-
-
-def _inside(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value.values()
-    return value if isinstance(value, list) else ()
 
 
 def _readings(text: str) -> Iterator[Any]:

@@ -54,3 +54,5 @@ class Case(Record, kw_only=True, omit_defaults=True):
 
 class Plan(Record, kw_only=True):
     cases: list[Case] = []
+    generated: dict[str, str] = {}
+    """A digest of each case as it was generated, by id. It shows what a person has since changed or removed."""

@@ -1,6 +1,8 @@
 """Where a JSON Schema holds other schemas, so that a walk never mistakes an example or a field name for one."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from itertools import chain, count
 from typing import Any
 
 from detectors.model import JsonSchema
@@ -58,3 +60,35 @@ def references(schema: JsonSchema, depth: int = 0) -> Iterator[tuple[str, int]]:
         yield name, depth
     for keyword, child in subschemas(schema):
         yield from references(child, depth if keyword in SAME_VALUE else depth + 1)
+
+
+def with_references_renamed(schema: JsonSchema, names: Mapping[str, str]) -> JsonSchema:
+    def renamed(reference: str) -> str:
+        name = reference.removeprefix(REFERENCE_PREFIX)
+        return REFERENCE_PREFIX + names.get(name, name)
+
+    copy = map_subschemas(schema, lambda _, child: with_references_renamed(child, names))
+    if referenced_name(copy):
+        copy["$ref"] = renamed(copy["$ref"])
+    if mapping := copy.get("discriminator", {}).get("mapping"):
+        renamed_mapping = {tag: renamed(target) for tag, target in mapping.items()}
+        copy["discriminator"] = {**copy["discriminator"], "mapping": renamed_mapping}
+    return copy
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    """A name that needs no escaping in a reference."""
+    stem = re.sub(r"[^A-Za-z0-9._-]+", "_", wanted) or "Schema"
+    return next(name for name in chain([stem], (f"{stem}_{number}" for number in count(2))) if name not in taken)
+
+
+def nesting(value: Any) -> int:
+    """How many levels of lists and objects a JSON value has below it."""
+    depth, level = 0, [value]
+    while level := [inner for outer in level if isinstance(outer, dict | list) for inner in _members(outer)]:
+        depth += 1
+    return depth
+
+
+def _members(value: dict[str, Any] | list[Any]) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value

@@ -9,7 +9,7 @@ from api_mcp.files import replace_file, within
 from api_mcp.model.plan import Case, Plan
 from api_mcp.model.results import PlanResult, SpecsResult, ToolResult
 from api_mcp.openapi.build import build_document, dump
-from api_mcp.openapi.find import find_specs
+from api_mcp.openapi.find import find_specs, with_project_specs
 from api_mcp.openapi.load import load_spec
 from api_mcp.openapi.merge import merge
 from api_mcp.reports.text import counted, place
@@ -40,7 +40,7 @@ def generate_tests(call: Call) -> PlanResult:
     _require_endpoints(call, inventory)
     saved = call.store.load_plan() or Plan()
     added = [case for case in callers_cases(call, inventory) if case not in saved.cases]
-    plan = make_plan(inventory, Plan(cases=[*saved.cases, *added]))
+    plan = make_plan(inventory, Plan(cases=[*saved.cases, *added], generated=saved.generated))
     categories = Counter(case.category for case in plan.cases)
     shares = ", ".join(f"{number} {category}" for category, number in categories.items())
     return PlanResult(
@@ -54,10 +54,9 @@ def generate_tests(call: Call) -> PlanResult:
 
 def with_specs(call: Call, scanned: Inventory) -> Inventory:
     if named := named_spec_file(call):
-        return merge(scanned, load_spec(named, call.project if named.is_relative_to(call.project) else named.parent))
-    for spec in find_specs(call.project):
-        scanned = merge(scanned, load_spec(call.project / spec.file, call.project))
-    return scanned
+        folder = call.project if named.is_relative_to(call.project) else named.parent
+        return merge(scanned, load_spec(named, folder), chosen=True)
+    return with_project_specs(scanned, call.project)
 
 
 def named_spec_file(call: Call) -> Path | None:

@@ -1,0 +1,147 @@
+"""Reads JSON or YAML into plain JSON values, within limits."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from api_mcp.errors import InputError
+from api_mcp.model.reading import parse_json
+from api_mcp.openapi.subschemas import nesting
+
+MAX_MEGABYTES = 64
+MAX_NESTING = 128
+MAX_ALIASED_VALUES = 1_000_000
+
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# As in JSON: `012`, `12:30:00` and `2031-03-09` are text.
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+
+def parse_document(content: bytes, name: str) -> Any:
+    if len(content) > MAX_MEGABYTES * 2**20:
+        raise InputError(f"{name} is larger than {MAX_MEGABYTES} MB.", "Split it into several specs.")
+    try:
+        document = json.loads(content, object_pairs_hook=_mapping, parse_constant=lambda _: None)
+    except (ValueError, RecursionError):
+        document = _parse_yaml(content, name)
+    else:
+        if b"\\ud" in content or b"\\uD" in content:  # half a surrogate pair could not be saved or sent
+            with suppress(RecursionError):
+                document = json.loads(json.dumps(document, ensure_ascii=False).encode("utf-8", errors="replace"))
+    if nesting(document) > MAX_NESTING:
+        raise _too_deep(name)
+    return document
+
+
+def reads_as_text(scalar: str) -> bool:
+    """Whether YAML 1.2 reads this as a string when it has no quotes."""
+    return scalar.lower() not in _WORDS and not re.fullmatch(r"[-+]?\.?[0-9][0-9a-fA-Fxo.+-]*", scalar)
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping and isinstance(mapping[key], dict) and isinstance(value, dict):
+            value = mapping[key] | value  # a path that is listed twice keeps the methods of both
+        mapping[key] = value
+    return mapping
+
+
+def _too_deep(name: str) -> InputError:
+    return InputError(f"{name} is nested more than {MAX_NESTING} levels deep.", "Move the deep parts behind a $ref.")
+
+
+def _parse_yaml(content: bytes, name: str) -> Any:
+    builder = _Builder(name)
+    try:
+        for event in yaml.parse(content, yaml.CSafeLoader):
+            builder.take(event)
+            if isinstance(event, yaml.DocumentEndEvent):
+                break
+    except yaml.YAMLError as error:
+        if name.lower().endswith(".json"):
+            parse_json(content, name)  # raises the message that suits JSON
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            cause = f"{error.problem} at line {error.problem_mark.line + 1}, column {error.problem_mark.column + 1}"
+            raise InputError(f"{name} is not valid YAML or JSON: {cause}.", "Correct it there.") from error
+        raise InputError(f"{name} holds bytes that are not text.", "Save it as UTF-8.") from error
+    return builder.document
+
+
+@dataclass
+class _Collection:
+    is_mapping: bool
+    anchor: str | None
+    members: list[Any]
+    size: int = 1
+
+
+class _Builder:
+    """Builds values from the parser's events. PyYAML's own builder follows YAML 1.1 and has no limits."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._open = [_Collection(is_mapping=False, anchor=None, members=[])]
+        self._anchors: dict[str | None, tuple[Any, int]] = {}
+        self._aliased = 0
+
+    @property
+    def document(self) -> Any:
+        return next(iter(self._open[0].members), None)
+
+    def take(self, event: yaml.Event) -> None:
+        if isinstance(event, yaml.ScalarEvent):
+            self._add(self._scalar(event), 1 + len(event.value) // 100, event.anchor)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            if len(self._open) > MAX_NESTING:
+                raise _too_deep(self._name)
+            self._open.append(_Collection(isinstance(event, yaml.MappingStartEvent), event.anchor, []))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            closed = self._open.pop()
+            self._add(
+                _yaml_mapping(closed.members) if closed.is_mapping else closed.members, closed.size, closed.anchor
+            )
+        elif isinstance(event, yaml.AliasEvent):
+            self._add(*self._alias(event), anchor=None)
+
+    def _scalar(self, event: yaml.ScalarEvent) -> Any:
+        parent = self._open[-1]
+        is_key = parent.is_mapping and len(parent.members) % 2 == 0
+        if is_key or event.style or (event.tag or "").endswith(":str"):
+            return event.value
+        if _NUMBER.fullmatch(event.value):
+            return json.loads(event.value)
+        return _WORDS.get(event.value.lower(), event.value)
+
+    def _alias(self, event: yaml.AliasEvent) -> tuple[Any, int]:
+        if event.anchor not in self._anchors:
+            raise InputError(
+                f"{self._name} uses the alias *{event.anchor} before its anchor is complete.",
+                "Define the anchor first, or use a $ref.",
+            )
+        value, size = self._anchors[event.anchor]
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise InputError(
+                f"The aliases in {self._name} expand to more than {MAX_ALIASED_VALUES:,} values.", "Use $ref instead."
+            )
+        return value, size
+
+    def _add(self, value: Any, size: int, anchor: str | None) -> None:
+        if anchor:
+            self._anchors[anchor] = value, size
+        self._open[-1].members.append(value)
+        self._open[-1].size += size
+
+
+def _yaml_mapping(members: list[Any]) -> dict[str, Any]:
+    mapping = _mapping([(str(key), value) for key, value in zip(members[::2], members[1::2], strict=True)])
+    merged = mapping.pop("<<", [])
+    for defaults in merged if isinstance(merged, list) else [merged]:
+        if isinstance(defaults, dict):
+            mapping = defaults | mapping
+    return mapping

@@ -1,0 +1,83 @@
+"""Finds the specs that belong to a project: not those in its tests, dependencies or vendored code."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import rignore
+from msgspec.structs import replace
+
+from api_mcp.errors import InputError
+from api_mcp.openapi.documents import parse_document
+from api_mcp.openapi.load import METHODS, load_spec, read_spec_file, spec_version
+from api_mcp.openapi.merge import merge
+from api_mcp.openapi.references import Node
+from detectors.model import Inventory, Record, Unread
+from detectors.project import FOREIGN_FOLDERS, SIDE_FOLDER, TEST_FOLDERS
+
+_SUFFIXES = (".json", ".yaml", ".yml")
+_SPEC_FOLDERS = ("spec", "specs")
+_NAMED_AS_SPEC = re.compile(r"(?i)(openapi|swagger)\.\w+")
+_VERSION_KEY = re.compile(rb"""(openapi|swagger)["']?\s{0,9}:\s{0,9}["']?[23]""")
+
+
+class SpecFile(Record, kw_only=True):
+    file: str
+    version: str = ""
+    title: str = ""
+    operations: int = 0
+    problem: str = ""
+    """Why it could not be read."""
+
+
+def find_specs(project: Path) -> list[SpecFile]:
+    return [spec for file in _candidates(project) if (spec := _describe(file, project))]
+
+
+def with_project_specs(scanned: Inventory, project: Path) -> Inventory:
+    """The scan with each spec merged in. One that cannot be read is listed in `unread`."""
+    for spec in find_specs(project):
+        problem = spec.problem
+        if not problem:
+            try:
+                scanned = merge(scanned, load_spec(Path(spec.file), project))
+            except InputError as error:
+                problem = str(error)
+        if problem:
+            scanned = replace(scanned, unread=[*scanned.unread, Unread(file=spec.file, reason=problem)])
+    return scanned
+
+
+def _candidates(project: Path) -> Iterator[Path]:
+    root = project.resolve()
+    walker = rignore.walk(
+        root,
+        require_git=False,
+        read_parents_ignores=False,
+        read_global_git_ignore=False,
+        should_exclude_entry=lambda path: path != root and _is_foreign(path.name),
+    )
+    for path in sorted(walker):
+        if path.suffix.lower() in _SUFFIXES and path.is_file() and not path.is_symlink():
+            yield path.relative_to(root)
+
+
+def _is_foreign(name: str) -> bool:
+    is_side_folder = bool(SIDE_FOLDER.fullmatch(name)) and name.lower() not in _SPEC_FOLDERS
+    return is_side_folder or name in FOREIGN_FOLDERS or name in TEST_FOLDERS
+
+
+def _describe(file: Path, project: Path) -> SpecFile | None:
+    looks_like_spec = bool(_NAMED_AS_SPEC.fullmatch(file.name))
+    try:
+        name, content = read_spec_file(file, project)
+        looks_like_spec = looks_like_spec or (b"paths" in content and bool(_VERSION_KEY.search(content)))
+        root = Node(parse_document(content, name) if looks_like_spec else None, name)
+    except InputError as error:
+        return SpecFile(file=file.as_posix(), problem=str(error)) if looks_like_spec else None
+    if not (version := spec_version(root.value)):
+        return None
+    # A path that lies in another file counts once.
+    keys = (key.lower() for _, path_item in root.at("paths").entries() for key in path_item.mapping)
+    operations = sum(key in METHODS or key == "$ref" for key in keys)
+    return SpecFile(file=name, version=version, title=root.at("info").at("title").text, operations=operations)

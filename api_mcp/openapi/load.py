@@ -1,0 +1,163 @@
+"""Loads Swagger 2.0, OpenAPI 3.0 or 3.1 as an inventory. A broken part costs a warning, never the whole."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from api_mcp.errors import InputError
+from api_mcp.files import read_file, within
+from api_mcp.openapi.documents import MAX_MEGABYTES, parse_document
+from api_mcp.openapi.messages import MessageReader
+from api_mcp.openapi.references import Node, References
+from api_mcp.openapi.security import read_guard, read_scheme
+from api_mcp.paths import PARAMETER, parameter_names, segments
+from detectors.model import Endpoint, Inventory, Parameter, Unread
+
+METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+MAX_OPERATIONS = 50_000
+
+_KEY_LINE = re.compile(rb"""[ \t]*["']?(/[^"'\s]*|%b)["']? ?:(?:\s|$)""" % "|".join(METHODS).encode("ascii"))
+
+
+def load_spec(file: Path, project: Path) -> Inventory:
+    """`file` is absolute, or relative to the project."""
+    name, content = read_spec_file(file, project)
+    return _Loader(content, name, project).load()
+
+
+def load_served(content: bytes, name: str) -> Inventory:
+    """For a spec that a server publishes. It can refer to no file."""
+    return _Loader(content, name, project=None).load()
+
+
+def read_spec_file(file: Path, project: Path) -> tuple[str, bytes]:
+    """Its name within the project, and its content."""
+    path = within(project, file.absolute() if file.is_relative_to(project) else file)
+    name = Path(os.path.relpath(os.path.realpath(path), os.path.realpath(project))).as_posix()
+    return name, read_file(path, MAX_MEGABYTES)
+
+
+def spec_version(document: Any) -> str:
+    """An empty string for a document that is no spec."""
+    root = Node(document, "")
+    version = root.at("openapi").text or root.at("swagger").text
+    return version if version.startswith(("2", "3")) else ""
+
+
+class _Loader:
+    def __init__(self, content: bytes, name: str, project: Path | None) -> None:
+        self._root = Node(parse_document(content, name), name)
+        if not spec_version(self._root.value):
+            raise InputError(
+                f"{name} is not an OpenAPI document.", "It needs `openapi: 3.x` or `swagger: '2.0'` at its top level."
+            )
+        self._lines = _lines_of_operations(content)
+        self._reader = MessageReader(References(self._root, project), self._warn)
+        self._warnings: dict[str, Unread] = {}
+        self._place, self._line = "paths", 0
+        self._servers = self._root.at("servers").members()
+
+    def load(self) -> Inventory:
+        endpoints = []
+        for endpoint in self._endpoints():
+            endpoints.append(endpoint)
+            if len(endpoints) > MAX_OPERATIONS:
+                raise InputError(f"{self._root.file} has over {MAX_OPERATIONS:,} operations.", "Split it by service.")
+        self._place, self._line = "security schemes", 0
+        components = self._reader.follow(self._root.at("components"))
+        declared = components.at("securitySchemes") if components.mapping else self._root.at("securityDefinitions")
+        schemes = [read_scheme(self._reader.follow(node)) for _, node in self._reader.follow(declared).entries()]
+        base_paths = [_clean_base(self._root.at("basePath").text), *map(_server_path, self._servers)]
+        return Inventory(
+            endpoints=endpoints,
+            unread=list(self._warnings.values()),
+            definitions=self._reader.schemas.definitions,
+            security=[scheme for scheme in schemes if scheme],
+            base_paths=list(dict.fromkeys(path for path in base_paths if path)),
+        )
+
+    def _warn(self, problem: str) -> None:
+        reason = f"{self._place}: {problem}."
+        self._warnings.setdefault(reason, Unread(file=self._root.file, line=self._line or None, reason=reason))
+
+    def _endpoints(self) -> Iterator[Endpoint]:
+        for written, node in self._reader.follow(self._root.at("paths")).entries():
+            if written.startswith("x-"):
+                continue
+            self._place, self._line = written, self._lines.get((written, ""), 0)
+            path_item = self._reader.follow(node)
+            if path_item.value is not None and not isinstance(path_item.value, dict):
+                self._warn("it should list operations by method, and was left out")
+            for key, operation in path_item.entries():
+                if key.lower() in METHODS:
+                    self._place = f"{key.upper()} {written}"
+                    self._line = self._lines.get((written, key)) or self._lines.get((written, ""), 0)
+                    yield self._endpoint(key.upper(), written, path_item, self._reader.follow(operation))
+
+    def _endpoint(self, method: str, written: str, path_item: Node, operation: Node) -> Endpoint:
+        if operation.value is not None and not isinstance(operation.value, dict):
+            self._warn("the operation is not an object, so only its method and path are known")
+        self._servers += operation.at("servers").members() or path_item.at("servers").members()
+        written, _, fixed_query = written.partition("#")[0].partition("?")
+        path = "/" + re.sub(r"(?<=/):(\w+)", r"{\1}", written.strip()).lstrip("/")
+        declared = self._reader.declared_parameters(path_item, operation)
+        return Endpoint(
+            method=method,
+            path=path.removesuffix("{"),  # what is left of `{?page,size}`
+            file=self._root.file,
+            line=self._line,
+            framework="openapi",
+            handler=operation.at("operationId").text,
+            summary=operation.at("summary").text.strip(),
+            parameters=_fitted(self._reader.parameters(declared), path, fixed_query),
+            body=self._reader.body(operation, declared),
+            responses=self._reader.responses(operation),
+            guard=read_guard(operation, self._root, self._root.file, self._line),
+            origins=["spec"],
+        )
+
+
+def _fitted(parameters: list[Parameter], path: str, fixed_query: str) -> list[Parameter]:
+    """Exactly the path parameters that the template has, and the query that was written into it."""
+    fitted = {("path", name): Parameter(name=name, location="path", required=True) for name in parameter_names(path)}
+    for name, value in parse_qsl(fixed_query):
+        schema = {} if parameter_names(value) else {"const": value}
+        fitted["query", name] = Parameter(name=name, location="query", required=True, schema=schema)
+    for parameter in parameters:
+        if parameter.location != "path" or ("path", parameter.name) in fitted:
+            fitted[parameter.location, parameter.name] = parameter
+    return list(fitted.values())
+
+
+def _server_path(server: Node) -> str:
+    """Only the path counts: the host in a spec may be production."""
+
+    def default(variable: re.Match[str]) -> str:
+        declared = server.at("variables").at(variable[1])
+        return declared.at("default").text if "default" in declared.mapping else variable[0]
+
+    url = PARAMETER.sub(default, server.at("url").text or server.text).strip()
+    if "//" in url:
+        url = url.partition("//")[2].partition("/")[2]
+    elif re.match(r"[^/]*\.[a-z]{2,}(/|$)|[^/]*:|\{|localhost", url):
+        url = url.partition("/")[2]
+    return _clean_base(url)
+
+
+def _clean_base(path: str) -> str:
+    parts = [part for part in segments(re.split("[?#]", path)[0]) if part not in (".", "..")]
+    return "" if "{" in path else "".join(f"/{part}" for part in parts)
+
+
+def _lines_of_operations(content: bytes) -> dict[tuple[str, str], int]:
+    lines: dict[tuple[str, str], int] = {}
+    path = ""
+    for number, line in enumerate(content.splitlines(), start=1):
+        if found := _KEY_LINE.match(line):
+            key = found[1].decode("utf-8", errors="replace")
+            path, method = (key, "") if key.startswith("/") else (path, key)
+            lines.setdefault((path, method), number)
+    return lines

@@ -1,0 +1,117 @@
+"""Reads an operation's parameters, body and responses, from Swagger 2.0 or OpenAPI 3."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+from api_mcp.openapi.references import BrokenReference, Node, References
+from api_mcp.openapi.schemas import SchemaReader
+from detectors.model import Body, JsonSchema, Parameter
+
+_LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
+    "path": "path",
+    "query": "query",
+    "header": "header",
+    "cookie": "cookie",
+}
+_IGNORED_HEADERS = ("accept", "content-type", "authorization")  # as OpenAPI prescribes
+_JSON, _FORM, _MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
+
+
+class MessageReader:
+    def __init__(self, references: References, warn: Callable[[str], None]) -> None:
+        self.schemas = SchemaReader(references, warn)
+        self._references = references
+        self._warn = warn
+
+    def follow(self, node: Node) -> Node:
+        try:
+            return self._references.follow(node)
+        except BrokenReference as error:
+            self._warn(str(error))
+            return Node(None, node.file)
+
+    def declared_parameters(self, path_item: Node, operation: Node) -> list[Node]:
+        declared = {}
+        for member in (*path_item.at("parameters").members(), *operation.at("parameters").members()):
+            parameter = self.follow(member)
+            if parameter.at("in").text == "body" or (parameter.at("in").text and parameter.at("name").text):
+                declared[parameter.at("in").text, parameter.at("name").text] = parameter
+            elif parameter.value is not None:
+                self._warn("a parameter has no `name` or no `in`, and was left out")
+        return list(declared.values())
+
+    def parameters(self, declared: list[Node]) -> list[Parameter]:
+        parameters = []
+        for node in declared:
+            name, location = node.at("name").text, _LOCATIONS.get(node.at("in").text.lower())
+            if location and not (location == "header" and name.lower() in _IGNORED_HEADERS):
+                required = location == "path" or node.at("required").is_true
+                parameters.append(Parameter(name=name, location=location, required=required, schema=self._schema(node)))
+        return parameters
+
+    def body(self, operation: Node, declared: list[Node]) -> Body | None:
+        if "requestBody" in operation.mapping:
+            request = self.follow(operation.at("requestBody"))
+            content = request.at("content")
+            media_type = _preferred(content.mapping)
+            schema = self._with_examples(content.at(media_type).at("schema"), content.at(media_type))
+            return Body(schema=schema, media_type=_sendable(media_type), required=request.at("required").is_true)
+
+        consumes = operation.at("consumes").members() or self._references.root.at("consumes").members()
+        media_type = _sendable(_preferred(member.text for member in consumes))
+        for node in declared:
+            if node.at("in").text == "body":
+                return Body(schema=self._schema(node), media_type=media_type, required=node.at("required").is_true)
+        fields = {node.at("name").text: node for node in declared if node.at("in").text == "formData"}
+        return self._form(fields, media_type) if fields else None
+
+    def _form(self, fields: dict[str, Node], media_type: str) -> Body:
+        properties = {name: self._schema(node) for name, node in fields.items()}
+        required = [name for name, node in fields.items() if node.at("required").is_true]
+        has_file = any(schema.get("format") == "binary" for schema in properties.values())
+        return Body(
+            schema={"type": "object", "properties": properties, "required": required},
+            media_type=_MULTIPART if has_file or media_type == _MULTIPART else _FORM,
+            required=bool(required),
+        )
+
+    def responses(self, operation: Node) -> dict[str, JsonSchema]:
+        responses = {}
+        for status, node in self.follow(operation.at("responses")).entries():
+            if not re.fullmatch("[1-5][0-9xX]{2}|default", status):
+                continue
+            response = self.follow(node)
+            media_type = _preferred(response.at("content").mapping)
+            holder = response.at("content").at(media_type) if "content" in response.mapping else response
+            if "schema" in holder.mapping and "json" in _sendable(media_type):
+                responses[status.replace("x", "X")] = self.schemas.read(holder.at("schema"))
+        return responses
+
+    def _schema(self, parameter: Node) -> JsonSchema:
+        if content := parameter.at("content").mapping:
+            return self._with_examples(parameter.at("content").at(_preferred(content)).at("schema"), parameter)
+        if "schema" in parameter.mapping:
+            return self._with_examples(parameter.at("schema"), parameter)
+        return self.schemas.read(parameter)  # Swagger 2.0 puts the keywords on the parameter itself
+
+    def _with_examples(self, schema_node: Node, holder: Node) -> JsonSchema:
+        schema = self.schemas.read(schema_node)
+        shown: list[Any] = [holder.at("example").value]
+        shown += [self.follow(example).at("value").value for _, example in holder.at("examples").entries()]
+        if examples := [example for example in shown if example is not None]:
+            schema["examples"] = [*examples[:3], *schema.get("examples", [])]
+        return schema
+
+
+def _preferred(media_types: Iterable[str]) -> str:
+    def rank(media_type: str) -> tuple[bool, ...]:
+        bare = _sendable(media_type)
+        return bare == _JSON, "json" in bare, bare == _FORM, bare == _MULTIPART
+
+    return max(media_types, key=rank, default=_JSON)
+
+
+def _sendable(media_type: str) -> str:
+    bare = media_type.partition(";")[0].strip().lower()
+    return bare if re.fullmatch(r"[\w.+-]+/[\w.+-]+", bare, re.ASCII) else _JSON
