@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from api_mcp.cases.names import words
 from api_mcp.checks.names import fixed_segments, is_public_by_custom
 from api_mcp.checks.roles import is_administrator, is_junior, role_key, standing
 from api_mcp.checks.siblings import Siblings
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.paths import matches_pattern
+from api_mcp.words import words
 from detectors.model import Endpoint, Guard
 
 _SIGNED_IN = "signed-in"

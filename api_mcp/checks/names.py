@@ -1,9 +1,10 @@
 """What the words in a path, a field or a role say about it."""
 
 import re
+from functools import lru_cache
 
-from api_mcp.cases.names import words
 from api_mcp.paths import segments
+from api_mcp.words import singular, squashed, words
 
 _PREFIX = re.compile(r"api|rest|v?\d+(\.\d+)*")
 
@@ -17,14 +18,6 @@ _PUBLIC_PAGES = frozenset({
 })  # fmt: skip
 _CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 _QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "recent", "by", "id", "get", "v1", "v2", "v3"}
-
-
-def singular(word: str) -> str:
-    if word.endswith("ies"):
-        return word[:-3] + "y"
-    if word.endswith(("sses", "xes", "ches", "shes")):
-        return word[:-2]
-    return word if word.endswith(("ss", "us")) else word.removesuffix("s")
 
 
 def own_segments(path: str) -> list[str]:
@@ -44,7 +37,7 @@ def is_public_by_custom(path: str) -> bool:
     parts = fixed_segments(path)
     if not own_segments(path) or ".well-known" in parts:
         return True
-    if any("".join(words(part)) in _PUBLIC_WORDS or part.split(".")[0] in _PUBLIC_WORDS for part in parts):
+    if any(squashed(part) in _PUBLIC_WORDS or part.split(".")[0] in _PUBLIC_WORDS for part in parts):
         return True
     if "password" in words(path) and {"reset", "forgot", "request"} & set(words(path)):
         return True
@@ -56,11 +49,13 @@ def is_about_the_caller(path: str) -> bool:
     return bool(_CALLER_WORDS & set(words(path)))
 
 
+@lru_cache(maxsize=16384)
 def noun_of(path: str) -> str:
     """What a path is about: `order` for `/users/{id}/orders/{id}` and for `/orders/mine`."""
     named = [word for word in words(" ".join(fixed_segments(path))) if word not in _QUALIFIERS and len(word) > 1]
     return singular(named[-1]) if named else ""
 
 
+@lru_cache(maxsize=65536)
 def snake(name: str) -> str:
     return "_".join(words(name))

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-from api_mcp.cases.names import words
-from api_mcp.checks.names import singular
+from api_mcp.words import singular, words
 
 Standing = Literal["named", "alike", "above", "below", "unrelated"]
 
@@ -29,7 +28,7 @@ _RANKS = {name: rank for rank, names in _RANKED_NAMES.items() for name in names.
 
 @lru_cache(maxsize=4096)
 def _role_words(name: str) -> tuple[str, ...]:
-    kept = [word for word in words(name) if word not in _FILLER and not word.isdigit()] or words(name)
+    kept = [word for word in words(name) if word not in _FILLER and not word.isdigit()] or [*words(name)]
     if len(kept) > 1 and kept[-1] == "user" and kept[-2] != "super":
         kept.pop()
     return tuple(_SYNONYMS.get(singular(word), singular(word)) for word in kept)
@@ -51,7 +50,7 @@ def is_administrator(role: str) -> bool:
 
 
 def is_ordinary(role: str) -> bool:
-    """A role that is not meant to see other people's things. An unfamiliar name is neither this nor an administrator."""
+    """A role that is not meant to see other people's things."""
     rank = _rank(role)
     return rank is not None and rank <= _BASIC
 

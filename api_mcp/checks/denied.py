@@ -1,0 +1,103 @@
+"""Sends a caller who should be turned away the request that worked for one who should not."""
+
+from dataclasses import dataclass
+
+from api_mcp.checks.bodies import carries, has_data, same_form
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.siblings import is_read
+from api_mcp.checks.stored import Write, write_as
+from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Identity
+from detectors.model import Endpoint
+
+Gathered = tuple[Attempt, Attempt | None, Write | None]
+
+
+@dataclass
+class DeniedTrial(Trial):
+    control: Attempt | None
+    """The same request, served to someone who may send it."""
+    write: Write | None
+
+    @property
+    def got_through(self) -> bool:
+        if self.write:
+            return self.write.took_effect is not False
+        if self.control and has_data(self.control.answer):
+            return same_form(self.attempt.answer, self.control.answer)
+        return has_data(self.attempt.answer)
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether the caller got the very thing that the permitted one did."""
+        if self.control is None or self.attempt.answer.media_type == "text/html":
+            return False
+        if self.write:
+            return bool(self.write.took_effect) or self.attempt.answer.status == self.control.answer.status
+        return has_data(self.control.answer) and carries(self.attempt.answer, self.control.answer)
+
+    @property
+    def observed(self) -> str:
+        answered = f"{self.attempt.identity.name} was answered {self.attempt.answer.status}"
+        if self.write:
+            return f"{answered}, and the write took effect." if self.write.took_effect else f"{answered}."
+        if self.control is None:
+            return f"{answered} with data. No permitted user was served, so there is nothing to compare it with."
+        likeness = "the same data as" if self.is_proven else "data of the same form as"
+        return f"{answered} with {likeness} {self.control.identity.name}."
+
+    @property
+    def evidence(self) -> dict[str, Attempt | None]:
+        after = self.write.after if self.write else None
+        return {
+            f"{self.attempt.identity.name} is served": self.attempt,
+            "control: a permitted user is served": self.control,
+            "the object afterwards": after.read if after else None,
+        }
+
+
+async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered | None:
+    """Reuses what exploring sent where that settles it."""
+    controls = [each for each in facts.permitted(endpoint) if each.identity is not caller]
+    earlier = [attempt for attempt in facts.attempts.of(endpoint, caller) if attempt.valid and is_settled(attempt)]
+    served = facts.attempts.working(endpoint, caller)
+    refused = next((attempt for attempt in earlier if attempt.answer.meaning == "refused"), None)
+    if refused and not served:
+        return refused, None, None
+    if not controls:
+        if served is None:
+            return None
+        return served, None, None if is_read(endpoint) else Write(served)
+    if is_read(endpoint):
+        return await _read_as(facts, controls, caller, earlier)
+    return await _write_as(facts, controls[0], caller, served)
+
+
+async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earlier: list[Attempt]) -> Gathered | None:
+    for attempt in earlier:
+        for control in controls:
+            if (
+                attempt.request == control.request
+                and has_data(control.answer)
+                and carries(attempt.answer, control.answer)
+            ):
+                return attempt, control, None
+    control = controls[0]
+    attempt = next((each for each in earlier if each.request == control.request and not each.answer.served), None)
+    attempt = attempt or await facts.survey.send(control.request, caller, "is this caller turned away?")
+    if has_data(attempt.answer) and not carries(attempt.answer, control.answer):
+        # The data may have changed since exploring.
+        again = await facts.survey.send(control.request, control.identity, "control: a permitted user's answer")
+        control = again if again.worked else control
+    return (attempt, control, None) if is_settled(attempt) else None
+
+
+async def _write_as(facts: Facts, control: Attempt, caller: Identity, served: Attempt | None) -> Gathered | None:
+    if served and served.request.method == "POST":
+        return served, control, Write(served)
+    request = await facts.survey.own_request(control.endpoint, control.identity)
+    if request is None:
+        return (served, control, Write(served)) if served else None
+    write = await write_as(facts, request, caller, "is this caller turned away?")
+    return (write.attempt, control, write) if is_settled(write.attempt) else None

@@ -1,0 +1,147 @@
+"""What several checks need to know about a whole run, worked out once."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from api_mcp.cases.validation import Validator
+from api_mcp.checks.bodies import has_data
+from api_mcp.checks.expectation import Expectation, Expectations
+from api_mcp.checks.listings import Sightings
+from api_mcp.checks.names import is_public_by_custom, noun_of
+from api_mcp.checks.people import Person, learn_people
+from api_mcp.checks.roles import is_administrator
+from api_mcp.checks.siblings import Siblings, is_read
+from api_mcp.model.run import Finding
+from api_mcp.paths import shape
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Identity
+from api_mcp.runner.survey import Survey
+from detectors.model import Endpoint, Guard
+
+
+def guard_key(guard: Guard) -> str:
+    """The same for every use of one guard."""
+    return f"{guard.origin} {guard.evidence} {sorted(guard.roles)}"
+
+
+class Facts:
+    def __init__(self, survey: Survey, replayed: Finding | None = None) -> None:
+        self.replayed = replayed
+        self.survey = survey
+        self.attempts = survey.attempts
+        self._done: set[tuple[str, ...]] = set()
+
+    def first_time(self, *task: str) -> bool:
+        """For work that needs doing once for a group of endpoints."""
+        is_new = task not in self._done
+        self._done.add(task)
+        return is_new
+
+    def is_under_review(self, endpoint: Endpoint) -> bool:
+        """Whether the finding that is being replayed was seen at this endpoint."""
+        return f"{endpoint.method} {shape(endpoint.path)}" in self._replayed_places
+
+    @cached_property
+    def _replayed_places(self) -> set[str]:
+        keys = [f"{self.replayed.method} {self.replayed.path}", *self.replayed.also] if self.replayed else []
+        return {f"{method} {shape(path)}" for method, _, path in (key.partition(" ") for key in keys)}
+
+    def reader_at(self, path: str) -> Endpoint | None:
+        return self._readers.get(shape(path))
+
+    @cached_property
+    def _readers(self) -> dict[str, Endpoint]:
+        return {shape(read.endpoint.path): read.endpoint for read in self.reads}
+
+    @cached_property
+    def reads(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.worked and attempt.request.method == "GET"]
+
+    @cached_property
+    def people(self) -> dict[Identity, Person]:
+        return learn_people(self.survey.identities, self.reads)
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        """From the listings that each user is meant to have: one that leaks shows nothing about sharing."""
+        return Sightings(read for read in self.reads if self.expects(read.endpoint, read.identity).access != "denied")
+
+    @cached_property
+    def reads_by_noun(self) -> dict[str, list[Attempt]]:
+        found = defaultdict(list)
+        for attempt in self.reads:
+            found[noun_of(attempt.endpoint.path)].append(attempt)
+        return found
+
+    @cached_property
+    def request_validator(self) -> Validator:
+        return Validator(self.survey.inventory.definitions, "request")
+
+    @cached_property
+    def response_validator(self) -> Validator:
+        return Validator(self.survey.inventory.definitions, "response")
+
+    @cached_property
+    def _expectations(self) -> Expectations:
+        claimed: dict[str, list[str]] = defaultdict(list)
+        for identity, person in self.people.items():
+            claimed[identity.role] = list(dict.fromkeys(claimed[identity.role] + person.roles))
+        served = [endpoint for endpoint in self.survey.inventory.endpoints if endpoint.kind == "server"]
+        return Expectations(served or self.survey.endpoints, list(claimed), self.survey.settings.access, claimed)
+
+    def expects(self, endpoint: Endpoint, identity: Identity) -> Expectation:
+        return self._expectations.of(endpoint, identity.role)
+
+    def is_administrator(self, identity: Identity) -> bool:
+        return identity in self.people and any(map(is_administrator, (identity.role, *self.people[identity].roles)))
+
+    def permitted(self, endpoint: Endpoint) -> list[Attempt]:
+        """A working request of each user who is not known to be excluded; those with data first."""
+        found = [
+            attempt
+            for identity in self.survey.identities
+            if (attempt := self.attempts.working(endpoint, identity))
+            and self.expects(endpoint, identity).access != "denied"
+        ]
+        return sorted(found, key=lambda attempt: not has_data(attempt.answer))
+
+    def is_refused(self, endpoint: Endpoint, identity: Identity) -> bool:
+        attempts = self.attempts.of(endpoint, identity)
+        return any(each.answer.meaning == "refused" for each in attempts) and not any(each.worked for each in attempts)
+
+    @cached_property
+    def guards_that_refuse(self) -> set[tuple[str, str]]:
+        """The guards, with the role, that were seen to do their job somewhere."""
+        return {
+            (guard_key(endpoint.guard), identity.role)
+            for endpoint in self.survey.endpoints
+            for identity in (*self.survey.identities, self.survey.anonymous)
+            if self.is_refused(endpoint, identity)
+        }
+
+    @cached_property
+    def guards_with_exceptions(self) -> set[str]:
+        """A guard that covers the login route must let some anonymous requests through by design."""
+        return {
+            guard_key(endpoint.guard)
+            for endpoint in self.survey.inventory.endpoints
+            if endpoint.guard.origin == "source" and is_public_by_custom(endpoint.path) and _is_login(endpoint)
+        }
+
+    @cached_property
+    def siblings_by_refusal(self) -> Siblings:
+        """For guards that the scan could not see."""
+        anonymous = self.survey.anonymous
+        tried = [endpoint for endpoint in self.survey.endpoints if self.attempts.of(endpoint, anonymous)]
+        return Siblings(tried, lambda endpoint: self.is_refused(endpoint, anonymous), least=1)
+
+    @cached_property
+    def is_mostly_private(self) -> bool:
+        """Whether most of the API's reads turn an anonymous caller away."""
+        reads = [each for each in self.survey.endpoints if is_read(each) and not is_public_by_custom(each.path)]
+        refused = sum(self.is_refused(endpoint, self.survey.anonymous) for endpoint in reads)
+        return refused > sum(bool(self.attempts.working(endpoint, self.survey.anonymous)) for endpoint in reads)
+
+
+def _is_login(endpoint: Endpoint) -> bool:
+    return endpoint.method == "POST" and noun_of(endpoint.path) in ("login", "signin", "in", "token")

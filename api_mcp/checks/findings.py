@@ -1,0 +1,97 @@
+"""Makes findings from faults. Nothing here knows about HTTP."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from api_mcp.checks.catalogue import KINDS
+from api_mcp.model.run import Evidence, Finding
+from api_mcp.model.settings import Severity
+from api_mcp.paths import shape
+from detectors.model import Endpoint, Guard
+
+_SEVERITY_ORDER = ("critical", "high", "medium", "low")
+
+
+@dataclass(kw_only=True)
+class Fault:
+    """One thing that a check saw go wrong at one endpoint."""
+
+    check: str
+    endpoint: Endpoint
+    subject: str = ""
+    """Tells apart the faults of one check at one endpoint that need different fixes."""
+    cause: str = ""
+    """Faults of one check that give the same cause make one finding, across endpoints."""
+    confirmed: bool
+    severity: Severity | None = None
+    """The check's usual one unless given; `fix` likewise."""
+    fix: str = ""
+    roles: list[str] = field(default_factory=list)
+    title: str
+    expected: str
+    observed: str
+    guard: Guard | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+    """The exchange that shows the fault comes first."""
+    repro: str = ""
+
+    @property
+    def id(self) -> str:
+        return finding_id(self.check, self.endpoint, self.subject)
+
+
+def finding_id(check: str, endpoint: Endpoint, subject: str = "") -> str:
+    """Holds no line number, parameter name or value, so it outlives edits and fresh data."""
+    place = f"{endpoint.method} {shape(endpoint.path)} {subject}"
+    return f"{check}-{hashlib.sha256(place.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def make_findings(faults: Iterable[Fault], familiar_ids: Collection[str] = ()) -> list[Finding]:
+    """One finding for each cause, worst first. A cause keeps the ID under which it is already familiar."""
+    by_id: dict[str, list[Fault]] = defaultdict(list)
+    for fault in faults:
+        by_id[fault.id].append(fault)
+    by_cause: dict[tuple[str, str], list[list[Fault]]] = defaultdict(list)
+    for id_, alike in by_id.items():
+        alike.sort(key=lambda fault: not fault.confirmed)
+        by_cause[alike[0].check, alike[0].cause or id_].append(alike)
+
+    def precedence(alike: list[Fault]) -> tuple[bool, bool, bool, str]:
+        first = alike[0]
+        return not first.confirmed, first.id not in familiar_ids, first.endpoint.method != "GET", first.endpoint.key
+
+    findings = [_finding(*sorted(places, key=precedence)) for places in by_cause.values()]
+    return sorted(findings, key=_worst_first)
+
+
+def _finding(here: list[Fault], *elsewhere: list[Fault]) -> Finding:
+    fault = here[0]
+    kind = KINDS[fault.check]
+    guard = fault.guard or fault.endpoint.guard
+    return Finding(
+        id=fault.id,
+        check=fault.check,
+        severity=fault.severity or kind.severity,
+        confidence="confirmed" if fault.confirmed else "suspected",
+        method=fault.endpoint.method,
+        path=fault.endpoint.path,
+        also=sorted({alike[0].endpoint.key for alike in elsewhere} - {fault.endpoint.key}),
+        roles=sorted({role for other in here if other.confirmed == fault.confirmed for role in other.roles}),
+        file=fault.endpoint.file,
+        line=fault.endpoint.line,
+        guard_file=guard.file,
+        guard_line=guard.line,
+        title=fault.title,
+        classification=kind.classification,
+        expected=fault.expected,
+        observed=fault.observed,
+        fix=fault.fix or kind.fix,
+        repro=fault.repro,
+        evidence=fault.evidence,
+    )
+
+
+def _worst_first(finding: Finding) -> tuple[bool, int, str, str]:
+    return finding.confidence != "confirmed", _SEVERITY_ORDER.index(finding.severity), finding.path, finding.id

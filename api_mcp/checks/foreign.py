@@ -1,0 +1,158 @@
+"""Picks, from what exploring saw, objects that one user can read and that seem not to be another's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from api_mcp.checks.bodies import Row, rows, unwrap
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.listings import Sighting
+from api_mcp.checks.names import noun_of, snake
+from api_mcp.checks.people import PERSON_NOUNS, owners_of
+from api_mcp.checks.privacy import is_marked_shared
+from api_mcp.checks.roles import is_ordinary, is_senior
+from api_mcp.paths import parameter_names
+from api_mcp.runner.messages import Identity, Request
+from detectors.model import Endpoint
+
+_MAX_LOOKED_AT = 50
+_PERSON_PARAMETERS = frozenset({"user_id", "username", "user_name", "user", "uid", "owner_id", "owner"})
+
+
+@dataclass(frozen=True)
+class Foreign:
+    request: Request
+    witness: Identity
+    """A user who is served `request`: the object's owner, or an overseer."""
+    parameter: str
+    """The outermost one that names the foreign object. The endpoint may be about a part of that object."""
+    value: Any
+    is_person: bool
+    record: Row
+    listing: Request | None = None
+    """The listing that shows the object to the witness."""
+    glimpse: Row | None = None
+    """What the intruder's own listing shows of it, if anything."""
+
+    @property
+    def object_path(self) -> str:
+        return _path_up_to(self.request.endpoint.path, self.parameter)
+
+
+def intruders(facts: Facts, endpoint: Endpoint) -> list[Identity]:
+    """The users who should be kept to their own objects. Overseers are often meant to see everything."""
+    plain = [identity for identity in facts.survey.identities if not facts.is_administrator(identity)]
+    roles = [identity.role for identity in plain]
+    chosen = [identity for identity in plain if is_ordinary(identity.role) or roles.count(identity.role) > 1]
+    return [identity for identity in chosen or plain[-1:] if facts.expects(endpoint, identity).access != "denied"]
+
+
+def witnesses(facts: Facts, intruder: Identity) -> list[Identity]:
+    """Users of the same role first, then the least capable."""
+    others = [identity for identity in reversed(facts.survey.identities) if identity is not intruder]
+    return sorted(others, key=lambda other: other.role != intruder.role)
+
+
+def is_an_equal(intruder: Identity, witness: Identity) -> bool:
+    """Whether nothing about the intruder's role could entitle it to other users' objects."""
+    return is_ordinary(intruder.role) or (intruder.role == witness.role and not is_senior(intruder.role))
+
+
+def foreign_objects(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Iterator[Foreign]:
+    """Those that the intruder's listings do not show come first."""
+    template = facts.attempts.working(endpoint)
+    if template is None:
+        return
+    glimpsed = []
+    tried: set[str] = set()
+    for witness in witnesses(facts, intruder):
+        for request in islice(_requests_of(facts, template.request, witness), _MAX_LOOKED_AT):
+            key = str((request.path_values, request.query))
+            if key in tried or not (foreign := _describe(facts, request, witness, intruder)):
+                continue
+            tried.add(key)
+            if foreign.glimpse is None:
+                yield foreign
+            else:
+                glimpsed.append(foreign)
+    yield from glimpsed[:1]
+
+
+def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator[Request]:
+    endpoint, person = template.endpoint, facts.people[witness]
+    names = parameter_names(endpoint.path)
+    if not names:
+        for parameter in endpoint.parameters:
+            own_id = person.counterpart(template.query.get(parameter.name, 0))
+            if parameter.location == "query" and snake(parameter.name) in _PERSON_PARAMETERS and own_id is not None:
+                yield replace(template, query=template.query | {parameter.name: own_id})
+        return
+    if len(names) == 1 and _names_a_person(endpoint.path, names[0]):
+        own_id = person.counterpart(template.path_values.get(names[0]))
+        if own_id is not None:
+            yield replace(template, path_values={names[0]: own_id})
+    for values in facts.survey.seen(endpoint, witness):
+        yield replace(template, path_values=values)
+    yield from (attempt.request for attempt in facts.attempts.of(endpoint, witness) if attempt.worked)
+
+
+def _describe(facts: Facts, request: Request, witness: Identity, intruder: Identity) -> Foreign | None:
+    if not request.path_values:
+        name = next(name for name in request.query if snake(name) in _PERSON_PARAMETERS)
+        return Foreign(request, witness, name, request.query[name], True, {})
+    glimpsed = None
+    for name in parameter_names(request.endpoint.path):
+        foreign = _describe_part(facts, request, name, witness, intruder)
+        if foreign and (foreign.glimpse is None or foreign.is_person):
+            return foreign
+        glimpsed = foreign
+    return glimpsed
+
+
+def _describe_part(facts: Facts, request: Request, name: str, witness: Identity, intruder: Identity) -> Foreign | None:
+    path, value = _path_up_to(request.endpoint.path, name), request.path_values.get(name)
+    person = facts.people[intruder]
+    theirs = facts.sightings.of(witness, noun_of(path), value)
+    sighting = next((each for each in theirs if facts.attempts.working(each.listing.endpoint, intruder)), None)
+    record = (sighting or theirs[0]).row if theirs else _read_record(facts, request, witness)
+    mine = [each for each in facts.sightings.of(intruder, noun_of(path), value) if _is_comparable(each, sighting)]
+    glimpse = mine[0].row if mine else None
+    if _names_a_person(path, name):
+        return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
+    if person.is_involved_in(record) or is_marked_shared(record):
+        return None
+    listing = sighting.listing.request if sighting else None
+    return Foreign(request, witness, name, value, False, record, listing, glimpse)
+
+
+def _is_comparable(mine: Sighting, theirs: Sighting | None) -> bool:
+    """A nested listing may have been read under someone else's parent, which shows nothing about sharing."""
+    return not mine.listing.request.path_values or theirs is None or mine.listing.endpoint is theirs.listing.endpoint
+
+
+def _read_record(facts: Facts, request: Request, witness: Identity) -> Row:
+    for attempt in facts.attempts.of(request.endpoint, witness):
+        if attempt.worked and attempt.request == request and rows(attempt.answer.json) is None:
+            return unwrap(attempt.answer.json)
+    return {}
+
+
+def names_another_owner(facts: Facts, record: Row, intruder: Identity, own_rows: list[Row]) -> bool:
+    """Whether the record's owner is known not to be the intruder: by the intruder's ID, or by its other objects."""
+    person, owners = facts.people[intruder], owners_of(record)
+    if not owners or person.owns(record):
+        return False
+    own_marks = [owner for row in own_rows for owner in owners_of(row)]
+    if own_marks and not any(owner in own_marks for owner in owners):
+        return True
+    return any(person.counterpart(owner) is not None for owner in owners)
+
+
+def _names_a_person(path: str, parameter: str) -> bool:
+    return snake(parameter) in _PERSON_PARAMETERS or noun_of(_path_up_to(path, parameter)) in PERSON_NOUNS
+
+
+def _path_up_to(path: str, parameter: str) -> str:
+    before, hole, _ = path.partition(f"{{{parameter}}}")
+    return before + hole

@@ -1,0 +1,184 @@
+"""Runs the checks. `probe` sends what they ask for; `judge` sends nothing and gives the verdict."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from api_mcp.checks import (
+    cors,
+    drift,
+    invalid_input,
+    mass_assignment,
+    missing_auth,
+    object_access,
+    role_bypass,
+    schema_mismatch,
+    secret_exposure,
+    server_error,
+    stack_trace,
+    token_check,
+)
+from api_mcp.checks.client_calls import stray_calls
+from api_mcp.checks.denied import DeniedTrial
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault, finding_id, make_findings
+from api_mcp.checks.history import Retried, faults_behind, fixed_since, with_history
+from api_mcp.checks.matrix import access_matrix
+from api_mcp.checks.notes import notes_on
+from api_mcp.checks.repro import repro
+from api_mcp.checks.results import mark_failures
+from api_mcp.checks.siblings import is_read
+from api_mcp.checks.trial import Trial
+from api_mcp.model.run import AccessRow, Finding, Result, Run
+from api_mcp.paths import matches_any
+from api_mcp.runner.survey import Survey
+from detectors.model import Endpoint
+
+_WORKERS = 8
+
+# Crashes come last, so that those which the other checks' requests cause are repeated too.
+_PROBES = {
+    "missing-auth": missing_auth.probe,
+    "role-bypass": role_bypass.probe,
+    "object-access": object_access.probe,
+    "token-not-verified": token_check.probe,
+    "cors": cors.probe,
+    "mass-assignment": mass_assignment.probe,
+    "invalid-input-accepted": invalid_input.probe,
+    "server-error": server_error.probe,
+}
+_REVIEWS = (secret_exposure.review, stack_trace.review, schema_mismatch.review)
+
+_Task = Callable[[], Awaitable[list[Trial]]]
+
+
+@dataclass
+class Probes:
+    """Filled in as answers arrive, so a cancelled run keeps what it had."""
+
+    trials: list[Trial] = field(default_factory=list)
+    examined: set[tuple[str, str]] = field(default_factory=set)
+
+
+@dataclass
+class Verdict:
+    findings: list[Finding]
+    fixed: list[Finding]
+    matrix: list[AccessRow]
+    results: list[Result]
+    notes: list[str]
+    problems: list[str]
+
+
+async def probe(survey: Survey, probes: Probes, only: Finding | None = None) -> None:
+    """A later call looks only at the endpoints that were first sent something since."""
+    facts = Facts(survey, only)
+    endpoints = [each for each in survey.endpoints if _is_due(facts, probes, each)]
+    reads, writes = [each for each in endpoints if is_read(each)], [each for each in endpoints if not is_read(each)]
+    calls = [
+        partial(drift.probe, facts, stray)
+        for stray in stray_calls(survey.inventory)
+        if _is_in_scope(facts, stray.call) and _claim(probes, stray.call) and (not only or only.check == drift.CHECK)
+    ]
+    await _run_all([*(partial(_examine, facts, each) for each in reads), *calls], probes, _WORKERS)
+    # Writes come after reads, and one at a time, so that no answer changes between a request and its control.
+    await _run_all([partial(_examine, facts, each) for each in writes], probes, workers=1)
+
+
+def _is_due(facts: Facts, probes: Probes, endpoint: Endpoint) -> bool:
+    was_sent = any(attempt.answer.id is not None for attempt in facts.attempts.of(endpoint))
+    return was_sent and _is_in_scope(facts, endpoint) and _claim(probes, endpoint)
+
+
+def _is_in_scope(facts: Facts, endpoint: Endpoint) -> bool:
+    if facts.replayed:
+        return facts.is_under_review(endpoint)
+    include, exclude = facts.survey.settings.include, facts.survey.settings.exclude
+    is_included = not include or matches_any(include, endpoint.method, endpoint.path)
+    return is_included and not matches_any(exclude, endpoint.method, endpoint.path)
+
+
+def _claim(probes: Probes, endpoint: Endpoint) -> bool:
+    is_new = (endpoint.kind, endpoint.key) not in probes.examined
+    probes.examined.add((endpoint.kind, endpoint.key))
+    return is_new
+
+
+async def _examine(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    wanted = {facts.replayed.check} if facts.replayed else set(_PROBES)
+    if facts.survey.session.gate.kind(endpoint) in ("sign-in", "sign-out", "account"):
+        wanted &= {"server-error"}
+    return [trial for check, send in _PROBES.items() if check in wanted for trial in await send(facts, endpoint)]
+
+
+async def _run_all(tasks: list[_Task], probes: Probes, workers: int) -> None:
+    async def work(queue: Iterator[_Task]) -> None:
+        for task in queue:
+            probes.trials.extend(await task())
+
+    queue = iter(tasks)
+    await asyncio.gather(*(work(queue) for _ in range(workers)))
+
+
+def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | None = None) -> Verdict:
+    """With `only`, the verdict is about that finding alone: it is among the findings, or fixed, or a problem."""
+    facts = Facts(survey, only)
+    trials = probes.trials + [
+        trial for each in survey.endpoints for review in _REVIEWS for trial in review(facts, each)
+    ]
+    faults = [fault for trial in trials if (fault := trial.judge(facts))]
+    earlier = [only] if only else previous.findings if previous else []
+    fixed = fixed_since(earlier, faults, _retried(facts, trials, earlier))
+    if only:
+        faults = faults_behind(only, faults)
+    findings = _findings(survey, faults, earlier)
+    fruitless = {
+        (trial.endpoint.key, trial.attempt.identity.role)
+        for trial in trials
+        if isinstance(trial, DeniedTrial) and trial.control and not trial.got_through
+    }
+    matrix = access_matrix(facts, fruitless)
+    return Verdict(
+        findings=findings,
+        fixed=fixed,
+        matrix=matrix,
+        results=mark_failures(survey, faults),
+        notes=[] if only else notes_on(facts, matrix, findings),
+        problems=[_undecided(only)] if only and not findings and not fixed else [],
+    )
+
+
+def _findings(survey: Survey, faults: list[Fault], earlier: list[Finding]) -> list[Finding]:
+    accepted = survey.settings.accepted
+    findings = make_findings(faults, {each.id for each in earlier} | {each.id for each in accepted})
+    answers = {answer.id: answer for answer in survey.session.answers}
+    findings = [replace(each, repro=repro(survey, answers[each.evidence[0].exchange])) for each in findings]
+    return with_history(findings, earlier, accepted)
+
+
+def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding]) -> Retried:
+    retried = Retried()
+    for trial in trials:
+        retried.add(trial.finding_id, trial.attempt.identity.role)
+    if any(finding.check == drift.CHECK for finding in earlier):
+        # Drift is also mended by changing the client, or by adding the route: the scan shows both.
+        inventory = facts.survey.inventory
+        stray = {finding_id(drift.CHECK, each.call) for each in stray_calls(inventory)}
+        unread = {each.file for each in inventory.unread}
+        was_scanned = any(each.kind == "client" for each in inventory.endpoints)
+        for finding in earlier:
+            if finding.check == drift.CHECK and was_scanned and finding.id not in stray and finding.file not in unread:
+                retried.add(finding.id, "")
+    return retried
+
+
+def _undecided(finding: Finding) -> str:
+    writes = "" if finding.method in ("GET", "ANY") else ", with includeWrites"
+    roles = f", with a login for {', '.join(finding.roles)}" if finding.roles else ""
+    return (
+        f"Could not tell whether {finding.id} is fixed: {finding.method} {finding.path} gave no answer that settles "
+        f"it. Run it again while the endpoint works{roles}{writes}."
+    )

@@ -1,0 +1,147 @@
+"""Which objects each user's listings hold, and whether a listing leaves one out on all of its pages."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from api_mcp.checks.bodies import Row, fields, rows
+from api_mcp.checks.names import noun_of, snake
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Answer, Identity, Request
+from api_mcp.runner.survey import Survey
+
+_MAX_PAGES = 20
+_MAX_SIGHTINGS = 8
+_KEY_WORDS = frozenset({"id", "uuid", "pk", "slug", "key", "name", "username", "title", "code", "number", "reference"})
+
+_TOTALS = frozenset(
+    {"total", "count", "total_count", "total_items", "total_entries", "total_elements", "total_results"}
+)
+_PAGE_COUNTS = frozenset({"pages", "total_pages", "page_count", "last_page"})
+_MORE_FLAGS = frozenset({"has_more", "has_next", "has_next_page", "more"})
+_CURSORS = frozenset({"next", "next_cursor", "cursor", "next_page_token", "next_token", "end_cursor", "next_page_url"})
+_CURSOR_PARAMETERS = ("cursor", "after", "page_token", "next_token")
+
+
+def keys_of(row: Row, noun: str) -> set[str]:
+    """The values by which a path may name this row. `owner_id` is not among them."""
+    return {
+        str(value)
+        for name, value in row.items()
+        if isinstance(value, str | int) and snake(name).removeprefix(f"{noun}_") in _KEY_WORDS
+    }
+
+
+@dataclass(frozen=True)
+class Sighting:
+    row: Row
+    listing: Attempt
+
+
+class Sightings:
+    def __init__(self, reads: Iterable[Attempt]) -> None:
+        self._found: dict[tuple[Identity, str, str], list[Sighting]] = defaultdict(list)
+        self._descriptions: set[tuple[Identity, str, str]] = set()
+        for attempt in sorted(reads, key=lambda read: len(read.request.path_values)):
+            noun = noun_of(attempt.endpoint.path)
+            for row in rows(attempt.answer.json) or []:
+                if not attempt.request.path_values:
+                    self._descriptions.update((attempt.identity, *pair) for pair in _descriptions(row))
+                for key in keys_of(row, noun):
+                    found = self._found[attempt.identity, noun, key]
+                    if len(found) < _MAX_SIGHTINGS and all(s.listing.endpoint is not attempt.endpoint for s in found):
+                        found.append(Sighting(row, attempt))
+
+    def of(self, identity: Identity, noun: str, value: Any) -> list[Sighting]:
+        """Top-level listings come first."""
+        return self._found.get((identity, noun, str(value)), [])
+
+    def shows_anywhere(self, identity: Identity, record: Row) -> bool:
+        """Whether a listing under another name, such as a feed, holds the object."""
+        return any((identity, *pair) in self._descriptions for pair in _descriptions(record))
+
+
+def _descriptions(row: Row) -> list[tuple[str, str]]:
+    """IDs repeat from table to table; an ID together with a name seldom does."""
+    return [(str(row.get("id")), str(row[name])) for name in ("title", "name", "subject") if row.get(name)]
+
+
+@dataclass(frozen=True)
+class Listing:
+    first_page: Attempt
+    rows: list[Row]
+    complete: bool
+
+    def holds(self, value: Any) -> bool:
+        noun = noun_of(self.first_page.endpoint.path)
+        return any(str(value) in keys_of(row, noun) for row in self.rows)
+
+
+async def read_listing(survey: Survey, request: Request, identity: Identity) -> Listing | None:
+    """Reads it afresh, page after page. None if the identity is not served."""
+    purpose = "control: what this user's listing holds"
+    first = page = await survey.send(request, identity, purpose)
+    if not first.answer.served:
+        return None
+    found: list[Row] = []
+    latest: list[Row] = []
+    for number in range(1, _MAX_PAGES + 1):
+        earlier, latest = latest, rows(page.answer.json) or []
+        if not latest:
+            return Listing(first, found, complete=page.answer.served and not page.answer.cut)
+        paging = _paging_of(page.answer)
+        repeated = latest == earlier
+        found += [] if repeated else latest
+        more = _has_more(paging, len(found), number)
+        query = None if more is False or repeated else _next_query(page.request, paging, len(found))
+        if query is None:
+            return Listing(first, found, complete=not more)
+        page = await survey.send(replace(request, query=request.query | query), identity, purpose, valid=False)
+    return Listing(first, found, complete=False)
+
+
+def _paging_of(answer: Answer) -> dict[str, Any]:
+    """The values around the rows, by the last part of their name."""
+    envelope = _without_lists(answer.json) if isinstance(answer.json, dict) else {}
+    paging = {snake(at.removesuffix(".href").rpartition(".")[2]): value for at, value in fields(envelope)}
+    if (total := answer.headers.get("x-total-count", "")).isdecimal():
+        paging["total"] = int(total)
+    for link in answer.headers.get("link", "").split(","):
+        if 'rel="next"' in link:
+            paging["next"] = link.partition("<")[2].partition(">")[0]
+    return paging
+
+
+def _without_lists(envelope: Row) -> Row:
+    return {
+        name: _without_lists(value) if isinstance(value, dict) else value
+        for name, value in envelope.items()
+        if not isinstance(value, list)
+    }
+
+
+def _has_more(paging: dict[str, Any], rows_read: int, pages_read: int) -> bool | None:
+    signs = [bool(paging[name]) for name in paging.keys() & (_MORE_FLAGS | _CURSORS)]
+    for names, read in ((_TOTALS, rows_read), (_PAGE_COUNTS, pages_read)):
+        numbers = {name: paging[name] for name in paging.keys() & names if isinstance(paging[name], int)}
+        # A `count` that equals the rows read may count only this page.
+        signs += [number > read for name, number in numbers.items() if name != "count" or number > read]
+    return any(signs) if signs else None
+
+
+def _next_query(request: Request, paging: dict[str, Any], rows_read: int) -> dict[str, Any] | None:
+    declared = {snake(each.name): each.name for each in request.endpoint.parameters if each.location == "query"}
+    cursor = next((paging[name] for name in sorted(paging.keys() & _CURSORS) if paging[name]), None)
+    if isinstance(cursor, str) and "?" in cursor:
+        return dict(parse_qsl(urlsplit(f"?{cursor.partition('?')[2]}").query))
+    if cursor is not None and (takes := [declared[name] for name in _CURSOR_PARAMETERS if name in declared]):
+        return {takes[0]: cursor}
+    for name in ("offset", "skip"):
+        if name in declared or name in paging:
+            return {declared.get(name, name): rows_read}
+    if "page" in declared or paging.keys() & {"page", "current_page", *_PAGE_COUNTS}:
+        current = str(request.query.get("page", paging.get("page", paging.get("number", 1))))
+        return {"page": int(current) + 1} if current.isdecimal() else None
+    return None

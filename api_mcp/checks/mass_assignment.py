@@ -1,0 +1,142 @@
+"""A field such as role or owner, not in the declared body, is stored when sent."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from api_mcp.cases.schemas import alternatives, writable_fields
+from api_mcp.checks.bodies import Row, rows, unwrap
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.names import noun_of, own_segments, snake
+from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
+from api_mcp.checks.stored import Stored, store
+from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import JSON
+from api_mcp.words import singular, squashed
+from detectors.model import Endpoint
+
+_PURPOSE = "is a field that the body does not declare stored?"
+_MAX_SINGLE_TRIES = 3
+_MAX_SAMPLES = 200
+_AUTHORITY = re.compile(
+    r"(user_)?roles?|permissions|(is_)?(admin|staff|superuser|moderator|(email_)?verified|approved|paid|premium)"
+)
+_WORTH = re.compile(r"balance|credits?|points|discount|price|total|amount|plan|tier|(payment_)?status|(is_)?featured")
+
+
+@dataclass
+class Assignment(Trial):
+    check = "mass-assignment"
+    control: Attempt
+    extra: Row
+    stored: Stored | None
+
+    @property
+    def kept(self) -> list[str]:
+        record = self.stored.record if self.stored else unwrap(self.attempt.answer.json)
+        served = record if record and self.attempt.answer.served else {}
+        return [name for name, value in self.extra.items() if name in served and served[name] == value]
+
+    def judge(self, facts: Facts) -> Fault | None:
+        caller, body = self.attempt.identity, self.endpoint.body
+        if not self.kept:
+            return None
+        # A status or a price may be an input that the scan missed; a role or an owner hardly is.
+        is_forbidden = (body is not None and body.declared) or not all(_WORTH.fullmatch(snake(n)) for n in self.kept)
+        names = ", ".join(f"`{name}`" for name in self.kept)
+        fate = "reading the object back shows what was sent" if self.stored else "the answer repeats what was sent"
+        return self.fault(
+            {
+                "the extra fields are sent": self.attempt,
+                "the object read back": self.stored.read if self.stored else None,
+                "control: without them": self.control,
+            },
+            confirmed=self.stored is not None and is_forbidden and not facts.is_administrator(caller),
+            title=f"The caller can set {names}",
+            expected=f"The server decides {names}: the request's body declares no such field.",
+            observed=f"{caller.name} sent {names} and was answered {self.attempt.answer.status}; {fate}.",
+        )
+
+
+async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    control = _least_capable_write(facts, endpoint)
+    if control is None or not (extra := _fields_to_try(facts, control)):
+        return []
+    # All at once; if the server balks, one of them may still get through alone.
+    singles = [{name: extra[name]} for name in list(extra)[:_MAX_SINGLE_TRIES] if len(extra) > 1]
+    trials: list[Trial] = []
+    for fields in (extra, *singles):
+        attempt, stored = await store(facts, endpoint, control.identity, fields, _PURPOSE)
+        if attempt is None or not is_settled(attempt):
+            break
+        trial = Assignment(attempt, control, fields, stored)
+        trials = [trial]
+        if trial.kept or (attempt.answer.served and fields is extra):
+            break
+    return trials
+
+
+def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
+    """An edit of the user's own account is left alone: only the run's own objects are given new roles and owners."""
+    is_on_an_object = endpoint.method == "POST" or (endpoint.method in ("PUT", "PATCH") and "{" in endpoint.path)
+    callers = (*reversed(facts.survey.identities), facts.survey.anonymous)
+    for caller in callers if is_on_an_object else ():
+        attempt = facts.attempts.working(endpoint, caller)
+        if attempt and isinstance(attempt.request.body, dict) and attempt.request.media_type == JSON:
+            is_own = endpoint.method != "POST" or facts.survey.session.gate.kind(endpoint) == "create"
+            return attempt if is_own else None
+    return None
+
+
+def _fields_to_try(facts: Facts, control: Attempt) -> Row:
+    """The telling fields that such objects have and the body does not, each with a value that it would not get."""
+    endpoint, definitions = control.endpoint, facts.survey.inventory.definitions
+    variants = alternatives(endpoint.body.schema, definitions) if endpoint.body else []
+    inputs = {squashed(name) for variant in variants for name in writable_fields(variant, definitions)}
+    inputs |= {squashed(name) for name in (*control.request.body, *control.request.path_values)}
+    samples = _samples(facts, endpoint)
+    usual = {name: value for sample in reversed(samples) for name, value in sample.items()}
+    if _is_about_users(endpoint):
+        usual = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False} | usual
+    made = unwrap(control.answer.json)
+    tried = {
+        name: _unusual_value(facts, control, name, made.get(name, value), samples)
+        for name, value in (usual | made).items()
+        if squashed(name) not in inputs
+    }
+    return {name: value for name, value in tried.items() if value is not None}
+
+
+def _is_about_users(endpoint: Endpoint) -> bool:
+    return noun_of(endpoint.path) in {*PERSON_NOUNS, "register", "signup", "account"}
+
+
+def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:
+    nouns = {
+        noun_of(endpoint.path),
+        *map(singular, own_segments(endpoint.path)[:1] if _is_about_users(endpoint) else []),
+    }
+    reads = [read for noun in sorted(nouns) for read in facts.reads_by_noun.get(noun, [])[:_MAX_SAMPLES]]
+    return [row for read in reads for row in rows(read.answer.json) or [unwrap(read.answer.json)]][:_MAX_SAMPLES]
+
+
+def _unusual_value(facts: Facts, control: Attempt, name: str, usual: Any, samples: list[Row]) -> Any:
+    caller = facts.people.get(control.identity)
+    if OWNER_FIELD.fullmatch(snake(name)):
+        if caller is None or not caller.is_called(usual):
+            return None
+        others = (person.counterpart(usual) for person in reversed(facts.people.values()) if person is not caller)
+        return next((other for other in others if other is not None), None)
+    is_authority = bool(_AUTHORITY.fullmatch(snake(name)))
+    if not is_authority and not _WORTH.fullmatch(snake(name)):
+        return None
+    if isinstance(usual, bool):
+        return None if usual else True
+    if isinstance(usual, int | float):
+        return int(not usual) if is_authority else usual + 7919
+    seen = next((sample[name] for sample in samples if sample.get(name) not in (usual, None)), None)
+    if seen is None and is_authority and usual != "admin":
+        return ["admin"] if isinstance(usual, list) else "admin"
+    return seen

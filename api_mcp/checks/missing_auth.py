@@ -1,0 +1,82 @@
+"""A caller with no credential gets what the code guards, or what its siblings show to be private."""
+
+import re
+
+from api_mcp.checks.denied import DeniedTrial, try_as
+from api_mcp.checks.expectation import Expectation
+from api_mcp.checks.facts import Facts, guard_key
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.names import is_public_by_custom, snake
+from api_mcp.checks.privacy import PERSONAL_FIELD, PRIVATE_FIELD, fields_like, is_private_thing
+from api_mcp.checks.trial import Trial
+from detectors.model import Endpoint
+
+_OPTIONAL = re.compile(r"optional|maybe|(^|_)(try|soft)_|or_none|or_anon|if_present|auto_error_false|required_false")
+_INSISTENT = re.compile(r"requir|ensure|must|protect|guard|verif|check|only|need|assert|authenticated|authorize|admin")
+
+
+class MissingAuth(DeniedTrial):
+    check = "missing-auth"
+
+    def judge(self, facts: Facts) -> Fault | None:
+        expectation = self._expectation(facts) if self.got_through else None
+        if expectation is None:
+            return None
+        guard = guard_key(self.endpoint.guard)
+        never_refuses = expectation.source == "guard" and (guard, "anonymous") not in facts.guards_that_refuse
+        unguarded = self.endpoint.guard.access == "unknown"
+        confirmed = self.is_proven and expectation.stated and self._guard_is_binding(facts, expectation)
+        return self.fault(
+            self.evidence,
+            confirmed=confirmed,
+            severity="critical" if confirmed and (self.write or self.endpoint.guard.roles) else None,
+            cause=guard if never_refuses and self.endpoint.guard.origin == "source" else "",
+            title="Served without a login",
+            expected=f"A caller with no credential is turned away, because {expectation.basis}.",
+            observed=self.observed,
+            guard=expectation.guard,
+            fix="Put a guard in front of this route, or list it for `anonymous` under `access`." if unguarded else "",
+        )
+
+    def _expectation(self, facts: Facts) -> Expectation | None:
+        """Why the endpoint should be private, if it should."""
+        endpoint = self.endpoint
+        expectation = facts.expects(endpoint, self.attempt.identity)
+        if expectation.source == "config":
+            return expectation if expectation.access == "denied" else None
+        if expectation.access == "allowed" or _OPTIONAL.search(snake(endpoint.guard.evidence)):
+            return None
+        if is_public_by_custom(endpoint.path) and not endpoint.guard.roles and not self._shows(PRIVATE_FIELD):
+            return None
+        if expectation.access == "denied":
+            return expectation
+        if sibling := facts.siblings_by_refusal.protected_sibling(endpoint):
+            return Expectation("denied", f"its siblings, such as {sibling.key}, ask for a login", "siblings")
+        if facts.is_mostly_private and self._looks_private():
+            return Expectation("denied", "most of this API asks for a login, and this route looks private", "siblings")
+        return None
+
+    def _shows(self, pattern: re.Pattern[str]) -> bool:
+        return not self.write and bool(fields_like(pattern, self.attempt.answer.json))
+
+    def _looks_private(self) -> bool:
+        changes_an_object = self.attempt.request.method in ("PUT", "PATCH", "DELETE")
+        return changes_an_object or self._shows(PERSONAL_FIELD) or is_private_thing(self.endpoint.path)
+
+    def _guard_is_binding(self, facts: Facts, expectation: Expectation) -> bool:
+        """Middleware such as `authenticate` may only note who is calling, or keep its own list of open paths."""
+        guard = self.endpoint.guard
+        if expectation.source == "config" or guard.roles:
+            return True
+        if is_public_by_custom(self.endpoint.path) or guard_key(guard) in facts.guards_with_exceptions:
+            return False
+        refuses_elsewhere = (guard_key(guard), "anonymous") in facts.guards_that_refuse
+        return guard.origin == "spec" or refuses_elsewhere or bool(_INSISTENT.search(snake(guard.evidence)))
+
+
+async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    anonymous = facts.survey.anonymous
+    if facts.expects(endpoint, anonymous).access == "allowed":
+        return []
+    gathered = await try_as(facts, endpoint, anonymous)
+    return [MissingAuth(*gathered)] if gathered else []

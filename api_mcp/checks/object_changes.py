@@ -1,0 +1,93 @@
+"""The writing half of `object-access`: a user changes, deletes or adds to an object that the run made as another."""
+
+from dataclasses import dataclass
+
+from api_mcp.checks.bodies import unwrap
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.foreign import is_an_equal, witnesses
+from api_mcp.checks.listings import Listing, read_listing
+from api_mcp.checks.people import owners_of
+from api_mcp.checks.privacy import is_marked_shared
+from api_mcp.checks.stored import Stored, Write, read_back, write_as
+from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.paths import parameter_names
+from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.survey import OwnObject
+from detectors.model import Endpoint
+
+_VERBS = {"DELETE": "deleted", "POST": "added to"}
+
+
+@dataclass
+class ForeignChange(Trial):
+    check = "object-access"
+    write: Write
+    target: OwnObject
+    view: Stored | None
+    """What the intruder could read of the object beforehand."""
+    listing: Listing | None
+    """The intruder's, if it leaves out the object while the owner's holds it."""
+
+    def judge(self, facts: Facts) -> Fault | None:
+        intruder, owner = self.attempt.identity, self.target.creation.identity
+        record = unwrap(self.target.creation.answer.json)
+        is_shared = is_marked_shared(record) or facts.people[intruder].is_involved_in(record)
+        is_hidden = self.view is not None and self.view.record is None
+        is_private = is_hidden or (self.listing is not None and not is_shared)
+        names_its_owner = bool(owners_of(record)) and self.attempt.request.method != "POST"
+        if self.write.took_effect is False or not (is_private or names_its_owner):
+            return None
+        verb = _VERBS.get(self.attempt.request.method, "changed")
+        hidden = f", and {intruder.name} is not shown it" if is_private else " and it names its owner"
+        effect = "the write took effect" if self.write.took_effect else "its effect could not be read back"
+        return self.fault(
+            {
+                f"{intruder.name}'s write is served": self.attempt,
+                f"control: {owner.name} creates the object": self.target.creation,
+                f"control: {intruder.name}'s own listing": self.listing.first_page if self.listing else None,
+                f"control: {intruder.name} asks for the object": self.view.read if self.view else None,
+                "the object afterwards": self.write.after.read if self.write.after else None,
+            },
+            confirmed=is_private and bool(self.write.took_effect) and is_an_equal(intruder, owner),
+            title=f"Another user's object can be {verb}",
+            expected=f"{intruder.name} is turned away: {owner.name} created this object{hidden}.",
+            observed=f"{intruder.name} was answered {self.attempt.answer.status}, and {effect}.",
+        )
+
+
+async def change_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Trial | None:
+    if not parameter_names(endpoint.path) or facts.is_refused(endpoint, intruder):
+        return None
+    owner = next((each for each in witnesses(facts, intruder) if facts.attempts.working(endpoint, each)), None)
+    request = await facts.survey.own_request(endpoint, owner) if owner else None
+    target = facts.survey.target_of(request) if request else None
+    if request is None or target is None or target.creation.identity is intruder:
+        return None
+    # These come first because a delete leaves nothing to look at.
+    view = await read_back(facts, target, intruder) if target.read else None
+    is_hidden = view is not None and view.record is None
+    listing = None if is_hidden else await _listing_without(facts, request, target, intruder)
+    write = await write_as(facts, request, intruder, "can another user's object be changed?")
+    if write.before is not None and write.before.record is None:
+        return None
+    return ForeignChange(write.attempt, write, target, view, listing) if is_settled(write.attempt) else None
+
+
+async def _listing_without(facts: Facts, request: Request, target: OwnObject, intruder: Identity) -> Listing | None:
+    creation = target.creation
+    endpoint = facts.reader_at(creation.endpoint.path)
+    known = facts.attempts.working(endpoint, creation.identity) if endpoint else None
+    if endpoint is None or known is None:
+        return None
+    parents = [creation.request.path_values[name] for name in parameter_names(creation.endpoint.path)]
+    values = [request.path_values[name] for name in parameter_names(request.endpoint.path)]
+    if len(values) <= len(parents):
+        return None
+    value = values[len(parents)]
+    listed = Request(endpoint, dict(zip(parameter_names(endpoint.path), parents, strict=True)), known.request.query)
+    mine = await read_listing(facts.survey, listed, intruder)
+    if mine is None or mine.holds(value) or not mine.complete:
+        return None
+    theirs = await read_listing(facts.survey, listed, creation.identity)
+    return mine if theirs and theirs.holds(value) else None

@@ -1,0 +1,64 @@
+"""A role that the guard or the config excludes gets the permitted role's answer."""
+
+from api_mcp.checks.bodies import rows, unwrap
+from api_mcp.checks.denied import DeniedTrial, try_as
+from api_mcp.checks.expectation import Expectation
+from api_mcp.checks.facts import Facts, guard_key
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.roles import is_administrator, is_ordinary
+from api_mcp.checks.trial import Trial
+from detectors.model import Endpoint
+
+
+class RoleBypass(DeniedTrial):
+    check = "role-bypass"
+
+    def judge(self, facts: Facts) -> Fault | None:
+        caller = self.attempt.identity
+        expectation = facts.expects(self.endpoint, caller)
+        if expectation.access != "denied" or not self.got_through:
+            return None
+        if expectation.source != "config" and self._is_about_the_caller(facts):
+            return None
+        if expectation.source == "siblings" and self.control and not self.is_proven:
+            return None
+        guard = guard_key(self.endpoint.guard)
+        refused_elsewhere = expectation.source == "guard" and (guard, caller.role) in facts.guards_that_refuse
+        excluded = refused_elsewhere or (expectation.stated and not self._may_be_a_hierarchy(facts, expectation))
+        return self.fault(
+            self.evidence,
+            confirmed=self.is_proven and excluded,
+            cause=guard if expectation.source == "guard" and not refused_elsewhere else "",
+            title="Served to a role that should be turned away",
+            expected=f"The role {caller.role} is turned away, because {expectation.basis}.",
+            observed=self.observed,
+            guard=expectation.guard,
+        )
+
+    def _is_about_the_caller(self, facts: Facts) -> bool:
+        """Many role guards also let users at their own account and objects."""
+        person, answer = facts.people[self.attempt.identity], self.attempt.answer
+        if self.write or not self.attempt.request.path_values:
+            return False
+        shown = rows(answer.json) or [unwrap(answer.json)]
+        is_own_account = person.is_called(unwrap(answer.json).get("email")) or person.is_called(
+            shown[0].get("username")
+        )
+        return (is_own_account and len(shown) == 1) or all(map(person.owns, shown))
+
+    def _may_be_a_hierarchy(self, facts: Facts, expectation: Expectation) -> bool:
+        """A guard that turns some role away and admits a middling one may rank the roles in its own way."""
+        if expectation.source == "config" or is_ordinary(self.attempt.identity.role):
+            return False
+        if all(map(is_administrator, self.endpoint.guard.roles)):
+            return False
+        return any(facts.is_refused(self.endpoint, other) for other in facts.survey.identities)
+
+
+async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    trials: list[Trial] = []
+    # The second user of a role is the less likely to own what the first one's requests name.
+    for caller in {identity.role: identity for identity in facts.survey.identities}.values():
+        if facts.expects(endpoint, caller).access == "denied" and (gathered := await try_as(facts, endpoint, caller)):
+            trials.append(RoleBypass(*gathered))
+    return trials

@@ -1,0 +1,120 @@
+"""A response carries a password hash, a private key or another user's token."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from api_mcp.checks.bodies import fields, records
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.names import snake
+from api_mcp.checks.trial import Trial
+from api_mcp.redaction import secret_kind
+from api_mcp.runner.attempts import Attempt
+from detectors.model import Endpoint
+
+_PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw|pass)(_?(hash|digest|hashed))?")
+_TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)_)?token|api_?key|totp_secret")
+_DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}")
+_MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
+_KEY_MATERIAL = re.compile(r"PRIVATE KEY-----[\s\\nr]{0,8}[\w+/=]{16}|PRIVATE KEY-----\s*Proc-Type")
+_DOCUMENTATION = re.compile(r"(^|\.)(examples?|default|description|placeholder|schemas?|properties)(\.|$)")
+
+
+class Secret(NamedTuple):
+    kind: str
+    at: str
+    value: str
+    certain: bool
+
+
+def find_secrets(body: Any, sent: str = "", others: Collection[str] = ()) -> list[Secret]:
+    """In a JSON value or plain text, the certain ones first. `others` are credentials that the caller must not see."""
+    found = [
+        secret
+        for at, value in fields(body)
+        if isinstance(value, str) and value not in sent and not _DOCUMENTATION.search(at)
+        if (secret := _classify(at, value, others))
+    ]
+    return sorted(found, key=lambda secret: not secret.certain)
+
+
+def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
+    kind = secret_kind(value) if len(value) > 20 else None
+    if kind == "password hash" or (kind == "private key" and _KEY_MATERIAL.search(value)):
+        return Secret(f"a {kind}", at, value, True)
+    if any(token in value for token in others):
+        return Secret("another user's token", at, value, True)
+    name = snake(at.rpartition(".")[2])
+    if not _PASSWORD_FIELD.fullmatch(name) or name == "pass" or _MASKED.fullmatch(value) or " " in value:
+        return None
+    if _DIGEST.fullmatch(value) or "hash" in name or "digest" in name:
+        return Secret("a password hash", at, value, len(value) >= 8)
+    return Secret("a password", at, value, False)
+
+
+@dataclass
+class Exposure(Trial):
+    check = "secret-exposure"
+    secret: Secret | None
+
+    def judge(self, facts: Facts) -> Fault | None:
+        if self.secret is None:
+            return None
+        caller = self.attempt.identity
+        place = f" in `{self.secret.at}`" if self.secret.at else ""
+        return self.fault(
+            {"the answer that holds it": self.attempt},
+            confirmed=self.secret.certain,
+            severity="critical" if caller.is_anonymous and self.secret.certain else None,
+            title=f"The answer holds {self.secret.kind}",
+            expected="No response carries a password, its hash, a private key or another user's token.",
+            observed=f"{caller.name} was sent {self.secret.kind}{place}.",
+        )
+
+
+def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    """One trial for each role that was served."""
+    trials: dict[str, Exposure] = {}
+    looked_at: set[tuple[str, bytes]] = set()
+    for attempt in facts.attempts.of(endpoint):
+        role, answer = attempt.identity.role, attempt.answer
+        if not answer.served or attempt.identity.forged_from or (role, answer.content) in looked_at:
+            continue
+        looked_at.add((role, answer.content))
+        secrets = sorted(_secrets_in(facts, attempt), key=lambda secret: not secret.certain)
+        for secret in secrets:
+            facts.survey.session.redactor.add(secret.value if secret.at else "")
+        if (secrets or not answer.empty) and (role not in trials or (secrets and trials[role].secret is None)):
+            trials[role] = Exposure(attempt, secrets[0] if secrets else None)
+    return sorted(trials.values(), key=lambda trial: not trial.attempt.identity.is_anonymous)
+
+
+def _secrets_in(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
+    answer, caller, identities = attempt.answer, attempt.identity, facts.survey.identities
+    if attempt.request.method != "GET" and "password" not in answer.text.lower():
+        # A key or a token that a write has just made is shown to its maker on purpose.
+        return
+    tokens = {each.token for each in identities if each.username != caller.username or not each.username}
+    others = [token for token in tokens - {caller.token} if len(token) >= 12]
+    passwords = {each.password for each in identities}
+    body = answer.text if answer.json is None else answer.json
+    for secret in find_secrets(body, answer.sent_body.decode(errors="replace"), others):
+        if facts.survey.session.marker not in secret.value:
+            yield secret._replace(certain=secret.certain or secret.value in passwords)
+    yield from _tokens_of_other_users(facts, attempt)
+
+
+def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
+    """A credential in the record of a user who is not the caller."""
+    caller = facts.people.get(attempt.identity)
+    for record in records(attempt.answer.json):
+        login = record.get("email") or record.get("username")
+        if not login or (caller and (caller.is_called(login) or not caller.identifiers)):
+            continue
+        is_known_user = any(person.is_called(login) for person in facts.people.values())
+        for name, value in record.items():
+            is_token = isinstance(value, str) and len(value) >= 8 and _TOKEN_FIELD.fullmatch(snake(name))
+            if is_token and not _MASKED.fullmatch(value):
+                yield Secret("another user's token", name, value, is_known_user and snake(name) != "token")

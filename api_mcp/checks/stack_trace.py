@@ -1,0 +1,84 @@
+"""An error response shows a trace or a query."""
+
+import html
+import re
+from typing import NamedTuple
+
+from api_mcp.checks.bodies import fields
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.trial import Trial
+from api_mcp.runner.attempts import Attempt
+from detectors.model import Endpoint
+
+_MAX_TEXT = 200_000
+_TAG = re.compile(r"<[^<>]{1,200}>")
+_LEAKS = {
+    "a Python traceback": r"Traceback \(most recent call last\)|File \"[^\"\n]{1,300}\.py\", line \d"
+    r"|File \S{1,300}\.py ?, line \d",
+    "a JavaScript stack trace": r"\bat (?:[^\n()]{1,200} \()?(?:file://)?[\w/\\.:@+~-]{1,300}\.[cm]?[jt]sx?:\d+:\d+"
+    r"|\bat [^\n()]{1,200} \(node:[\w/]{1,80}:\d+:\d+\)",
+    "a JVM stack trace": r"\bat [\w$./<>]{1,300}\(\w{1,100}\.(?:java|kt|scala):\d+\)",
+    "a .NET stack trace": r"\bat [\w.<>`+\[\]]{1,300}\([^\n()]{0,300}\) in \S{1,300}\.cs:line \d"
+    r"|\bat (?:System|Microsoft)\.[\w.<>`+\[\]]{1,300}\(",
+    "a Go stack trace": r"goroutine \d+ \[running\]|\.go:\d+ \+0x",
+    "a PHP stack trace": r"#\d+ \S{1,300}\.php\(\d+\): |\.php on line \d|\bfile: \S{1,300}\.php\s+(?:trace\.)?line: \d",
+    "a Ruby backtrace": r"\.rb:\d+:in [`']",
+    "an SQL query": r"\bSELECT [^\n]{1,2000}? FROM [\w\"`\[]|\bINSERT INTO [\w\"`\[]|\bDELETE FROM [\w\"`\[]"
+    r"|\bUPDATE [\w\"`.\[\]]{1,100} SET [\w\"`\[]"
+    r"|\b(?:insert into|delete from|update) [\"`]\w{1,100}[\"`] (?:\(|set |where )"
+    r"|\bselect (?:\*|[\"`][^\n]{1,2000}?) from [\"`]\w",
+}
+_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _LEAKS.items()}
+
+
+class Leak(NamedTuple):
+    kind: str
+    excerpt: str
+
+
+def find_leak(text: str, sent: str = "") -> Leak | None:
+    """A trace or a query in an error's text, unless the caller had sent it."""
+    plain = html.unescape(_TAG.sub("", text[:_MAX_TEXT].replace("<br>", "\n"))).replace("\xa0", " ")
+    for kind, pattern in _PATTERNS.items():
+        if (match := pattern.search(plain)) and match[0] not in sent:
+            return Leak(kind, plain[match.start() : match.start() + 160].partition("\n")[0])
+    return None
+
+
+class ErrorAnswer(Trial):
+    check = "stack-trace"
+
+    def judge(self, facts: Facts) -> Fault | None:
+        answer = self.attempt.answer
+        leak = _leak_in(self.attempt)
+        if leak is None:
+            return None
+        # One error handler gives all its answers the same form.
+        form = sorted(answer.json) if isinstance(answer.json, dict) else ""
+        return self.fault(
+            {"the error answer": self.attempt, "control: a working request": facts.attempts.working(self.endpoint)},
+            confirmed=True,
+            roles=[],
+            cause=f"{leak.kind} {form}",
+            title=f"An error answer shows {leak.kind}",
+            expected="An error answer says what went wrong without showing the code or its queries.",
+            observed=f"The {answer.status} answer holds {leak.kind}: {leak.excerpt}",
+        )
+
+
+def _leak_in(attempt: Attempt) -> Leak | None:
+    answer = attempt.answer
+    is_json = isinstance(answer.json, dict | list)
+    text = "\n".join(f"{at}: {value}" for at, value in fields(answer.json)) if is_json else answer.text
+    return find_leak(text, f"{attempt.request.query} {attempt.request.body}")
+
+
+def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    errors = {
+        attempt.answer.content: attempt
+        for attempt in reversed(facts.attempts.of(endpoint))
+        if attempt.answer.status is not None and not attempt.answer.served and attempt.answer.meaning != "not-the-api"
+    }
+    attempt = next(filter(_leak_in, errors.values()), None) or facts.attempts.working(endpoint)
+    return [ErrorAnswer(attempt)] if attempt else []

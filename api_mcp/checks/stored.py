@@ -1,0 +1,128 @@
+"""Reads back what a write left behind. A 2xx alone does not show that anything was stored."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from api_mcp.checks.bodies import Row, records, unwrap
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.names import noun_of
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.survey import OwnObject
+from detectors.model import Endpoint
+
+_MAX_LISTINGS = 3
+_PURPOSE = "control: read the object back"
+
+
+@dataclass(frozen=True)
+class Stored:
+    read: Attempt
+    record: Row | None
+    """None if the object is not there."""
+
+
+async def read_back(facts: Facts, own: OwnObject, reader: Identity | None = None) -> Stored | None:
+    """None if the API gives no way to tell."""
+    reader = reader or own.creation.identity
+    if own.read is None:
+        return await find_in_listings(facts, own.creation, reader)
+    read = await facts.survey.send(own.read, reader, _PURPOSE, valid=False)
+    if read.answer.served:
+        return Stored(read, unwrap(read.answer.json) or None)
+    return Stored(read, None) if read.answer.meaning in ("missing", "refused") else None
+
+
+async def find_in_listings(facts: Facts, creation: Attempt, reader: Identity) -> Stored | None:
+    """Looks for the created object by its ID or by the marked text that it was given."""
+    marks = _marks(creation, facts.survey.session.marker)
+    read = None
+    for listing in _listings_of(facts, creation, reader):
+        read = await facts.survey.send(listing, reader, _PURPOSE, valid=False)
+        found = (
+            record for record in records(read.answer.json) if any(record.get(name) == mark for name, mark in marks)
+        )
+        if record := next(found, None):
+            return Stored(read, record)
+    return Stored(read, None) if read and read.answer.served else None
+
+
+def _marks(creation: Attempt, marker: str) -> list[tuple[str, Any]]:
+    created = unwrap(creation.answer.json)
+    if ids := [(name, created[name]) for name in ("id", "_id", "uuid") if created.get(name) is not None]:
+        return ids
+    sent = creation.request.body if isinstance(creation.request.body, dict) else {}
+    return [(name, value) for name, value in sent.items() if isinstance(value, str) and marker in value]
+
+
+def _listings_of(facts: Facts, creation: Attempt, reader: Identity) -> list[Request]:
+    values = creation.request.path_values
+    found = {
+        read.endpoint.key: Request(read.endpoint, values if read.request.path_values else {}, read.request.query)
+        for read in facts.reads_by_noun.get(noun_of(creation.endpoint.path), [])
+        if read.identity is reader and (read.endpoint.path == creation.endpoint.path or not read.request.path_values)
+    }
+    return list(found.values())[:_MAX_LISTINGS]
+
+
+@dataclass(frozen=True)
+class Write:
+    """A write to one of the run's own objects, with the object as it was before and after."""
+
+    attempt: Attempt
+    before: Stored | None = None
+    after: Stored | None = None
+
+    @property
+    def took_effect(self) -> bool | None:
+        """None if that cannot be told."""
+        request = self.attempt.request
+        if not self.attempt.answer.served:
+            return False
+        if self.before is None or self.before.record is None or self.after is None:
+            return True if self.attempt.answer.status == 201 else None
+        before, after = self.before.record, self.after.record
+        if after is None:
+            return True if request.method == "DELETE" else None
+        # Reading alone may move a counter or a timestamp, so a change counts only in what was sent, or in a flag.
+        sent = request.body if isinstance(request.body, dict) else {}
+        changed = {name for name in after if after[name] != before.get(name)}
+        if changed & sent.keys() or any(name.lower().startswith(("delet", "is", "stat", "archiv")) for name in changed):
+            return True
+        could_show = request.method == "DELETE" or any(before.get(name, value) != value for name, value in sent.items())
+        return False if could_show and request.endpoint.path.endswith("}") else None
+
+
+async def write_as(facts: Facts, request: Request, identity: Identity, purpose: str) -> Write:
+    """Sends a request that `Survey.own_request` made for the object's owner, as someone else."""
+    own = facts.survey.target_of(request) if request.method != "POST" else None
+    before = await read_back(facts, own) if own else None
+    attempt = await facts.survey.send(request, identity, purpose)
+    after = await read_back(facts, own) if own and before and attempt.answer.served else None
+    return Write(attempt, before, after)
+
+
+async def store(
+    facts: Facts, endpoint: Endpoint, identity: Identity, extra: Row, purpose: str
+) -> tuple[Attempt | None, Stored | None]:
+    """Creates an object, or updates a new one, with `extra` on top of a valid body, and reads it back."""
+    survey = facts.survey
+    request = await survey.own_request(endpoint, identity)
+    if request is None or not isinstance(request.body, dict):
+        return None, None
+    known = len(survey.created)
+    attempt = await survey.send(replace(request, body=request.body | extra), identity, purpose, valid=False)
+    if not attempt.answer.served:
+        return attempt, None
+    made = next((own for own in survey.created[known:] if own.creation is attempt), None)
+    own = made if request.method == "POST" else survey.target_of(request)
+    # A new owner among the fields may have put the object out of its creator's sight.
+    others = [other for other in survey.identities if any(map(facts.people[other].is_called, extra.values()))]
+    stored = None
+    for reader in dict.fromkeys(
+        [identity, *others] if not identity.is_anonymous else [identity, *survey.identities[:1]]
+    ):
+        stored = await (read_back(facts, own, reader) if own else find_in_listings(facts, attempt, reader))
+        if stored and stored.record:
+            return attempt, stored
+    return attempt, None

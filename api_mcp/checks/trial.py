@@ -1,0 +1,51 @@
+"""The unit that every check works in: exchanges that were gathered to settle one question, and their pure judge."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault, finding_id
+from api_mcp.model.run import Evidence
+from api_mcp.runner.attempts import Attempt
+from detectors.model import Endpoint
+
+
+def is_settled(attempt: Attempt) -> bool:
+    """Whether the API itself decided on the request. A 503, a 429 or a lost connection decides nothing."""
+    return attempt.answer.meaning in ("served", "refused", "missing", "invalid", "redirected")
+
+
+@dataclass
+class Trial(ABC):
+    """A check makes one only when the answers settle the question, so one without a fault shows that a fix worked."""
+
+    check: ClassVar[str]
+    attempt: Attempt
+    """The exchange that shows the fault, if there is one."""
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.attempt.endpoint
+
+    @property
+    def subject(self) -> str:
+        return ""
+
+    @property
+    def finding_id(self) -> str:
+        return finding_id(self.check, self.endpoint, self.subject)
+
+    @abstractmethod
+    def judge(self, facts: Facts) -> Fault | None:
+        """Sends nothing."""
+
+    def fault(self, evidence: dict[str, Attempt | None], **details: Any) -> Fault:
+        """`evidence` is by label, and starts with this trial's own attempt."""
+        details.setdefault("roles", [self.attempt.identity.role])
+        exchanges = [
+            Evidence(label=label, exchange=attempt.answer.id)
+            for label, attempt in evidence.items()
+            if attempt is not None and attempt.answer.id is not None
+        ]
+        return Fault(check=self.check, endpoint=self.endpoint, subject=self.subject, evidence=exchanges, **details)
