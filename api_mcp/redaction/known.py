@@ -6,7 +6,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from os.path import commonprefix
 from urllib.parse import quote, quote_plus, unquote
 
 from api_mcp.words import words
@@ -73,8 +72,8 @@ class KnownSecrets:
         by_gram = self._by_gram
         for at in [at for at in range(0, len(text), STRIDE) if text[at : at + GRAM] in by_gram]:
             for form, offset in by_gram[text[at : at + GRAM]]:
-                before = len(commonprefix([form[:offset][::-1], text[max(at - offset, 0) : at][::-1]]))
-                after = len(commonprefix([form[offset:], text[at : at + len(form) - offset]]))
+                before = _shared_length(form[:offset][::-1], text[max(at - offset, 0) : at][::-1])
+                after = _shared_length(form[offset:], text[at : at + len(form) - offset])
                 start, end = at - before, at + after
                 if self._gives_away(text[start:end], form, following=text[end : end + 1]):
                     yield start, end
@@ -91,6 +90,11 @@ class KnownSecrets:
 
     def _is_ordinary(self, part: str) -> bool:
         return part.lower().strip("-_./@ ") in self._ordinary
+
+
+def _shared_length(first: str, second: str) -> int:
+    differences = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return len(first) if first == second else next(differences, min(len(first), len(second)))
 
 
 def _forms(secret: str) -> set[str]:

@@ -113,7 +113,9 @@ class Redactor:
             scrubbed = {self.scrub_value(key): self.scrub_value(item) for key, item in value.items()}
         elif isinstance(value, msgspec.Struct):
             names = (name for name in value.__struct_fields__ if name not in _STRUCTURAL_FIELDS)
-            scrubbed = msgspec.structs.replace(value, **{name: self.scrub_value(getattr(value, name)) for name in names})
+            scrubbed = msgspec.structs.replace(
+                value, **{name: self.scrub_value(getattr(value, name)) for name in names}
+            )
         result: T = scrubbed
         return result
 

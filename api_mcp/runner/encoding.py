@@ -1,41 +1,21 @@
 """Turns a request into the URL, headers and bytes that go on the wire."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import httpx
 
+from api_mcp.paths import as_text, fill
 from api_mcp.runner.messages import FORM, MULTIPART, Request, Upload
-
-PARAMETER = re.compile(r"\{([^{}/]+)\}")
 
 _BOUNDARY = "api-mcp-7d1c5e0b94f2a638"
 
 
-def as_text(value: Any) -> str:
-    """A value as a path, a query or a form carries it: `true` rather than `True`."""
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
-
-
-def path_of(request: Request) -> str:
-    """The path with its values filled in and escaped, so that none can open another segment, a query or a fragment."""
-    pieces = PARAMETER.split(request.endpoint.path)
-    for index, piece in enumerate(pieces):
-        if index % 2 == 0:
-            pieces[index] = quote(_utf8(piece), safe="/%:@!$&'()*+,;=")
-        else:
-            pieces[index] = quote(_utf8(as_text(request.path_values.get(piece))), safe=":@")
-    return "".join(pieces)
-
-
 def url_of(base_url: str, request: Request, credentials: Mapping[str, str] | None = None) -> str:
     query = _form_encoded({**request.query, **(credentials or {})})
-    return base_url + path_of(request) + (f"?{query}" if query else "")
+    return base_url + fill(request.endpoint.path, request.path_values) + (f"?{query}" if query else "")
 
 
 def body_of(request: Request) -> tuple[bytes, str]:
@@ -56,19 +36,19 @@ def body_of(request: Request) -> tuple[bytes, str]:
     return json.dumps(body, default=str).encode(), media_type
 
 
-def fields_of(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def _fields_of(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Each item of a list repeats its name."""
     return [(name, item) for name, value in values.items() for item in (value if isinstance(value, list) else [value])]
 
 
 def _form_encoded(values: Mapping[str, Any]) -> str:
-    return urlencode([(_utf8(name), _utf8(as_text(value))) for name, value in fields_of(values)], quote_via=quote)
+    return urlencode([(_utf8(name), _field_bytes(value)) for name, value in _fields_of(values)], quote_via=quote)
 
 
 def _multipart(values: Mapping[str, Any]) -> tuple[bytes, str]:
     content_type = f"{MULTIPART}; boundary={_BOUNDARY}"
     # Streaming parsers want the plain fields before the files.
-    fields = sorted(fields_of(values), key=lambda field: isinstance(field[1], Upload))
+    fields = sorted(_fields_of(values), key=lambda field: isinstance(field[1], Upload))
     if not fields:
         return f"--{_BOUNDARY}--\r\n".encode(), content_type
     parts = [(name, _part(value)) for name, value in fields]
@@ -78,7 +58,11 @@ def _multipart(values: Mapping[str, Any]) -> tuple[bytes, str]:
 def _part(value: Any) -> tuple[str | None, bytes, str | None]:
     if isinstance(value, Upload):
         return value.filename, value.content, value.media_type
-    return None, _utf8(as_text(value)), None
+    return None, _field_bytes(value), None
+
+
+def _field_bytes(value: Any) -> bytes:
+    return b"" if value is None else _utf8(as_text(value))
 
 
 def _utf8(text: str) -> bytes:

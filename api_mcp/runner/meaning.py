@@ -20,9 +20,10 @@ _LOGIN_TITLE = re.compile(r"<(title|h1|h2)\b[^<>]{0,200}>\s*(please )?(log ?in|s
 _LOGOUT_WORDS = re.compile(r"(log|sign)[ _-]?out", re.IGNORECASE)
 
 SIGNED_OUT = re.compile(
-    r"unauthenticated|not (authenticated|logged|signed)|(log ?in|sign ?in|authentication|auth)[ _](is )?(required|first)"
-    r"|(please|must|need to) (be )?(log|sign)|(invalid|bad) (signature|jwt)|signature (verification|has)|jwt (expired|malformed|must)"
-    r"|(invalid|missing|bad|no|expired|revoked|malformed)[ _](\w+[ _])?(token|session|credential|api.?key|authorization)"
+    r"unauthenticated|not (authenticated|logged|signed)|(please|must|need to) (be )?(log|sign)"
+    r"|(log ?in|sign ?in|authentication|auth)[ _](is )?(required|first)"
+    r"|(invalid|bad) (signature|jwt)|signature (verification|has)|jwt (expired|malformed|must)"
+    r"|(invalid|missing|bad|no|expired|revoked|malformed)[ _](\w+[ _])?(token|session|credential|api.?key|authoriz)"
     r"|(token|session|credentials?)[ _](\w+ ){0,2}(invalid|missing|expired|revoked|required|not (valid|provided))",
     re.IGNORECASE,
 )

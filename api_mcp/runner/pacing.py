@@ -12,6 +12,7 @@ FEWEST_IN_FLIGHT = 2
 """One hanging endpoint should not hold up all the others."""
 SLOW_SECONDS = 0.3
 SLOW_FACTOR = 4
+FIRST_WAIT_SECONDS = 0.25
 
 
 class Pacer:
@@ -58,6 +59,33 @@ class Pacer:
         if self._quick_answers >= 2 * self.limit and self.limit < MOST_IN_FLIGHT:
             self.limit, self._quick_answers = self.limit + 1, 0
             self._slots.release()
+
+
+class Throttles:
+    """Decides whether to wait out a rate limit, and leaves alone what is limited for longer than a run may wait."""
+
+    def __init__(self, longest_wait: float) -> None:
+        self.longest_wait = longest_wait
+        self._blocked_until: dict[str, float] = {}
+        self._blocked_in_a_row: set[str] = set()
+        self._all_blocked_until = 0.0
+
+    def wait_for(self, endpoint: str, asked: float | None, waited: float) -> float:
+        """The seconds to wait before another try, or 0 to give up."""
+        wait = max(asked or 0, waited, FIRST_WAIT_SECONDS)
+        if waited + wait <= self.longest_wait:
+            return wait
+        self._blocked_until[endpoint] = time.monotonic() + max(asked or 0, self.longest_wait)
+        self._blocked_in_a_row.add(endpoint)
+        if len(self._blocked_in_a_row) >= MOST_IN_FLIGHT:
+            self._all_blocked_until = self._blocked_until[endpoint]
+        return 0
+
+    def note_success(self) -> None:
+        self._blocked_in_a_row.clear()
+
+    def is_blocked(self, endpoint: str) -> bool:
+        return time.monotonic() < max(self._all_blocked_until, self._blocked_until.get(endpoint, 0))
 
 
 def requested_wait(headers: httpx.Headers) -> float | None:

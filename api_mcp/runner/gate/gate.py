@@ -1,0 +1,140 @@
+"""The safety rules. `Sender` asks here before every request, and nothing else sends."""
+
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
+
+from api_mcp.model.settings import Settings
+from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_values
+from api_mcp.runner.gate import writes
+from api_mcp.runner.gate.impact import Impact, Impacts, Kind, resource_of
+from api_mcp.runner.gate.ownership import OwnObjects
+from api_mcp.runner.gate.tricks import find_trick
+from api_mcp.runner.messages import READS, Identity, Request
+from detectors.model import Endpoint, Inventory
+
+_OWN_ONLY = "Only objects that the run itself creates are changed, so make sure that it can create one."
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    remedy: str = ""
+
+
+class Gate:
+    def __init__(self, inventory: Inventory, settings: Settings) -> None:
+        self.owned = OwnObjects()
+        self._settings = settings
+        self.learn_routes(inventory)
+
+    def learn_routes(self, inventory: Inventory) -> None:
+        self._definitions = inventory.definitions
+        self._routes = PathIndex((endpoint.path, endpoint) for endpoint in inventory.endpoints)
+        self._impacts = Impacts(inventory.endpoints)
+        self.owned.learn_routes(inventory.endpoints)
+
+    def kind(self, endpoint: Endpoint) -> Kind:
+        return self._impacts.of(Request(endpoint).method, endpoint).kind
+
+    def is_destructive(self, endpoint: Endpoint) -> bool:
+        return self._impacts.of(Request(endpoint).method, endpoint).destructive
+
+    def forbids(self, endpoint: Endpoint, method: str = "") -> Refusal | None:
+        """Why nothing may be sent to an endpoint, whatever the values and the caller."""
+        method = method or Request(endpoint).method
+        impact = self._impacts.of(method, endpoint)
+        if matches_any(self._settings.exclude, method, endpoint.path):
+            return Refusal("It is excluded by the settings.", "Take it out of exclude.")
+        if refusal := self._missing_leave(method, impact):
+            return refusal
+        names_nothing = impact.kind == "change" and not parameter_names(endpoint.path)
+        if impact.kind == "wipe" or (names_nothing and not writes.selectors_of(endpoint, self._definitions)):
+            return Refusal(
+                "It could change or erase data that this run did not create.", "Test it by hand, on throwaway data."
+            )
+        return None
+
+    def refusal(self, request: Request, identity: Identity) -> Refusal | None:
+        if trick := find_trick(request):
+            return Refusal(trick)
+        path = fill(request.endpoint.path, request.path_values)
+        if matches_any(self._settings.exclude, request.method, path):
+            return Refusal("It is excluded by the settings.", "Take it out of exclude.")
+        for reading in self._readings(request, path):
+            if refusal := self.forbids(reading.endpoint, reading.method) or self._trespass(reading, identity):
+                return refusal
+        return None
+
+    def login_refusal(self, request: Request) -> Refusal | None:
+        """Logging in is the one write that needs no leave. A recipe may come from the project, so it gets no more."""
+        if trick := find_trick(request):
+            return Refusal(trick)
+        if request.method not in ("GET", "POST"):
+            return Refusal(f"A login is a GET or a POST, not a {request.method}.")
+        if request.method == "GET" and self._impacts.of("GET", request.endpoint).destructive:
+            return Refusal(f"GET {request.endpoint.path} has a side effect.")
+        if request.method == "POST" and not self._impacts.may_be_login(request.endpoint):
+            return Refusal(f"POST {request.endpoint.path} is named as something other than a login.")
+        return None
+
+    def _readings(self, request: Request, path: str) -> list[Request]:
+        """The request as its maker means it, and as each known route that its path fits might take it."""
+        routed_path = unquote(path).replace("%", "%25")
+        readings = [request]
+        methods = ("ANY", "GET" if request.method == "HEAD" else request.method)
+        is_known = False
+        for route in self._routes.match(routed_path):
+            if route.method not in methods:
+                continue
+            if route.path == request.endpoint.path:
+                is_known = True
+            elif is_known:
+                break  # a more general route, which the server tries later
+            if route is not request.endpoint:
+                readings.append(
+                    replace(request, endpoint=route, path_values=path_values(route.path, routed_path) or {})
+                )
+        return readings
+
+    def _missing_leave(self, method: str, impact: Impact) -> Refusal | None:
+        is_write = method not in READS or impact.kind not in ("read", "action", "sign-out")
+        lacking = []
+        if is_write and not self._settings.include_writes:
+            lacking.append("includeWrites")
+        if impact.destructive and not self._settings.include_destructive:
+            lacking.append("includeDestructive")
+        if not lacking:
+            return None
+        if impact.evidence:
+            reason = f"It is a {method} with a side effect: {impact.evidence}."
+        elif self._settings.include_writes:
+            reason = "It is destructive: it reaches beyond the objects that the run creates."
+        else:
+            reason = "It is a write, and this run is read-only."
+        return Refusal(reason, f"Run with {' and '.join(lacking)}.")
+
+    def _trespass(self, request: Request, identity: Identity) -> Refusal | None:
+        """Why this request could harm existing data or a given login."""
+        kind = self._impacts.of(request.method, request.endpoint).kind
+        if kind in ("read", "query"):
+            return None
+        if kind in ("create", "change"):
+            return self._object_trespass(request, kind)
+        is_own_user = self.owned.marker in identity.username
+        reason = None
+        if kind == "sign-in":
+            reason = writes.password_guess(request, identity, self.owned)
+        elif kind == "sign-out":
+            if not (identity.password or identity.is_anonymous):
+                return Refusal("It would end a ready credential, which cannot be renewed.", "Give the role a password.")
+        elif kind == "account" and not is_own_user:
+            reason = "It could change a given user's credentials or end the account."
+        else:
+            changes_login = kind == "setting" and not is_own_user and writes.credential_change(request)
+            reason = changes_login or writes.foreign_reference(request, self.owned)
+        return Refusal(reason, "Test it by hand, with a throwaway account.") if reason else None
+
+    def _object_trespass(self, request: Request, kind: Kind) -> Refusal | None:
+        reason = writes.foreign_target(request, self.owned, self._definitions) if kind == "change" else None
+        reason = reason or writes.upsert(request, self.owned, resource_of(request.endpoint.path))
+        return Refusal(reason, _OWN_ONLY) if reason else None

@@ -1,0 +1,191 @@
+"""What calling an endpoint would do to the data, going by its method, name, handler and effects."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
+
+from api_mcp.paths import segments, shape
+from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.messages import READS
+from api_mcp.words import noun, singular, squashed, words
+from detectors.model import Endpoint
+
+Kind = Literal[
+    "read",
+    "query",  # a POST that only reads
+    "create",
+    "change",  # updates, deletes or acts on objects that the request names
+    "setting",  # updates something of which there is only one
+    "action",  # does something else, such as sending mail
+    "sign-in",
+    "sign-out",  # also a refresh, which may retire the present token
+    "account",  # changes the caller's credentials, or ends the account
+    "wipe",  # erases or replaces data wholesale
+]
+
+_VERBS = said.CHANGING | said.UPDATING | said.CREATING
+_NEEDS_NO_LEAVE = ("read", "query", "create", "change")
+
+
+@dataclass(frozen=True)
+class Impact:
+    kind: Kind
+    destructive: bool
+    evidence: str = ""
+    """What shows that a GET has a side effect."""
+
+
+class _Name:
+    """The words of an endpoint's path and handler."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        parts = segments(endpoint.path)
+        fixed = [part for part in parts if "{" not in part]
+        self.has_id = len(fixed) < len(parts)
+        self.ends_in_id = bool(parts) and "{" in parts[-1]
+        self.follows_id = len(parts) > 1 and "{" in parts[-2] and not self.ends_in_id
+        self.last = re.sub(r"\.\w{2,4}$", "", fixed[-1]) if fixed else ""
+        self.is_plural = noun(self.last) != squashed(self.last)
+        self.handler = words(re.split(r"[.#@:]", endpoint.handler)[-1])
+        self.terms = {term for part in fixed[-3:] for term in _terms(part)}
+        self.last_terms = _terms(self.last)
+        self.effects = {word for effect in endpoint.effects for word in words(effect)}
+        # A verb opens or closes the last segment, is a segment by itself, or follows an ID as in `/{id}:cancel`.
+        last_words = words(self.last)
+        is_report = bool(last_words) and last_words[-1] in said.REPORTING and last_words[0] not in said.UPDATING
+        self.verbs = {squashed(part) for part in fixed[-2:-1]} - said.NOUN_OR_VERB
+        self.verbs.update(words(parts[-1].rpartition("}")[2]) if self.ends_in_id else ())
+        if is_report and (len(last_words) == 1 or endpoint.method in READS):
+            self.verbs.clear()
+        else:
+            self.verbs.update([*last_words[:1], *last_words[-1:], squashed(self.last)])
+        self.verbs.update(self.handler[:1])
+
+    def says(self, vocabulary: frozenset[str]) -> bool:
+        return not vocabulary.isdisjoint(self.verbs)
+
+    def mentions(self, vocabulary: frozenset[str] | set[str]) -> bool:
+        return not vocabulary.isdisjoint(self.terms)
+
+    def ends_with(self, vocabulary: frozenset[str]) -> bool:
+        return not vocabulary.isdisjoint(self.last_terms)
+
+
+class Impacts:
+    def __init__(self, endpoints: list[Endpoint]) -> None:
+        shapes = {shape(endpoint.path) for endpoint in endpoints}
+        self._collections = {path.removesuffix("/{}") for path in shapes if path.endswith("/{}")}
+        self._known: dict[tuple[object, ...], Impact] = {}
+
+    def of(self, method: str, endpoint: Endpoint) -> Impact:
+        key = (method, endpoint.method, endpoint.path, endpoint.handler, *endpoint.effects)
+        if key not in self._known:
+            self._known[key] = self._judge(method, endpoint)
+        return self._known[key]
+
+    def may_be_login(self, endpoint: Endpoint) -> bool:
+        name = _Name(endpoint)
+        if name.says(said.CHANGING | said.UPDATING | said.SIGNING_OUT | said.REGISTERING):
+            return False
+        return name.mentions(said.SIGNING_IN | said.SESSION | said.SECOND_FACTOR) or not name.is_plural
+
+    def _judge(self, method: str, endpoint: Endpoint) -> Impact:
+        name = _Name(endpoint)
+        if method not in READS:
+            kind = _credential_kind(method, name) or self._write_kind(method, name, shape(endpoint.path))
+            is_registration = kind == "create" and name.ends_with(said.REGISTERING)
+            return Impact(kind, destructive=is_registration or kind not in _NEEDS_NO_LEAVE)
+        evidence = _side_effect(endpoint, name)
+        if not evidence:
+            return Impact("read", destructive=False)
+        kind = _credential_kind(method, name) or _action_kind(name)
+        return Impact("action" if kind == "sign-in" else kind, destructive=True, evidence=evidence)
+
+    def _write_kind(self, method: str, name: _Name, path_shape: str) -> Kind:
+        is_collection = path_shape in self._collections
+        is_single = name.ends_with(said.SETTINGS) or squashed(name.last) in said.CALLER
+        if method == "POST":
+            return _post_kind(name, is_collection or (name.is_plural and not name.ends_in_id), is_single)
+        if name.has_id:
+            return "change"
+        if name.says(said.WIPING) or "cache" in name.terms:
+            return _action_kind(name)
+        if method == "DELETE":
+            return "account" if squashed(name.last) in said.CALLER else "change"
+        is_bulk = is_collection or name.is_plural or name.mentions(said.WHOLESALE | {"bulk", "batch"})
+        return "setting" if is_single or name.mentions(said.CALLER) or not (is_bulk or name.says(_VERBS)) else "change"
+
+
+def _side_effect(endpoint: Endpoint, name: _Name) -> str:
+    if endpoint.effects and endpoint.method not in ("POST", "PUT", "PATCH", "DELETE"):
+        return f"its handler calls {endpoint.effects[0]}"
+    verbs = name.verbs & said.CHANGING | (name.last_terms | _terms("-".join(name.handler))) & said.SIGNING_OUT
+    if name.follows_id and said.READING.isdisjoint(name.handler[:1]):
+        verbs |= {squashed(name.last)} & said.NOUN_OR_VERB
+    return f'its name says "{min(verbs)}"' if verbs else ""
+
+
+def _credential_kind(method: str, name: _Name) -> Kind | None:
+    """The kinds that concern who the caller is."""
+    if name.has_id:
+        return None
+    is_about_session = name.mentions(said.SESSION)
+    if name.mentions(said.SIGNING_OUT) or squashed("".join(name.handler)) in said.SIGNING_OUT:
+        return "sign-out"
+    if name.mentions(said.SECOND_FACTOR | {"password", "passwd"}):
+        return "action" if name.mentions(said.ASKING_FOR_HELP) and not name.says(said.UPDATING) else "account"
+    if (is_about_session and "refresh" in name.terms) or squashed(name.last) == "refresh":
+        return "sign-out"
+    if method == "DELETE" and squashed(name.last) in said.SESSION:
+        return "sign-out"
+    is_login = name.ends_with(said.SIGNING_IN) or squashed(name.last) in said.SESSION
+    return "sign-in" if method == "POST" and is_login else None
+
+
+def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
+    changes_something = name.says(said.CHANGING | said.UPDATING)
+    if name.ends_with(said.QUERYING) and not is_collection and not changes_something and not name.effects:
+        return "query"
+    if name.has_id and (is_single or noun(name.last) in said.PRIVILEGES) and not name.ends_in_id:
+        return "change"
+    if is_single and not name.has_id and not name.says(said.CHANGING - said.UPDATING):
+        return "setting"
+    opens_with_verb = len(words(name.last)) > 1 and words(name.last)[0] in said.NOUN_OR_VERB
+    is_creation = is_collection or name.says(said.CREATING) or name.ends_with(said.REGISTERING)
+    if is_creation and not changes_something and not opens_with_verb and name.effects.isdisjoint(said.WIPING):
+        return "change" if name.ends_in_id and not is_collection else "create"
+    return _action_kind(name)
+
+
+def _action_kind(name: _Name) -> Kind:
+    if name.has_id:
+        return "change"
+    if "cache" in name.terms:
+        return "action"
+    if name.says(said.WIPING) or name.effects & said.WIPING - {"flush"} or name.mentions(said.WHOLESALE):
+        return "wipe"
+    is_about_caller = name.mentions(said.CALLER)
+    deletes = name.says(said.DELETING) or not name.effects.isdisjoint(said.DELETING)
+    if name.says(said.LOCKING_OUT) or (is_about_caller and (deletes or "close" in name.terms)):
+        return "account"
+    if name.says(said.UPDATING) and (is_about_caller or name.mentions(said.SETTINGS)):
+        return "setting"
+    return "change" if deletes or name.says(said.UPDATING) else "action"
+
+
+def _terms(segment: str) -> set[str]:
+    """Its words, and each two neighbours joined: `sign-out` holds `signout`."""
+    parts = words(segment)
+    return {*parts, *map(singular, parts), *map("".join, pairwise(parts)), squashed(segment)}
+
+
+@lru_cache(maxsize=65536)
+def resource_of(template: str) -> str:
+    """The kind of object that a path is about: `note` for `/notes/{id}`, `/notes/create` and `/deleteNote`."""
+    for part in reversed(segments(template)):
+        nouns = [word for word in words(part) if word not in _VERBS and word not in said.REGISTERING]
+        if nouns and "{" not in part:
+            return singular("".join(nouns))
+    return ""

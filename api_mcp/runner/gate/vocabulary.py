@@ -1,0 +1,52 @@
+"""The words by which a path, a handler or a field tells what a request does. All are in `squashed` form."""
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+DELETING = _set("delete del remove destroy erase")
+WIPING = _set(
+    "drop purge wipe truncate clear flush reset prune cleanup clean seed reseed populate restore migrate rollback "
+    "shutdown restart reboot kill createdb initdb resetdb dropdb seeddb reinstall uninstall"
+)
+UPDATING = _set("update edit modify change patch rename move merge replace")
+CREATING = _set("create add new upload insert")
+LOCKING_OUT = _set("deactivate disable suspend ban revoke rotate regenerate impersonate")
+ACTING = _set(
+    "send resend cancel approve reject activate enable unban unblock unlock subscribe unsubscribe unfollow toggle "
+    "publish unpublish increment decrement confirm accept promote demote execute refresh renew"
+)
+CHANGING = DELETING | WIPING | LOCKING_OUT | ACTING | (UPDATING - {"edit", "change", "patch", "merge"})
+"""Verbs that mark a side effect even in a GET."""
+NOUN_OR_VERB = _set(
+    "block lock run start stop trigger sync pay refund transfer invite like unlike vote upvote downvote follow join "
+    "leave close complete archive unarchive retry pause resume mark set checkout"
+)
+"""These name an action only right after an ID, as in `/users/{id}/block`."""
+READING = _set("get list show find fetch read view index retrieve is has can")
+QUERYING = _set("search query list count filter lookup validate check preview dryrun diff calculate estimate graphql")
+REPORTING = _set(
+    "history status state log logs requests reasons policy policies stats statistics count preview queue jobs "
+    "options settings form rate rates date dates report reports types"
+)
+"""`/reset-history` is about resets and performs none."""
+
+SIGNING_IN = _set("login logon signin authenticate authentication authorize")
+SIGNING_OUT = _set("logout logoff signout signoff logoutall")
+SESSION = _set("session auth token jwt oauth login authentication")
+REGISTERING = _set("register signup registration")
+SECOND_FACTOR = _set("2fa mfa tfa otp totp twofactor")
+ASKING_FOR_HELP = _set("forgot forget forgotten request recover lost")
+CALLER = _set("me self my current currentuser account profile")
+SETTINGS = _set("settings setting config configuration preferences prefs options")
+PRIVILEGES = _set("role permission privilege grant ban suspension password credential owner")
+WHOLESALE = _set("all everything database db schema snapshot")
+NOT_A_NAMESPACE = _set("api rest admin internal public me my id by")
+
+CREDENTIAL_FIELDS = _set(
+    "email username login role roles active enabled disabled status locked banned admin provider mfa tfa otp deleted"
+)
+PRIMARY_KEYS = _set("id pk uuid guid uid oid")
+NATURAL_KEYS = _set("key slug code name username email handle number")
+SELECTORS = PRIMARY_KEYS | _set("ids keys pks uuids key")

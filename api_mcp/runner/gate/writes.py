@@ -1,0 +1,124 @@
+"""Whether a write keeps to the run's own objects. Each function gives the reason why not, or None."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from api_mcp.cases.schemas import resolve, type_of, writable_fields
+from api_mcp.paths import as_text, parameter_names
+from api_mcp.redaction import is_secret_name
+from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.ownership import OwnObjects, identifiers, is_primary
+from api_mcp.runner.messages import Identity, Request
+from api_mcp.words import noun, squashed, words
+from detectors.model import Endpoint, JsonSchema
+
+
+def foreign_target(request: Request, owned: OwnObjects, definitions: dict[str, JsonSchema]) -> str | None:
+    """For an update, a delete, or an action on an object."""
+    path = request.endpoint.path
+    resource = resource_of(path.rpartition("{")[0] or path)
+    selected = [value for key, value in leaves(request.query) if _selects(key, resource)]
+    if names := parameter_names(path):
+        is_new = request.method == "PUT" and owned.is_fresh(as_text(request.path_values[names[-1]]), resource)
+        if not is_new and not owned.owns_target(request):
+            return f"{{{names[-1]}}} names an object that this run did not create."
+    else:
+        # A server that takes no selector would ignore ours and act on everything.
+        declared = selectors_of(request.endpoint, definitions)
+        named = [pair for pair in [*leaves(request.query), *_top_leaves(request.body)] if pair[0] in declared]
+        selected += [value for _, value in named]
+        if not named:
+            return "It names no object of this run's own, so it could change any."
+    if all(owned.owns(value, resource) for value in selected):
+        return None
+    return "It names an object that this run did not create."
+
+
+def selectors_of(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> set[str]:
+    """The declared fields that say which objects to change; an empty name stands for a body that is a list of IDs."""
+    resource = resource_of(endpoint.path)
+    names = {parameter.name for parameter in endpoint.parameters if parameter.location == "query"}
+    schema = resolve(endpoint.body.schema, definitions) if endpoint.body else {}
+    is_list = type_of(schema) == "array"
+    fields = writable_fields(schema.get("items", {}) if is_list else schema, definitions)
+    selectors = {name for name in names | set(fields) if _selects(name, resource)}
+    # A PUT of a list replaces the whole collection.
+    return set() if is_list and endpoint.method == "PUT" else selectors | ({""} if is_list and not fields else set())
+
+
+def upsert(request: Request, owned: OwnObjects, resource: str) -> str | None:
+    """Many servers overwrite the object whose ID or name is in the body, whatever the path says."""
+    in_path = {as_text(value) for value in request.path_values.values()}
+    for record in _top_records(request.body, resource):
+        for key, value in identifiers(record, resource):
+            if value in in_path and request.method != "POST":
+                continue
+            if owned.owns(value, resource) or owned.is_fresh(value, resource) or not value:
+                continue
+            is_row_id = is_primary(key, resource) and (squashed(key) in said.PRIMARY_KEYS or value[0].isdigit())
+            if is_row_id or owned.was_seen(key, value, resource):
+                return f"The body's {key} could overwrite an object that this run did not create."
+    return None
+
+
+def foreign_reference(request: Request, owned: OwnObjects) -> str | None:
+    """For an action or a setting, whose effect on the objects that it names is unknown."""
+    for key, value in [*leaves(request.query), *leaves(request.body)]:
+        *stem, ending = words(key) or ("id",)
+        is_reference = ending in said.SELECTORS or ending in ("email", "username", "user", "emails", "users")
+        resource = noun(stem[-1]) if stem else resource_of(request.endpoint.path)
+        if is_reference and not (owned.is_marked(value) or owned.owns(value, resource)):
+            return f"Its {key or 'body'} names something that this run did not create."
+    return None
+
+
+def credential_change(request: Request) -> str | None:
+    for key, _ in [*leaves(request.query), *leaves(request.body)]:
+        if is_secret_name(key) or not said.CREDENTIAL_FIELDS.isdisjoint(words(key)):
+            return f"Changing {key} could lock a given user out."
+    return "A raw body could change anything." if isinstance(request.body, bytes | str) else None
+
+
+def password_guess(request: Request, identity: Identity, owned: OwnObjects) -> str | None:
+    fields = [*leaves(request.query), *leaves(request.body)]
+    passwords = {value for key, value in fields if is_secret_name(key)}
+    users = [value for key, value in fields if not is_secret_name(key)]
+    is_own_login = passwords == {identity.password} and identity.username in users
+    if is_own_login or any(map(owned.is_marked, users)) or not passwords:
+        return None
+    return "It would guess a password."
+
+
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every plain value in a body, with the name of the field that it is in."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from leaves(item, str(name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, key)
+    elif isinstance(value, str | int | float):
+        yield key, as_text(value)
+
+
+def _top_leaves(body: Any) -> Iterator[tuple[str, str]]:
+    for item in body if isinstance(body, list) else [body]:
+        if isinstance(item, dict):
+            yield from ((key, value) for key, field in item.items() for _, value in leaves(field))
+        else:
+            yield from leaves(item)
+
+
+def _top_records(body: Any, resource: str) -> Iterator[dict[str, Any]]:
+    """The object that a body describes: itself, each item of a list, or what `data` or `note` wraps."""
+    for item in body if isinstance(body, list) else [body]:
+        if isinstance(item, dict):
+            yield item
+            for key, inner in item.items():
+                if noun(key) in (resource, "data", "item", "record", "entity"):
+                    yield from _top_records(inner, resource)
+
+
+def _selects(key: str, resource: str) -> bool:
+    return squashed(key) in said.SELECTORS or is_primary(key.removesuffix("s"), resource)

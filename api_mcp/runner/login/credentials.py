@@ -1,0 +1,179 @@
+"""Turns a role into a working credential."""
+
+from dataclasses import dataclass, replace
+
+from api_mcp.errors import LoginError
+from api_mcp.model.settings import LoginRecipe, Role
+from api_mcp.runner.cookies import CSRF_NAME
+from api_mcp.runner.login import tokens
+from api_mcp.runner.login.password import NoLoginFound, PasswordLogin, may_be_accepted
+from api_mcp.runner.login.proof import MAX_LOCKS, Proof, Prover
+from api_mcp.runner.login.tokens import Carrier, Token
+from api_mcp.runner.login.visit import Visit
+from api_mcp.runner.login.ways import Way
+from api_mcp.runner.messages import Answer, Identity
+from api_mcp.runner.sender import Sender
+from detectors.model import Inventory
+
+MAX_TOKENS = 2
+
+
+@dataclass
+class Login:
+    role: Role
+    identity: Identity
+    proof: Proof | None
+    way: Way | None = None
+    token_source: str = ""
+    carrier: Carrier | None = None
+
+    def __str__(self) -> str:
+        steps = [f"Signed in by {self.way}." if self.way else "Used the given credential."]
+        if self.carrier:
+            source = f"came from `{self.token_source}` and " if self.way else ""
+            steps.append(f"The token {source}is sent as {self.carrier}.")
+        elif self.identity.cookies:
+            steps.append(f"It is kept in cookies ({', '.join(self.identity.cookies)}).")
+        if self.proof:
+            accepted = self.proof.accepted
+            steps.append(f"Proved by GET {accepted.request.endpoint.path}, which answered {accepted.status}.")
+        else:
+            steps.append("No guarded GET could prove it.")
+        return " ".join(steps)
+
+
+class Credentials:
+    def __init__(self, sender: Sender, base_url: str, inventory: Inventory, recipe: LoginRecipe) -> None:
+        self._sender = sender
+        self._inventory = inventory
+        self._recipe = recipe
+        self._prover = Prover(sender, base_url, inventory, recipe.verify)
+        self._passwords = PasswordLogin(sender, base_url, inventory, recipe)
+        self._working_carrier: Carrier | None = None
+
+    async def obtain(self, role: Role, name: str, known_way: Way | None) -> Login:
+        identity = Identity(name, role.role, role.username or role.email, role.password)
+        identity.headers, identity.cookies = dict(role.headers), dict(role.cookies)
+        self.hide(identity, role)
+        if role.password and not role.token:
+            self._passwords.working = self._passwords.working or known_way
+            return await self._by_password(role, identity)
+        if not (role.token or role.headers or role.cookies):
+            raise LoginError("It has no credential.", "Give it a password, a token, headers or cookies.")
+        return await self._ready(role, identity)
+
+    async def renew(self, login: Login) -> None:
+        """Repeat the login that worked, and put the new credential in place of the old."""
+        assert login.way is not None
+        identity = login.identity
+        visit = Visit(self._sender, login.role, identity.name)
+        answer = await self._passwords.attempt(login.way, visit)
+        fresh = await self._after_login(identity, visit, answer) if may_be_accepted(answer) else None
+        found = tokens.find_tokens(answer, fresh.cookies, login.token_source) if fresh and login.token_source else []
+        if fresh is None or (login.token_source and not found):
+            raise LoginError(f"Logging in again answered {answer.status or 'nothing'}.", "Check the account.")
+        identity.headers, identity.cookies, identity.profile = fresh.headers, fresh.cookies, fresh.profile
+        for token in found[:1]:
+            self._load(identity, token, login.carrier)
+
+    def hide(self, identity: Identity, role: Role) -> None:
+        redactor = self._sender.redactor
+        redactor.add(role.password, role.totp_secret, identity.token)
+        redactor.add(*(value for value in identity.cookies.values() if len(value) >= 8))
+        redactor.add_headers(identity.headers)
+        if role.password:
+            redactor.add(tokens.basic_token(identity.username, role.password))
+
+    async def _ready(self, role: Role, identity: Identity) -> Login:
+        given = role.token or role.headers.get("Authorization", "")
+        token = tokens.read_token("given", given)
+        if role.token and token is None:
+            raise LoginError("Its token holds spaces or other characters that no token has.", "Copy it again.")
+        if token and not role.token:
+            self._load(identity, token, None)
+        login = await self._first_proved(role, identity, [token] if token and role.token else [])
+        if login.proof is None and await self._prover.locks():
+            raise LoginError("The API refuses the given credential.", "Check that it is whole and has not expired.")
+        return login
+
+    async def _by_password(self, role: Role, identity: Identity) -> Login:
+        locks = await self._prover.locks()
+        challenges = [lock.headers.get("www-authenticate", "").lower() for lock in locks]
+        takes_basic = any(challenge.startswith("basic") for challenge in challenges)
+        visit = Visit(self._sender, role, identity.name)
+        try:
+            async for way, answer in self._passwords.acceptances(visit, locks, search=not takes_basic):
+                if login := await self._from_answer(role, identity, visit, answer):
+                    self._passwords.working = login.way = replace(way, is_certain=True)
+                    return login
+        except NoLoginFound:
+            basic = replace(identity, headers=dict(identity.headers))
+            basic.headers["Authorization"] = f"Basic {tokens.basic_token(identity.username, role.password)}"
+            self.hide(basic, role)
+            if proof := await self._prover.prove(basic):
+                return Login(role, basic, proof, carrier=tokens.authorization("Basic"))
+            if takes_basic:
+                raise LoginError(
+                    "HTTP Basic authentication was refused.", "Check the user name and password."
+                ) from None
+            raise
+        raise AssertionError("acceptances ends by raising")
+
+    async def _from_answer(self, role: Role, identity: Identity, visit: Visit, answer: Answer) -> Login | None:
+        identity = await self._after_login(identity, visit, answer)
+        found = tokens.find_tokens(answer, identity.cookies, self._recipe.token_from)
+        self._sender.redactor.add(*(token.value for token in found))
+        named_scheme = tokens.scheme_in(answer)
+        login = await self._first_proved(role, identity, found[:MAX_TOKENS], named_scheme)
+        if login.proof:
+            return login
+        locks = await self._prover.locks()
+        if found:
+            # Some servers answer 403 alike to a stranger and to a user without rights.
+            return login if all(lock.status == 403 for lock in locks) else None
+        sets_session = any(
+            not CSRF_NAME.search(line.partition("=")[0]) for line in answer.headers.get_list("set-cookie")
+        )
+        return login if not locks and sets_session and answer.meaning != "refused" else None
+
+    async def _after_login(self, identity: Identity, visit: Visit, answer: Answer) -> Identity:
+        # The page after a form login may set further cookies, and holds the CSRF value for the new session.
+        if landing := visit.next_url(answer):
+            await visit.open(landing)
+        self._sender.redactor.learn(answer.text)
+        visitor = visit.visitor(self._sender.origin)
+        headers, cookies = visit.role.headers | visitor.headers, visit.role.cookies | visitor.cookies
+        identity = replace(identity, headers=headers, cookies=cookies, profile=answer.json)
+        self.hide(identity, visit.role)
+        return identity
+
+    async def _first_proved(self, role: Role, identity: Identity, found: list[Token], scheme: str = "") -> Login:
+        """Try each way to send each token. If none is proved, give the likeliest."""
+        locks = await self._prover.locks()
+        hints = [scheme, *(lock.headers.get("www-authenticate", "").partition(" ")[0] for lock in locks)]
+        options: list[tuple[Token | None, Carrier | None]] = []
+        for token in found:
+            if token.source.startswith("cookie:") and not self._recipe.send_as:
+                options.append((token, None))
+            carriers = tokens.carriers_for(token, self._inventory, hints, self._recipe.send_as)
+            carriers.sort(key=lambda carrier: carrier != self._working_carrier)
+            options += ((token, carrier) for carrier in carriers)
+        logins = [self._login_with(role, identity, *option) for option in options or [(None, None)]]
+        for index, login in enumerate(logins):
+            login.proof = await self._prover.prove(login.identity, MAX_LOCKS if index < 2 else 1)
+            if login.proof:
+                self._working_carrier = login.carrier
+                return login
+        return logins[0]
+
+    def _login_with(self, role: Role, identity: Identity, token: Token | None, carrier: Carrier | None) -> Login:
+        identity = replace(identity, headers=dict(identity.headers), cookies=dict(identity.cookies), query={})
+        if token:
+            self._load(identity, token, carrier)
+        return Login(role, identity, None, token_source=token.source if token else "", carrier=carrier)
+
+    def _load(self, identity: Identity, token: Token, carrier: Carrier | None) -> None:
+        self._sender.redactor.add(token.value)
+        identity.token, identity.claims = token.value, tokens.claims_of(token.value)
+        if carrier:
+            carrier.load(identity, token.value)

@@ -1,0 +1,125 @@
+"""The users of a run: signs each one in, and keeps them signed in."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from api_mcp.errors import LoginError
+from api_mcp.model.settings import LoginRecipe, Role
+from api_mcp.runner.login.credentials import Credentials, Login
+from api_mcp.runner.login.proof import PURPOSE, looks_signed_out
+from api_mcp.runner.messages import Answer, Identity
+from api_mcp.runner.sender import Sender
+from detectors.model import Inventory
+
+MAX_FRUITLESS_RENEWALS = 3
+
+
+class KeptLogins:
+    """Logins that outlast a run, in this process's memory only. Each is kept for one project and one origin."""
+
+    def __init__(self) -> None:
+        self._logins: dict[tuple[str, str], dict[tuple[str, str], Login]] = {}
+
+    def of(self, project: str, origin: str) -> dict[tuple[str, str], Login]:
+        """By role and user name."""
+        return self._logins.setdefault((project, origin), {})
+
+
+@dataclass
+class _Watch:
+    login: Login
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    renewed_at: float = 0
+    valid_until: float = 0
+    """The credential is known to have worked at this moment."""
+    fruitless_renewals: int = 0
+    is_lost: bool = False
+
+
+class Logins:
+    def __init__(self, sender: Sender, recipe: LoginRecipe | None) -> None:
+        self.losses: list[str] = []
+        self._sender = sender
+        self._recipe = recipe or LoginRecipe()
+        self._watches: dict[Identity, _Watch] = {}
+
+    def aim(self, base_url: str, inventory: Inventory) -> None:
+        self._credentials = Credentials(self._sender, base_url, inventory, self._recipe)
+
+    async def log_in(self, role: Role, name: str, kept: Login | None = None) -> Login:
+        login = await self._resume(kept, name) if kept and kept.role == role else None
+        login = login or await self._credentials.obtain(role, name, kept.way if kept else None)
+        self._watches[login.identity] = _Watch(login)
+        return login
+
+    def is_lost(self, identity: Identity) -> bool:
+        return self._watches[identity].is_lost
+
+    async def had_expired(self, answer: Answer) -> bool:
+        """Whether a refusal was due to the login rather than the endpoint. If so, the user is signed in again."""
+        watch = self._watches.get(answer.identity)
+        if watch is None or answer.status is None:
+            return False
+        proof = watch.login.proof
+        if answer.served:
+            watch.fruitless_renewals = 0
+            return False
+        if not (looks_signed_out(answer) or (proof and proof.resembles_rejection(answer))):
+            return False
+        async with watch.lock:
+            if watch.is_lost or answer.started < watch.renewed_at:
+                return True
+            if answer.started + answer.duration_ms / 1000 <= watch.valid_until or await self._still_works(watch):
+                return False
+            await self._renew(watch)
+            return True
+
+    async def _still_works(self, watch: _Watch) -> bool:
+        login = watch.login
+        if login.proof is None:
+            # Only a new login can tell, and an endpoint that refuses everybody must not cause one each time.
+            return login.way is None or watch.fruitless_renewals > 0
+        check = await self._sender.send(login.proof.base_url, login.proof.accepted.request, login.identity, PURPOSE)
+        if login.proof.shows_signed_out(check):
+            return False
+        watch.valid_until = check.started
+        return True
+
+    async def _renew(self, watch: _Watch) -> None:
+        login = watch.login
+        watch.fruitless_renewals += 1
+        try:
+            if login.way is None:
+                raise LoginError("It was given no login to repeat.", "Give a longer-lived token, or a password.")
+            if watch.fruitless_renewals > MAX_FRUITLESS_RENEWALS:
+                raise LoginError("New logins did not help.", "Check whether another client uses the same account.")
+            await self._credentials.renew(login)
+        except LoginError as error:
+            watch.is_lost = True
+            self.losses.append(f"The login of {login.identity.name} stopped working during the run. {error}")
+        watch.renewed_at = time.monotonic()
+
+    async def _resume(self, kept: Login, name: str) -> Login | None:
+        if kept.proof is None:
+            return None
+        old = kept.identity
+        identity = replace(old, name=name, headers=dict(old.headers), cookies=dict(old.cookies))
+        self._credentials.hide(identity, kept.role)
+        check = await self._sender.send(kept.proof.base_url, kept.proof.accepted.request, identity, PURPOSE)
+        return (
+            replace(kept, identity=identity)
+            if check.status == kept.proof.accepted.status and not kept.proof.shows_signed_out(check)
+            else None
+        )
+
+
+def identity_names(roles: list[Role]) -> Iterator[str]:
+    """The role's name, with ` 2` and so on for its further users."""
+    taken = {"anonymous"}
+    for role in roles:
+        numbered = (role.role if number == 1 else f"{role.role} {number}" for number in range(1, len(roles) + 3))
+        name = next(name for name in numbered if name not in taken)
+        taken.add(name)
+        yield name

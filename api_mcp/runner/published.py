@@ -1,0 +1,91 @@
+"""Fetches the OpenAPI document that the running server publishes."""
+
+import asyncio
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+from api_mcp.errors import InputError
+from api_mcp.openapi.load import load_served
+from api_mcp.openapi.merge import merge
+from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.prefixes import common_prefixes
+from api_mcp.runner.session import Session
+from api_mcp.trust import origin_of
+from detectors.model import Endpoint
+
+PURPOSE = "fetching the spec"
+MAX_SPEC = 30 * 2**20
+
+_USUAL_PATHS = (
+    "/openapi.json", "/swagger.json", "/v3/api-docs", "/swagger/v1/swagger.json", "/api-json", "/api-docs.json",
+    "/openapi.yaml", "/v2/api-docs", "/api/schema/", "/documentation/json", "/docs/json", "/swagger/doc.json",
+)  # fmt: skip
+_SPEC_ROUTE = re.compile(
+    r"(openapi|swagger|oas|api-?docs|api-?json|api-?spec)(\.json|\.ya?ml|/json)?/?$", re.IGNORECASE
+)
+_SPEC_CONTENT = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?[23]""")
+
+
+class PublishedSpec:
+    def __init__(self, session: Session, named_url: str) -> None:
+        """`named_url` is the setting `spec`, unless that names a file."""
+        self._scanned = session.inventory
+        self._session = session
+        self._named_url = named_url
+        self._url = ""
+        self._size = 0
+        self._guarded: list[str] | None = None
+
+    @property
+    def is_found(self) -> bool:
+        return bool(self._url)
+
+    async def fetch(self, identity: Identity) -> None:
+        """Merge the fullest into the session's inventory: a server may describe only what its caller may use."""
+        if self._guarded is None:
+            self._guarded = []
+            urls = self._candidates()
+        else:
+            urls = [self._url] if self._url else self._guarded
+        for url in urls:
+            if await self._try(url, identity):
+                return
+
+    def conclude(self) -> None:
+        if self.is_found:
+            self._session.notes.append(f"The spec that the server publishes at {self._url} was used too.")
+        elif self._named_url:
+            raise InputError(
+                f"The spec {self._named_url} is neither a file of the project nor an OpenAPI document on the server.",
+                "Correct `spec`, or leave it out.",
+            )
+
+    def _candidates(self) -> list[str]:
+        base_url, origin, inventory = self._session.base_url, self._session.sender.origin, self._session.inventory
+        if "://" in self._named_url:
+            return [self._named_url]
+        if self._named_url:
+            return list(dict.fromkeys(f"{base}/{self._named_url.lstrip('/')}" for base in (base_url, origin)))
+        reads = (endpoint.path for endpoint in inventory.endpoints if endpoint.method == "GET")
+        declared = [base_url + path for path in reads if "{" not in path and _SPEC_ROUTE.search(path)]
+        usual = [base + path for path in _USUAL_PATHS for base in (base_url, origin)]
+        nested = [base_url + prefix + path for prefix in common_prefixes(inventory) for path in _USUAL_PATHS[:2]]
+        return list(dict.fromkeys([*declared, *usual, *nested]))
+
+    async def _try(self, url: str, identity: Identity) -> bool:
+        parts = urlsplit(url)
+        request = Request(Endpoint(method="GET", path=parts.path or "/"), query=dict(parse_qsl(parts.query)))
+        answer = await self._session.sender.send(origin_of(url), request, identity, PURPOSE, MAX_SPEC)
+        if answer.meaning == "refused" and identity.is_anonymous and self._guarded is not None:
+            self._guarded.append(url)
+        if not answer.served or "html" in answer.media_type or not _SPEC_CONTENT.search(answer.content):
+            return False
+        if len(answer.content) > self._size:
+            try:
+                described = await asyncio.to_thread(load_served, answer.content, url)
+            except InputError as error:
+                self._session.notes.append(f"The spec at {url} was not used. {error.cause}")
+                return False
+            self._url, self._size = url, len(answer.content)
+            self._session.use(merge(self._scanned, described, chosen=True))
+        return True

@@ -1,0 +1,211 @@
+"""The one place that sends. Every request passes the gate, waits its turn and is recorded."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+import httpx
+
+from api_mcp.model.settings import Settings
+from api_mcp.redaction import Redactor
+from api_mcp.runner import cookies
+from api_mcp.runner.encoding import body_of, url_of
+from api_mcp.runner.gate import Gate, Refusal
+from api_mcp.runner.gate.tricks import header_trick
+from api_mcp.runner.meaning import Fingerprint, interpret
+from api_mcp.runner.messages import READS, Answer, Identity, Request
+from api_mcp.runner.pacing import Pacer, Throttles, requested_wait
+from api_mcp.runner.recording import Recording
+from api_mcp.runner.transport import MAX_BODY, Failure, NoAnswer, Transport
+
+LOGIN = "login"
+"""The purpose of the requests that sign a user in."""
+
+RECONNECT_DELAYS = (0.25, 0.75, 1.5)
+"""A development server that restarts is back within this."""
+MAX_TIMEOUTS_OF_ENDPOINT = 2
+MAX_SILENT_ENDPOINTS = 6
+"""A server is taken for dead when so many endpoints in a row give no answer."""
+
+_DEFAULT_HEADERS = {"User-Agent": "api-mcp", "Accept": "application/json, */*;q=0.8", "Accept-Encoding": "identity"}
+
+
+class Sender:
+    def __init__(
+        self,
+        origin: str,
+        other_origins: Collection[str],
+        settings: Settings,
+        gate: Gate,
+        transport: Transport,
+        redactor: Redactor,
+    ) -> None:
+        """`other_origins` are those, besides the API's, that the settings name and the user trusts."""
+        self.origin = origin
+        self.gate = gate
+        self.redactor = redactor
+        self.recording = Recording(redactor)
+        self.unknown_routes: set[Fingerprint] = set()
+        self.death = ""
+        """Why the server is taken for dead; from then on nothing is sent."""
+        self.last_failure: NoAnswer | None = None
+        self._other_origins = other_origins
+        self._settings = settings
+        self._transport = transport
+        self._pacer = Pacer(settings.max_requests_per_second)
+        self._throttles = Throttles(settings.max_rate_limit_wait_ms / 1000)
+        self._timeouts: Counter[str] = Counter()
+        self._silent: set[str] = set()
+        self._last_answered: int | None = None
+
+    async def send(
+        self, base_url: str, request: Request, identity: Identity, purpose: str, max_body: int = MAX_BODY
+    ) -> Answer:
+        return await self._send(base_url, request, identity, purpose, max_body, is_login=False)
+
+    async def send_login(self, base_url: str, request: Request, identity: Identity) -> Answer:
+        return await self._send(base_url, request, identity, LOGIN, MAX_BODY, is_login=True)
+
+    async def _send(
+        self, base_url: str, request: Request, identity: Identity, purpose: str, max_body: int, is_login: bool
+    ) -> Answer:
+        origin = "/".join(base_url.split("/", 3)[:3])
+        if refusal := self._refusal(origin, request, identity, is_login):
+            return Answer(request, identity, "withheld", refusal.reason, refusal.remedy, purpose=purpose)
+        waited = 0.0
+        failures = 0
+        while True:
+            answer = Answer(request, identity, "no-answer", purpose=purpose)
+            async with self._pacer:
+                if self._is_pointless(answer):
+                    return answer
+                failure = await self._exchange(origin, base_url, answer, max_body)
+            if failure and failures < self._retries_after(failure, request):
+                await asyncio.sleep(RECONNECT_DELAYS[failures])
+                failures += 1
+            elif failure:
+                self._note_silence(origin, answer, failure)
+                return answer
+            elif (wait := self._wait_after(answer, waited)) and (request.method in READS or is_login):
+                waited += wait
+            else:
+                return answer
+
+    def _retries_after(self, failure: Failure, request: Request) -> int:
+        """Only what surely did nothing is sent again: a read, or a request for which no connection was made."""
+        if failure == "connect" and self._last_answered:
+            return len(RECONNECT_DELAYS)
+        return int(failure == "dropped" and request.method in READS)
+
+    def _refusal(self, origin: str, request: Request, identity: Identity, is_login: bool) -> Refusal | None:
+        if origin != self.origin and (origin not in self._other_origins or not (is_login or identity.is_anonymous)):
+            return Refusal(f"{origin} is not the API's origin.")
+        if trick := header_trick(identity.headers | {"Cookie": cookies.cookie_header(identity.cookies)}):
+            return Refusal(trick)
+        return self.gate.login_refusal(request) if is_login else self.gate.refusal(request, identity)
+
+    def _is_pointless(self, answer: Answer) -> bool:
+        key = _key(answer.request)
+        if self.death:
+            answer.reason = "The server had stopped answering."
+        elif self._timeouts[key] >= MAX_TIMEOUTS_OF_ENDPOINT:
+            answer.reason = "Earlier requests to it got no answer in time."
+        elif self._throttles.is_blocked(key):
+            answer.meaning, answer.reason = "throttled", "The server's rate limit outlasts maxRateLimitWaitMs."
+        return bool(answer.reason)
+
+    async def _exchange(self, origin: str, base_url: str, answer: Answer, max_body: int) -> Failure | None:
+        """Send once, fill in the answer, and record it."""
+        request, identity = answer.request, answer.identity
+        try:
+            outgoing = self._prepare(origin, base_url, answer)
+        except (httpx.InvalidURL, ValueError) as error:
+            answer.meaning, answer.reason = "withheld", f"It cannot be written as HTTP: {error}"
+            return None
+        answer.started = time.monotonic()
+        try:
+            reply = await self._transport.exchange(origin, outgoing, max_body)
+        except NoAnswer as error:
+            self.last_failure = error
+            answer.reason, answer.duration_ms = str(error), (time.monotonic() - answer.started) * 1000
+            self._pacer.observe(answer.duration_ms / 1000, overloaded=True)
+            if error.failure not in ("connect", "certificate"):
+                self.recording.add(answer)
+            return error.failure
+        answer.duration_ms = (time.monotonic() - answer.started) * 1000
+        answer.status, answer.headers, answer.content, answer.cut = (
+            reply.status,
+            reply.headers,
+            reply.content,
+            reply.cut,
+        )
+        interpret(answer, reply.status, self.unknown_routes)
+        self._pacer.observe(answer.duration_ms / 1000, overloaded=answer.meaning in ("throttled", "unavailable"))
+        if answer.served and self._settings.include_writes:
+            self.gate.owned.observe(answer)
+        if "set-cookie" in reply.headers:
+            self._keep_cookies(answer, identity)
+        self.recording.add(answer)
+        self._timeouts.pop(_key(request), None)
+        self._silent.clear()
+        self._last_answered = answer.id
+        return None
+
+    def _prepare(self, origin: str, base_url: str, answer: Answer) -> httpx.Request:
+        request, identity = answer.request, answer.identity
+        answer.url = url_of(base_url, request, identity.query)
+        answer.sent_body, content_type = body_of(request)
+        layers = [_DEFAULT_HEADERS, {"Content-Type": content_type} if content_type else {}]
+        if identity.cookies:
+            layers.append({"Cookie": cookies.cookie_header(identity.cookies)})
+            if request.method not in READS:
+                layers.append({"Referer": f"{origin}/", **cookies.csrf_headers(identity.cookies)})
+        layers += [request.headers, identity.headers, self._settings.gateway_headers if origin == self.origin else {}]
+        answer.sent_headers = dict(
+            {name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values()
+        )
+        headers = [(name.encode(), value.strip().encode()) for name, value in answer.sent_headers.items()]
+        return httpx.Request(request.method, answer.url, headers=headers, content=answer.sent_body or None)
+
+    def _keep_cookies(self, answer: Answer, identity: Identity) -> None:
+        issued: dict[str, str] = {}
+        cookies.absorb(issued, answer.headers)
+        self.redactor.add(*(value for value in issued.values() if len(value) >= 12))
+        # A test that signs up or signs in must not turn its caller into someone else.
+        is_test_write = answer.purpose != LOGIN and answer.request.method not in READS
+        changes_user = is_test_write and self.gate.is_destructive(answer.request.endpoint)
+        if not (identity.is_anonymous or identity.forged_from or changes_user):
+            cookies.absorb(identity.cookies, answer.headers)
+
+    def _wait_after(self, answer: Answer, waited: float) -> float:
+        """Pause as the server asks. Gives the pause if the request is worth sending again after it."""
+        asked = requested_wait(answer.headers)
+        key = _key(answer.request)
+        if answer.meaning == "throttled" or (answer.status == 503 and asked is not None and not waited):
+            wait = self._throttles.wait_for(key, asked, waited)
+            self._pacer.pause(wait)
+            return wait
+        self._throttles.note_success()
+        if asked and answer.meaning != "unavailable" and asked <= self._throttles.longest_wait:
+            self._pacer.pause(asked)
+        return 0
+
+    def _note_silence(self, origin: str, answer: Answer, failure: Failure) -> None:
+        if failure == "timeout":
+            self._timeouts[_key(answer.request)] += 1
+        if origin != self.origin or failure == "garbled" or self.death or not self._last_answered:
+            return
+        self._silent.add(_key(answer.request))
+        if failure == "connect" or len(self._silent) >= MAX_SILENT_ENDPOINTS:
+            last = self.recording.answers[max(self._last_answered - 3, 0) :][:12]
+            lines = [f"{sent.request.method} {urlsplit(sent.url).path} ({sent.status or 'no answer'})" for sent in last]
+            self.death = (
+                f"The server stopped answering. {answer.reason} The last requests that it was sent: "
+                f"{', '.join(dict.fromkeys(lines))}. Look in its log for the cause, start it again and repeat the run."
+            )
+
+
+def _key(request: Request) -> str:
+    return f"{request.method} {request.endpoint.path}"

@@ -1,0 +1,97 @@
+"""What the rest of a run holds in order to talk to the API. `connect` makes one."""
+
+from dataclasses import replace
+
+import msgspec
+
+from api_mcp.errors import LoginError
+from api_mcp.model.run import ANONYMOUS, Exchange, LoginReport
+from api_mcp.model.settings import Role, Settings
+from api_mcp.runner.curl import curl_command
+from api_mcp.runner.encoding import url_of
+from api_mcp.runner.login import Logins
+from api_mcp.runner.messages import READS, Answer, Identity, Request
+from api_mcp.runner.sender import Sender
+from detectors.model import Inventory
+
+MAX_RENEWALS_OF_REQUEST = 3
+
+
+class Session:
+    def __init__(self, sender: Sender, inventory: Inventory, settings: Settings) -> None:
+        self.sender = sender
+        self.inventory = inventory
+        self.settings = settings
+        self.base_url = sender.origin
+        """Goes before an endpoint's path."""
+        self.gate = sender.gate
+        self.owned = sender.gate.owned
+        self.marker = sender.gate.owned.marker
+        self.redactor = sender.redactor
+        self.answers = sender.recording.answers
+        self.anonymous = Identity(ANONYMOUS, ANONYMOUS)
+        self.identities: list[Identity] = []
+        """Those who are signed in."""
+        self.logins: list[LoginReport] = []
+        self.notes: list[str] = []
+        self.unknown_route_answers: list[Answer] = []
+        self.accounts = Logins(sender, settings.login)
+
+    @property
+    def died(self) -> bool:
+        return bool(self.sender.death)
+
+    @property
+    def problems(self) -> list[str]:
+        return [*filter(None, [self.sender.death]), *self.accounts.losses]
+
+    def use(self, inventory: Inventory) -> None:
+        self.inventory = inventory
+        self.gate.learn_routes(inventory)
+        self.redactor.known.keep_readable(endpoint.path for endpoint in inventory.endpoints)
+
+    async def send(self, request: Request, identity: Identity, purpose: str = "") -> Answer:
+        """Never raises: whatever happens is the answer's meaning."""
+        if identity.forged_from:
+            self.redactor.add(identity.token)
+        for _ in range(MAX_RENEWALS_OF_REQUEST + 1):
+            answer = await self._send_to_canonical_path(request, identity, purpose)
+            if not await self.accounts.had_expired(answer):
+                return answer
+            # An expired login says nothing about the endpoint's guard.
+            answer.meaning, answer.reason = "unavailable", f"The login of {identity.name} had expired."
+            if self.accounts.is_lost(identity):
+                break
+        return answer
+
+    async def log_in_as(self, role: Role) -> Identity | None:
+        """Sign in a user that the run itself registered."""
+        try:
+            return (await self.accounts.log_in(role, role.role)).identity
+        except LoginError:
+            return None
+
+    def url(self, request: Request) -> str:
+        return url_of(self.base_url, request)
+
+    def curl(self, answer: Answer) -> str:
+        return curl_command(answer, self.base_url, self.settings.gateway_headers, self.redactor)
+
+    def exchanges(self) -> list[Exchange]:
+        """Everything that was sent, redacted."""
+        return self.sender.recording.exchanges()
+
+    async def _send_to_canonical_path(self, request: Request, identity: Identity, purpose: str) -> Answer:
+        """The only redirect that is followed adds or drops a trailing slash."""
+        answer = await self.sender.send(self.base_url, request, identity, purpose)
+        if answer.meaning != "redirected" or not (request.method in READS or answer.status in (307, 308)):
+            return answer
+        path = request.endpoint.path
+        other_path = path.removesuffix("/") if path.endswith("/") else f"{path}/"
+        other = replace(request, endpoint=msgspec.structs.replace(request.endpoint, path=other_path))
+        location = answer.headers.get("location", "").partition("?")[0].removeprefix(self.sender.origin)
+        if location != self.url(other).partition("?")[0].removeprefix(self.sender.origin):
+            return answer
+        answer = await self.sender.send(self.base_url, other, identity, purpose)
+        answer.request = request
+        return answer
