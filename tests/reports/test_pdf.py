@@ -1,3 +1,5 @@
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from pypdf import PdfReader
 
 from api_mcp.reports.pdf import fonts, sections
@@ -89,6 +91,14 @@ def test_arabic_is_joined_and_wrapped_before_it_is_reordered():
     text, has_escapes = prepare("باب بيت")
     assert not has_escapes
     assert list(break_lines(text, fonts.SANS, ems=2.5)) == ["\u0628\ufe8e\ufe91", "\ufe96\ufef4\ufe91"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.text("لاب\u064e\u0640\u200c\u200d\u200f\u05d0 1(a\n"))
+@example("\u200d\u0644\u0627")
+def test_any_mix_of_directions_keeps_its_latin_letters(text):
+    lines = break_lines(prepare(text)[0], fonts.SANS, ems=5)
+    assert "".join(lines).count("a") == text.count("a")
 
 
 def test_no_line_is_wider_than_its_column():

@@ -13,7 +13,11 @@ _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # A line may break after a space, after the punctuation of a URL or JSON, and around a CJK character.
 _WORD = re.compile("[^ /,;&?\u2e80-\u9fff]+[ /,;&?]*|.")
 _RESHAPER = ArabicReshaper(
-    {"use_unshaped_instead_of_isolated": True, "delete_harakat": False, "ARABIC LIGATURE ALLAH": False}
+    {
+        "use_unshaped_instead_of_isolated": True,  # Otherwise some letters have no glyph.
+        "ARABIC LIGATURE ALLAH": False,
+        "delete_harakat": False,
+    }
 )
 
 
@@ -21,7 +25,8 @@ def prepare(text: str) -> tuple[str, bool]:
     """The text as it will be drawn, and whether a character had to be spelled out for want of a font."""
     text = printable(text).expandtabs(4)
     if _RIGHT_TO_LEFT.search(text):
-        text = _RESHAPER.reshape(text)
+        # The reshaper raises IndexError when a zero-width joiner comes before a ligature.
+        text = _RESHAPER.reshape(text.replace("\N{ZERO WIDTH JOINER}", ""))
     drawn = drawable(text)
     return drawn, drawn != text
 
