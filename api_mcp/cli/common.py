@@ -10,9 +10,9 @@ from urllib.parse import urljoin
 import click
 
 from api_mcp.cli.flags import options_for
-from api_mcp.cli.output import print_json, print_result
+from api_mcp.cli.output import print_error, print_json, print_result
 from api_mcp.errors import InputError
-from api_mcp.model.results import ToolResult
+from api_mcp.model.results import RunResult, ToolResult
 from api_mcp.workflows import workflow
 from api_mcp.workflows.call import Call
 
@@ -49,6 +49,8 @@ def perform(call: Call) -> ToolResult:
 
 def finish(result: ToolResult, as_json: bool) -> NoReturn:
     (print_json if as_json else print_result)(result)
+    if isinstance(result, RunResult) and result.problems:
+        print_error("\n".join(result.problems))
     raise click.exceptions.Exit(result.exit_status)
 
 

@@ -25,8 +25,6 @@ def print_result(result: ToolResult) -> None:
     lines += [*([""] if lines and lines[-1] else []), _text(result.summary, bold=True)]
     lines += [f"  {_text(path)}" for path in result.artifacts]
     click.echo("\n".join(lines))
-    for problem in result.problems if isinstance(result, RunResult) else ():
-        print_error(problem)
 
 
 def print_error(message: str) -> None:

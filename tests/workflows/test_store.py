@@ -1,0 +1,74 @@
+import errno
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from api_mcp.errors import InputError
+from api_mcp.store import RUNS_KEPT, Store, new_run_id
+from tests.support.runs import make_run
+
+
+def save(store):
+    run = make_run(id=new_run_id())
+    store.save_run(run, as_results=True)
+    return run
+
+
+def test_a_saved_run_opens_whole_and_old_ones_are_pruned(tmp_path):
+    store = Store(tmp_path, None)
+    (store.prepare() / "runs" / "my-notes").mkdir(parents=True)
+    runs = [save(store) for _ in range(RUNS_KEPT + 2)]
+    assert store.run_ids() == [run.id for run in reversed(runs[2:])]
+    assert store.load_run() == store.last_results() == runs[-1]
+    assert (store.folder / "runs" / "my-notes").is_dir()
+    with pytest.raises(InputError, match=f"The latest is {runs[-1].id}"):
+        store.load_run("../../secret")
+
+
+def test_runs_saved_at_once_are_all_whole(tmp_path):
+    store = Store(tmp_path, None)
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(pool.map(save, [store] * 12))
+    assert [store.load_run(run.id) for run in runs] == runs
+    assert store.last_results() in runs
+
+
+def test_a_full_disk_leaves_the_earlier_results_whole(tmp_path, monkeypatch):
+    store = Store(tmp_path, None)
+    earlier = save(store)
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "replace", full)
+    with pytest.raises(InputError, match="No space left"):
+        save(store)
+    assert store.last_results() == store.load_run() == earlier
+    assert not list(tmp_path.rglob("*.tmp"))
+
+
+def test_the_folder_ignores_itself_unless_it_is_the_users_own(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    assert (Store(tmp_path, None).prepare() / ".gitignore").read_bytes() == b"*\n"
+    assert (Store(tmp_path, tmp_path / "new").prepare() / ".gitignore").exists()
+    assert not (Store(tmp_path, tmp_path).prepare() / ".gitignore").exists()
+
+
+@pytest.mark.parametrize("link", [".api-mcp", ".api-mcp/runs"])
+def test_a_link_in_the_project_leads_no_write_outside(tmp_path, link):
+    project, outside = tmp_path / "project", tmp_path / "outside"
+    outside.mkdir()
+    (project / link).parent.mkdir(parents=True)
+    (project / link).symlink_to(outside)
+    with pytest.raises(InputError, match="leads outside"):
+        save(Store(project, None))
+    assert not any(outside.iterdir())
+
+
+@pytest.mark.parametrize(("content", "message"), [(b'{"formatVersion": 2}', "Upgrade"), (b"{}", "Move it away")])
+def test_results_that_cannot_be_read_are_refused_not_replaced(tmp_path, content, message):
+    store = Store(tmp_path, None)
+    (store.prepare() / "results.json").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        store.last_results()
