@@ -1,6 +1,7 @@
 """Sends a caller who should be turned away the request that worked for one who should not."""
 
 from dataclasses import dataclass
+from itertools import product
 
 from api_mcp.checks.bodies import carries, has_data, same_form
 from api_mcp.checks.facts import Facts
@@ -75,14 +76,9 @@ async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered
 
 
 async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earlier: list[Attempt]) -> Gathered | None:
-    for attempt in earlier:
-        for control in controls:
-            if (
-                attempt.request == control.request
-                and has_data(control.answer)
-                and carries(attempt.answer, control.answer)
-            ):
-                return attempt, control, None
+    for sent, control in product(earlier, controls):
+        if sent.request == control.request and has_data(control.answer) and carries(sent.answer, control.answer):
+            return sent, control, None
     control = controls[0]
     attempt = next((each for each in earlier if each.request == control.request and not each.answer.served), None)
     attempt = attempt or await facts.survey.send(control.request, caller, "is this caller turned away?")

@@ -34,6 +34,7 @@ class Foreign:
     """The listing that shows the object to the witness."""
     glimpse: Row | None = None
     """What the intruder's own listing shows of it, if anything."""
+    is_listed_elsewhere: bool = False
 
     @property
     def object_path(self) -> str:
@@ -113,22 +114,28 @@ def _describe(facts: Facts, request: Request, witness: Identity, intruder: Ident
 def _describe_part(facts: Facts, request: Request, name: str, witness: Identity, intruder: Identity) -> Foreign | None:
     path, value = _path_up_to(request.endpoint.path, name), request.path_values.get(name)
     person = facts.people[intruder]
-    theirs = facts.sightings.of(witness, noun_of(path), value)
-    sighting = next((each for each in theirs if facts.attempts.working(each.listing.endpoint, intruder)), None)
+    # In `/orders/status/{orderId}` the parameter says what the object is.
+    nouns = (noun_of(path), noun_of(f"/{name}"))
+    noun = next((noun for noun in nouns if facts.sightings.of(witness, noun, value)), nouns[0])
+    theirs, mine = (facts.sightings.of(identity, noun, value) for identity in (witness, intruder))
+    readable = [each for each in theirs if facts.attempts.working(each.listing.endpoint, intruder)]
+    # The collection right above the object decides whose it is. Any other listing may itself be leaking.
+    collection = facts.reader_at(path.rpartition("/")[0])
+    main = next((each for each in readable if each.listing.endpoint is collection), None)
+    sighting = main or next(iter(readable), None)
     record = (sighting or theirs[0]).row if theirs else _read_record(facts, request, witness)
-    mine = [each for each in facts.sightings.of(intruder, noun_of(path), value) if _is_comparable(each, sighting)]
-    glimpse = mine[0].row if mine else None
+    glimpse = next((each.row for each in mine if not main or each.listing.endpoint is collection), None)
     if _names_a_person(path, name):
         return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
     if person.is_involved_in(record) or is_marked_shared(record):
         return None
     listing = sighting.listing.request if sighting else None
-    return Foreign(request, witness, name, value, False, record, listing, glimpse)
+    return Foreign(request, witness, name, value, False, record, listing, glimpse, _is_listed_openly(mine))
 
 
-def _is_comparable(mine: Sighting, theirs: Sighting | None) -> bool:
+def _is_listed_openly(sightings: list[Sighting]) -> bool:
     """A nested listing may have been read under someone else's parent, which shows nothing about sharing."""
-    return not mine.listing.request.path_values or theirs is None or mine.listing.endpoint is theirs.listing.endpoint
+    return any(not each.listing.request.path_values for each in sightings)
 
 
 def _read_record(facts: Facts, request: Request, witness: Identity) -> Row:
@@ -150,7 +157,8 @@ def names_another_owner(facts: Facts, record: Row, intruder: Identity, own_rows:
 
 
 def _names_a_person(path: str, parameter: str) -> bool:
-    return snake(parameter) in _PERSON_PARAMETERS or noun_of(_path_up_to(path, parameter)) in PERSON_NOUNS
+    is_named_so = snake(parameter) in _PERSON_PARAMETERS or snake(parameter).endswith("_user_id")
+    return is_named_so or noun_of(_path_up_to(path, parameter)) in PERSON_NOUNS
 
 
 def _path_up_to(path: str, parameter: str) -> str:

@@ -14,6 +14,7 @@ from api_mcp.checks import (
     mass_assignment,
     missing_auth,
     object_access,
+    object_listings,
     role_bypass,
     schema_mismatch,
     secret_exposure,
@@ -50,7 +51,7 @@ _PROBES = {
     "invalid-input-accepted": invalid_input.probe,
     "server-error": server_error.probe,
 }
-_REVIEWS = (secret_exposure.review, stack_trace.review, schema_mismatch.review)
+_REVIEWS = (object_listings.review, secret_exposure.review, stack_trace.review, schema_mismatch.review)
 
 _Task = Callable[[], Awaitable[list[Trial]]]
 
@@ -126,9 +127,8 @@ async def _run_all(tasks: list[_Task], probes: Probes, workers: int) -> None:
 def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | None = None) -> Verdict:
     """With `only`, the verdict is about that finding alone: it is among the findings, or fixed, or a problem."""
     facts = Facts(survey, only)
-    trials = probes.trials + [
-        trial for each in survey.endpoints for review in _REVIEWS for trial in review(facts, each)
-    ]
+    reviewed = [trial for endpoint in survey.endpoints for review in _REVIEWS for trial in review(facts, endpoint)]
+    trials = probes.trials + reviewed
     faults = [fault for trial in trials if (fault := trial.judge(facts))]
     earlier = [only] if only else previous.findings if previous else []
     fixed = fixed_since(earlier, faults, _retried(facts, trials, earlier))

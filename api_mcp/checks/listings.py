@@ -16,9 +16,7 @@ _MAX_PAGES = 20
 _MAX_SIGHTINGS = 8
 _KEY_WORDS = frozenset({"id", "uuid", "pk", "slug", "key", "name", "username", "title", "code", "number", "reference"})
 
-_TOTALS = frozenset(
-    {"total", "count", "total_count", "total_items", "total_entries", "total_elements", "total_results"}
-)
+_TOTALS = frozenset({"total", "count", "total_count", "total_items", "total_entries", "total_elements"})
 _PAGE_COUNTS = frozenset({"pages", "total_pages", "page_count", "last_page"})
 _MORE_FLAGS = frozenset({"has_more", "has_next", "has_next_page", "more"})
 _CURSORS = frozenset({"next", "next_cursor", "cursor", "next_page_token", "next_token", "end_cursor", "next_page_url"})

@@ -8,13 +8,13 @@ from api_mcp.cases.schemas import alternatives, writable_fields
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import noun_of, own_segments, snake
+from api_mcp.checks.names import noun_of, snake
 from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import JSON
-from api_mcp.words import singular, squashed
+from api_mcp.words import squashed
 from detectors.model import Endpoint
 
 _PURPOSE = "is a field that the body does not declare stored?"
@@ -114,11 +114,8 @@ def _is_about_users(endpoint: Endpoint) -> bool:
 
 
 def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:
-    nouns = {
-        noun_of(endpoint.path),
-        *map(singular, own_segments(endpoint.path)[:1] if _is_about_users(endpoint) else []),
-    }
-    reads = [read for noun in sorted(nouns) for read in facts.reads_by_noun.get(noun, [])[:_MAX_SAMPLES]]
+    noun = "user" if _is_about_users(endpoint) else noun_of(endpoint.path)
+    reads = facts.reads_by_noun.get(noun, [])[:_MAX_SAMPLES]
     return [row for read in reads for row in rows(read.answer.json) or [unwrap(read.answer.json)]][:_MAX_SAMPLES]
 
 

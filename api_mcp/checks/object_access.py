@@ -94,8 +94,9 @@ class ForeignRead(Trial):
         if self._is_parent_refused:
             return checks_other_objects or person.is_involved_in(body)
         in_a_feed = not self.foreign.is_person and facts.sightings.shows_anywhere(intruder, self._record)
+        is_listed = in_a_feed or (self.foreign.is_listed_elsewhere and not is_confidential_thing(self.endpoint.path))
         teamwork = person.is_involved_in(body) or person.shares_a_team_with(self._record)
-        return checks_other_objects or in_a_feed or teamwork
+        return checks_other_objects or is_listed or teamwork
 
     def _about_a_person(self, facts: Facts) -> Reasoning | None:
         """Profiles are often public, so it takes private content."""

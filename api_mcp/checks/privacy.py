@@ -26,6 +26,7 @@ _PRIVATE_THINGS = _CONFIDENTIAL_THINGS | {
     "account", "card", "claim", "document", "export", "key", "message", "method", "note", "preference", "record",
     "session", "ticket",
 }  # fmt: skip
+_TRAILING_VIEW = re.compile(r"/((by-|for-)?(user|customer)/\{[^/]*|export|pdf|download|details?)/?$")
 _SHARING_FLAG = re.compile(r"(is_)?(public|shared|published|global|listed)|published_at")
 _SHARING_LEVEL = re.compile(r"visibility|privacy|access|access_level|scope|status|state|audience|sharing")
 _OPEN_LEVELS = frozenset({"public", "shared", "published", "unlisted", "everyone", "internal", "team", "global"})
@@ -39,11 +40,16 @@ def fields_like(pattern: re.Pattern[str], body: Any) -> set[str]:
 
 def is_confidential_thing(path: str) -> bool:
     """Something that no site shows to other users, unlike a note or a document."""
-    return noun_of(path) in _CONFIDENTIAL_THINGS
+    return _thing_of(path) in _CONFIDENTIAL_THINGS
 
 
 def is_private_thing(path: str) -> bool:
-    return noun_of(path) in _PRIVATE_THINGS
+    return _thing_of(path) in _PRIVATE_THINGS
+
+
+def _thing_of(path: str) -> str:
+    """`order` also for `/orders/user/{id}` and `/orders/export`."""
+    return noun_of(_TRAILING_VIEW.sub("", path)) or noun_of(path)
 
 
 def is_marked_shared(record: Row) -> bool:

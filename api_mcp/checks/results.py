@@ -16,12 +16,7 @@ def mark_failures(survey: Survey, faults: Iterable[Fault]) -> list[Result]:
     confirmed = [fault for fault in faults if fault.confirmed]
     answers = {answer.id: answer for answer in survey.session.answers}
     by_exchange = {fault.evidence[0].exchange: fault for fault in confirmed}
-    by_caller = {
-        (fault.endpoint.key, role): fault
-        for fault in confirmed
-        if fault.check in _ACCESS_CHECKS
-        for role in fault.roles
-    }
+    by_caller = {(fault.endpoint.key, fault.roles[0]): fault for fault in confirmed if fault.check in _ACCESS_CHECKS}
     results = []
     counted = set()
     for result in survey.results:

@@ -41,10 +41,7 @@ class RoleBypass(DeniedTrial):
         if self.write or not self.attempt.request.path_values:
             return False
         shown = rows(answer.json) or [unwrap(answer.json)]
-        is_own_account = person.is_called(unwrap(answer.json).get("email")) or person.is_called(
-            shown[0].get("username")
-        )
-        return (is_own_account and len(shown) == 1) or all(map(person.owns, shown))
+        return all(person.owns(record) or person.is_called(record.get("email")) for record in shown)
 
     def _may_be_a_hierarchy(self, facts: Facts, expectation: Expectation) -> bool:
         """A guard that turns some role away and admits a middling one may rank the roles in its own way."""

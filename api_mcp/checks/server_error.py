@@ -65,9 +65,7 @@ class Crash(Trial):
             {"it crashes": self.attempt, "it crashes again": self.repeat, "control: without that": self.control},
             confirmed=True,
             severity="high" if self.control is None and not self.part else None,
-            fix=""
-            if self.culprits or self.part
-            else "Find this request's exception in the server's log, and handle it.",
+            fix="" if self.culprits or self.part else "Find the exception in the server's log, and handle it.",
             cause=self.part if self.part in _SHARED_CAUSES else "",
             title=f"Crashes on {trigger}",
             expected="An answer, or a 4xx that says what is wrong: no request should cause a 500.",

@@ -39,11 +39,9 @@ async def find_in_listings(facts: Facts, creation: Attempt, reader: Identity) ->
     read = None
     for listing in _listings_of(facts, creation, reader):
         read = await facts.survey.send(listing, reader, _PURPOSE, valid=False)
-        found = (
-            record for record in records(read.answer.json) if any(record.get(name) == mark for name, mark in marks)
-        )
-        if record := next(found, None):
-            return Stored(read, record)
+        for record in records(read.answer.json):
+            if any(record.get(name) == mark for name, mark in marks):
+                return Stored(read, record)
     return Stored(read, None) if read and read.answer.served else None
 
 
@@ -118,10 +116,7 @@ async def store(
     own = made if request.method == "POST" else survey.target_of(request)
     # A new owner among the fields may have put the object out of its creator's sight.
     others = [other for other in survey.identities if any(map(facts.people[other].is_called, extra.values()))]
-    stored = None
-    for reader in dict.fromkeys(
-        [identity, *others] if not identity.is_anonymous else [identity, *survey.identities[:1]]
-    ):
+    for reader in dict.fromkeys([identity, *(survey.identities[:1] if identity.is_anonymous else others)]):
         stored = await (read_back(facts, own, reader) if own else find_in_listings(facts, attempt, reader))
         if stored and stored.record:
             return attempt, stored

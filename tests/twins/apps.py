@@ -49,10 +49,10 @@ def serve_shop(project):
             server.terminate()
 
 
-def role_flags(logins=LOGINS):
-    flags = [f"--role={role.split()[0]}={name}@example.test:{name}-Pass-1357" for role, name in logins.items()]
+def role_flags():
+    flags = [f"--role={role.split()[0]}={name}@example.test:{name}-Pass-1357" for role, name in LOGINS.items()]
     return [*flags, "--formats=md", "--json"]
 
 
-def audit(project, url, *flags, logins=LOGINS):
-    return run_cli("audit", project, "--base-url", url, *role_flags(logins), *flags)
+def audit(project, url, *flags, command="audit"):
+    return run_cli(command, project, "--base-url", url, *role_flags(), *flags)

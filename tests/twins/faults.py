@@ -1,4 +1,4 @@
-"""The apps in this folder are sound. Each fault is an edit to one of them; with all its faults an app is its own twin."""
+"""The apps in this folder are sound. Each fault is one edit; planting them all makes the faulty twin."""
 
 from dataclasses import dataclass
 

@@ -1,0 +1,55 @@
+"""The part of `object-access` that needs no request: a listing of private things holds other users' ones."""
+
+from api_mcp.checks.bodies import Row, rows
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.foreign import intruders, names_another_owner
+from api_mcp.checks.names import noun_of
+from api_mcp.checks.privacy import is_confidential_thing, is_marked_shared, is_private_thing
+from api_mcp.checks.roles import is_ordinary
+from api_mcp.checks.trial import Trial
+from detectors.model import Endpoint
+
+_MAX_ROWS = 50
+
+
+class ForeignRows(Trial):
+    check = "object-access"
+
+    @property
+    def subject(self) -> str:
+        return "listing"
+
+    def judge(self, facts: Facts) -> Fault | None:
+        reader = self.attempt.identity
+        foreign = [row for row in (rows(self.attempt.answer.json) or [])[:_MAX_ROWS] if self._is_foreign(facts, row)]
+        if not foreign or not (is_confidential_thing(self.endpoint.path) or self._is_refused_singly(facts)):
+            return None
+        return self.fault(
+            {f"{reader.name} is served the listing": self.attempt},
+            # Whether a listing is meant for everyone is a guess from its name.
+            confirmed=False,
+            title="A listing holds other users' objects",
+            expected=f"{reader.name} is shown only their own: each {noun_of(self.endpoint.path)} names an owner.",
+            observed=f"{len(foreign)} of those that {reader.name} was shown name another user as their owner.",
+            fix="Filter the query by the caller.",
+        )
+
+    def _is_foreign(self, facts: Facts, row: Row) -> bool:
+        reader = self.attempt.identity
+        is_shared = is_marked_shared(row) or facts.people[reader].is_involved_in(row)
+        return not is_shared and names_another_owner(facts, row, reader, [])
+
+    def _is_refused_singly(self, facts: Facts) -> bool:
+        single = facts.reader_at(f"{self.endpoint.path}/{{id}}")
+        attempts = facts.attempts.of(single, self.attempt.identity) if single else []
+        return any(attempt.valid and attempt.answer.meaning == "refused" for attempt in attempts)
+
+
+def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    is_open_to_all = facts.attempts.working(endpoint, facts.survey.anonymous) is not None
+    if endpoint.method != "GET" or "{" in endpoint.path or is_open_to_all or not is_private_thing(endpoint.path):
+        return []
+    readers = (identity for identity in intruders(facts, endpoint) if is_ordinary(identity.role))
+    served = (facts.attempts.working(endpoint, reader) for reader in readers)
+    return [ForeignRows(attempt) for attempt in served if attempt and not attempt.request.query]
