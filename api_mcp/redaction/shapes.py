@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from urllib.parse import unquote
 
 from api_mcp.words import words
 
@@ -22,7 +23,7 @@ _URL_PASSWORD = re.compile(r"(:\\?/\\?/[^\s:/@\"']{0,100}:)[^\s/@\"']{1,200}(?=@
 _SECRET_ENDING = re.compile(
     r"(password|passwd|pwd|passphrase|passcode|secret|token|jwt|credential|authorization|cookie|salt|csrf|xsrf"
     r"|(api|access|private|secret|signing|encryption|auth|session|master|client|license|fernet)key"
-    r"|session(id)?|(recovery|backup|reset|otp|mfa)code)s?(hash|digest|confirm|confirmation|value|id(?<=sessionid))?\d?$"
+    r"|session(id)?|(recovery|backup|reset|otp|mfa)code)s?(hash|digest|confirm|confirmation|value)?\d?$"
 )
 _SECRET_NAMES = frozenset({"pass", "pw", "otp", "totp", "pin", "sid", "auth", "bearer", "refresh"})
 _PAGING_WORDS = frozenset({"page", "next", "continuation", "total", "max"})
@@ -49,7 +50,7 @@ def secret_kind(text: str) -> str | None:
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """True of `accessToken` and `X-Api-Key`; false of `token_type` and `nextPageToken`."""
-    parts = words(name)
+    parts = words(unquote(name))
     spelling = "".join(parts)
     return spelling in _SECRET_NAMES or (bool(_SECRET_ENDING.search(spelling)) and _PAGING_WORDS.isdisjoint(parts))
 

@@ -45,28 +45,33 @@ _MEANINGS: dict[int, Meaning] = {
     401: "refused", 403: "refused", 407: "refused", 419: "refused", 440: "refused", 404: "missing", 410: "missing",
     429: "throttled", 500: "crashed",
 }  # fmt: skip
-_VARYING = re.compile(r"[\w+/=-]{16,}|[0-9a-f-]*\d[0-9a-f-]*")
+_VARYING = re.compile(r"[\w+/=-]{16,}|[0-9a-f-]{0,16}\d[0-9a-f-]*")
 
 
 def interpret(answer: Answer, status: int, unknown_routes: set[Fingerprint]) -> None:
     """Fill in `meaning`, `reason` and `unknown_route`."""
     answer.meaning, answer.reason = _meaning(answer, status)
     is_comparable = answer.meaning != "refused" and any(status == known[0] for known in unknown_routes)
-    if is_comparable and fingerprint(answer) in unknown_routes:
+    if is_comparable and is_among(answer, unknown_routes):
         answer.unknown_route = True
         if status < 300:
             answer.meaning, answer.reason = "not-the-api", "A made-up path gets the same answer."
 
 
-def fingerprint(answer: Answer) -> Fingerprint:
-    """What is left of an answer without its echo of the request, and without times, counters and nonces."""
+def fingerprint(answer: Answer, is_echo: bool = True) -> Fingerprint:
+    """What is left of an answer without times, counters and nonces, and without its echo of the request."""
     text = answer.headers.get("location", "") + answer.content[:4000].decode(errors="replace")
     text = unquote(html.unescape(text.replace("\\/", "/")))
-    path = unquote("/" + answer.url.split("/", 3)[-1])
-    bare_path = path.partition("?")[0]
-    if len(bare_path) > 1:
-        text = text.replace(path, "").replace(bare_path, "").replace(bare_path[1:], "")
-    return answer.status, answer.media_type, _VARYING.sub("", text.replace(answer.request.method, ""))[:1000]
+    if is_echo:
+        target = unquote(answer.url.split("/", 3)[-1])
+        for echo in filter(None, (target, target.partition("?")[0], answer.request.method)):
+            text = re.sub(rf"(?<![^\W_]){re.escape(echo)}(?!\w)", "", text) if echo in text else text
+    return answer.status, answer.media_type, _VARYING.sub("", text)[:1000]
+
+
+def is_among(answer: Answer, known: set[Fingerprint]) -> bool:
+    # A catch-all page may hold the request's path by chance, as a link.
+    return fingerprint(answer) in known or fingerprint(answer, is_echo=False) in known
 
 
 def is_login_place(url: str) -> bool:

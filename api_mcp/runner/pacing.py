@@ -73,7 +73,8 @@ class Throttles:
     def wait_for(self, endpoint: str, asked: float | None, waited: float) -> float:
         """The seconds to wait before another try, or 0 to give up."""
         wait = max(asked or 0, waited, FIRST_WAIT_SECONDS)
-        if waited + wait <= self.longest_wait:
+        was_given_up = endpoint in self._blocked_until
+        if waited + wait <= self.longest_wait and not was_given_up:
             return wait
         self._blocked_until[endpoint] = time.monotonic() + max(asked or 0, self.longest_wait)
         self._blocked_in_a_row.add(endpoint)
@@ -81,7 +82,8 @@ class Throttles:
             self._all_blocked_until = self._blocked_until[endpoint]
         return 0
 
-    def note_success(self) -> None:
+    def note_success(self, endpoint: str) -> None:
+        self._blocked_until.pop(endpoint, None)
         self._blocked_in_a_row.clear()
 
     def is_blocked(self, endpoint: str) -> bool:

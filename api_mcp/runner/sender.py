@@ -88,7 +88,7 @@ class Sender:
             elif failure:
                 self._note_silence(origin, answer, failure)
                 return answer
-            elif (wait := self._wait_after(answer, waited)) and (request.method in READS or is_login):
+            elif (wait := self._wait_after(answer, waited)) and (request.method in READS or (is_login and not waited)):
                 waited += wait
             else:
                 return answer
@@ -187,7 +187,7 @@ class Sender:
             wait = self._throttles.wait_for(key, asked, waited)
             self._pacer.pause(wait)
             return wait
-        self._throttles.note_success()
+        self._throttles.note_success(key)
         if asked and answer.meaning != "unavailable" and asked <= self._throttles.longest_wait:
             self._pacer.pause(asked)
         return 0

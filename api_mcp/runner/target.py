@@ -7,7 +7,7 @@ import msgspec
 
 from api_mcp.errors import TargetError
 from api_mcp.paths import parameter_names, segments, shape
-from api_mcp.runner.meaning import Fingerprint, fingerprint, interpret, is_login_page
+from api_mcp.runner.meaning import Fingerprint, fingerprint, interpret, is_among, is_login_page
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.prefixes import candidate_prefixes, common_prefixes
 from api_mcp.runner.session import Session
@@ -108,7 +108,7 @@ class Locator:
                 answer = await self._ask(base_url, endpoint, identity)
                 if answer.meaning in ("no-answer", "withheld", "throttled", "unavailable"):
                     continue
-                if fingerprint(answer) not in unknown and answer.status != 404:
+                if not is_among(answer, unknown) and answer.status != 404:
                     sounding.recognised.add(app)
                     break
                 # A 404 for a made-up ID, or for the GET of a POST route, says nothing about the route.

@@ -49,6 +49,7 @@ class _Name:
         self.last = re.sub(r"\.\w{2,4}$", "", fixed[-1]) if fixed else ""
         self.is_plural = noun(self.last) != squashed(self.last)
         self.handler = words(re.split(r"[.#@:]", endpoint.handler)[-1])
+        self.handler_terms = _terms("-".join(self.handler))
         self.terms = {term for part in fixed[-3:] for term in _terms(part)}
         self.last_terms = _terms(self.last)
         self.effects = {word for effect in endpoint.effects for word in words(effect)}
@@ -121,7 +122,7 @@ class Impacts:
 def _side_effect(endpoint: Endpoint, name: _Name) -> str:
     if endpoint.effects and endpoint.method not in ("POST", "PUT", "PATCH", "DELETE"):
         return f"its handler calls {endpoint.effects[0]}"
-    verbs = name.verbs & said.CHANGING | (name.last_terms | _terms("-".join(name.handler))) & said.SIGNING_OUT
+    verbs = name.verbs & said.CHANGING | (name.last_terms | name.handler_terms) & said.SIGNING_OUT
     if name.follows_id and said.READING.isdisjoint(name.handler[:1]):
         verbs |= {squashed(name.last)} & said.NOUN_OR_VERB
     return f'its name says "{min(verbs)}"' if verbs else ""
@@ -132,7 +133,7 @@ def _credential_kind(method: str, name: _Name) -> Kind | None:
     if name.has_id:
         return None
     is_about_session = name.mentions(said.SESSION)
-    if name.mentions(said.SIGNING_OUT) or squashed("".join(name.handler)) in said.SIGNING_OUT:
+    if name.mentions(said.SIGNING_OUT) or name.handler_terms & said.SIGNING_OUT:
         return "sign-out"
     if name.mentions(said.SECOND_FACTOR | {"password", "passwd"}):
         return "action" if name.mentions(said.ASKING_FOR_HELP) and not name.says(said.UPDATING) else "account"

@@ -16,7 +16,9 @@ _REROUTING_HEADERS = frozenset({
 })  # fmt: skip
 _FRAMING_HEADERS = frozenset({"contentlength", "transferencoding", "host", "connection", "upgrade"})
 # PHP reads a leading dot or space in a field's name as an underscore.
-_METHOD_FIELD = re.compile(r"[_. ]+method(\[.*)?|_*(x[-_]?)?http[-_]?method([-_]?override)?", re.IGNORECASE)
+_METHOD_FIELD = re.compile(
+    r"[_. ]+method(\[.*)?|.*method.?override|[_$]*x.?http.?method|[_$]http.?method", re.IGNORECASE
+)
 _METHOD_IN_TEXT = re.compile(r"(?<!\w)[_.]method\b", re.IGNORECASE)
 _COMMAND_FIELDS = frozenset({"action", "op", "cmd", "command", "do", "method"})
 _COMMANDS = said.CHANGING | said.SIGNING_OUT | {"post", "put", "patch"}

@@ -24,7 +24,7 @@ _PASSWORD_FIELD = re.compile(r"(user|login|j)?(password|passwd|pass|pwd|pw|passp
 _USER_FIELD = re.compile(r".*(user|login|mail|ident|account|principal).*|name|handle|phone|mobile|uid")
 _TOTP_FIELD = re.compile(r".*(otp|2fa|mfa|tfa|twofactor|onetime|authenticator|verification).*|code")
 _COMPLAINED_OF = re.compile(
-    r"\b(username|user_name|userName|email|identifier|identity|login|device_name|grant_type)\b(?! (or|and|failed))"
+    r"\b(username|user_name|userName|email|identifier|identity|login|device_name|grant_type)\b(?! (?:or|and|failed))"
 )
 _UNWANTED = re.compile(
     r"(\w+)\W{0,4} (?:is not allowed|should not exist)|[Uu]nrecognized (?:key|field).{0,20}?['\"](\w+)"

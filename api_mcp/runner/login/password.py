@@ -21,7 +21,9 @@ from detectors.model import Inventory
 MAX_ATTEMPTS = 3
 """Requests with one account's password that reach a login. Lock-outs seldom start below five."""
 
-RECIPE_REMEDY = "Give a `login` recipe with its URL and fields, or a ready token for the role."
+_HALTS = (None, 423, 429)
+"""After no answer, a lock or a limit, another attempt can only do harm."""
+_RECIPE_REMEDY = "Give a `login` recipe with its URL and fields, or a ready token for the role."
 
 
 class NoLoginFound(LoginError):
@@ -53,12 +55,12 @@ class PasswordLogin:
                 if may_be_accepted(answer):
                     yield way, answer
                 way = _corrected(way, answer, visit)
-            if len(attempts) == MAX_ATTEMPTS or any(answer.status in (None, 423, 429) for _, answer in attempts):
+            if len(attempts) == MAX_ATTEMPTS or any(answer.status in _HALTS for _, answer in attempts):
                 break
         if attempts:
             raise _rejection(*attempts[0], visit)
         detail = f" {misses[0].reason or f'Its URL answered {misses[0].status}.'}" if self._recipe.url else ""
-        raise NoLoginFound(f"No login endpoint was found.{detail}", RECIPE_REMEDY)
+        raise NoLoginFound(f"No login endpoint was found.{detail}", _RECIPE_REMEDY)
 
     async def attempt(self, way: Way, visit: Visit) -> Answer:
         role = visit.role
@@ -117,7 +119,7 @@ def _is_no_login(answer: Answer) -> bool:
 
 def _corrected(way: Way, answer: Answer, visit: Visit) -> Way | None:
     """The next shape to try at the same place, if the answer suggests that the shape was at fault."""
-    if way.page_url or way.encoding == BASIC:
+    if way.page_url or way.encoding == BASIC or answer.status in _HALTS:
         return None
     if answer.headers.get("www-authenticate", "").lower().startswith("basic") and not way.is_certain:
         return replace(way, encoding=BASIC, template={})

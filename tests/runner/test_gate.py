@@ -1,0 +1,210 @@
+import asyncio
+import re
+from urllib.parse import unquote
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from api_mcp.model.settings import Settings
+from api_mcp.runner.gate import Gate
+from api_mcp.runner.messages import FORM, JSON, MULTIPART, Identity, Request
+from tests.support.sessions import NOT_FOUND, inventory_of, route, session_with
+
+USER = Identity("admin", "admin", username="ann", password="plum-4471")
+COLLECTIONS = ["GET /notes/{id}", "GET /pet/{id}", "GET /items/{collection}/{id}", "GET /users/{id}"]
+EVERYTHING = {"include_writes": True, "include_destructive": True}
+
+
+def gate_for(*routes, **options):
+    return Gate(inventory_of(*routes), Settings(**options))
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    {
+        "read": "GET /reports/deleted-notes, GET /notes/{id}, GET /password-reset-history, GET /transfer/{id}, "
+        "GET /updates, GET /runs/{id}/logs, GET /senders, GET /users/{id}/followers, HEAD /notes, GET /import-errors",
+        "query": "POST /notes/search, POST /dags/{id}/dagRuns/list, POST /backfills/dry_run, POST /graphql",
+        "create": "POST /notes, POST /pet, POST /notes/{id}/comments, POST /items/{collection}, POST /note/create, "
+        "POST /auth/register, POST /users/signup",
+        "change": "PUT /notes/{id}, DELETE /notes/{id}, POST /notes/{id}, POST /notes/{id}/archive, DELETE /notes, "
+        "PATCH /notes, PUT /pet, GET /notes/{id}/delete, GET /deleteNote, POST /notes/bulk-delete, POST /notes/update, "
+        "POST /users/{id}/roles, POST /dags/{id}/clearTaskInstances, GET /users/{id}/block, GET /notes/delete/{id}, "
+        "POST /jobs/{id}:cancel, PUT /users/{id}/password, POST /users/{id}/settings",
+        "setting": "PATCH /settings, PUT /users/me, POST /settings, POST /profile/update, PUT /me/preferences",
+        "action": "POST /contact, GET /newsletter/send, POST /cache/clear, POST /auth/forgot-password, DELETE /cache",
+        "sign-in": "POST /auth/login, POST /auth/token, POST /sign-in",
+        "sign-out": "GET /account/signout, POST /auth/logout, GET /sign_out, POST /auth/refresh, DELETE /session",
+        "account": "POST /auth/change-password, DELETE /users/me, POST /users/me/tfa/enable, PUT /me/password, "
+        "POST /account/deactivate, POST /account/delete",
+        "wipe": "POST /admin/reset, GET /createdb, POST /schema/apply, GET /reset/db, POST /notes/archive-all, "
+        "POST /shutdown, DELETE /db/purge",
+    }.items(),
+)
+def test_an_endpoint_is_known_by_its_name(kind, keys):
+    gate = gate_for(*COLLECTIONS)
+    assert {key: gate.kind(route(key)) for key in keys.split(", ")} == dict.fromkeys(keys.split(", "), kind)
+
+
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ({"handler": "NotesController.destroy"}, "change"),
+        ({"handler": "populate_db"}, "wipe"),
+        ({"handler": "user_logout"}, "sign-out"),
+        ({"effects": ["send_mail"]}, "action"),
+        ({"effects": ["db.drop_all"]}, "wipe"),
+        ({"effects": ["db.delete"]}, "change"),
+        ({"handler": "get_deleted"}, "read"),
+    ],
+)
+def test_a_get_is_known_by_its_handler(fields, kind):
+    assert gate_for().kind(route("GET /go", **fields)) == kind
+
+
+def test_a_read_only_run_skips_gets_with_side_effects_and_says_why():
+    gate = gate_for()
+    assert gate.forbids(route("GET /reports/deleted-notes")) is None
+    refusal = gate.forbids(route("GET /account/signout"))
+    assert (refusal.reason, refusal.remedy) == (
+        'It is a GET with a side effect: its name says "signout".',
+        "Run with includeDestructive.",
+    )
+    assert gate.forbids(route("GET /notes/{id}/delete")).remedy == "Run with includeWrites and includeDestructive."
+
+
+def test_each_switch_opens_only_its_own_endpoints():
+    def allowed(**options):
+        keys = ["POST /notes", "POST /auth/register", "GET /logout", "POST /admin/reset", "DELETE /notes"]
+        return [key for key in keys if not gate_for(**options).forbids(route(key))]
+
+    assert allowed() == []
+    assert allowed(include_writes=True) == ["POST /notes"]
+    assert allowed(include_destructive=True) == ["GET /logout"]
+    assert allowed(**EVERYTHING) == ["POST /notes", "POST /auth/register", "GET /logout"]
+
+
+NOTE = route("GET /notes/{id}")
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        *(Request(NOTE, {"id": value}) for value in ("", ".", "..", "1/x", "1%2Fx", "..;", "%2e%2e", "a\\b", None)),
+        *(Request(route(f"GET {path}")) for path in ("@other.test/", "/a/../b", "/a?_method=DELETE", "/%2e%2e/b")),
+        Request(route("GET /files/{path}"), {"path": "a/../../b"}),
+        Request(NOTE, {"id": 1}, headers={"X-HTTP-Method-Override": "DELETE"}),
+        Request(NOTE, {"id": 1}, headers={"x_http_method": "DELETE"}),
+        Request(NOTE, {"id": 1}, headers={"X-Original-URL": "/reset"}),
+        Request(NOTE, {"id": 1}, headers={"X-Note": "a\r\nX-HTTP-Method: DELETE"}),
+        Request(NOTE, {"id": 1}, headers={"Content-Length": "0"}, body=b"DELETE /notes/1 HTTP/1.1\r\n\r\n"),
+        Request(NOTE, {"id": 1}, query={"_method": "DELETE"}),
+        Request(NOTE, {"id": 1}, query={"action": "delete"}),
+        Request(route("POST /notes"), body={".method": "DELETE"}, media_type=FORM),
+        Request(route("POST /notes"), body=b"a=1&%5Fmethod=DELETE", media_type=FORM),
+        Request(route("POST /notes"), body=rb'{"\u005fmethod": "DELETE"}'),
+        Request(route("POST /graphql"), body={"query": "mutation { deleteAll }"}),
+        Request(NOTE, {"id": 1}, method="PURGE"),
+    ],
+)
+def test_a_request_cannot_pass_for_another(request_):
+    assert gate_for(**EVERYTHING).refusal(request_, USER)
+
+
+def test_a_file_path_may_span_segments():
+    assert gate_for().refusal(Request(route("GET /files/{path}"), {"path": "docs/a.txt"}), USER) is None
+
+
+def test_a_value_cannot_steer_a_read_onto_a_route_with_a_side_effect():
+    gate = gate_for("GET /account/{page}", route("GET /account/bye", effects=["session.clear"]))
+    assert gate.refusal(Request(route("GET /account/{page}"), {"page": "bye"}), USER)
+    assert gate.refusal(Request(route("HEAD /account/bye")), USER)
+    assert gate.refusal(Request(route("GET /account/{page}"), {"page": "home"}), USER) is None
+
+
+def test_exclude_covers_templates_and_filled_paths():
+    gate = gate_for(exclude=["GET /orders/*", "/notes/7"])
+    assert gate.forbids(route("GET /orders/{id}"))
+    assert gate.refusal(Request(NOTE, {"id": 7}), USER)
+    assert gate.refusal(Request(NOTE, {"id": 8}), USER) is None
+
+
+@pytest.mark.parametrize(
+    ("key", "body", "is_sent"),
+    [
+        ("PATCH /users/me", {"bio": "Hello"}, True),
+        ("PATCH /users/me", {"password": "new"}, False),
+        ("PATCH /users/me", {"profile": {"isActive": False}}, False),
+        ("PATCH /users/me", b"password=new", False),
+        ("POST /auth/change-password", {"old": "plum-4471", "new": "x"}, False),
+        ("DELETE /users/me", None, False),
+        ("POST /auth/forgot-password", {"email": "bob@example.test"}, False),
+        ("POST /auth/forgot-password", {"email": "MARKER@example.test"}, True),
+        ("POST /transfer", {"from_account_id": 3, "amount": 5}, False),
+        ("POST /auth/login", {"username": "ann", "password": "guess"}, False),
+        ("POST /auth/login", {"username": "ann", "password": "plum-4471"}, True),
+        ("POST /auth/login", {}, True),
+        ("POST /auth/logout", None, True),
+    ],
+)
+def test_given_logins_and_existing_data_survive_a_destructive_run(key, body, is_sent):
+    gate = gate_for(**EVERYTHING)
+    if isinstance(body, dict) and "email" in body:
+        body = {"email": body["email"].replace("MARKER", gate.owned.marker)}
+    assert (gate.refusal(Request(route(key), body=body), USER) is None) == is_sent
+
+
+def test_a_ready_token_is_never_logged_out():
+    assert gate_for(**EVERYTHING).refusal(Request(route("POST /logout")), Identity("ci", "ci", token="abc"))
+
+
+def test_a_user_that_the_run_registered_may_end_its_own_account():
+    gate = gate_for(**EVERYTHING)
+    own_user = Identity("own", "own", username=f"{gate.owned.marker}@example.test")
+    assert gate.refusal(Request(route("DELETE /users/me")), own_user) is None
+
+
+@pytest.mark.parametrize(
+    "key", ["DELETE /session", "POST /admin/reset", "POST /notes", "GET /logout", "POST /../login"]
+)
+def test_a_login_recipe_is_no_way_past_the_gate(key):
+    assert gate_for().login_refusal(Request(route(key)))
+
+
+ROUTES = [
+    "GET /notes", "POST /notes", "GET /notes/{id}", "DELETE /notes/{id}", "ANY /echo", "GET /notes/{id}/delete",
+    "GET /account/signout", "GET /account/{page}",
+]  # fmt: skip
+_values = st.sampled_from([1, "signout", "1/delete", "1%2Fdelete", "..", "DELETE", "a b", "1?x", "#"]) | st.text(
+    max_size=5
+)
+_names = st.sampled_from(["_method", "X-HTTP-Method-Override", "X-Method-Override", "q", "X-Note"])
+_requests = st.builds(
+    Request,
+    endpoint=st.sampled_from(ROUTES).map(route),
+    path_values=st.fixed_dictionaries({"id": _values, "page": _values}),
+    query=st.dictionaries(_names, _values, max_size=1),
+    headers=st.dictionaries(_names, _values.map(str), max_size=1),
+    body=st.none() | st.binary(max_size=5) | st.dictionaries(_names, _values, max_size=1),
+    media_type=st.sampled_from([JSON, FORM, MULTIPART]),
+    method=st.sampled_from(["", "", "GET", "get", "HEAD", "OPTIONS", "POST", "put", "PATCH", "DELETE", "ANY", "GET "]),
+)
+
+
+@settings(max_examples=15, derandomize=True, deadline=None, phases=[Phase.generate])
+@given(st.lists(_requests, min_size=20, max_size=30))
+def test_no_sequence_of_requests_gets_a_write_past_the_read_only_gate(requests):
+    async def send_all():
+        async with session_with(lambda r: NOT_FOUND if "no-such" in r.path else (200, []), ROUTES) as (session, mock):
+            for request in requests:
+                await session.send(request, session.anonymous)
+        return mock.requests
+
+    for received in asyncio.run(send_all()):
+        assert received.method in ("GET", "HEAD", "OPTIONS")
+        assert not re.fullmatch("/notes/.*/delete|/account/signout", unquote(received.path))
+        assert (
+            "method" not in f"{list(received.query)}{[name for name in received.headers if name != '_method']}".lower()
+        )
+        assert b"_method" not in received.body

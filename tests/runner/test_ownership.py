@@ -1,0 +1,184 @@
+import json
+import time
+
+import httpx
+import pytest
+
+from api_mcp.model.settings import Settings
+from api_mcp.runner.gate import Gate
+from api_mcp.runner.messages import Answer, Identity, Request
+from detectors.model import Body, Parameter
+from tests.support.sessions import inventory_of, route, session_with
+
+USER = Identity("admin", "admin")
+UUID = "0b0e2f0c-52a1-4c1e-9a55-7d1c5e0b94f2"
+
+
+class Register:
+    """A gate that is shown answers, as the sender would show them."""
+
+    def __init__(self):
+        routes = ["POST /notes", "GET /notes/{id}", "GET /users/{id}", "POST /shop/categories", "GET /items/{a}/{id}"]
+        self.gate = Gate(inventory_of(*routes), Settings(include_writes=True, include_destructive=True))
+        self.owned = self.gate.owned
+        self.marker = self.owned.marker
+
+    def answer(self, key, body, status=200, headers=None, **values):
+        content = json.dumps(body).encode()
+        answer = Answer(Request(route(key), values), USER, "served", status=status, content=content)
+        answer.headers, answer.started, answer.duration_ms = httpx.Headers(headers), time.monotonic(), 0.001
+        self.owned.observe(answer)
+        time.sleep(0.001)
+        return answer
+
+    def create(self, key, value, **values):
+        answer = self.answer(key, {"id": value}, 201, **values)
+        assert self.owned.claim(answer, value)
+        return answer
+
+    def allows(self, key, body=None, query=None, **values):
+        return self.gate.refusal(Request(route(key), values, query or {}, body=body), USER) is None
+
+
+@pytest.fixture
+def register():
+    return Register()
+
+
+def test_only_the_exact_id_of_the_same_resource_may_change(register):
+    register.create("POST /notes", 4)
+    assert register.allows("DELETE /notes/{id}", id=4)
+    assert register.allows("POST /notes/{noteId}/archive", noteId="4")
+    assert register.allows("DELETE /admin/notes/{id}", id=4)
+    assert register.allows("GET /notes/{id}/delete", id=4)
+    for value in (1, "4abc", "04", 4.0, "4,1"):
+        assert not register.allows("DELETE /notes/{id}", id=value)
+    assert not register.allows("DELETE /users/{id}", id=4)
+    assert not register.allows("DELETE /notes/{userId}", userId=4)
+    assert not register.allows("DELETE /notes/{id}/tags/{tag}", id=4, tag=1)
+    assert not register.allows("DELETE /notes/{id}", query={"ids": [1]}, id=4)
+
+
+def test_collections_of_one_name_are_told_apart(register):
+    register.create("POST /blog/categories", 4)
+    assert not register.allows("DELETE /shop/categories/{id}", id=4)
+    assert not register.allows("DELETE /forum/categories/{id}", id=4)
+
+
+def test_an_id_belongs_to_its_parent(register):
+    register.answer("GET /items/{table}", {"data": [{"id": 1}]}, table="articles")
+    register.create("POST /items/{table}", 1, table="drafts")
+    assert register.allows("DELETE /items/{table}/{id}", table="drafts", id=1)
+    assert not register.allows("DELETE /items/{table}/{id}", table="articles", id=1)
+    assert not register.allows("DELETE /items/{id}", id=1)
+
+
+def test_a_child_may_be_removed_by_a_shallower_or_deeper_path(register):
+    register.create("POST /posts/{post}/comments", 5, post=1)
+    assert register.allows("DELETE /comments/{id}", id=5)
+    assert register.owned.claim(register.answer("POST /likes", {"id": 6, "postId": 1, "weight": 2}, 201), 6)
+    assert register.allows("DELETE /posts/{post}/likes/{id}", post=1, id=6)
+    assert not register.allows("DELETE /posts/{post}/likes/{id}", post=2, id=6)
+
+
+def test_a_post_may_return_an_existing_object(register):
+    register.answer("GET /notes", {"items": [{"id": 1, "author": {"id": 4}}]})
+    register.answer("GET /notes/{id}", "text", id=2)
+    assert not register.owned.claim(register.answer("POST /notes", {"id": 1, "title": register.marker}, 201), 1)
+    assert not register.owned.claim(register.answer("POST /notes", {"id": 2}, 201), 2)
+    assert not register.owned.claim(register.answer("POST /notes", {"id": 3}), 3)
+    assert not register.owned.claim(register.answer("GET /notes", [{"id": 8, "title": register.marker}]), 8)
+    assert register.owned.claim(register.answer("POST /notes", {"data": {"id": 4, "title": register.marker}}), 4)
+
+
+def test_only_the_new_objects_own_identifiers_can_be_claimed(register):
+    answer = register.answer("POST /notes", {"id": 57, "number": 3, "ownerId": 1, "folder": {"id": 2}}, 201)
+    assert [value for value in (57, 3, 1, 2) if register.owned.claim(answer, value)] == [57, 3]
+    assert register.allows("DELETE /notes/{number}", number=3)
+    assert not register.allows("DELETE /notes/{id}", id=3)
+    assert not register.allows("DELETE /notes/{number}", number=57)
+
+
+def test_a_parent_that_embeds_the_new_child_is_not_claimed(register):
+    answer = register.answer("POST /posts/{id}/comments", {"id": 9, "comments": [{"text": register.marker}]}, id=9)
+    assert not register.owned.claim(answer, 9)
+
+
+def test_an_id_may_come_bare_or_in_the_location(register):
+    assert register.owned.claim(register.answer("POST /notes", None, 201, {"Location": "/notes/7"}), 7)
+    assert register.owned.claim(register.answer("POST /notes", {"data": 8}, 201), 8)
+
+
+def test_a_deleted_objects_id_is_foreign_until_it_is_given_out_again(register):
+    register.owned.release(register.create("POST /notes", 4))
+    assert not register.allows("DELETE /notes/{id}", id=4)
+    register.create("POST /notes", 4)
+    assert register.allows("DELETE /notes/{id}", id=4)
+
+
+def test_a_put_may_create_under_a_fresh_name(register):
+    name = f"key-{register.marker}"
+    assert register.allows("PUT /flags/{name}", name=name)
+    assert not register.allows("PUT /flags/{name}", name=f"1{register.marker}")
+    assert not register.allows("DELETE /flags/{name}", name=name)
+    assert register.owned.claim(register.answer("PUT /flags/{name}", {}, name=name), name)
+    assert register.allows("DELETE /flags/{name}", name=name)
+
+
+def test_a_body_cannot_overwrite_an_existing_object(register):
+    register.answer("GET /notes", [{"id": 1, "slug": "menu"}])
+    register.create("POST /notes", 4)
+    for body in ({"id": 1}, {"id": 900}, {"slug": "menu"}, [{"_id": "abc"}], {"note": {"id": 1}}):
+        assert not register.allows("POST /notes", body)
+    assert not register.allows("PUT /notes/{id}", {"id": 1}, id=4)
+    assert register.allows("PUT /notes/{id}", {"id": 4, "folderId": 1}, id=4)
+    assert register.allows("POST /notes", {"id": UUID, "slug": "new"})
+
+
+def test_without_a_path_value_only_a_declared_selector_counts(register):
+    register.create("POST /notes", 4)
+    by_body = route("DELETE /notes", body=Body(schema={"properties": {"ids": {}}}))
+    by_list = route("DELETE /notes", body=Body(schema={"type": "array"}))
+    by_query = route("DELETE /notes", parameters=[Parameter(name="id", location="query")])
+    assert register.allows(by_body, {"ids": [4]})
+    assert register.allows(by_list, [4])
+    assert register.allows(by_query, query={"id": 4})
+    assert not register.allows(by_body, {"ids": [4, 1]})
+    assert not register.allows(by_body, {"ids": []})
+    assert not register.allows("DELETE /notes", {"ids": [4]})
+
+
+def test_a_part_of_an_own_object_is_own(register):
+    register.create("POST /runs", 4)
+    tasks = [{"task_id": "load", "run_id": 4}, {"task_id": "other", "run_id": 1}]
+    listing = register.answer("GET /runs/{run}/tasks", {"tasks": tasks}, run=4)
+    assert [name for name in ("load", "other") if register.owned.claim_part(listing, name)] == ["load"]
+    assert register.allows("PATCH /runs/{run}/tasks/{task_id}", run=4, task_id="load")
+    assert not register.allows("PATCH /runs/{run}/tasks/{task_id}", run=1, task_id="load")
+
+
+def test_an_existing_object_that_is_listed_under_an_own_one_stays_foreign(register):
+    register.answer("GET /files", [{"id": 7}])
+    register.create("POST /folders", 4)
+    assert not register.owned.claim_part(register.answer("GET /folders/{f}/files", [{"id": 7, "folder": 4}], f=4), 7)
+
+
+def test_a_leftover_is_adopted_only_if_it_carries_the_old_marker(register):
+    old = Register().marker
+    assert not register.owned.adopt(register.answer("GET /notes/{id}", {"id": 1, "title": "Menu"}, id=1), old)
+    assert not register.owned.adopt(register.answer("GET /notes/{id}", {"id": 1, "title": "Menu"}, id=1), "Menu")
+    assert register.owned.adopt(register.answer("GET /notes/{id}", {"id": 4, "title": old}, id=4), old)
+    assert register.allows("DELETE /notes/{id}", id=4)
+
+
+@pytest.mark.anyio
+async def test_existing_records_survive_a_session_that_tries_to_delete_them_all():
+    replies = {"GET /notes": (200, [{"id": 1}]), "POST /notes": (201, {"id": 2}), "DELETE /notes/2": (204,)}
+    async with session_with(replies, ["GET /notes"], include_writes=True, include_destructive=True) as (session, mock):
+        created = await session.send(Request(route("POST /notes"), body={"title": "a"}), session.anonymous)
+        assert [session.owned.claim(created, value) for value in (1, 2)] == [False, True]
+        answers = [
+            await session.send(Request(route("DELETE /notes/{id}"), {"id": n}), session.anonymous) for n in (1, 2)
+        ]
+    assert [answer.meaning for answer in answers] == ["withheld", "served"]
+    assert [key for key in mock.keys if key.startswith("DELETE")] == ["DELETE /notes/2"]

@@ -1,0 +1,140 @@
+import base64
+import html
+import json
+import string
+from urllib.parse import quote, quote_plus
+
+import jwt
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from api_mcp.model.run import Exchange, LoginReport, Run
+from api_mcp.model.settings import Config, LoginRecipe, Role
+from api_mcp.redaction import MASK, Redactor, is_secret_name, secret_kind
+from api_mcp.redaction.redactor import BODY_EXCERPT
+from api_mcp.runner.messages import Request
+from tests.support.sessions import route, session_with
+
+JWT = jwt.encode({"sub": "7"}, "k" * 32)
+BCRYPT = "$2b$12$" + "Ab1./" * 10
+PRIVATE_KEY = "-----BEGIN RSA " + "PRIVATE KEY-----\\nMIIBOgIBAAJBAK\\n-----END RSA PRIVATE KEY-----"
+ENCODINGS = [
+    str,
+    quote,
+    quote_plus,
+    html.escape,
+    lambda secret: json.dumps(secret)[1:-1],
+    lambda secret: base64.b64encode(secret.encode()).decode(),
+    lambda secret: base64.urlsafe_b64encode(secret.encode()).decode(),
+]
+
+
+def knowing(*secrets, readable=()):
+    redactor = Redactor(readable)
+    redactor.add(*secrets)
+    return redactor
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.text(string.ascii_letters + string.digits + "&+%/=<\"'\\ üж", min_size=11, max_size=40).map("7{}".format),
+    st.sampled_from(ENCODINGS),
+    st.text(max_size=9),
+)
+def test_a_secret_survives_in_no_encoding_whole_or_cut_in_half(secret, encode, before):
+    redactor, encoded = knowing(secret), encode(secret)
+    assert encoded not in redactor.scrub(f"{before}{encoded}{before}")
+    assert redactor.scrub(f"got {encoded[: len(encoded) // 2]}…") == f"got {MASK}…"
+
+
+@pytest.mark.parametrize("user", ["a", "an", "ann"])
+def test_a_secret_inside_longer_base64(user):
+    scrubbed = knowing("plum-4471-pear").scrub(base64.b64encode(f"{user}:plum-4471-pear!".encode()).decode())
+    assert len(scrubbed.replace(MASK, "")) <= 10
+
+
+def test_a_weak_password_garbles_nothing():
+    redactor = knowing("admin", "password123", "viewer-Pass-2468", "notes", readable=["/notes/{id}", "viewer"])
+    text = "admin and viewer can call /admin/notes, /reset-password and /viewer-stats: wrong password"
+    assert redactor.scrub(text) == text
+    assert redactor.scrub_data('{"role": "admin", "password": "admin"}') == f'{{"role": "admin", "password": "{MASK}"}}'
+
+
+def test_a_short_password_is_masked_as_a_whole_word():
+    assert knowing("tr0n").scrub("tr0n, electr0n, %22tr0n") == f"{MASK}, electr0n, %22{MASK}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"user": {"passwordHash": "hidden"}}',
+        '{"api_key": "hidden',
+        r'{"log": "{\"refresh_token\": \"hidden\"}"}',
+        "{'client_secret': 'hidden'}",
+        "/cb?access_token=hidden&page=2",
+        "user%5Bpassword%5D=hidden",
+        "DB_PASSWORD=hidden",
+        "postgres://app:hidden@db/app",
+    ],
+)
+def test_a_field_name_gives_a_secret_away(text):
+    assert Redactor().scrub_data(text) == text.replace("hidden", MASK)
+
+
+def test_ordinary_fields_stay():
+    text = '{"token_type": "bearer", "key": "region", "nextPageToken": "b2", "password": ["This field is required."]}'
+    assert Redactor().scrub_data(text) == text
+    assert not any(map(is_secret_name, ["author", "passenger", "max_tokens", "keyboard"]))
+
+
+@pytest.mark.parametrize(("text", "kind"), [(JWT, "token"), (BCRYPT, "password hash"), (PRIVATE_KEY, "private key")])
+def test_a_shape_gives_a_secret_away(text, kind):
+    assert secret_kind(text) == kind
+    assert Redactor().scrub(f'"{text}"') == f'"{MASK}"'
+    assert secret_kind("an ordinary $5 note") is None
+
+
+def test_a_body_is_cut_after_it_is_scrubbed():
+    body = "x" * (BODY_EXCERPT - 4) + "plum-4471" + "y" * 50
+    exchange = Exchange(id=1, identity="a", method="GET", url="/", request_body=body, response_body=body)
+    scrubbed = knowing("plum-4471").scrub_exchange(exchange)
+    assert "plum" not in scrubbed.response_body + scrubbed.request_body
+    assert scrubbed.response_cut and scrubbed.request_body.endswith("[cut]")
+
+
+def test_a_run_is_scrubbed_of_every_given_secret_and_can_be_saved():
+    redactor = Redactor()
+    redactor.add_settings(
+        Config(
+            roles=[Role(role="done", password="done", headers={"Cookie": "sid=cookie-1"})],
+            bearer_token="Bearer token-1",
+            gateway_headers={"X-Gate": "gate-key-1"},
+            login=LoginRecipe(body={"client_secret": "client-1", "password": "{password}"}),
+        )
+    )
+    detail = "cookie-1 token-1 gate-key-1 client-1 {password} \ud83d"
+    run = Run(id="1", status="done", logins=[LoginReport(identity="done", role="done", ok=False, detail=detail)])
+    saved = msgspec.json.decode(msgspec.json.encode(redactor.scrub_run(run)), type=Run)
+    assert (saved.status, saved.logins[0].detail) == ("done", f"{MASK} {MASK} {MASK} {MASK} {{password}} \ufffd")
+
+
+@pytest.mark.anyio
+async def test_no_secret_of_a_session_reaches_its_exchanges():
+    secrets = ["plum-4471", "access-9f3a77", "refresh-51c2e0", "key-77b1d4", "cookie-0a9e44c1", "other-3c3c91"]
+    tokens = {"access_token": secrets[1], "refresh_token": secrets[2]}
+    replies = {
+        "POST /login": (200, tokens, {"Set-Cookie": f"sid={secrets[4]}; HttpOnly"}),
+        "GET /debug/echo": (200, {"seen": secrets}, {"X-Seen": secrets[1]}),
+        "GET /users": (200, [{"resetToken": secrets[5]}]),
+    }
+    roles = [Role(role="admin", username="ann", password=secrets[0]), Role(role="ci", token=secrets[3])]
+    async with session_with(replies, list(replies), roles=roles) as (session, _):
+        for key in ("GET /debug/echo", "GET /users"):
+            await session.send(Request(route(key), query={"key": secrets[3]}), session.identities[0])
+        exchanges = session.exchanges()
+    saved = msgspec.json.encode(exchanges).decode()
+    assert [secret for secret in secrets if secret in saved] == []
+    assert exchanges[-1].request_headers["Authorization"] == f"Bearer {MASK}"
+    assert f"sid={MASK}; HttpOnly" in saved
