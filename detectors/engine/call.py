@@ -1,0 +1,145 @@
+"""A call as frameworks see it, and the circumstances in which code runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from detectors.engine import ir
+from detectors.engine.scope import Scope
+from detectors.engine.text import spell, strings
+from detectors.engine.values import NONE, Obj, Symbol, Unknown, Value, flatten
+
+MAX_STEPS = 400_000
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+@dataclass(eq=False)
+class Call:
+    callee: Value
+    held: list[Value]
+    held_keywords: dict[str, Value]
+    node: ir.Call
+    scope: Scope
+    context: Context
+    receiver: Value | None = None
+    """What a method is called on."""
+    name: str = ""
+    """The method's name, or the function's as the caller wrote it."""
+
+    @property
+    def arguments(self) -> list[Value]:
+        return [value.force() for value in self.held]
+
+    @property
+    def keywords(self) -> dict[str, Value]:
+        return {name: value.force() for name, value in self.held_keywords.items()}
+
+    @property
+    def symbol(self) -> str:
+        """The callee's path if it comes from a library, such as `express.Router`."""
+        return self.callee.path if isinstance(self.callee, Symbol) else ""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.scope.module.file.path, self.node.line)
+
+    def argument(self, position: int | None, *names: str) -> Value | None:
+        """By any of its keywords, else by position. A null counts as not given."""
+        found = next((self.held_keywords[name] for name in names if name in self.held_keywords), None)
+        if found is None and position is not None and -len(self.held) <= position < len(self.held):
+            found = self.held[position]
+        value = found.force() if found else NONE
+        return None if value == NONE else value
+
+    def place_of(self, path: Value | None) -> Place:
+        """Where a path was written: here, or at the call of a wrapper that handed it down."""
+        written = [spell(one) for one in flatten([path])]
+        place = self.place
+        if any(isinstance(node, ir.Constant) and node.value in written for node in self.node.arguments):
+            return place
+        for outer in reversed(self.context.stack):
+            given = [*outer.held, *outer.held_keywords.values()]
+            given += [one for value in given if isinstance(value, Obj) for one in value.fields.values()]
+            texts = [text for value in given for text in strings(value)]
+            if not any(text == whole or (len(text) > 1 and text in whole) for text in texts for whole in written):
+                break
+            place = outer.place
+        return place
+
+
+@dataclass(eq=False)
+class Annotation:
+    """An annotation, attribute or decorator that describes what it stands on."""
+
+    name: str
+    """Its last name, as its library spells it: `GetMapping`."""
+    call: Call
+    """Without parentheses, a call with no arguments."""
+
+    @property
+    def text(self) -> str:
+        return "@" + ir.render(self.call.node).removesuffix("()")
+
+
+class Watcher:
+    """Looks on while one function is run, and may decide what unknown things are."""
+
+    def member(self, owner: Unknown, name: str) -> Value | None:
+        return None
+
+    def call(self, call: Call) -> Value | None:
+        """Sees every call first. A value returned here is its result."""
+        return None
+
+    def assign(self, owner: Unknown, name: str, value: Value) -> None:
+        """Sees a field of something unknown being set."""
+
+    def skip(self, call: Call) -> Value | None:
+        """Sees a call of something imported before its file is read, and may give a result to save the reading."""
+        return None
+
+    def follows(self, call: Call) -> bool:
+        """Whether to run this function of the project even if its result is never used."""
+        return False
+
+
+@dataclass(eq=False)
+class Trial:
+    """A run of a function that nothing was seen to call, with unknown arguments."""
+
+    definition: ir.Node
+    parent: Trial | None
+    superseded: bool = False
+    """Set when a real caller turns up after all."""
+
+    @property
+    def stale(self) -> bool:
+        return self.superseded or (self.parent is not None and self.parent.stale)
+
+
+class OutOfStepsError(Exception):
+    pass
+
+
+@dataclass
+class Budget:
+    steps: int = MAX_STEPS
+
+
+@dataclass
+class Context:
+    stack: tuple[Call, ...] = ()
+    """The calls of the project's functions that led here, outermost first."""
+    trial: Trial | None = None
+    watcher: Watcher | None = None
+    budget: Budget = field(default_factory=Budget)
+
+    @property
+    def stale(self) -> bool:
+        """Whether what was recorded here should be dropped, since it was recorded again with real arguments."""
+        return self.trial is not None and self.trial.stale

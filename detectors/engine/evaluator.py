@@ -1,0 +1,209 @@
+"""The evaluator's state, and the operations that languages and frameworks use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from detectors.engine import expressions, functions, ir, members
+from detectors.engine.call import Annotation, Call, Context, OutOfStepsError, Place
+from detectors.engine.flow import Exit, Journal, Table
+from detectors.engine.scope import Module, Scope
+from detectors.engine.trials import Trials
+from detectors.engine.values import NONE, Applied, Class, Function, Lazy, Symbol, Unknown, Value
+
+if TYPE_CHECKING:
+    from detectors.framework import Framework
+    from detectors.languages.base import Language
+    from detectors.project import Project, SourceFile
+
+TRANSPARENT_TYPES = {"Optional", "Promise", "Future", "Task", "Annotated", "Readonly"}
+
+
+class Evaluator:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.languages: dict[str, Language] = {}
+        self.frameworks: list[Framework] = []
+        self.context = Context()
+        self.journal: Journal | None = None
+        self.trials = Trials(self)
+        self.modules: dict[str, Module] = {}
+
+    def load(self, file: SourceFile) -> Module:
+        """Runs a file's top level, once."""
+        if file.path not in self.modules:
+            module = self.modules[file.path] = Module(file, self.languages[file.language])
+            with self.guarded(Context(), file):
+                self.run(module.language.lower(module), module.scope)
+        return self.modules[file.path]
+
+    def evaluate(self, node: ir.Node, scope: Scope) -> Value:
+        return self.peek(node, scope).force()
+
+    def peek(self, node: ir.Node, scope: Scope) -> Value:
+        """Evaluates, but leaves imports and calls that can wait undone."""
+        budget = self.context.budget
+        budget.steps -= 1
+        if budget.steps < 0:
+            raise OutOfStepsError
+        return expressions.HANDLERS[type(node)](self, node, scope)
+
+    def run(self, body: Sequence[ir.Node], scope: Scope) -> Value:
+        result: Value = NONE
+        for node in body:
+            result = self.peek(node, scope)
+        return result
+
+    def lookup(self, name: str, scope: Scope, arity: int | None = None) -> Value:
+        outer: Scope | None = scope
+        while outer:
+            if name in outer.variables:
+                return outer.variables[name]
+            if outer.sees_members and outer.this:
+                found = members.find(self, outer.this, name, arity)
+                if found and not (isinstance(found, Lazy) and found.running):
+                    return found
+            outer = outer.parent
+        return scope.module.language.global_name(name, scope.module)
+
+    def bind(self, target: ir.Node, value: Value, scope: Scope, *, declares: bool = True) -> None:
+        expressions.bind(self, target, value, scope, declares)
+
+    def store(self, table: Table, name: str, value: Value) -> None:
+        if self.journal is not None:
+            self.journal.setdefault((id(table), name), (table, table.get(name)))
+        table[name] = value
+
+    def member(self, owner: Value, name: str) -> Value:
+        return members.member(self, owner, name).force()
+
+    def find(self, owner: Value, name: str) -> Value | None:
+        """A member that is known to be there, such as a class's own or inherited field."""
+        found = members.find(self, owner, name)
+        return found.force() if found else None
+
+    def prepare(self, callee: Value, arguments: Sequence[Value], at: Call | None = None) -> Call:
+        if at:
+            return Call(callee, list(arguments), {}, at.node, at.scope, self.context, name=callee.name)
+        assert isinstance(callee, Function | Class)
+        node = ir.Call(ir.Name(callee.name), line=callee.definition.line)
+        return Call(callee, list(arguments), {}, node, callee.scope, self.context, name=callee.name)
+
+    def call(self, callee: Value, arguments: Sequence[Value], at: Call | None = None) -> Value:
+        """Calls now. `at` is the call on whose behalf; only a function or class of the project can do without."""
+        call = self.prepare(callee, arguments, at)
+        perform = functions.enter if isinstance(callee, Function | Class) else functions.apply
+        return perform(self, call).force()
+
+    def methods(self, cls: Class) -> list[Function]:
+        """Its own and inherited methods, bound to an instance that is made when one of them needs it."""
+        found: list[Function] = []
+        for owner in cls.lineage():
+            overridden = {method.name for method in found}
+            own = [one for one in owner.definition.methods if one.name not in overridden and one.kind != "constructor"]
+            this = cls.instance or Unknown("this", type=cls)
+            found += [Function(method, owner.scope, this, owner, name=method.name) for method in own]
+        return found
+
+    def enum_members(self, cls: Class) -> dict[str, Value]:
+        return {field.name: self.member(cls, field.name) for field in cls.definition.fields if field.static}
+
+    def annotations(self, nodes: Sequence[ir.Node], scope: Scope) -> list[Annotation]:
+        """Evaluates annotations' names and arguments, without calling them."""
+        found = []
+        for node in nodes:
+            written = node if isinstance(node, ir.Call) else ir.Call(node)
+            call = expressions.prepare_call(self, written, scope)
+            call.callee = self.evaluate(written.callee, scope)
+            found.append(Annotation(call.callee.name if call.symbol else call.name, call))
+        return found
+
+    def typed(self, value: Value, declared: ir.Node | None, scope: Scope) -> Value:
+        """Makes an unknown value an instance of its declared type."""
+        if declared is None or type(value) is not Unknown or value.type or self.context.watcher:
+            return value
+        context = self.context
+
+        def compute() -> Value:
+            kind = self.evaluate(declared, scope)
+            with self.guarded(context, scope.module.file):
+                return self.instance_of(kind, value, scope)
+            return value
+
+        return self.later(compute, value.name, detached=True)
+
+    def instance_of(self, declared: Value, value: Unknown, scope: Scope) -> Value:
+        kind = declared
+        while isinstance(kind, Applied) and kind.parent:
+            present = [argument for argument in kind.arguments if argument != NONE]
+            is_wrapper = kind.name in TRANSPARENT_TYPES or (kind.name == "Union" and len(present) == 1)
+            kind = present[0] if is_wrapper and present else kind.parent
+        for framework in scope.module.language.frameworks:
+            if (modelled := framework.on_type(kind, value, Place(scope.module.file.path, 0))) is not None:
+                return modelled
+        if isinstance(kind, Class) and kind.definition.kind == "class":
+            return self.trials.instance_of(kind)
+        return replace(value, type=declared)
+
+    def later(self, compute: Callable[[], Value], name: str = "", *, detached: bool = False) -> Lazy:
+        """Puts work off. It runs in today's context or, if `detached`, as a module's top level would."""
+        context = None if detached else self.context
+
+        def resume() -> Value:
+            outer, journal = self.context, self.journal
+            self.context, self.journal = context or Context(), None
+            try:
+                return compute().force()
+            except (Exit, OutOfStepsError):
+                return Unknown(name)
+            finally:
+                self.context, self.journal = outer, journal
+
+        return Lazy(resume, name)
+
+    @contextmanager
+    def guarded(self, context: Context, file: SourceFile, line: int | None = None) -> Iterator[None]:
+        """Runs a piece of work apart from the rest. If it cannot be finished, it is listed as unread."""
+        outer, journal = self.context, self.journal
+        self.context, self.journal = context, None
+        try:
+            yield
+        except Exit:
+            pass
+        except (OutOfStepsError, RecursionError):
+            if not context.watcher:
+                self.project.skip(file.path, "too long or too deeply nested to follow to its end", line)
+        except Exception as error:
+            self.project.failed(file.path, error, line)
+        finally:
+            self.context, self.journal = outer, journal
+
+    def _listening(self, scope: Scope) -> list[Framework]:
+        return [] if self.context.watcher else scope.module.language.frameworks
+
+    def offer(self, call: Call) -> Value | None:
+        for framework in self._listening(call.scope):
+            if (result := framework.on_call(call)) is not None:
+                return result
+        return None
+
+    def intercept(self, call: Call) -> Value | None:
+        for framework in self._listening(call.scope):
+            if (result := framework.on_project_call(call)) is not None:
+                return result
+        return None
+
+    def report_assignment(self, owner: Unknown, name: str, value: Value) -> None:
+        if self.context.watcher:
+            self.context.watcher.assign(owner, name, value)
+        elif isinstance(owner, Symbol) or owner.parent:
+            for framework in self.frameworks:
+                framework.on_assignment(owner, name, value.force())
+
+    def report_class(self, cls: Class) -> None:
+        self.trials.note_definition(cls)
+        for framework in self._listening(cls.scope):
+            framework.on_class(cls)

@@ -1,0 +1,157 @@
+"""Control flow. When a condition is unknown both branches run, and what they assign becomes alternatives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from detectors.engine import ir
+from detectors.engine.scope import Scope
+from detectors.engine.values import NONE, Class, Const, Items, Model, Obj, Unknown, Value, either, options
+
+if TYPE_CHECKING:
+    from detectors.engine.evaluator import Evaluator
+
+MAX_ITERATIONS = 5000
+
+Table = dict[str, Value]
+Journal = dict[tuple[int, str], tuple[Table, Value | None]]
+"""For each variable or field that a branch has set, its table and what it held before."""
+
+
+class Exit(Exception):
+    """Ends a path. Of two paths' exits, the one of lower rank carries on further."""
+
+    rank = 0
+
+
+class Jumped(Exit):
+    rank = 1
+
+
+class Returned(Exit):
+    rank = 2
+
+
+class Raised(Exit):
+    rank = 3
+
+
+class Halted(Exit):
+    """A watcher ended the path. No handler catches this."""
+
+    rank = 4
+
+
+def branch(ev: Evaluator, scope: Scope, paths: Sequence[Callable[[], Value]]) -> Value:
+    """Runs each path from the same state, and merges the states of those that carry on."""
+    results: list[Value] = []
+    exits: list[Exit] = []
+    endings: list[dict[tuple[int, str], Value]] = []
+    touched: Journal = {}
+    for path in paths:
+        outer, journal = ev.journal, Journal()
+        ev.journal = journal
+        scope.frame.open_branches += 1
+        try:
+            results.append(path())
+            endings.append({slot: table[slot[1]] for slot, (table, _) in journal.items()})
+        except Exit as ending:
+            exits.append(ending)
+        finally:
+            scope.frame.open_branches -= 1
+            ev.journal = outer
+        _undo(journal)
+        touched = journal | touched
+    for slot, (table, before) in touched.items():
+        if values := [value for ending in endings if (value := ending.get(slot, before)) is not None]:
+            if before is None and outer is not None:
+                outer.setdefault(slot, (table, None))
+            ev.store(table, slot[1], either(values))
+    if not results:
+        raise min(exits, key=lambda ending: ending.rank)
+    return either(results)
+
+
+def _undo(journal: Journal) -> None:
+    # What was new stays: a closure or an object made in the branch may outlive it.
+    for (_, name), (table, before) in journal.items():
+        if before is not None:
+            table[name] = before
+
+
+def run_if(ev: Evaluator, node: ir.If, scope: Scope) -> Value:
+    truth = ev.evaluate(node.test, scope).truth()
+    if truth is None:
+        return branch(ev, scope, [lambda: ev.run(node.then, scope), lambda: ev.run(node.otherwise, scope)])
+    return ev.run(node.then if truth else node.otherwise, scope)
+
+
+def elements(value: Value) -> list[Value]:
+    """What a loop over a value sees. One unknown element stands for those of an unknown collection."""
+    found: list[Value] = []
+    for option in options(value):
+        if isinstance(option, Items):
+            found += option.items
+        elif isinstance(option, Obj) and not option.cls:
+            found += map(Const, option.fields)
+        elif isinstance(option, Model):
+            found.append(option.member("[]") or Unknown(parent=option))
+        elif option != NONE and not isinstance(option, Class):
+            found.append(Unknown(parent=option))
+    return found[:MAX_ITERATIONS]
+
+
+def run_loop(ev: Evaluator, node: ir.ForEach, scope: Scope) -> Value:
+    collection = ev.evaluate(node.items, scope)
+    if isinstance(collection, Class):
+        collection = Items(list(ev.enum_members(collection).values()))
+    results: list[Value] = []
+
+    def once(element: Value) -> Value:
+        ev.bind(node.target, element, scope)
+        try:
+            if (result := ev.run(node.body, scope)) != NONE:
+                results.append(result)
+        except Jumped:
+            pass
+        return NONE
+
+    for element in elements(collection):
+        if isinstance(collection, Items):
+            once(element)
+        else:
+            branch(ev, scope, [lambda element=element: once(element), lambda: NONE])  # type: ignore[misc]
+    return Items(results)
+
+
+def run_try(ev: Evaluator, node: ir.Try, scope: Scope) -> Value:
+    if node.handler and not ev.context.watcher:
+        result = ev.run(node.body, scope)
+        branch(ev, scope, [lambda: NONE, lambda: ev.run(node.handler, scope.child())])
+        return result
+    try:
+        return ev.run(node.body, scope)
+    except Raised:
+        if not node.handler:
+            raise
+        return ev.run(node.handler, scope)
+
+
+def run_return(ev: Evaluator, node: ir.Return, scope: Scope) -> Value:
+    scope.frame.returned.append(ev.peek(node.value, scope))
+    raise Returned
+
+
+def run_raise(ev: Evaluator, node: ir.Raise, scope: Scope) -> Value:
+    with suppress(Halted):
+        ev.peek(node.value, scope)
+    # Set-up code that seems sure to fail has been misread, since the program does start.
+    if ev.context.watcher or scope.frame.open_branches:
+        raise Raised
+    return Unknown()
+
+
+def run_jump(ev: Evaluator, node: ir.Jump, scope: Scope) -> Value:
+    raise Jumped

@@ -1,0 +1,189 @@
+"""Runs the project's functions and constructors, and hands other calls to frameworks."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from detectors.engine import builtins, ir, members
+from detectors.engine.call import Call
+from detectors.engine.flow import Halted, Jumped, Raised, Returned, branch
+from detectors.engine.scope import Frame, Scope
+from detectors.engine.values import (
+    NONE,
+    Applied,
+    Class,
+    Either,
+    Function,
+    Items,
+    Model,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    either,
+    unwrap,
+)
+
+if TYPE_CHECKING:
+    from detectors.engine.evaluator import Evaluator
+
+MAX_CALL_DEPTH = 32
+MAX_RECURSION = 4
+
+
+def apply(ev: Evaluator, call: Call) -> Value:
+    callee, watcher = call.callee, ev.context.watcher
+    if isinstance(callee, Either):
+        calls = [replace(call, callee=option) for option in callee.options if option != NONE]
+        return branch(ev, call.scope, [lambda one=one: apply(ev, one) for one in calls])  # type: ignore[misc]
+    if watcher and (decided := watcher.call(call)) is not None:
+        return decided
+    if isinstance(callee, Applied) and callee.parent:
+        return apply(ev, replace(call, callee=callee.parent))
+    if isinstance(callee, Obj) and (method := members.find(ev, callee, "__call__")):
+        return apply(ev, replace(call, callee=method.force()))
+    if not isinstance(callee, Function | Class):
+        return _call_library(ev, call) or result_of(call)
+    if (claimed := ev.intercept(call)) is not None:
+        return claimed
+    if _may_record(call) or (watcher and watcher.follows(call)):
+        return enter(ev, call)
+    return ev.later(lambda: enter(ev, call), call.name)
+
+
+def result_of(call: Call) -> Unknown:
+    if isinstance(call.callee, Symbol):
+        return Symbol(call.name, call=call, path=call.callee.path + "()")
+    return Unknown(call.name, call=call)
+
+
+def _call_library(ev: Evaluator, call: Call) -> Value | None:
+    callee = call.callee
+    if isinstance(callee, Model):
+        return callee.invoke("", call)
+    if not isinstance(callee, Unknown):
+        return None
+    if isinstance(callee.parent, Model):
+        return callee.parent.invoke(callee.name, call)
+    result = ev.offer(call) or call.scope.module.language.call_builtin(call)
+    if result is None and call.receiver:
+        result = builtins.call_method(ev, call.receiver, call)
+    if result is None and callee.call and (wrapped := unwrap(callee)):
+        return apply(ev, replace(call, callee=wrapped))
+    return result
+
+
+def _may_record(call: Call) -> bool:
+    """Whether a call may declare something. Any other waits until its result is needed, which most never are."""
+    callee = call.callee
+    if isinstance(callee, Function | Class) and callee.scope.module.file.triggers:
+        return True
+    this = callee.this if isinstance(callee, Function) else None
+    return any(_is_live(value) for value in [*call.held, *call.held_keywords.values(), this])
+
+
+def _is_live(value: Value | None) -> bool:
+    if isinstance(value, Obj):
+        return any(isinstance(held, Model) and held.live for held in [value.base, *value.fields.values()])
+    if isinstance(value, Either):
+        return any(map(_is_live, value.options))
+    return isinstance(value, Model) and value.live
+
+
+def enter(ev: Evaluator, call: Call) -> Value:
+    callee = call.callee
+    if isinstance(callee, Class):
+        return construct(ev, callee, call)
+    assert isinstance(callee, Function)
+    result = _run(ev, callee, call)
+    if isinstance(result, Function) and result.scope.parent and result not in call.held:
+        return replace(result, call=call)
+    return result
+
+
+def _run(ev: Evaluator, function: Function, call: Call) -> Value:
+    definition, outer = function.definition, ev.context
+    repeats = sum(isinstance(one.callee, Function) and one.callee.definition is definition for one in outer.stack)
+    if len(outer.stack) >= MAX_CALL_DEPTH or repeats >= MAX_RECURSION:
+        return result_of(call)
+    ev.trials.note_call(definition)
+    scope = _scope_for(function)
+    ev.context = replace(outer, stack=(*outer.stack, call))
+    try:
+        _bind_parameters(ev, definition, call, scope)
+        last = ev.run(definition.body, scope)
+        scope.frame.returned.append(last if scope.module.language.returns_last_value else NONE)
+    except (Returned, Jumped):
+        pass
+    except (Raised, Halted):
+        if outer.watcher and not scope.frame.returned:
+            raise
+    finally:
+        ev.context = outer
+    result = either(scope.frame.returned) if definition.body else result_of(call)
+    return ev.typed(result, definition.returns, function.scope)
+
+
+def _scope_for(function: Function) -> Scope:
+    scope = function.scope.child()
+    scope.frame = Frame()
+    if function.this is not None:
+        scope.this, scope.owner = function.this, function.owner or scope.owner
+        scope.sees_members = scope.module.language.implicit_this
+        if function.definition.receiver:
+            scope.variables[function.definition.receiver] = function.this
+    return scope
+
+
+def _bind_parameters(ev: Evaluator, definition: ir.FunctionDef, call: Call, scope: Scope) -> None:
+    positional, keywords = list(call.held), dict(call.held_keywords)
+    for parameter in definition.parameters:
+        value: Value
+        if parameter.collects == "arguments":
+            value, positional = Items(positional), []
+        elif parameter.collects == "keywords":
+            value = Obj(keywords)
+        else:
+            value = keywords.pop(parameter.name, None) or (positional.pop(0) if positional else NONE)
+            if value is NONE and parameter.value:
+                value = ev.peek(parameter.value, scope)
+            value = ev.typed(value, parameter.type, scope)
+        ev.bind(parameter.pattern or ir.Name(parameter.name), value, scope)
+        if parameter.is_field and isinstance(scope.this, Obj):
+            scope.this.fields[parameter.name] = value
+
+
+def constructor_of(lineage: list[Class], arity: int | None = None) -> tuple[Class, ir.FunctionDef] | None:
+    for cls in lineage:
+        if found := [method for method in cls.definition.methods if method.kind == "constructor"]:
+            return cls, members.overload(found, arity)
+    return None
+
+
+def construct(ev: Evaluator, cls: Class, call: Call) -> Value:
+    instance = Obj(cls=cls, open=True)
+    ev.trials.note_call(cls.definition)
+    initialise(ev, instance, cls.lineage(), call)
+    ev.trials.note_instance(instance)
+    return instance
+
+
+def initialise(ev: Evaluator, instance: Obj, lineage: list[Class], call: Call) -> None:
+    """Runs the nearest constructor. Without one, arguments go to a library's base class or fill the fields."""
+    if found := constructor_of(lineage, len(call.held)):
+        owner, definition = found
+        constructor = Function(definition, owner.scope, instance, owner)
+        with suppress(Raised):
+            _run(ev, constructor, replace(call, callee=constructor))
+        return
+    declared = [field.name for cls in reversed(lineage) for field in cls.definition.fields if not field.static]
+    instance.fields.update(zip(declared, call.held, strict=False))
+    instance.fields.update(call.held_keywords)
+    for base in instance.cls.library_bases()[:1] if instance.cls else ():
+        instance.base = ev.offer(replace(call, callee=base, receiver=None, name=base.name))
+
+
+def unknown_arguments(definition: ir.FunctionDef) -> list[Value]:
+    return [Unknown(parameter.name) for parameter in definition.parameters if parameter.collects != "keywords"]

@@ -1,0 +1,172 @@
+"""Finds and sets the members of objects, classes and modules."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from detectors.engine import ir
+from detectors.engine.scope import Module, Scope
+from detectors.engine.values import (
+    NONE,
+    Applied,
+    Class,
+    Const,
+    Either,
+    Function,
+    Items,
+    Lazy,
+    Model,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    either,
+    options,
+)
+
+if TYPE_CHECKING:
+    from detectors.engine.evaluator import Evaluator
+
+MAX_SYMBOL_LENGTH = 300
+
+
+def member(ev: Evaluator, owner: Value, name: str) -> Value:
+    if isinstance(owner, Either):
+        present = [option for option in owner.options if option != NONE]
+        return either(member(ev, option, name) for option in present)
+    if isinstance(owner, Unknown):
+        watcher = ev.context.watcher
+        return (watcher and watcher.member(owner, name)) or unknown_member(owner, name)
+    found = find(ev, owner, name)
+    if found is not None:
+        return found
+    if isinstance(owner, Obj) and owner.base:
+        return member(ev, owner.base, name)
+    if owner == NONE or (isinstance(owner, Obj) and not owner.open):
+        return NONE
+    watcher, unknown = ev.context.watcher, Unknown(owner.name, owner)
+    return (watcher and not isinstance(owner, Model) and watcher.member(unknown, name)) or Unknown(name, owner)
+
+
+def unknown_member(owner: Value, name: str) -> Unknown:
+    if isinstance(owner, Symbol) and name == "default" and not owner.parent and not owner.call:
+        return owner
+    if isinstance(owner, Symbol):
+        return Symbol(name, owner, path=f"{owner.path[:MAX_SYMBOL_LENGTH]}.{name}")
+    return Unknown(name, owner)
+
+
+def find(ev: Evaluator, owner: Value, name: str, arity: int | None = None) -> Value | None:
+    """A member that the owner is known to have."""
+    match owner:
+        case Obj() if name in owner.fields:
+            return _bound(owner.fields[name], owner)
+        case Obj(cls=Class() as cls):
+            return inherited(ev, cls.lineage(), owner, name, arity)
+        case Class():
+            return owner if name == "prototype" else inherited(ev, owner.lineage(), owner, name, arity)
+        case Module():
+            return owner.language.exported(owner, name)
+        case Model():
+            return owner.member(name)
+        case Function():
+            return owner.fields.get(name)
+    return _intrinsic(owner, name)
+
+
+def _intrinsic(owner: Value, name: str) -> Value | None:
+    if isinstance(owner, Items) and name in ("length", "size", "count"):
+        return Unknown(name) if any(isinstance(item, Unknown) for item in owner.held) else Const(len(owner.held))
+    if isinstance(owner, Const) and owner != NONE and name in ("value", "rawValue"):
+        return owner
+    return None
+
+
+def _bound(value: Value, this: Value) -> Value:
+    """A function that was written outside any class takes the object that holds it as `this`."""
+    if isinstance(value, Function) and value.this is None and value.scope.this is None:
+        return replace(value, this=this)
+    return value
+
+
+def inherited(ev: Evaluator, lineage: list[Class], this: Value, name: str, arity: int | None = None) -> Value | None:
+    for cls in lineage:
+        if name in cls.fields:
+            held = cls.fields[name]
+            return None if isinstance(held, Lazy) and held.running else _bound(held, this)
+        if methods := [method for method in cls.definition.methods if method.name == name]:
+            function = Function(overload(methods, arity), cls.scope, this, cls, name=name)
+            is_read = function.definition.kind == "getter" and isinstance(this, Obj)
+            return ev.call(function, []) if is_read else function
+        for variable in cls.definition.fields:
+            if variable.name == name:
+                holder = this if isinstance(this, Obj) and not variable.static else cls
+                holder.fields[name] = _initial(ev, cls, variable, holder)
+                return holder.fields[name]
+    return None
+
+
+def overload(methods: list[ir.FunctionDef], arity: int | None) -> ir.FunctionDef:
+    return next((method for method in reversed(methods) if len(method.parameters) == arity), methods[-1])
+
+
+def class_scope(cls: Class, this: Value | None = None) -> Scope:
+    """Where a class's field values, types and annotations are evaluated."""
+    scope = cls.scope.child()
+    scope.this, scope.owner, scope.sees_members = this or cls, cls, cls.module.language.class_body_sees_members
+    return scope
+
+
+def _initial(ev: Evaluator, cls: Class, variable: ir.Variable, this: Value) -> Value:
+    if variable.value is None and cls.definition.kind == "enum" and variable.static:
+        return Const(variable.name)
+
+    def compute() -> Value:
+        scope = class_scope(cls, this)
+        value = ev.evaluate(variable.value, scope) if variable.value else NONE
+        if value == NONE:
+            value = Unknown(variable.name)
+        return named(ev.typed(value, variable.type, cls.scope), variable.name)
+
+    return ev.later(compute, variable.name, detached=True)
+
+
+def named(value: Value, name: str) -> Value:
+    """Lets an anonymous value go by the name of the variable that first holds it."""
+    if type(value) is Unknown and (value.call or not value.name):
+        return replace(value, name=name)
+    if isinstance(value, Function | Model | Obj) and not value.name:
+        value.name = name
+    return value
+
+
+def index(ev: Evaluator, owner: Value, key: Value) -> Value:
+    if isinstance(owner, Either) or isinstance(key, Either):
+        return either(index(ev, one, each) for one in options(owner) for each in options(key))
+    position = key.value if isinstance(key, Const) else None
+    if isinstance(owner, Items):
+        if isinstance(position, int):
+            return owner.held[position] if -len(owner.held) <= position < len(owner.held) else NONE
+        return either(owner.held)
+    if isinstance(owner, Symbol | Class) and owner.name.endswith("Literal"):
+        return Applied(owner.name, owner, arguments=key.items if isinstance(key, Items) else [key])
+    if position is not None:
+        return member(ev, owner, str(position))
+    if isinstance(owner, Obj) and not owner.cls:
+        return either([*owner.fields.values(), Unknown(key.name)])
+    if isinstance(owner, Symbol | Class):
+        return Applied(owner.name, owner, arguments=key.items if isinstance(key, Items) else [key])
+    return (isinstance(owner, Model) and owner.member("[]")) or Unknown(key.name, owner)
+
+
+def assign(ev: Evaluator, owner: Value, name: str, value: Value) -> None:
+    for target in options(owner):
+        if isinstance(target, Obj | Class | Function):
+            ev.store(target.fields, name, named(value, name))
+        elif isinstance(target, Module):
+            ev.store(target.scope.variables, name, value)
+        elif isinstance(target, Model):
+            target.assign(name, value.force())
+        elif isinstance(target, Unknown):
+            ev.report_assignment(target, name, value)

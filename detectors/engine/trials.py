@@ -1,0 +1,94 @@
+"""Tries the functions that may declare endpoints but that nothing was seen to call.
+
+A framework, a container or a dynamic import calls them in the running program. If a real caller turns up later,
+the trial goes stale and what it recorded is dropped.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from typing import TYPE_CHECKING
+
+from detectors.engine import functions, ir, members
+from detectors.engine.call import Context, Trial
+from detectors.engine.values import Class, Function, Obj, Value
+
+if TYPE_CHECKING:
+    from detectors.engine.evaluator import Evaluator
+
+
+class Trials:
+    def __init__(self, ev: Evaluator) -> None:
+        self._ev = ev
+        self._waiting: deque[tuple[Function | Class, Trial | None]] = deque()
+        self._called: set[ir.Node] = set()
+        self._tried: dict[ir.Node, list[Trial]] = defaultdict(list)
+
+    def note_definition(self, value: Function | Class) -> None:
+        context = self._ev.context
+        if not context.watcher and value.scope.module.file.is_triggered(*value.definition.span):
+            self._waiting.append((value, context.trial))
+
+    def note_instance(self, instance: Obj) -> None:
+        for cls in instance.cls.lineage() if instance.cls else ():
+            if cls.module.file.triggers:
+                self._note_members(cls, instance)
+
+    def _note_members(self, cls: Class, this: Value) -> None:
+        for method in cls.definition.methods:
+            if method.kind != "constructor":
+                self.note_definition(Function(method, cls.scope, this, cls, name=method.name))
+        for variable in cls.definition.fields:
+            if isinstance(variable.value, ir.FunctionDef):
+                scope = members.class_scope(cls, this)
+                self.note_definition(Function(variable.value, scope, name=variable.name))
+            elif isinstance(variable.value, ir.Call) and not self._ev.context.watcher:
+                self._ev.member(this, variable.name)
+
+    def note_call(self, definition: ir.Node) -> None:
+        context = self._ev.context
+        if context.watcher or definition in self._called:
+            return
+        trial = context.trial
+        while trial and trial.definition is not definition:
+            trial = trial.parent
+        if trial is None:
+            self._called.add(definition)
+            for earlier in self._tried.get(definition, ()):
+                earlier.superseded = True
+
+    def run(self) -> None:
+        while self._waiting:
+            value, parent = self._waiting.popleft()
+            definition = value.definition
+            is_covered = definition in self._called or any(not trial.stale for trial in self._tried[definition])
+            if not is_covered and not (parent and parent.stale):
+                self._tried[definition].append(trial := Trial(definition, parent))
+                self.attempt(value, trial)
+
+    def attempt(self, value: Function | Class, trial: Trial | None = None) -> Value:
+        """Calls a function, or makes an instance, with unknown arguments."""
+        definition: ir.FunctionDef | None
+        if isinstance(value, Class):
+            found = functions.constructor_of(value.lineage())
+            definition = found[1] if found else None
+        else:
+            definition = value.definition
+        arguments = functions.unknown_arguments(definition) if definition else []
+        with self._ev.guarded(Context(trial=trial), value.scope.module.file, value.definition.line):
+            return self._ev.call(value, arguments)
+        return Obj(open=True)
+
+    def instance_of(self, cls: Class) -> Value:
+        """An instance as a dependency-injection container would make it."""
+        if cls.instance is None:
+            cls.instance = Obj(cls=cls, open=True)
+            trial = Trial(cls.definition, None) if cls.definition not in self._called else None
+            if trial:
+                self._tried[cls.definition].append(trial)
+            found = functions.constructor_of(cls.lineage())
+            arguments = functions.unknown_arguments(found[1]) if found else []
+            with self._ev.guarded(Context(trial=trial), cls.module.file, cls.definition.line):
+                functions.initialise(self._ev, cls.instance, cls.lineage(), self._ev.prepare(cls, arguments))
+                self.note_instance(cls.instance)
+        return cls.instance

@@ -1,0 +1,1 @@
+"""Per language: lowering to the shared tree, and finding what a file imports."""

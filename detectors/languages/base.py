@@ -1,0 +1,188 @@
+"""What a language supplies: a grammar, a lowering to the shared tree, and a way to find other files."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
+from importlib import import_module
+from os.path import commonprefix
+from typing import TYPE_CHECKING, ClassVar
+
+import tree_sitter
+from tree_sitter import Node
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.scope import Module
+from detectors.engine.text import string
+from detectors.engine.values import Symbol, Unknown, Value
+from detectors.project import SourceFile
+
+if TYPE_CHECKING:
+    from detectors.engine.evaluator import Evaluator
+    from detectors.framework import Framework
+
+
+@cache
+def grammar(package: str, function: str = "language") -> tree_sitter.Language:
+    return tree_sitter.Language(getattr(import_module(package), function)())
+
+
+def text(node: Node | None) -> str:
+    return (node.text or b"").decode("utf-8", "replace") if node else ""
+
+
+def line(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def children(node: Node | None) -> list[Node]:
+    """The named children, without comments."""
+    return [child for child in node.named_children if not child.is_extra or child.is_error] if node else []
+
+
+def child_of(node: Node | None, *types: str) -> Node | None:
+    return next((child for child in children(node) if child.type in types), None)
+
+
+def after(node: Node, token: str) -> Node | None:
+    """The named child that follows a token, such as the value after `=`."""
+    mark = next((child for child in node.children if child.type == token), None)
+    return next((child for child in children(node) if child.start_byte >= mark.end_byte), None) if mark else None
+
+
+def dotted(names: Iterable[str]) -> ir.Node:
+    first, *rest = list(names) or [""]
+    value: ir.Node = ir.Name(first)
+    for name in rest:
+        value = ir.Member(value, name)
+    return value
+
+
+def _errors(root: Node) -> list[Node]:
+    found, pending = [], [root]
+    while pending:
+        node = pending.pop()
+        if node.is_error:
+            found.append(node)
+        else:
+            pending += [child for child in node.children if child.has_error]
+    return found
+
+
+class Lowering:
+    """Turns a syntax node of type `x` into the shared tree with the method `on_x`."""
+
+    def lower(self, node: Node | None) -> ir.Node:
+        if node is None:
+            return ir.NULL
+        method: Callable[[Node], ir.Node] = getattr(self, "on_" + node.type, self.otherwise)
+        return method(node)
+
+    def otherwise(self, node: Node) -> ir.Node:
+        return ir.Opaque(parts=self.each(children(node)))
+
+    def each(self, nodes: Iterable[Node]) -> list[ir.Node]:
+        return [self.lower(node) for node in nodes]
+
+    def field(self, node: Node, name: str) -> ir.Node:
+        return self.lower(node.child_by_field_name(name))
+
+    def optional(self, node: Node, name: str) -> ir.Node | None:
+        child = node.child_by_field_name(name)
+        return self.lower(child) if child else None
+
+    def inner(self, node: Node) -> ir.Node:
+        """For a node that only wraps another, such as parentheses or `await`."""
+        return self.lower(next(iter(children(node)), None))
+
+
+class Language:
+    implicit_this: ClassVar[bool] = False
+    """Whether a bare name in a method may be a member."""
+    class_body_sees_members: ClassVar[bool] = True
+    """Whether a bare name in a field's value may be another member."""
+    returns_last_value: ClassVar[bool] = False
+    declaration: ClassVar[re.Pattern[bytes] | None] = None
+    """Where names are visible without an import: finds, as its last group, each name that a file declares."""
+
+    def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
+        self.ev = ev
+        self.project = ev.project
+        self.files = files
+        self.frameworks: list[Framework] = []
+        self.damaged: dict[SourceFile, list[tuple[int, int]]] = {}
+        """The stretches of files that did not parse."""
+        self._searching: set[tuple[Module, str]] = set()
+
+    def lower(self, module: Module) -> Sequence[ir.Node]:
+        """The file's top level."""
+        raise NotImplementedError
+
+    def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
+        """The file that an import names. None if it is a library."""
+        return None
+
+    def call_builtin(self, call: Call) -> Value | None:
+        """The result of a function of the standard library, such as a path join."""
+        return None
+
+    def parse(self, file: SourceFile, language: tree_sitter.Language, repaired: bytes | None = None) -> Node:
+        root = tree_sitter.Parser(language).parse(repaired or file.source).root_node
+        if root.has_error and file.triggers:
+            self.damaged[file] = [(node.start_byte, node.end_byte) for node in _errors(root)]
+        return root
+
+    def imported(self, specifier: Value, name: str, importer: Module) -> Value:
+        """The value of an `ir.Import`."""
+        written = string(specifier)
+        if written is None:
+            return Unknown(name)
+        file = self.resolve(written, importer.file)
+        if file is None:
+            return Symbol.named(f"{written}.{name}" if name else written)
+        module = self.ev.load(file)
+        return (self.exported(module, name) or Unknown(name)) if name else module
+
+    def exported(self, module: Module, name: str) -> Value | None:
+        return module.scope.variables.get(name) or self.from_wildcards(module, name)
+
+    def from_wildcards(self, module: Module, name: str) -> Value | None:
+        if not module.wildcards or (module, name) in self._searching:
+            return None
+        self._searching.add((module, name))
+        try:
+            files = [file for specifier in module.wildcards if (file := self.resolve(specifier, module.file))]
+            spelled = name.encode()
+            likely = [file for file in files if spelled in file.source or self.passes_names_on(file)]
+            return next(filter(None, (self.exported(self.ev.load(file), name) for file in likely)), None)
+        finally:
+            self._searching.discard((module, name))
+
+    def passes_names_on(self, file: SourceFile) -> bool:
+        """Whether a file may offer names that it does not spell out."""
+        return True
+
+    def global_name(self, name: str, module: Module) -> Value:
+        """A name that no scope of the file holds."""
+        found = self.from_wildcards(module, name)
+        for file in () if found else self.declaring(name, module.file):
+            if found := self.ev.load(file).scope.variables.get(name):
+                break
+        return found or Symbol.named(name)
+
+    def declaring(self, name: str, near: SourceFile) -> list[SourceFile]:
+        """The files that declare a name, nearest first."""
+        files = self._declarations.get(name.encode(), [])
+        return sorted(files, key=lambda file: (file.folder != near.folder, -len(commonprefix([file.path, near.path]))))
+
+    @cached_property
+    def _declarations(self) -> dict[bytes, list[SourceFile]]:
+        index = defaultdict(list)
+        for file in self.files if self.declaration else ():
+            assert self.declaration
+            for name in {found[found.lastindex or 0] for found in self.declaration.finditer(file.source)}:
+                index[name].append(file)
+        return index

@@ -1,0 +1,210 @@
+"""Lowers JavaScript's expressions and TypeScript's types."""
+
+import re
+
+from tree_sitter import Node
+
+from detectors.engine import ir
+from detectors.languages.base import Lowering, children, line, text
+
+OPERATORS = {"===": "==", "!==": "!=", "&&": "and", "||": "or"}
+ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
+ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+
+
+def unescape(written: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        if found[3]:
+            return ESCAPES.get(found[3], found[3])
+        return chr(int(found[1] or found[2], 16)).encode("utf-8", "replace").decode()
+
+    return ESCAPE.sub(character, written) if "\\" in written else written
+
+
+def generic(name: str, *arguments: ir.Node) -> ir.Node:
+    return ir.Generic(ir.Name(name), arguments)
+
+
+class Expressions(Lowering):
+    on_parenthesized_expression = on_await_expression = on_non_null_expression = Lowering.inner
+    on_satisfies_expression = on_computed_property_name = on_template_substitution = Lowering.inner
+    on_type_annotation = on_parenthesized_type = on_literal_type = on_readonly_type = Lowering.inner
+    on_decorator = on_expression_statement = on_type_query = on_instantiation_expression = Lowering.inner
+
+    def on_identifier(self, node: Node) -> ir.Node:
+        return ir.Name(text(node))
+
+    on_type_identifier = on_predefined_type = on_shorthand_property_identifier_pattern = on_identifier
+
+    def on_property_identifier(self, node: Node) -> ir.Node:
+        return ir.Constant(text(node))
+
+    def on_this(self, node: Node) -> ir.Node:
+        return ir.This()
+
+    def on_super(self, node: Node) -> ir.Node:
+        return ir.Super()
+
+    def on_null(self, node: Node) -> ir.Node:
+        return ir.NULL
+
+    on_undefined = on_empty_statement = on_null
+
+    def on_true(self, node: Node) -> ir.Node:
+        return ir.Constant(node.type == "true")
+
+    on_false = on_true
+
+    def on_number(self, node: Node) -> ir.Node:
+        written = text(node).replace("_", "")
+        if re.fullmatch(r"\d{1,18}(\.\d+)?", written):
+            return ir.Constant(float(written) if "." in written else int(written))
+        return ir.Opaque()
+
+    def on_string(self, node: Node) -> ir.Node:
+        return ir.Constant(unescape(text(node)[1:-1]))
+
+    def on_string_fragment(self, node: Node) -> ir.Node:
+        return ir.Constant(unescape(text(node)))
+
+    on_escape_sequence = on_string_fragment
+
+    def on_template_string(self, node: Node) -> ir.Node:
+        return ir.Template(self.each(children(node)))
+
+    def on_regex(self, node: Node) -> ir.Node:
+        written = [ir.Constant(text(node.child_by_field_name(name))) for name in ("pattern", "flags")]
+        return ir.Call(ir.Name("RegExp"), written, line=line(node))
+
+    def on_member_expression(self, node: Node) -> ir.Node:
+        return ir.Member(self.field(node, "object"), text(node.child_by_field_name("property")))
+
+    def on_subscript_expression(self, node: Node) -> ir.Node:
+        return ir.Index(self.field(node, "object"), self.field(node, "index"))
+
+    def on_call_expression(self, node: Node) -> ir.Node:
+        target, listed = node.child_by_field_name("function"), node.child_by_field_name("arguments")
+        is_tagged_template = listed is not None and listed.type == "template_string"
+        arguments = [self.lower(listed)] if is_tagged_template else self.each(children(listed))
+        callee = self.lower(target)
+        if (
+            arguments
+            and target
+            and (target.type == "import" or (isinstance(callee, ir.Name) and callee.name == "require"))
+        ):
+            return ir.Import(arguments[0], "*" if target.type == "import" else "")
+        types = self.each(children(node.child_by_field_name("type_arguments")))
+        # The grammar reads `!f<T>(x)` as a call of `!f`.
+        if isinstance(callee, ir.Not):
+            return ir.Not(ir.Call(callee.value, arguments, (), line(listed or node), types))
+        return ir.Call(callee, arguments, (), line(listed or node), types)
+
+    def on_new_expression(self, node: Node) -> ir.Node:
+        arguments = self.each(children(node.child_by_field_name("arguments")))
+        return ir.Call(self.field(node, "constructor"), arguments, line=line(node))
+
+    def on_binary_expression(self, node: Node) -> ir.Node:
+        operator = text(node.child_by_field_name("operator"))
+        left, right = self.field(node, "left"), self.field(node, "right")
+        if operator in ("/", "%", "|"):
+            return ir.Opaque(parts=[left, right])
+        return ir.Binary(OPERATORS.get(operator, operator), left, right)
+
+    def on_unary_expression(self, node: Node) -> ir.Node:
+        operator, argument = text(node.child_by_field_name("operator")), self.field(node, "argument")
+        if operator == "!":
+            return ir.Not(argument)
+        if operator == "-":
+            return ir.Binary("-", ir.Constant(0), argument)
+        if operator == "typeof":
+            return ir.Call(ir.Name("typeof"), [argument], line=line(node))
+        if operator == "+":
+            return ir.Call(ir.Name("Number"), [argument], line=line(node))
+        return ir.Block([argument, ir.NULL])
+
+    def on_update_expression(self, node: Node) -> ir.Node:
+        return ir.Assign(self.field(node, "argument"), ir.Opaque(), declares=False)
+
+    def on_ternary_expression(self, node: Node) -> ir.Node:
+        return ir.If(
+            self.field(node, "condition"), [self.field(node, "consequence")], [self.field(node, "alternative")]
+        )
+
+    def on_sequence_expression(self, node: Node) -> ir.Node:
+        return ir.Block(self.each(children(node)))
+
+    def on_assignment_expression(self, node: Node) -> ir.Node:
+        return ir.Assign(self.field(node, "left"), self.field(node, "right"), declares=False)
+
+    def on_augmented_assignment_expression(self, node: Node) -> ir.Node:
+        operator, target = text(node.child_by_field_name("operator"))[:-1], self.field(node, "left")
+        value = ir.Binary(OPERATORS.get(operator, operator), target, self.field(node, "right"))
+        return ir.Assign(target, value, declares=False)
+
+    def on_as_expression(self, node: Node) -> ir.Node:
+        value, *declared = self.each(children(node))
+        return ir.Cast(value, declared[0]) if declared else value
+
+    def on_type_assertion(self, node: Node) -> ir.Node:
+        return self.lower(children(node)[-1])
+
+    def on_spread_element(self, node: Node) -> ir.Node:
+        return ir.Spread(self.inner(node))
+
+    on_rest_pattern = on_spread_element
+
+    def on_array(self, node: Node) -> ir.Node:
+        return ir.ListOf(self.each(children(node)))
+
+    def on_array_pattern(self, node: Node) -> ir.Node:
+        targets: list[ir.Node] = [ir.Opaque()]
+        for child in node.children:
+            if child.type == ",":
+                targets.append(ir.Opaque())
+            elif child.is_named and not child.is_extra:
+                targets[-1] = self.lower(child)
+        return ir.ListOf(targets)
+
+    def on_assignment_pattern(self, node: Node) -> ir.Node:
+        return ir.Binary("??", self.field(node, "left"), self.field(node, "right"))
+
+    on_object_assignment_pattern = on_assignment_pattern
+
+    def on_object(self, node: Node) -> ir.Node:
+        return ir.MapOf([self._entry(child) for child in children(node)])
+
+    on_object_pattern = on_object
+
+    def _entry(self, node: Node) -> tuple[ir.Node, ir.Node]:
+        if node.type in ("pair", "pair_pattern"):
+            return self.field(node, "key"), self.field(node, "value")
+        if node.type.startswith("shorthand"):
+            return ir.Constant(text(node)), ir.Name(text(node))
+        if node.type == "method_definition":
+            return self.field(node, "name"), self.lower(node)
+        return ir.Constant(text(node.child_by_field_name("left"))), self.lower(node)
+
+    def on_nested_type_identifier(self, node: Node) -> ir.Node:
+        first, *rest = text(node).split(".")
+        result: ir.Node = ir.Name(first)
+        for name in rest:
+            result = ir.Member(result, name)
+        return result
+
+    def on_generic_type(self, node: Node) -> ir.Node:
+        return ir.Generic(self.field(node, "name"), self.each(children(node.child_by_field_name("type_arguments"))))
+
+    def on_array_type(self, node: Node) -> ir.Node:
+        return generic("Array", self.inner(node))
+
+    def on_union_type(self, node: Node) -> ir.Node:
+        options: list[ir.Node] = []
+        for option in self.each(children(node)):
+            is_union = isinstance(option, ir.Generic) and ir.last_name(option) == "Union"
+            options += option.arguments if is_union and isinstance(option, ir.Generic) else [option]
+        return generic("Union", *options)
+
+    def on_function_type(self, node: Node) -> ir.Node:
+        return ir.Opaque()
+
+    on_conditional_type = on_lookup_type = on_jsx_text = on_jsx_closing_element = on_function_type

@@ -1,0 +1,114 @@
+"""Parses JavaScript and TypeScript, and joins ES modules and CommonJS up."""
+
+import re
+from collections.abc import Sequence
+
+from tree_sitter import Node
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.members import find
+from detectors.engine.scope import Module
+from detectors.engine.text import string
+from detectors.engine.values import Const, Obj, Symbol, Unknown, Value
+from detectors.languages.base import Language, grammar
+from detectors.languages.javascript.modules import Modules
+from detectors.languages.javascript.standard import call_standard
+from detectors.languages.javascript.statements import Statements
+from detectors.project import SourceFile
+
+SCRIPT = re.compile(rb"<script\b[^<>]{0,300}>(.*?)(?:</script>|\Z)", re.DOTALL)
+# This type makes the grammar lose the rest of the file.
+IMPORT_TYPE = re.compile(rb"<typeof import\([^()\n]*\)>")
+NOT_NEWLINE = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+# What compilers add around `require`, to make it look like `import`.
+INTEROP_HELPERS = {"__importDefault", "__importStar", "_interopRequireDefault", "_interopRequireWildcard", "__toESM"}
+
+
+def _blank(source: bytes) -> bytes:
+    return source.translate(NOT_NEWLINE)
+
+
+def _scripts_only(source: bytes) -> bytes:
+    kept = bytearray(_blank(source))
+    for script in SCRIPT.finditer(source):
+        kept[script.start(1) : script.end(1)] = script[1]
+    return bytes(kept)
+
+
+class JavaScriptLowering(Statements):
+    def on_call_expression(self, node: Node) -> ir.Node:
+        call = super().on_call_expression(node)
+        if isinstance(call, ir.Call) and call.arguments and isinstance(required := call.arguments[0], ir.Import):
+            if ir.last_name(call.callee) in INTEROP_HELPERS:
+                return ir.Import(required.module, "*")
+            if ir.last_name(call.callee) == "__exportStar" and isinstance(required.module, ir.Constant):
+                return ir.ImportAll(str(required.module.value))
+        return call
+
+
+class JavaScript(Language):
+    class_body_sees_members = False
+
+    def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
+        super().__init__(ev, files)
+        self.modules = Modules(self.project)
+        self._lowering = JavaScriptLowering()
+        self._initial_exports: dict[Module, Obj] = {}
+
+    def lower(self, module: Module) -> Sequence[ir.Node]:
+        file = module.file
+        exports = self._initial_exports[module] = Obj(open=True)
+        module.scope.variables.update(
+            exports=exports, module=Obj({"exports": exports}, open=True), __dirname=Const("/" + file.folder)
+        )
+        source = _scripts_only(file.source) if file.path.endswith((".vue", ".svelte")) else file.source
+        if b"typeof import(" in source:
+            source = IMPORT_TYPE.sub(lambda found: _blank(found[0]), source)
+        # One grammar family reads all of them: TSX is JavaScript with types, and only `<T>x` casts need the other.
+        dialect = "language_typescript" if file.path.endswith("ts") else "language_tsx"
+        root = self.parse(file, grammar("tree_sitter_typescript", dialect), source)
+        return self._lowering.statements(root)
+
+    def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
+        if specifier.startswith("/"):
+            return self.modules.resolve("." + specifier, "")
+        return self.modules.resolve(specifier, importer.folder)
+
+    def imported(self, specifier: Value, name: str, importer: Module) -> Value:
+        written = string(specifier)
+        file = self.resolve(written, importer.file) if written else None
+        if file is None:
+            is_whole = name in ("", "*", "default")
+            if not written or written.startswith("."):
+                return Unknown((written or "").rpartition("/")[2].partition(".")[0] if is_whole else name)
+            library = Symbol.named(written.removeprefix("node:"))
+            return library if is_whole else self.ev.member(library, name)
+        module = self.ev.load(file)
+        if name in ("", "*"):
+            return module if name else self._replaced_exports(module) or module
+        return self.exported(module, name) or Unknown(name)
+
+    def _replaced_exports(self, module: Module) -> Value | None:
+        """What `module.exports` has been set to."""
+        holder = module.scope.variables["module"]
+        exports = holder.fields.get("exports") if isinstance(holder, Obj) else None
+        return None if exports is self._initial_exports[module] else exports
+
+    def exported(self, module: Module, name: str) -> Value | None:
+        replaced = self._replaced_exports(module)
+        exports = replaced.force() if replaced else self._initial_exports[module]
+        found = find(self.ev, exports, name) or super().exported(module, name)
+        if found is None and name == "default":
+            return exports
+        return self.ev.member(exports, name) if found is None and isinstance(exports, Unknown) else found
+
+    def global_name(self, name: str, module: Module) -> Value:
+        return Symbol.named(name)
+
+    def passes_names_on(self, file: SourceFile) -> bool:
+        return b"export *" in file.source or b"__exportStar" in file.source
+
+    def call_builtin(self, call: Call) -> Value | None:
+        return call_standard(call)

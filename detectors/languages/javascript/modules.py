@@ -1,0 +1,131 @@
+"""Finds the file that an import names: relative paths, tsconfig aliases, package imports and workspace packages."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from detectors.project import Project, SourceFile
+
+SUFFIXES = (".ts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts")
+ENDINGS = ("", *SUFFIXES, *(f"/index{suffix}" for suffix in SUFFIXES))
+COMMENT_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.DOTALL)
+MAX_EXTENDS = 8
+# Example folders are often named after the library that they show.
+LIBRARY_NAMES = {"express", "fastify", "koa", "hono", "next", "axios", "zod"}
+
+Aliases = list[tuple[str, str]]
+
+
+def _within(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def _ancestors(folder: str) -> Iterator[str]:
+    while folder:
+        yield folder
+        folder = posixpath.dirname(folder)
+    yield ""
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _targets(value: Any) -> list[str]:
+    """The paths in a string, a list or a map of conditions."""
+    if isinstance(value, dict | list):
+        return [path for one in (value.values() if isinstance(value, dict) else value) for path in _targets(one)]
+    return [value] if isinstance(value, str) else []
+
+
+class Modules:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._aliases: dict[str, Aliases] = {}
+        self._resolved: dict[tuple[str, str], SourceFile | None] = {}
+
+    def resolve(self, specifier: str, folder: str) -> SourceFile | None:
+        if (specifier, folder) not in self._resolved:
+            files = map(self._file, self._candidates(specifier, folder))
+            self._resolved[specifier, folder] = next(filter(None, files), None)
+        return self._resolved[specifier, folder]
+
+    def settings(self, path: str) -> dict[str, Any]:
+        """A JSON file that may have comments. A broken one gives no settings."""
+        content = self._project.text(path) or "{}"
+        for _ in range(2):
+            content = COMMENT_OR_TRAILING_COMMA.sub(lambda found: found[1] or "", content)
+        try:
+            return _mapping(json.loads(content))
+        except (ValueError, RecursionError):
+            self._project.skip(path, "not valid JSON, so its import aliases were not used")
+            return {}
+
+    def _file(self, path: str) -> SourceFile | None:
+        stems = (path, re.sub(r"\.[cm]?jsx?$", "", path))
+        names = ((stem + ending).removeprefix("./") for stem in stems for ending in ENDINGS)
+        return next(filter(None, map(self._project.files.get, names)), None)
+
+    def _candidates(self, specifier: str, folder: str) -> Iterator[str]:
+        if specifier.startswith("."):
+            yield _within(folder, specifier)
+            return
+        for ancestor in _ancestors(folder):
+            yield from _expand(self._aliases_in(ancestor), specifier)
+        yield from _expand(self._packages, specifier)
+        # An alias that is set in a bundler's code, or in a file outside the scanned folder.
+        first, _, rest = specifier.partition("/")
+        if rest and (first[:1] in "@~#$" or first in ("src", "app")):
+            name = first.lstrip("@~#$")
+            for ancestor in _ancestors(folder):
+                yield from (_within(ancestor, posixpath.join(base, name, rest)) for base in ("", "src"))
+            if name == self._project.root.name:
+                yield rest
+
+    def _aliases_in(self, folder: str) -> Aliases:
+        if folder not in self._aliases:
+            configs = ("tsconfig.json", "tsconfig.app.json", "tsconfig.base.json", "jsconfig.json")
+            found = [alias for name in configs for alias in self._compiler_aliases(_within(folder, name))]
+            package = self.settings(_within(folder, "package.json"))
+            found += _listed(folder, package.get("imports"))
+            for name, target in _listed(folder, package.get("_moduleAliases")):
+                found += [(name, target), (f"{name}/*", f"{target}/*")]
+            self._aliases[folder] = found
+        return self._aliases[folder]
+
+    def _compiler_aliases(self, path: str, depth: int = MAX_EXTENDS) -> Aliases:
+        config, folder = self.settings(path), posixpath.dirname(path)
+        options = _mapping(config.get("compilerOptions"))
+        bases = [_within(folder, base) for base in _targets(options.get("baseUrl"))]
+        found = _listed(bases[0] if bases else folder, options.get("paths")) + [("*", f"{base}/*") for base in bases]
+        for parent in _targets(config.get("extends"))[:MAX_EXTENDS] if depth else ():
+            found += self._compiler_aliases(_within(folder, parent.removesuffix(".json") + ".json"), depth // 2)
+        return found
+
+    @cached_property
+    def _packages(self) -> Aliases:
+        found: Aliases = []
+        for path in self._project.named(r"package\.json"):
+            package, folder = self.settings(path), posixpath.dirname(path)
+            if folder and isinstance(name := package.get("name"), str) and name not in LIBRARY_NAMES:
+                exports = _mapping(package.get("exports"))
+                found += [(name + key[1:], target) for key, target in _listed(folder, exports) if key.startswith(".")]
+                found += [(name, _within(folder, main)) for main in [*_targets(package.get("main")), "src", "."]]
+                found += [(f"{name}/*", f"{folder}/*"), (f"{name}/*", f"{folder}/src/*")]
+        return found
+
+
+def _listed(folder: str, table: Any) -> Aliases:
+    return [(name, _within(folder, target)) for name, value in _mapping(table).items() for target in _targets(value)]
+
+
+def _expand(aliases: Aliases, specifier: str) -> Iterator[str]:
+    for pattern, target in aliases:
+        start, star, end = pattern.partition("*")
+        if specifier == pattern:
+            yield target
+        elif star and specifier.startswith(start) and specifier.endswith(end):
+            yield posixpath.normpath(target.replace("*", specifier[len(start) :].removesuffix(end)))

@@ -1,0 +1,59 @@
+"""The functions of JavaScript's and Node's standard libraries that routes and URLs pass through."""
+
+from detectors.engine import builtins
+from detectors.engine.call import Call
+from detectors.engine.flow import elements
+from detectors.engine.text import spell
+from detectors.engine.values import NONE, Class, Const, Function, Items, Model, Obj, Symbol, Text, Unknown, Value
+
+FIRST_ARGUMENT = {
+    *("encodeURIComponent", "encodeURI", "String", "Object.freeze", "Object.seal", "Promise.resolve", "Promise.all"),
+    *("Array.from", "Set", "structuredClone", "util.promisify", "tslib.__importStar", "__importStar"),
+}
+PATH_JOINS = {"path.join", "path.posix.join", "path.resolve", "url-join"}
+TYPE_NAMES = {str: "string", bool: "boolean", int: "number", float: "number", type(None): "undefined"}
+
+
+def call_standard(call: Call) -> Value | None:
+    symbol, first = call.symbol, call.held[0] if call.held else None
+    if first is None:
+        return Obj(open=True) if symbol == "Map" else Items([]) if symbol == "Set" else None
+    if symbol in FIRST_ARGUMENT:
+        return first
+    if symbol in PATH_JOINS:
+        return builtins.join_paths(call.arguments)
+    if symbol == "typeof":
+        return _type_name(first.force())
+    if symbol == "Array.isArray":
+        return Unknown() if isinstance(first.force(), Unknown | Model) else Const(isinstance(first.force(), Items))
+    if symbol == "Boolean":
+        return first
+    return _call_object_function(call, first.force()) if symbol.startswith("Object.") else None
+
+
+def _call_object_function(call: Call, first: Value) -> Value | None:
+    if call.name == "assign":
+        return builtins.merge(call.arguments)
+    if call.name == "fromEntries" and isinstance(first, Items):
+        pairs = [elements(pair) for pair in first.items]
+        return Obj({spell(pair[0]): pair[1] for pair in pairs if len(pair) == 2})
+    if isinstance(first, Class):
+        first = Obj(call.scope.module.language.ev.enum_members(first))
+    return builtins.view(first, call.name)
+
+
+def _type_name(value: Value) -> Value:
+    if isinstance(value, Const):
+        return Const(TYPE_NAMES[type(value.value)])
+    if isinstance(value, Text):
+        return Const("string")
+    if isinstance(value, Function | Class):
+        return Const("function")
+    return Const("object") if isinstance(value, Obj | Items) else Unknown()
+
+
+def regex_source(value: Value) -> str | None:
+    """The pattern of a regular expression."""
+    if isinstance(value, Symbol) and value.path == "RegExp()" and value.call:
+        return spell(value.call.argument(0) or NONE)
+    return None

@@ -1,0 +1,146 @@
+"""Lowers statements, imports and exports."""
+
+from tree_sitter import Node
+
+from detectors.engine import ir
+from detectors.languages.base import children, text
+from detectors.languages.javascript.declarations import Declarations, name_of
+
+HOISTED = {"import_statement", "function_declaration", "generator_function_declaration"}
+ENDS_CASE = {"break_statement", "return_statement", "throw_statement", "continue_statement"}
+MODULE_EXPORTS = ir.Member(ir.Name("module"), "exports")
+
+
+def _is_hoisted(node: Node) -> bool:
+    declaration = node.child_by_field_name("declaration") if node.type == "export_statement" else None
+    return (declaration or node).type in HOISTED
+
+
+class Statements(Declarations):
+    def statements(self, node: Node | None) -> list[ir.Node]:
+        if node is None:
+            return []
+        is_list = node.type in ("statement_block", "program", "ERROR", "else_clause")
+        return self._flat(sorted(children(node), key=lambda child: not _is_hoisted(child)) if is_list else [node])
+
+    def _flat(self, nodes: list[Node]) -> list[ir.Node]:
+        """One statement may lower to several, which come wrapped in an `Opaque`."""
+        lowered = self.each(nodes)
+        return [part for one in lowered for part in (one.parts if isinstance(one, ir.Opaque) else [one])]
+
+    def on_statement_block(self, node: Node) -> ir.Node:
+        return ir.Block(self.statements(node))
+
+    def on_variable_declarator(self, node: Node) -> ir.Node:
+        return ir.Assign(self.field(node, "name"), self.optional(node, "value"), type=self.optional(node, "type"))
+
+    def on_if_statement(self, node: Node) -> ir.Node:
+        then, otherwise = node.child_by_field_name("consequence"), node.child_by_field_name("alternative")
+        return ir.If(self.field(node, "condition"), [self.lower(then)], self.statements(otherwise))
+
+    def on_switch_statement(self, node: Node) -> ir.Node:
+        subject = ir.Name("switch value")
+        cases = children(node.child_by_field_name("body"))
+        chain: list[ir.Node] = []
+        tests: list[tuple[ir.Node, list[ir.Node]]] = []
+        following: list[ir.Node] = []
+        for case in reversed(cases):
+            body = case.children_by_field_name("body")
+            if len(body) == 1 and body[0].type == "statement_block":
+                body = children(body[0])
+            falls_through = not body or body[-1].type not in ENDS_CASE
+            own = self._flat([one for one in body if one.type != "break_statement"])
+            following = own + following if falls_through else own
+            if case.type == "switch_default":
+                chain = following
+            else:
+                tests.append((ir.Binary("==", subject, self.field(case, "value")), following))
+        for test, statements in tests:
+            chain = [ir.If(test, statements, chain)]
+        # A loop of one turn is what a `break` inside a case leaves.
+        return ir.ForEach(subject, ir.ListOf([self.field(node, "value")]), chain)
+
+    def on_for_in_statement(self, node: Node) -> ir.Node:
+        return ir.ForEach(self.field(node, "left"), self.field(node, "right"), [self.field(node, "body")])
+
+    def on_for_statement(self, node: Node) -> ir.Node:
+        """A loop that counts up to a list's length runs over that list's positions."""
+        start, test = self._flat(node.children_by_field_name("initializer")), self.field(node, "condition")
+        counter = start[0].target if start and isinstance(start[0], ir.Assign) else ir.Opaque()
+        positions: ir.Node = ir.Opaque()
+        if isinstance(test, ir.Binary) and isinstance(test.right, ir.Member) and test.right.name == "length":
+            positions = ir.Call(ir.Member(test.right.owner, "keys"))
+        return ir.ForEach(counter, positions, [self.field(node, "body")])
+
+    on_while_statement = on_do_statement = on_for_statement
+
+    def on_try_statement(self, node: Node) -> ir.Node:
+        handler: list[ir.Node] = []
+        if clause := node.child_by_field_name("handler"):
+            caught = ir.Assign(self.field(clause, "parameter"), ir.Opaque("error"))
+            handler = [caught, self.field(clause, "body")]
+        attempt = ir.Try([self.field(node, "body")], handler)
+        return ir.Opaque(parts=[attempt, *self.each(children(node.child_by_field_name("finalizer")))])
+
+    def on_return_statement(self, node: Node) -> ir.Node:
+        return ir.Return(self.inner(node))
+
+    def on_throw_statement(self, node: Node) -> ir.Node:
+        return ir.Raise(self.inner(node))
+
+    def on_break_statement(self, node: Node) -> ir.Node:
+        return ir.Jump()
+
+    on_continue_statement = on_break_statement
+
+    def on_internal_module(self, node: Node) -> ir.Node:
+        body = self.statements(node.child_by_field_name("body"))
+        names = [one.target.name for one in body if isinstance(one, ir.Assign) and isinstance(one.target, ir.Name)]
+        namespace = ir.MapOf([(ir.Constant(name), ir.Name(name)) for name in names])
+        return ir.Assign(ir.Name(name_of(node)), ir.Block([*body, namespace]))
+
+    def on_ambient_declaration(self, node: Node) -> ir.Node:
+        return ir.NULL
+
+    on_function_signature = on_ambient_declaration
+
+    def on_import_statement(self, node: Node) -> ir.Node:
+        source = self.field(node, "source")
+        bindings: list[tuple[str, ir.Node]] = []
+        for clause in children(node):
+            if clause.type == "import_require_clause":
+                bindings.append((text(children(clause)[0]), ir.Import(self.field(clause, "source"))))
+            for part in children(clause) if clause.type == "import_clause" else ():
+                if part.type == "identifier":
+                    bindings.append((text(part), ir.Import(source, "default")))
+                elif part.type == "namespace_import":
+                    bindings.append((text(children(part)[0]), ir.Import(source, "*")))
+                else:
+                    bindings += [(alias, ir.Import(source, name)) for name, alias in _specifiers(part)]
+        return ir.Opaque(parts=[ir.Assign(ir.Name(name), value) for name, value in bindings])
+
+    def on_export_statement(self, node: Node) -> ir.Node:
+        if declaration := node.child_by_field_name("declaration"):
+            parts = self._flat([declaration])
+            if any(child.type == "default" for child in node.children):
+                parts.append(ir.Assign(ir.Name("default"), ir.Name(name_of(declaration))))
+            return ir.Opaque(parts=parts)
+        if value := node.child_by_field_name("value"):
+            return ir.Assign(ir.Name("default"), self.lower(value))
+        source, first = self.optional(node, "source"), children(node)[0]
+        if first.type == "export_clause":
+            renamed = [(name, alias) for name, alias in _specifiers(first) if source or name != alias]
+            values = [(alias, ir.Import(source, name) if source else ir.Name(name)) for name, alias in renamed]
+            return ir.Opaque(parts=[ir.Assign(ir.Name(alias), value) for alias, value in values])
+        if not isinstance(source, ir.Constant):
+            return ir.Assign(MODULE_EXPORTS, self.lower(first))
+        if first.type == "namespace_export":
+            return ir.Assign(
+                ir.Name(text(first.named_children[-1]) if first.named_children else "default"), ir.Import(source, "*")
+            )
+        return ir.ImportAll(str(source.value))
+
+
+def _specifiers(node: Node) -> list[tuple[str, str]]:
+    """Each name, and what it is called on the other side."""
+    return [(name_of(one), text(one.child_by_field_name("alias")) or name_of(one)) for one in children(node)]

@@ -1,0 +1,151 @@
+"""The source files of a project, and the list of what could not be read."""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import rignore
+
+from detectors.model import Unread
+
+MAX_FILE_BYTES = 2_000_000
+MAX_MEAN_LINE_LENGTH = 500
+
+FOREIGN_FOLDERS = {"node_modules", "bower_components", "site-packages", "__pycache__", "Pods", "Carthage", "venv"}
+TEST_FOLDERS = {"__tests__", "__mocks__", "__fixtures__", "testdata", "androidTest", "cypress", "e2e"}
+# These are also the names of URL segments and packages, so they count only outside route folders.
+SIDE_FOLDER = re.compile(r"(?i:tests?|specs?|mocks?|fixtures|vendor|third[_-]party|coverage)|.*[a-z.]Tests?")
+BUILD_FOLDERS = {"dist", "build", "out", "target", "obj"}
+ROUTE_FOLDERS = {"api", "routes", "controllers", "Controllers", "pages"}
+TEST_FILE = re.compile(
+    r"[._-](test|spec|e2e|e2e-spec|cy|stories|mock|min|bundle|d)\.\w+$|^test_.*\.py$|^(conftest|tests)\.py$"
+    r"|[a-z]Tests?\.(java|kt|cs|swift|php)$"
+)
+MANIFEST = re.compile(
+    r"package\.json|pyproject\.toml|setup\.py|requirements\.txt|manage\.py|go\.mod|pom\.xml|build\.gradle(\.kts)?"
+    r"|composer\.json|Gemfile|pubspec\.yaml|Package\.swift|.*\.csproj"
+)
+
+
+@dataclass(eq=False)
+class SourceFile:
+    path: str
+    """Relative to the project, with forward slashes."""
+    language: str
+    source: bytes
+    triggers: list[re.Pattern[bytes]] = field(default_factory=list)
+    """The frameworks' patterns that it matches. A file with none is read only if an import leads to it."""
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.path)
+
+    def is_triggered(self, start: int, end: int) -> bool:
+        return any(trigger.search(self.source, start, end) for trigger in self.triggers)
+
+
+class Project:
+    def __init__(self, root: Path, languages: Mapping[str, str], *, strict: bool = False) -> None:
+        """`languages` maps suffixes to language names. With `strict`, a fault of the scanner's own is raised."""
+        self.root = root.resolve()
+        self.strict = strict
+        self.unread: dict[tuple[str, int | None, str], Unread] = {}
+        self.files: dict[str, SourceFile] = {}
+        self.paths = self._walk()
+        """Every file that is the project's own, source or not."""
+        for path in self.paths:
+            language = languages.get(posixpath.splitext(path)[1])
+            if (
+                language
+                and not TEST_FILE.search(posixpath.basename(path))
+                and (source := self._source(path)) is not None
+            ):
+                self.files[path] = SourceFile(path, language, source)
+
+    def _walk(self) -> list[str]:
+        start = len(str(self.root).rstrip(os.sep)) + 1
+
+        def relative(path: Path) -> str:
+            return str(path)[start:].replace(os.sep, "/")
+
+        walker = rignore.walk(
+            self.root,
+            ignore_hidden=False,
+            require_git=False,
+            read_parents_ignores=False,
+            read_global_git_ignore=False,
+            should_exclude_entry=lambda path: self._is_left_out(relative(path), path),
+        )
+        return sorted(relative(path) for path in walker if path.is_file() and not path.is_symlink())
+
+    @staticmethod
+    def _is_left_out(relative: str, path: Path) -> bool:
+        *parents, name = relative.split("/")
+        if name.startswith("."):
+            return name != ".well-known" and path.is_dir()
+        if name in FOREIGN_FOLDERS or name in TEST_FOLDERS:
+            return True
+        if name in BUILD_FOLDERS:
+            siblings = [sibling.name for sibling in path.parent.iterdir()]
+            return "src" in siblings or (name != "dist" and any(map(MANIFEST.fullmatch, siblings)))
+        return bool(SIDE_FOLDER.fullmatch(name)) and ROUTE_FOLDERS.isdisjoint(parents)
+
+    def _source(self, path: str) -> bytes | None:
+        source = self.read(path)
+        if source is None:
+            return None
+        if b"\0" in source:
+            self.skip(path, "not UTF-8 text")
+        elif len(source) > MAX_MEAN_LINE_LENGTH * (source.count(b"\n") + 10):
+            self.skip(path, "minified or generated")
+        else:
+            return source
+        return None
+
+    def read(self, path: str) -> bytes | None:
+        """The content of one of `paths`, without a byte order mark."""
+        try:
+            with (self.root / path).open("rb") as stream:
+                if os.fstat(stream.fileno()).st_size <= MAX_FILE_BYTES:
+                    return stream.read().removeprefix(b"\xef\xbb\xbf")
+            self.skip(path, f"larger than {MAX_FILE_BYTES // 1_000_000} MB")
+        except OSError as error:
+            self.skip(path, error.strerror or "unreadable")
+        return None
+
+    def text(self, path: str) -> str:
+        """A settings file or manifest. Empty if the project has no such file."""
+        return (self.read(path) or b"").decode("utf-8", "replace") if path in self._known else ""
+
+    def named(self, pattern: str) -> list[str]:
+        """The paths whose file name matches a regular expression."""
+        matches = re.compile(pattern).fullmatch
+        return [path for path in self.paths if matches(path.rpartition("/")[2])]
+
+    def app_of(self, path: str) -> str:
+        """The folder of the nearest manifest, which tells one service of a repository from another."""
+        folder = posixpath.dirname(path)
+        while folder and folder not in self._packages:
+            folder = posixpath.dirname(folder)
+        return folder
+
+    def skip(self, path: str, reason: str, line: int | None = None) -> None:
+        self.unread[path, line, reason] = Unread(file=path, line=line, reason=reason)
+
+    def failed(self, path: str, error: Exception, line: int | None = None) -> None:
+        """One file that trips the scanner must not cost the others."""
+        if self.strict:
+            raise error
+        self.skip(path, f"the scanner failed here ({type(error).__name__}: {error})", line)
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self.paths)
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        return {posixpath.dirname(path) for path in self.named(MANIFEST.pattern)}

@@ -1,0 +1,112 @@
+"""The stand-ins for credentials that guards are tried with."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from detectors.engine.call import Call
+from detectors.engine.text import strings
+from detectors.engine.values import FALSE, NONE, Const, Function, Model, Symbol, Unknown, Value, flatten
+
+ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?type")
+PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
+ROLE_FLAG = re.compile(r"(?i)(?:is_?)?(admin|administrator|super_?user|super_?admin|staff|moderator|manager)\??")
+ROLE_TEST = re.compile(r"(?i)(has|is_?in|in)_?(any_?)?(role|group|authority)s?\??")
+PERMISSION_TEST = re.compile(r"(?i)can\??|has_?(any_?)?(perm|permission|scope|access)s?\??")
+MEMBERSHIP = {"includes", "contains", "has", "include?", "Contains"}
+
+
+def names_in(value: Value | None) -> list[str]:
+    """Strings, and the last names of library constants such as `Role.ADMIN`."""
+    symbols = [one.name for one in flatten([value]) if isinstance(one, Symbol) and one.parent and not one.call]
+    return strings(value) + [name for name in symbols if not name.islower()]
+
+
+class Absent(Model):
+    """A credential that the request does not carry, and whatever is derived from it."""
+
+    live = False
+
+    def truth(self) -> bool:
+        return False
+
+    def equals(self, other: Value) -> bool | None:
+        # Some languages give an empty string for a missing header.
+        return not other.value if isinstance(other, Const) else False if names_in(other) else None
+
+    def member(self, name: str) -> Value:
+        return Const(True) if name.lower().replace("_", "") in ("isanonymous", "isempty") else self
+
+    def invoke(self, method: str, call: Call) -> Value:
+        is_empty_test = re.fullmatch(r"(?i)(is_?)?(nil|blank|empty|none|anonymous|guest)\??", method)
+        return Const(True) if is_empty_test else self
+
+
+@dataclass
+class Asked:
+    """The roles and permissions that a guard looked for."""
+
+    roles: list[str] = field(default_factory=list)
+    permissions: list[str] = field(default_factory=list)
+
+
+class Nobody(Model):
+    """A caller who is signed in but holds no role, and whatever is derived from their credential."""
+
+    live = False
+
+    def __init__(self, asked: Asked, *, certain: bool = True) -> None:
+        self._asked = asked
+        self._certain = certain
+
+    def truth(self) -> bool | None:
+        return self._certain or None
+
+    def equals(self, other: Value) -> bool | None:
+        return False if self._certain and other == NONE else None
+
+    def member(self, name: str) -> Value:
+        if flag := ROLE_FLAG.fullmatch(name):
+            self._asked.roles.append(flag[1].lower())
+            return FALSE
+        if ROLE.fullmatch(name):
+            return NoRole(self._asked.roles)
+        if PERMISSION.fullmatch(name):
+            return NoRole(self._asked.permissions)
+        return Nobody(self._asked, certain=False)
+
+    def invoke(self, method: str, call: Call) -> Value:
+        for test, asked in ((ROLE_TEST, self._asked.roles), (PERMISSION_TEST, self._asked.permissions)):
+            if test.fullmatch(method):
+                return NoRole(asked).invoke("has", call)
+        return self.member(method.removeprefix("get").removeprefix("_"))
+
+
+class NoRole(Model):
+    """A role, or a list of them, that matches nothing and notes what it was compared with."""
+
+    live = False
+
+    def __init__(self, asked: list[str]) -> None:
+        self._asked = asked
+
+    def truth(self) -> None:
+        return None
+
+    def equals(self, other: Value) -> bool | None:
+        names = [name for name in names_in(other) if name]
+        self._asked += names
+        return False if names else None
+
+    def member(self, name: str) -> Value | None:
+        return self if name in ("[]", "name", "value", "slug") else None
+
+    def invoke(self, method: str, call: Call) -> Value:
+        if method in MEMBERSHIP or method.lower() == "equals":
+            answers = [self.equals(argument) for argument in call.arguments]
+            return FALSE if answers and None not in answers else Unknown()
+        callback = call.argument(0)
+        if method in ("some", "any", "find") and isinstance(callback, Function):
+            return call.scope.module.language.ev.call(callback, [self], at=call)
+        return self if method.lower() in ("tolowercase", "touppercase", "lower", "upper", "tostring") else Unknown()

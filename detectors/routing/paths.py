@@ -1,0 +1,93 @@
+"""Brings every way of writing a path parameter to `{name}`."""
+
+import re
+from itertools import count
+
+from detectors.model import JsonSchema
+
+MAX_OPTIONAL_PARTS = 4
+
+_NESTED = r"(?:[^()]|\((?:[^()]|\([^()]*\))*\))*"
+_BRACED = r"(?:[^{}]|\{[^{}]*\})*"
+PARAMETER = re.compile(
+    rf"""
+      \{{\*{{0,2}}(?P<braced>[\w-]+)(?:\.\.\.)?(?:[:=](?P<braced_rule>{_BRACED}?))?(?P<braced_optional>\?)?\}}
+    | <(?:(?P<angled_rule>[^<>:]+):)?(?P<angled>\w+)>
+    | (?<![^/])\[(?P<square_optional>\[)?(?:\.\.\.)?(?P<square>[\w-]+)\]\]?
+    | (?<![\w}}]):(?P<colon>[A-Za-z_]\w*)(?:\((?P<colon_rule>{_NESTED})\)|\{{(?![/.])(?P<colon_braces>{_BRACED})\}})?
+        (?:(?P<colon_optional>\?)|[*+])?
+    | \(\.[*+]\)\??
+    | \*+(?P<star>[A-Za-z_]\w*)?
+    """,
+    re.VERBOSE,
+)
+OPTIONAL_PART = re.compile(r"\{([/.][^{}]*)\}|\((/[^()]*)\)\??")
+REGEX_GROUP = re.compile(rf"\((?:\?P?<(?P<name>\w+)>|(?P<plain>\?:))?(?P<inside>{_NESTED})\)(?P<optional>\?)?")
+REGEX_RUN = re.compile(r"(?:\[[^\]]*\]|\\[dwS]|(?<!\\)\.(?=[*+]))(?:[*+]|\{[\d,]+\})?\??")
+INTEGER_RULE = re.compile(r"(int|long|min\(\d+\))(:.*)?|\^?(\\+d|\[0-9\])[+*]\$?")
+
+
+def normalise(path: str) -> list[tuple[str, dict[str, JsonSchema]]]:
+    """Each path that a pattern stands for, longest first, with the schemas of its parameters."""
+    schemas: dict[str, JsonSchema] = {}
+    optional: list[str] = []
+
+    def rewrite(found: re.Match[str]) -> str:
+        name = found["braced"] or found["angled"] or found["square"] or found["colon"] or found["star"] or "path"
+        name = next(free for n in count(1) if (free := name + (str(n) if n > 1 else "")) not in schemas)
+        schemas[name] = _schema(
+            found["braced_rule"] or found["angled_rule"] or found["colon_rule"] or found["colon_braces"]
+        )
+        if found["braced_optional"] or found["square_optional"] or found["colon_optional"]:
+            optional.append(name)
+        return f"{{{name}}}"
+
+    results = []
+    for variant in _with_and_without_optional_parts(path):
+        schemas, optional = {}, []
+        written = PARAMETER.sub(rewrite, variant)
+        results.append((written, schemas))
+        for name in reversed(optional):
+            written = re.sub(rf"[/.]?\{{{name}\}}", "", written)
+            results.append((written, {kept: schema for kept, schema in schemas.items() if f"{{{kept}}}" in written}))
+    return [(re.sub(r"/{2,}", "/", "/" + written), schemas) for written, schemas in results]
+
+
+def _with_and_without_optional_parts(path: str, depth: int = MAX_OPTIONAL_PARTS) -> list[str]:
+    found = OPTIONAL_PART.search(path)
+    if not found or not depth:
+        return [path]
+    before, after = path[: found.start()], path[found.end() :]
+    variants = (before + (found[1] or found[2]) + after, before + after)
+    return [one for variant in variants for one in _with_and_without_optional_parts(variant, depth - 1)]
+
+
+def _schema(rule: str | None) -> JsonSchema:
+    if rule and INTEGER_RULE.fullmatch(rule):
+        return {"type": "integer"}
+    if rule in ("uuid", "guid"):
+        return {"type": "string", "format": "uuid"}
+    if rule and re.fullmatch(r"[\w-]+(\|[\w-]+)+", rule):
+        return {"type": "string", "enum": rule.split("|")}
+    return {"type": "string"}
+
+
+def from_regex(pattern: str) -> str:
+    """A regular expression for a path, as a path with parameters."""
+
+    def group(found: re.Match[str]) -> str:
+        inside = found["inside"]
+        if found["name"]:
+            return f"{{{found['name']}{':int' if INTEGER_RULE.fullmatch(inside) else ''}}}"
+        if not found["plain"]:
+            return "{param}"
+        return "" if found["optional"] and "(" not in inside else REGEX_GROUP.sub(group, inside).split("|")[0]
+
+    path = REGEX_RUN.sub("{param}", REGEX_GROUP.sub(group, pattern.removeprefix("^").removesuffix("$")))
+    return re.sub(r"\\[AZz]|\\(.)|\?", lambda found: found[1] or "", path)
+
+
+def join(prefix: str, path: str) -> str:
+    if not path or not prefix:
+        return prefix or path
+    return f"{prefix.removesuffix('/')}/{path.removeprefix('/')}"

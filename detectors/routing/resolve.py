@@ -1,0 +1,164 @@
+"""Walks from each root router down its mounts, and turns the routes into endpoints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from detectors.engine.call import Context
+from detectors.engine.text import parts_of, spell
+from detectors.engine.values import Const, Text, Value, flatten
+from detectors.model import Endpoint, JsonSchema, Parameter
+from detectors.routing import paths
+from detectors.routing.guards import Guards, Layer
+from detectors.routing.handlers import Handlers
+from detectors.routing.routers import Mount, Route, Router, Use
+
+if TYPE_CHECKING:
+    from detectors.framework import Scan
+
+MAX_ENDPOINTS = 50_000
+MAX_MOUNTS = 200_000
+
+
+@dataclass(frozen=True)
+class Cover:
+    """Middleware, and the paths that it covers."""
+
+    layer: Layer
+    pattern: re.Pattern[str] | None = None
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where the walk stands."""
+
+    app: str
+    sure: bool
+    prefix: str = ""
+    covers: tuple[Cover, ...] = ()
+    above: tuple[Router, ...] = ()
+
+
+def spellings(path: Value) -> list[tuple[str, bool]]:
+    """The strings that a path may be, and whether each is fully known. An unknown start is a configured base."""
+    found = []
+    for option in flatten([path]):
+        if isinstance(option, Const) and isinstance(option.value, str):
+            found.append((option.value, True))
+        elif isinstance(option, Text):
+            parts = list(parts_of(option))
+            while parts and not isinstance(parts[0], str):
+                del parts[0]
+            if parts and (len(parts) == len(option.parts) or str(parts[0]).startswith("/")):
+                found.append((spell(Text(tuple(parts))), all(isinstance(part, str) for part in parts)))
+    return [one for one in found if one[1]] or found
+
+
+class Resolver:
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._guards = Guards(scan.ev)
+        self._handlers = Handlers(scan)
+        self._found: dict[tuple[str, str, str], Endpoint] = {}
+        self._mounts_left = MAX_MOUNTS
+
+    def endpoints(self) -> list[Endpoint]:
+        routers = list(self._scan.routers)
+        mounted = {entry.router for router in routers for entry in router.entries if isinstance(entry, Mount)}
+        roots = [router for router in routers if router not in mounted and router.entries]
+        app_of = self._scan.project.app_of
+        with_app = {(app_of(root.place.file), root.dialect) for root in roots if root.is_app}
+        for root in sorted(roots, key=lambda root: not root.is_app):
+            app = app_of(root.place.file)
+            start = Position(app, sure=root.is_app or (app, root.dialect) not in with_app)
+            for position in self._under(start, root.prefix):
+                self._walk(root, position)
+        return list(self._found.values())
+
+    def _under(self, position: Position, prefix: Value) -> Iterator[Position]:
+        for text, sure in spellings(prefix) or [("", True)]:
+            yield replace(position, prefix=paths.join(position.prefix, text), sure=position.sure and sure)
+
+    def _walk(self, router: Router, position: Position) -> None:
+        self._mounts_left -= 1
+        if self._mounts_left < 0 or len(self._found) >= MAX_ENDPOINTS:
+            self._scan.project.skip(router.place.file, f"past the limit of {MAX_ENDPOINTS:,} endpoints or its mounts")
+            return
+        position = replace(position, above=(*position.above, router))
+        entries = router.entries
+        if not router.dialect.ordered:
+            entries.sort(key=lambda entry: not isinstance(entry, Use))
+        for entry in entries:
+            if isinstance(entry, Use):
+                position = replace(position, covers=(*position.covers, *self._covers(entry, router, position)))
+            elif isinstance(entry, Route):
+                self._route(entry, router, position)
+            elif entry.router not in position.above:
+                self._mount(entry, router, position)
+
+    def _mount(self, mount: Mount, router: Router, position: Position) -> None:
+        added = self._covers(Use(mount.middleware), router, position)
+        for outer in self._under(replace(position, covers=(*position.covers, *added)), mount.prefix):
+            for inner in [outer] if mount.replaces_prefix else self._under(outer, mount.router.prefix):
+                self._walk(mount.router, inner)
+
+    def _covers(self, use: Use, router: Router, position: Position) -> list[Cover]:
+        covers = []
+        for text, _ in spellings(use.prefix):
+            start = paths.join(position.prefix, text.rstrip("*"))
+            shape = re.escape(paths.normalise(start)[0][0].rstrip("/"))
+            ending = "/?$" if use.exact and text and not text.endswith("*") else "(/|$)"
+            pattern = re.compile(re.sub(r"\\\{.*?\\\}", "[^/]+", shape) + ending) if text.strip("/*") else None
+            for one in use.middleware:
+                covers.append(Cover(Layer(one, one.dialect or router.dialect, shared=True, mounted_at=start), pattern))
+        return covers
+
+    def _route(self, route: Route, router: Router, position: Position) -> None:
+        written = spellings(route.path)
+        if not written or not route.methods:
+            self._scan.project.skip(route.place.file, "a route whose path or method is computed", route.place.line)
+        for text, sure in written:
+            whole = text if route.absolute else paths.join(position.prefix, text)
+            for path, schemas in paths.normalise(whole):
+                path = path if router.dialect.trailing_slash else path.rstrip("/") or "/"
+                for method in route.methods:
+                    key = (position.app, method, re.sub(r"\{[^}]*\}", "{}", path))
+                    if key not in self._found:
+                        endpoint = self._found[key] = Endpoint(method=method, path=path, app=position.app)
+                        endpoint.confidence = "high" if sure and position.sure else "low"
+                        self._fill(endpoint, schemas, route, router, position)
+
+    def _fill(
+        self, endpoint: Endpoint, schemas: dict[str, JsonSchema], route: Route, router: Router, position: Position
+    ) -> None:
+        dialect = router.dialect
+        endpoint.file, endpoint.line = route.place
+        endpoint.framework = dialect.name
+        endpoint.handler = route.handler.name if route.handler else ""
+        layers = [cover.layer for cover in position.covers if not cover.pattern or cover.pattern.match(endpoint.path)]
+        layers += [Layer(one, one.dialect or dialect) for one in route.middleware]
+        file = self._scan.project.files.get(route.place.file) or next(iter(self._scan.project.files.values()))
+        with self._scan.ev.guarded(Context(), file, route.place.line):
+            if route.describe:
+                route.describe(endpoint)
+            self._handlers.describe(endpoint, route, dialect)
+            endpoint.guard = self._guards.of(endpoint, route, dialect, layers)
+        _settle_path_parameters(endpoint, schemas)
+
+
+def _settle_path_parameters(endpoint: Endpoint, schemas: dict[str, JsonSchema]) -> None:
+    """Lists exactly the path's parameters, first. One that was taken for a query parameter is the path's."""
+    declared = {one.name: one.schema for one in endpoint.parameters if one.location in ("path", "query") and one.schema}
+    in_path = [
+        Parameter(name=name, location="path", required=True, schema=_stricter(declared.get(name), schema))
+        for name, schema in schemas.items()
+    ]
+    others = [one for one in endpoint.parameters if one.location != "path"]
+    endpoint.parameters = in_path + [one for one in others if one.location != "query" or one.name not in schemas]
+
+
+def _stricter(declared: JsonSchema | None, from_path: JsonSchema) -> JsonSchema:
+    return declared if declared and declared != {"type": "string"} else from_path

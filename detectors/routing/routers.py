@@ -1,0 +1,113 @@
+"""What frameworks record: routers, and on them routes, mounts and middleware."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from detectors.engine.call import Call, Context, Place
+from detectors.engine.values import Const, Model, Value, flatten
+from detectors.model import Endpoint, Guard
+
+if TYPE_CHECKING:
+    from detectors.framework import Scan
+
+Part = Literal["body", "form", "file", "query", "header", "cookie", "path", "any"]
+"""A part of a request. `any` is the body where there is one, else the query."""
+
+HTTP_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+VERBS = {method.lower(): method for method in HTTP_METHODS} | {"all": "ANY", "any": "ANY", "del": "DELETE"}
+NO_PREFIX = Const("")
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    """How a framework treats its handlers and middleware."""
+
+    name: str
+    inputs: Mapping[str, Part] = field(default_factory=dict)
+    """The symbols that hold parts of the request. `$0` is the first argument: `$0.body`, `flask.request.args`."""
+    next_position: int | None = None
+    """Which argument of a middleware hands the request on. Without one, it refuses by raising or by answering."""
+    ordered: bool = False
+    """Whether middleware covers only what is added after it."""
+    trailing_slash: bool = False
+    """Whether `/a/` and `/a` are different routes."""
+
+
+@dataclass(eq=False)
+class Middleware:
+    """Something that runs before a handler: a value to be judged, or a guard that the framework has read itself.
+
+    A `public` guard lifts those before it.
+    """
+
+    value: Value | None
+    place: Place
+    guard: Guard | None = None
+    dialect: Dialect | None = None
+    """If it is not called the way its router's middleware is."""
+    arguments: Sequence[Value] | None = None
+    """What to call it with, in place of `$0`, `$1` and so on."""
+
+
+def middleware_of(values: Iterable[Value | None], call: Call) -> list[Middleware]:
+    return [Middleware(value, call.place) for value in flatten(values)]
+
+
+@dataclass(eq=False)
+class Route:
+    methods: Sequence[str]
+    path: Value
+    """In any framework's parameter syntax. A list or alternatives give a route each."""
+    place: Place
+    handler: Value | None = None
+    middleware: list[Middleware] = field(default_factory=list)
+    describe: Callable[[Endpoint], None] | None = None
+    """Adds declared parameters, body and responses. What the handler is seen to read fills the gaps."""
+    skips: frozenset[str] = frozenset()
+    """Names of inherited middleware that do not apply."""
+    absolute: bool = False
+    """Whether the path ignores every prefix."""
+
+
+@dataclass(eq=False)
+class Mount:
+    router: Router
+    prefix: Value = NO_PREFIX
+    middleware: list[Middleware] = field(default_factory=list)
+    replaces_prefix: bool = False
+    """Whether the mounted router's own prefix is dropped."""
+
+
+@dataclass(eq=False)
+class Use:
+    """Middleware for a router's routes under a prefix."""
+
+    middleware: list[Middleware]
+    prefix: Value = NO_PREFIX
+    exact: bool = False
+    """Whether the prefix is a whole path, unless it ends in `*`."""
+
+
+class Router(Model):
+    """An application, router, group or controller. One that nothing mounts is a root."""
+
+    def __init__(self, scan: Scan, dialect: Dialect, place: Place, prefix: Value | None = None) -> None:
+        self.scan = scan
+        self.dialect = dialect
+        self.place = place
+        self.prefix = prefix or NO_PREFIX
+        self.is_app = False
+        """Where a project has an app, the routes of a router that is never mounted get low confidence."""
+        self._entries: list[tuple[Route | Mount | Use, Context]] = []
+        scan.routers.append(self)
+
+    def add(self, entry: Route | Mount | Use) -> None:
+        if not self.scan.ev.context.watcher:
+            self._entries.append((entry, self.scan.ev.context))
+
+    @property
+    def entries(self) -> list[Route | Mount | Use]:
+        return [entry for entry, context in self._entries if not context.stale]

@@ -1,0 +1,1 @@
+"""From types and validation libraries to JSON Schema."""

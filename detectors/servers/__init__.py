@@ -1,0 +1,1 @@
+"""One file per server framework: what a route, a mount and a guard look like."""
