@@ -1,5 +1,6 @@
 """Chooses the few changes to a working request that are most likely to show a fault."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -28,6 +29,10 @@ _ACTION_WORDS = frozenset(
     | {"clear", "send", "notify", "refresh", "mark", "run", "execute", "confirm", "logout", "ack", "consume", "create"}
 )
 """A parameter with such a name may turn a read into a write."""
+_USUAL_LIST_PARAMETERS = (
+    (("sort", "sortBy", "order_by", "ordering"), Probe("unknown-sort-key", "no_such_field", "an unknown sort key")),
+    (("limit", "offset", "page", "per_page"), Probe("negative", -1, "a negative number")),
+)
 
 
 class Change(NamedTuple):
@@ -65,6 +70,10 @@ def query_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
         for parameter in endpoint.parameters
         if parameter.location == "query" and not _ACTION_WORDS.intersection(words(parameter.name))
     ]
+    if not parameters and "spec" not in endpoint.origins and re.search(r"[^su]s/?$", endpoint.path):
+        # Middleware often reads a list's sorting and paging, out of the scanner's sight.
+        for (name, *other_names), probe in _USUAL_LIST_PARAMETERS:
+            yield _boundary(f"query.{name}", probe, dict.fromkeys(other_names, probe.value))
     for name in [parameter.name for parameter in parameters if parameter.required][:1]:
         yield Change("negative", "missing-field", f"A request without {name} should be refused.", f"query.{name}")
     invalid = {
@@ -78,7 +87,8 @@ def query_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
     groups: dict[str, list[tuple[str, Probe]]] = defaultdict(list)
     for parameter in parameters:
         for probe in _query_extremes(parameter, values):
-            groups[probe.kind].append((parameter.name, probe))
+            if not (probe.kind == "not-a-number" and "spec" in endpoint.origins):  # a spec's types are no guess
+                groups[probe.kind].append((parameter.name, probe))
     for group in groups.values():
         for start in range(0, len(group), _PARAMETERS_PER_REQUEST):
             (name, probe), *others = group[start : start + _PARAMETERS_PER_REQUEST]
@@ -88,6 +98,8 @@ def query_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
 def _query_extremes(parameter: Parameter, values: Values) -> list[Probe]:
     probes = boundary_values(parameter.schema, parameter.name, values, as_text=True)
     flat = resolve(parameter.schema, values.definitions)
+    if flat.get("format") == "date-time":  # many servers take this, and then cannot compare it
+        probes.append(Probe("no-time-zone", "2024-01-15T10:30:00", "a time without a zone"))
     if picky := [probe for probe in probes if probe.kind in ("unknown-sort-key", "impossible-date")]:
         # The server will refuse other text here, and with it the whole group.
         return picky + [probe for probe in probes if probe.kind == "earliest-date"]

@@ -5,9 +5,11 @@ import json
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from api_mcp.model.plan import Case, Plan
+
+_DEFAULTS = asdict(Case(method="", path=""))
 
 
 def digest(*parts: Any) -> str:
@@ -15,7 +17,8 @@ def digest(*parts: Any) -> str:
 
 
 def content_digest(case: Case) -> str:
-    return digest(msgspec.to_builtins(replace(case, id="", origin="generated", enabled=True)))
+    content = asdict(replace(case, id="", origin="generated", enabled=True))
+    return digest(msgspec.to_builtins({name: value for name, value in content.items() if value != _DEFAULTS[name]}))
 
 
 def with_edits(fresh: list[Case], saved: Plan) -> Plan:

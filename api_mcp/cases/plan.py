@@ -45,8 +45,9 @@ def validate_cases(cases: Iterable[Case], inventory: Inventory) -> tuple[list[Ca
         try:
             accepted.append(reviewer.accept(case))
         except Refused as refusal:
-            path = case.path.partition("?")[0]
-            refusals.append(f"Case {case.id or number} ({case.method} {path}) was refused. {refusal}")
+            if case.enabled:
+                path = case.path.partition("?")[0]
+                refusals.append(f"Case {case.id or number} ({case.method} {path}) was refused. {refusal}")
     return accepted, refusals
 
 

@@ -100,7 +100,9 @@ def _number(value: Any) -> int | float | None:
 
 
 def _values(raw: dict[str, Any], types: list[str]) -> JsonSchema:
-    schema = {keyword: _as_declared(raw[keyword], types) for keyword in ("const", "default") if keyword in raw}
+    schema: JsonSchema = {
+        keyword: _as_declared(raw[keyword], types) for keyword in ("const", "default") if keyword in raw
+    }
     if isinstance(raw.get("enum"), list) and raw["enum"]:
         options = [_as_declared(option, types) for option in raw["enum"]]
         if "array" in types and not any(isinstance(option, list) for option in options):

@@ -107,7 +107,7 @@ class MessageReader:
 def _preferred(media_types: Iterable[str]) -> str:
     def rank(media_type: str) -> tuple[bool, ...]:
         bare = _sendable(media_type)
-        return bare == _JSON, "json" in bare, bare == _FORM, bare == _MULTIPART
+        return media_type == _JSON, bare == _JSON, "json" in bare, bare == _FORM, bare == _MULTIPART
 
     return max(media_types, key=rank, default=_JSON)
 

@@ -63,9 +63,9 @@ def matching(pattern: str, shortest: int, random: Random) -> Iterator[str]:
         try:
             with warnings.catch_warnings(action="ignore"):
                 text = xeger.xeger(translated)
-        except (_TooLong, IndexError, KeyError):
+        except (IndexError, KeyError):
             continue
-        except (re.error, OverflowError, RecursionError):
+        except (_TooLong, re.error, OverflowError, RecursionError):
             return
         yield text
 

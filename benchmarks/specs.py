@@ -1,0 +1,125 @@
+"""Loads every spec in a folder and counts the operations that get a request valid by their own schema.
+
+    python benchmarks/specs.py FOLDER [--sample 300] [--plan] [--misses]
+
+The `jsonschema` package judges the values, since the generator relies on another validator. It is
+given the schemas as their author wrote them, so a constraint that the loader loses shows as a miss.
+"""
+
+import argparse
+import random
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from openapi_schema_validator import OAS30WriteValidator
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from api_mcp.cases.plan import make_plan
+from api_mcp.cases.values import Values
+from api_mcp.errors import InputError
+from api_mcp.openapi.documents import parse_document
+from api_mcp.openapi.load import METHODS, load_spec, spec_version
+from api_mcp.openapi.references import BrokenReference, Node, References
+from detectors.model import Endpoint
+
+
+class Judge:
+    """Holds values against the document itself."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._root = Node(document, "spec")
+        self._references = References(self._root, project=None)
+        dialect = Draft202012Validator if spec_version(document).startswith("3.1") else OAS30WriteValidator
+        registry = Registry().with_resource("", DRAFT202012.create_resource({}))
+        self._validator = dialect(document, registry=registry)
+
+    def operations(self) -> Iterator[tuple[Node, Node]]:
+        for path, node in self._root.at("paths").entries():
+            path_item = Node(None, "") if path.startswith("x-") else self._follow(node)
+            yield from ((path_item, operation) for key, operation in path_item.entries() if key.lower() in METHODS)
+
+    def misses(self, endpoint: Endpoint, path_item: Node, operation: Node, values: Values) -> Iterator[str]:
+        listed = (*path_item.at("parameters").members(), *operation.at("parameters").members())
+        declared = {(node.at("in").text, node.at("name").text): node for node in map(self._follow, listed)}
+        for parameter in endpoint.parameters:
+            if parameter.required and (node := declared.get((parameter.location, parameter.name))):
+                yield from self._check(
+                    node.at("schema"), values.valid(parameter.schema, parameter.name), parameter.name
+                )
+        if endpoint.body:
+            holders = [node for (location, _), node in declared.items() if location == "body"]
+            content = self._follow(operation.at("requestBody")).at("content")
+            holders += [node for media, node in content.entries() if media.lower().startswith(endpoint.body.media_type)]
+            for holder in (
+                holders[:1]
+                if endpoint.body.media_type not in content.mapping
+                else [content.at(endpoint.body.media_type)]
+            ):
+                yield from self._check(holder.at("schema"), values.valid(endpoint.body.schema), "body")
+
+    def _follow(self, node: Node) -> Node:
+        try:
+            return self._references.follow(node)
+        except BrokenReference:
+            return Node(None, node.file)
+
+    def _check(self, schema: Node, value: Any, name: str) -> Iterator[str]:
+        try:
+            for error in self._validator.evolve(schema=schema.mapping).iter_errors(value):
+                yield f"{name}: {error.message[:160]}"
+        except (re.error, Unresolvable, RecursionError, TypeError) as error:
+            yield f"unjudged: {name}: {type(error).__name__}"
+
+
+def measure(file: Path, folder: Path, options: argparse.Namespace) -> Counter[str]:
+    started = time.process_time()
+    try:
+        inventory = load_spec(file, folder)
+    except InputError as error:
+        print(f"refused: {error.cause}")
+        return Counter(refused=1)
+    counts = Counter(specs=1, operations=len(inventory.endpoints))
+    counts["load ms"] = round((time.process_time() - started) * 1000)
+    if options.plan:
+        started = time.process_time()
+        counts["cases"] = len(make_plan(inventory).cases)
+        counts["plan ms"] = round((time.process_time() - started) * 1000)
+
+    judge = Judge(parse_document(file.read_bytes(), file.name))
+    values = Values(inventory.definitions, marker="bench")
+    for endpoint, (path_item, operation) in zip(inventory.endpoints, judge.operations(), strict=True):
+        misses = list(judge.misses(endpoint, path_item, operation, values))
+        invalid = [miss for miss in misses if not miss.startswith("unjudged")]
+        counts["invalid" if invalid else "unjudged" if misses else "valid"] += 1
+        if misses and options.misses:
+            print(f"{file.relative_to(folder)}  {endpoint.key}  {(invalid or misses)[0]}")
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sample", type=int, help="take this many files at random")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--plan", action="store_true", help="also generate each spec's cases")
+    parser.add_argument("--misses", action="store_true", help="list the operations without a valid request")
+    options = parser.parse_args()
+
+    folder = options.folder.resolve()
+    files = sorted(path for path in folder.rglob("*") if path.suffix in (".json", ".yaml", ".yml") and path.is_file())
+    if options.sample:
+        files = random.Random(options.seed).sample(files, min(options.sample, len(files)))
+    totals = sum((measure(file, folder, options) for file in files), Counter[str]())
+    print(", ".join(f"{name} {number}" for name, number in totals.items()))
+    print(f"valid requests: {totals['valid'] / max(totals['operations'], 1):.2%} of operations")
+
+
+if __name__ == "__main__":
+    main()
