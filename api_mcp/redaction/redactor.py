@@ -24,6 +24,8 @@ _STRUCTURAL_FIELDS = frozenset({
     "status", "outcome", "category", "origin", "origins", "severity", "confidence", "history", "fail_on", "access",
     "location", "started", "project", "matrix", "exchanges",
 })  # fmt: skip
+_LONGEST_REMEMBERED = 300
+"""Headers, reasons and error bodies repeat thousands of times in a run."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SCHEME = re.compile(r"(Bearer|Basic|Token|JWT|ApiKey|Key) ", re.IGNORECASE)
 _COOKIE_VALUE = re.compile(r"(?<==)[^;]+")
@@ -73,9 +75,12 @@ class Redactor:
 
     def scrub(self, text: str) -> str:
         """For our own prose, which may quote a server."""
-        if text not in self._scrubbed:
-            self._scrubbed[text] = _SURROGATE.sub("\ufffd", MASK.join(self.known.split(mask_shapes(text))))
-        return self._scrubbed[text]
+        if text in self._scrubbed:
+            return self._scrubbed[text]
+        scrubbed = _SURROGATE.sub("\ufffd", MASK.join(self.known.split(mask_shapes(text))))
+        if len(text) <= _LONGEST_REMEMBERED:
+            self._scrubbed[text] = scrubbed
+        return scrubbed
 
     def scrub_data(self, text: str) -> str:
         """For a body or a URL, where the name of a field also marks a secret."""

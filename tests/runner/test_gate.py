@@ -24,22 +24,24 @@ def gate_for(*routes, **options):
     ("kind", "keys"),
     {
         "read": "GET /reports/deleted-notes, GET /notes/{id}, GET /password-reset-history, GET /transfer/{id}, "
-        "GET /updates, GET /runs/{id}/logs, GET /senders, GET /users/{id}/followers, HEAD /notes, GET /import-errors",
+        "GET /updates, GET /runs/{id}/logs, GET /senders, GET /users/{id}/followers, HEAD /notes, GET /import-errors, "
+        "GET /addresses, GET /changelog, GET /editors, GET /server/check-update",
         "query": "POST /notes/search, POST /dags/{id}/dagRuns/list, POST /backfills/dry_run, POST /graphql",
         "create": "POST /notes, POST /pet, POST /notes/{id}/comments, POST /items/{collection}, POST /note/create, "
         "POST /auth/register, POST /users/signup",
         "change": "PUT /notes/{id}, DELETE /notes/{id}, POST /notes/{id}, POST /notes/{id}/archive, DELETE /notes, "
         "PATCH /notes, PUT /pet, GET /notes/{id}/delete, GET /deleteNote, POST /notes/bulk-delete, POST /notes/update, "
         "POST /users/{id}/roles, POST /dags/{id}/clearTaskInstances, GET /users/{id}/block, GET /notes/delete/{id}, "
+        "GET /deleteuser/{id}, POST /devices/{id}/generate_credentials, POST /authenticationProviders.delete, "
         "POST /jobs/{id}:cancel, PUT /users/{id}/password, POST /users/{id}/settings",
         "setting": "PATCH /settings, PUT /users/me, POST /settings, POST /profile/update, PUT /me/preferences",
         "action": "POST /contact, GET /newsletter/send, POST /cache/clear, POST /auth/forgot-password, DELETE /cache",
         "sign-in": "POST /auth/login, POST /auth/token, POST /sign-in",
         "sign-out": "GET /account/signout, POST /auth/logout, GET /sign_out, POST /auth/refresh, DELETE /session",
         "account": "POST /auth/change-password, DELETE /users/me, POST /users/me/tfa/enable, PUT /me/password, "
-        "POST /account/deactivate, POST /account/delete",
+        "POST /settings/generate-api-token, POST /account/deactivate, POST /account/delete",
         "wipe": "POST /admin/reset, GET /createdb, POST /schema/apply, GET /reset/db, POST /notes/archive-all, "
-        "POST /shutdown, DELETE /db/purge",
+        "POST /documents.empty_trash, POST /shutdown, DELETE /db/purge",
     }.items(),
 )
 def test_an_endpoint_is_known_by_its_name(kind, keys):

@@ -110,6 +110,14 @@ async def test_fields_come_from_the_declared_body(body, expected):
     expected = expected or {"user": {"email": ANN.email, "password": PASSWORD}}
     replies = {"POST /sessions": json_login(201, {"token": TOKEN}, expected=expected), "GET /me": guarded()}
     others = [route(f"POST {path}", body=body) for path in ("/users", "/auth/register", "/auth/reset-password")]
+    others += [
+        "POST /mobile/push-token",
+        "POST /stripe/checkout-session",
+        "POST /api-keys/tokens",
+        "GET /api-keys/tokens",
+    ]
+    _, mock = await failure(replies, [*others, "GET /me"])
+    assert attempts(mock) == 0
     _, mock = await signed_in(replies, [*others, route("POST /sessions", body=body), "GET /me"])
     assert [key for key in mock.keys if key.startswith("POST")] == ["POST /sessions"]
 

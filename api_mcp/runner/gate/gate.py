@@ -120,13 +120,13 @@ class Gate:
             return None
         if kind in ("create", "change"):
             return self._object_trespass(request, kind)
+        if kind in ("sign-in", "sign-out") and not (identity.password or identity.is_anonymous):
+            return Refusal("It could end a ready credential, which cannot be renewed.", "Give the role a password.")
         is_own_user = self.owned.marker in identity.username
-        reason = None
         if kind == "sign-in":
             reason = writes.password_guess(request, identity, self.owned)
         elif kind == "sign-out":
-            if not (identity.password or identity.is_anonymous):
-                return Refusal("It would end a ready credential, which cannot be renewed.", "Give the role a password.")
+            reason = None
         elif kind == "account" and not is_own_user:
             reason = "It could change a given user's credentials or end the account."
         else:

@@ -26,6 +26,11 @@ Kind = Literal[
 ]
 
 _VERBS = said.CHANGING | said.UPDATING | said.CREATING
+_EXTENSION = re.compile(r"\.(json|xml|php|html?|aspx?|do|action)$")
+_GLUED_VERB = re.compile(
+    r"(delete|remove|destroy|reset|update|send|clear|cancel|create|add|edit|change|forgot)"
+    r"(?!(?:[eo]?rs?|l?ed|t?l?ing|ances?|l?ations?|ress(?:es)?|it?ions?|orials?|logs?|sets?|ons)$)([a-z]{3,})"
+)
 _NEEDS_NO_LEAVE = ("read", "query", "create", "change")
 
 
@@ -42,27 +47,24 @@ class _Name:
 
     def __init__(self, endpoint: Endpoint) -> None:
         parts = segments(endpoint.path)
-        fixed = [part for part in parts if "{" not in part]
+        fixed = [_EXTENSION.sub("", part) for part in parts if "{" not in part]
         self.has_id = len(fixed) < len(parts)
         self.ends_in_id = bool(parts) and "{" in parts[-1]
         self.follows_id = len(parts) > 1 and "{" in parts[-2] and not self.ends_in_id
-        self.last = re.sub(r"\.\w{2,4}$", "", fixed[-1]) if fixed else ""
+        self.last = fixed[-1] if fixed else ""
         self.is_plural = noun(self.last) != squashed(self.last)
-        self.handler = words(re.split(r"[.#@:]", endpoint.handler)[-1])
+        self.handler = _words(re.split(r"[.#@:]", endpoint.handler)[-1])
         self.handler_terms = _terms("-".join(self.handler))
         self.terms = {term for part in fixed[-3:] for term in _terms(part)}
         self.last_terms = _terms(self.last)
         self.effects = {word for effect in endpoint.effects for word in words(effect)}
-        # A verb opens or closes the last segment, is a segment by itself, or follows an ID as in `/{id}:cancel`.
-        last_words = words(self.last)
-        is_report = bool(last_words) and last_words[-1] in said.REPORTING and last_words[0] not in said.UPDATING
-        self.verbs = {squashed(part) for part in fixed[-2:-1]} - said.NOUN_OR_VERB
-        self.verbs.update(words(parts[-1].rpartition("}")[2]) if self.ends_in_id else ())
-        if is_report and (len(last_words) == 1 or endpoint.method in READS):
-            self.verbs.clear()
-        else:
-            self.verbs.update([*last_words[:1], *last_words[-1:], squashed(self.last)])
-        self.verbs.update(self.handler[:1])
+        self.verbs = set(self.handler[:1])
+        last_words = _words(self.last)
+        is_report = not said.REPORTING.isdisjoint(last_words[-1:]) or not said.ASKING.isdisjoint(last_words[:1])
+        if not (is_report and endpoint.method in READS and said.UPDATING.isdisjoint(last_words[:1])):
+            # A verb is in the last segment, is the one before it, or follows an ID as in `/{id}:cancel`.
+            self.verbs.update([*last_words, squashed(self.last), *map(squashed, fixed[-2:-1])])
+            self.verbs.update(words(parts[-1].rpartition("}")[2]) if self.ends_in_id else ())
 
     def says(self, vocabulary: frozenset[str]) -> bool:
         return not vocabulary.isdisjoint(self.verbs)
@@ -108,6 +110,7 @@ class Impacts:
         is_collection = path_shape in self._collections
         is_single = name.ends_with(said.SETTINGS) or squashed(name.last) in said.CALLER
         if method == "POST":
+            is_single |= name.mentions(said.SETTINGS) and not is_collection
             return _post_kind(name, is_collection or (name.is_plural and not name.ends_in_id), is_single)
         if name.has_id:
             return "change"
@@ -137,12 +140,13 @@ def _credential_kind(method: str, name: _Name) -> Kind | None:
         return "sign-out"
     if name.mentions(said.SECOND_FACTOR | {"password", "passwd"}):
         return "action" if name.mentions(said.ASKING_FOR_HELP) and not name.says(said.UPDATING) else "account"
+    if name.mentions({"token", "key", "secret"}) and name.says(said.LOCKING_OUT | {"generate"}):
+        return "account"
     if (is_about_session and "refresh" in name.terms) or squashed(name.last) == "refresh":
         return "sign-out"
     if method == "DELETE" and squashed(name.last) in said.SESSION:
         return "sign-out"
-    is_login = name.ends_with(said.SIGNING_IN) or squashed(name.last) in said.SESSION
-    return "sign-in" if method == "POST" and is_login else None
+    return "sign-in" if method == "POST" and names_a_login(name.last) and not name.says(said.CHANGING) else None
 
 
 def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
@@ -153,7 +157,7 @@ def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
         return "change"
     if is_single and not name.has_id and not name.says(said.CHANGING - said.UPDATING):
         return "setting"
-    opens_with_verb = len(words(name.last)) > 1 and words(name.last)[0] in said.NOUN_OR_VERB
+    opens_with_verb = len(words(name.last)) > 1 and words(name.last)[0] in said.NOUN_OR_VERB | said.PROCESSING
     is_creation = is_collection or name.says(said.CREATING) or name.ends_with(said.REGISTERING)
     if is_creation and not changes_something and not opens_with_verb and name.effects.isdisjoint(said.WIPING):
         return "change" if name.ends_in_id and not is_collection else "create"
@@ -176,9 +180,20 @@ def _action_kind(name: _Name) -> Kind:
     return "change" if deletes or name.says(said.UPDATING) else "action"
 
 
+def _words(name: str) -> tuple[str, ...]:
+    """`deleteuser` is two words, and `address` is one."""
+    glued = ((word, _GLUED_VERB.fullmatch(word)) for word in words(name))
+    return tuple(part for word, match in glued for part in (match.groups() if match else [word]))
+
+
+def names_a_login(segment: str) -> bool:
+    """True of `sign-in`, `login_check` and `token`; false of `push-token`."""
+    return squashed(segment) in said.SESSION | said.TOKEN_ISSUING or not said.SIGNING_IN.isdisjoint(_terms(segment))
+
+
 def _terms(segment: str) -> set[str]:
     """Its words, and each two neighbours joined: `sign-out` holds `signout`."""
-    parts = words(segment)
+    parts = _words(segment)
     return {*parts, *map(singular, parts), *map("".join, pairwise(parts)), squashed(segment)}
 
 
@@ -186,7 +201,7 @@ def _terms(segment: str) -> set[str]:
 def resource_of(template: str) -> str:
     """The kind of object that a path is about: `note` for `/notes/{id}`, `/notes/create` and `/deleteNote`."""
     for part in reversed(segments(template)):
-        nouns = [word for word in words(part) if word not in _VERBS and word not in said.REGISTERING]
+        nouns = [word for word in _words(part) if word not in _VERBS and word not in said.REGISTERING]
         if nouns and "{" not in part:
             return singular("".join(nouns))
     return ""

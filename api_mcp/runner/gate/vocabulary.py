@@ -8,14 +8,15 @@ def _set(text: str) -> frozenset[str]:
 DELETING = _set("delete del remove destroy erase")
 WIPING = _set(
     "drop purge wipe truncate clear flush reset prune cleanup clean seed reseed populate restore migrate rollback "
-    "shutdown restart reboot kill createdb initdb resetdb dropdb seeddb reinstall uninstall"
+    "shutdown restart reboot kill createdb initdb resetdb dropdb seeddb reinstall uninstall empty "
+    "housekeeping"
 )
 UPDATING = _set("update edit modify change patch rename move merge replace")
 CREATING = _set("create add new upload insert")
 LOCKING_OUT = _set("deactivate disable suspend ban revoke rotate regenerate impersonate")
 ACTING = _set(
     "send resend cancel approve reject activate enable unban unblock unlock subscribe unsubscribe unfollow toggle "
-    "publish unpublish increment decrement confirm accept promote demote execute refresh renew"
+    "publish unpublish terminate increment decrement confirm accept promote demote execute refresh renew"
 )
 CHANGING = DELETING | WIPING | LOCKING_OUT | ACTING | (UPDATING - {"edit", "change", "patch", "merge"})
 """Verbs that mark a side effect even in a GET."""
@@ -24,24 +25,27 @@ NOUN_OR_VERB = _set(
     "leave close complete archive unarchive retry pause resume mark set checkout"
 )
 """These name an action only right after an ID, as in `/users/{id}/block`."""
-READING = _set("get list show find fetch read view index retrieve is has can")
+PROCESSING = _set("generate save import analyze process apply assign scan")
+ASKING = _set("get is has can check")
+READING = ASKING | _set("list show find fetch read view index retrieve")
 QUERYING = _set("search query list count filter lookup validate check preview dryrun diff calculate estimate graphql")
 REPORTING = _set(
     "history status state log logs requests reasons policy policies stats statistics count preview queue jobs "
-    "options settings form rate rates date dates report reports types"
+    "options settings form rate rates date dates report reports types check validate"
 )
 """`/reset-history` is about resets and performs none."""
 
-SIGNING_IN = _set("login logon signin authenticate authentication authorize")
+SIGNING_IN = _set("login logon signin authenticate")
 SIGNING_OUT = _set("logout logoff signout signoff logoutall")
 SESSION = _set("session auth token jwt oauth login authentication")
+TOKEN_ISSUING = _set("accesstoken authtoken gettoken obtaintoken tokenauth apitokenauth")
 REGISTERING = _set("register signup registration")
 SECOND_FACTOR = _set("2fa mfa tfa otp totp twofactor")
 ASKING_FOR_HELP = _set("forgot forget forgotten request recover lost")
 CALLER = _set("me self my current currentuser account profile")
 SETTINGS = _set("settings setting config configuration preferences prefs options")
 PRIVILEGES = _set("role permission privilege grant ban suspension password credential owner")
-WHOLESALE = _set("all everything database db schema snapshot")
+WHOLESALE = _set("all everything database db schema snapshot maintenance setup install")
 NOT_A_NAMESPACE = _set("api rest admin internal public me my id by")
 
 CREDENTIAL_FIELDS = _set(

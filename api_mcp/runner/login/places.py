@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from api_mcp.cases.schemas import resolve
 from api_mcp.paths import parameter_names, segments
 from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.gate.impact import names_a_login
 from api_mcp.runner.login.bodies import asks_for_password
 from api_mcp.runner.meaning import is_login_place
 from api_mcp.runner.prefixes import common_prefixes
@@ -26,7 +28,7 @@ _OTHER_BUSINESS = (
     | said.SIGNING_OUT
     | said.CHANGING
     | said.UPDATING
-    | {"forgot", "verify", "callback", "invite", "blacklist", "introspect", "magic", "validate", "check", "setup"}
+    | {"forgot", "verify", "callback", "invite", "blacklist", "introspect", "magic", "validate", "setup"}
 )
 _SIDE_DOORS = frozenset({"admin", "cli", "ldap", "saml", "sso", "google", "github", "facebook", "apple", "share"})
 
@@ -99,33 +101,31 @@ def csrf_endpoint(inventory: Inventory) -> Endpoint | None:
 
 
 def _score(endpoint: Endpoint, inventory: Inventory, role: str) -> int:
+    """Zero unless it is a login: a read-only run must not post to anything else."""
     parts = segments(endpoint.path)
     if endpoint.method not in ("POST", "ANY") or parameter_names(endpoint.path) or not parts:
         return 0
     terms = {*words(endpoint.path), *map(squashed, parts), *map(noun, parts)}
     if terms & (_OTHER_BUSINESS | said.SECOND_FACTOR):
         return 0
-    takes_password = endpoint.body is not None and asks_for_password(endpoint.body.schema, inventory.definitions)
-    last = {*words(parts[-1]), squashed(parts[-1])}
-    handler = {*words(endpoint.handler), squashed(endpoint.handler)}
-    if last & (said.SIGNING_IN - {"authorize"}):
-        score = 8
-    elif takes_password and (handler & said.SIGNING_IN or terms & said.SIGNING_IN):
-        score = 6
-    elif takes_password and terms & said.SESSION and noun(parts[-1]) not in ("user", "password", "account"):
-        score = 5
-    elif last & said.SESSION and not _has_other_fields(endpoint) and endpoint.guard.access in ("public", "unknown"):
-        score = 4  # but not `/sessions` or `/tokens`, which may be ordinary resources
-    elif squashed(parts[-1]) == "create" and "jwt" in terms:
-        score = 4
+    last, body = parts[-1], endpoint.body
+    if body and asks_for_password(body.schema, inventory.definitions):
+        names_account = noun(last) in ("user", "password", "account") and not names_a_login(endpoint.handler)
+        is_login = (
+            names_a_login(last) or names_a_login(endpoint.handler) or (terms & said.SESSION and not names_account)
+        )
+        score = 10 + 4 * names_a_login(last) if is_login else 0
+    elif body and resolve(body.schema, inventory.definitions).get("required"):
+        score = 0  # it takes something other than a password
+    elif names_a_login(last) or (squashed(last) == "create" and "jwt" in terms):
+        score = 9 if terms & said.SIGNING_IN else 6
     else:
-        return 0
+        # `/sessions` and `/tokens` are ordinary resources if they can be listed.
+        is_candidate = noun(last) in ("session", "token")
+        is_listed = is_candidate and any(other.key == f"GET {endpoint.path}" for other in inventory.endpoints)
+        score = 4 if is_candidate and not is_listed else 0
     side_doors = terms & _SIDE_DOORS - set(words(role))
-    return score + 2 * takes_password + bool(terms & set(words(role))) - 3 * bool(side_doors)
-
-
-def _has_other_fields(endpoint: Endpoint) -> bool:
-    return endpoint.body is not None and bool(endpoint.body.schema.get("required") or "$ref" in endpoint.body.schema)
+    return score and score + bool(terms & set(words(role))) - 3 * bool(side_doors)
 
 
 _OAUTH_BODY = Body(
