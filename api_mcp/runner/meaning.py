@@ -22,6 +22,7 @@ _LOGOUT_WORDS = re.compile(r"(log|sign)[ _-]?out", re.IGNORECASE)
 SIGNED_OUT = re.compile(
     r"unauthenticated|not (authenticated|logged|signed)|(please|must|need to) (be )?(log|sign)"
     r"|(log ?in|sign ?in|authentication|auth)[ _](is )?(required|first)"
+    r"|(invalid|incorrect|wrong) (user ?name|e-?mail)\W+((or|and) )?password"
     r"|(invalid|bad) (signature|jwt)|signature (verification|has)|jwt (expired|malformed|must)"
     r"|(invalid|missing|bad|no|expired|revoked|malformed)[ _](\w+[ _])?(token|session|credential|api.?key|authoriz)"
     r"|(token|session|credentials?)[ _](\w+ ){0,2}(invalid|missing|expired|revoked|required|not (valid|provided))",

@@ -9,7 +9,7 @@ from api_mcp.model.settings import Role
 from api_mcp.runner.curl import variable
 from api_mcp.runner.messages import MULTIPART, Request, Upload
 from detectors.model import SecurityScheme
-from tests.support.sessions import NOT_FOUND, inventory_of, route, session_with
+from tests.support.sessions import inventory_of, route, session_with
 
 pytestmark = [
     pytest.mark.anyio,
@@ -31,7 +31,10 @@ async def replayed(request, tmp_path, token=None, routes=()):
     """What the mock got from the session, and then from the pasted command."""
     role = Role(role="team lead", token=TOKEN, cookies={"sid": "cookie-value-1"})
     settings = {"roles": [role], "gateway_headers": {"X-Gate": "gate-value-1"}, "include_writes": True}
-    async with session_with(lambda _: NOT_FOUND, routes, **settings) as (session, mock):
+    async with session_with({"GET /me": lambda got: (200 if got.query else 401, {})}, routes, **settings) as (
+        session,
+        mock,
+    ):
         identity = session.identities[0].with_token(token) if token else session.identities[0]
         command = session.redactor.scrub(session.curl(await session.send(request, identity)))
         assert not any(secret in command for secret in ("value-1", TOKEN.split(".")[1], "\n"))
@@ -56,7 +59,7 @@ async def test_a_pasted_command_sends_the_same_request(request_, tmp_path):
 
 
 async def test_a_key_in_the_query_comes_from_the_environment(tmp_path):
-    inventory = inventory_of(security=[SecurityScheme(kind="query", name="key")])
+    inventory = inventory_of("GET /me", security=[SecurityScheme(kind="query", name="key")])
     sent, pasted = await replayed(Request(route("GET /notes"), query={"a": 1}), tmp_path, routes=inventory)
     assert pasted == sent and TOKEN in sent[1]
 

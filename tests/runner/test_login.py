@@ -228,6 +228,24 @@ async def test_basic_authentication():
     assert "Basic" in detail and sum("Authorization" in request.headers for request in mock.requests) == 1
 
 
+async def test_a_wrong_basic_password_is_not_taken_for_a_user_without_rights():
+    def me(request):
+        return 403, {"detail": "No." if request.headers.get("Authorization") else "Who are you?"}
+
+    wrong = Role(role="admin", username="ann", password="wrong")
+    _, mock = await failure({"GET /me": me, "GET /notes": me}, ["GET /me", "GET /notes"], [wrong])
+    assert sum("YW5u" in request.headers.get("Authorization", "") for request in mock.requests) == 1
+
+
+async def test_a_conventional_login_that_django_wants_with_a_slash():
+    replies = {
+        "POST /token": (500, "<h1>You have APPEND_SLASH set</h1>"),
+        "POST /token/": lambda request: (200, {"access": TOKEN}) if request.json else (400, {}),
+        "GET /me": guarded(),
+    }
+    assert attempts((await signed_in(replies, ["GET /me"]))[1]) == 1
+
+
 async def test_a_token_in_exchange_for_basic():
     def login(request):
         return (200, {"token": TOKEN}) if request.headers.get("Authorization") == BASIC else CHALLENGE
@@ -344,7 +362,7 @@ async def test_a_failed_login_spends_few_attempts_and_says_why(reply, most, advi
 
 
 async def test_no_login_and_no_credential():
-    assert "No login endpoint" in (await failure({"GET /me": DENIED}, ["GET /me"]))[0]
+    assert "No login was found" in (await failure({"GET /me": DENIED}, ["GET /me"]))[0]
     assert "no credential" in (await failure({"GET /me": DENIED}, ["GET /me"], [Role(role="a")]))[0]
 
 

@@ -163,6 +163,26 @@ def test_an_existing_object_that_is_listed_under_an_own_one_stays_foreign(regist
     assert not register.owned.claim_part(register.answer("GET /folders/{f}/files", [{"id": 7, "folder": 4}], f=4), 7)
 
 
+def test_an_object_that_only_a_later_read_shows(register):
+    register.answer("GET /notes", [{"id": 1}])
+    cause = register.answer("POST /notes", None, 201)
+    notes = [{"id": 1, "title": register.marker}, {"id": 2, "title": "Menu"}, {"id": 3, "title": register.marker}]
+    listing = register.answer("GET /notes", notes)
+    assert [value for value in (1, 2, 3) if register.owned.claim_shown(cause, listing, value)] == [3]
+    assert register.owned.claim_shown(cause, register.answer("GET /notes/{id}", notes[2], id=3), 3)
+    assert register.allows("DELETE /notes/{id}", id=3)
+    register.owned.release(cause)
+    assert not register.allows("DELETE /notes/{id}", id=3)
+
+
+def test_a_link_may_change_only_between_two_own_objects(register):
+    register.create("POST /teams", 4)
+    register.create("POST /users", 9)
+    pairs = [(team, user) for team in (1, 4) for user in (1, 9)]
+    link = "PUT /teams/{team}/members/{userId}"
+    assert [pair for pair in pairs if register.allows(link, team=pair[0], userId=pair[1])] == [(4, 9)]
+
+
 def test_a_leftover_is_adopted_only_if_it_carries_the_old_marker(register):
     old = Register().marker
     assert not register.owned.adopt(register.answer("GET /notes/{id}", {"id": 1, "title": "Menu"}, id=1), old)

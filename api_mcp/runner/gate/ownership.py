@@ -79,15 +79,17 @@ class OwnObjects:
         holder = self._holder(creation, text, resource_of(collection))
         if holder is None or (creation.status != 201 and not self._bears_marker(holder[1], text, self.marker)):
             return False
-        earlier = [
-            sighting
-            for sighting, moment in self._first_seen.get((resource_of(collection), text), {}).items()
-            if moment <= creation.started
-        ]
-        if any(_may_be_same_place(sighting.parents, parents) for sighting in earlier):
+        return self._add_if_new(text, creation, collection, parents, holder)
+
+    def claim_shown(self, cause: Answer, showing: Answer, value: Any) -> bool:
+        """Register an object that a write did not return, and that a later read shows with the marker."""
+        text, collection, parents = as_text(value), showing.request.endpoint.path, _path_values(showing.request)
+        if text in parents[-1:]:
+            collection, parents = _before_last_parameter(collection), parents[:-1]
+        holder = self._holder(showing, text, resource_of(collection)) if showing.served else None
+        if cause.request.method in READS or holder is None or not self._bears_marker(holder[1], text, self.marker):
             return False
-        self._add(text, _Claim(creation, collection, parents, *holder, is_unique=not earlier))
-        return True
+        return self._add_if_new(text, cause, collection, parents, holder)
 
     def claim_part(self, listing: Answer, value: Any) -> bool:
         """Register an item that came into being with an own object: it is listed under it, and refers to it."""
@@ -127,7 +129,13 @@ class OwnObjects:
 
     def owns_target(self, request: Request) -> bool:
         """Whether the last value in the path names an object of the run's own."""
-        return self._owns_parameter(request, parameter_names(request.endpoint.path)[-1])
+        *parents, last = parameter_names(request.endpoint.path)
+        if self._owns_parameter(request, last):
+            return True
+        # `/teams/{team}/members/{userId}` links two objects, and both must be the run's.
+        linked = noun("".join(words(last)[:-1]))
+        is_own_link = bool(parents and linked) and self.owns(as_text(request.path_values[last]), linked)
+        return is_own_link and all(self._owns_parameter(request, name) for name in parents)
 
     def owns(self, value: str, resource: str) -> bool:
         """For an ID in a body or a query, where no path says under which parent it lies."""
@@ -148,6 +156,16 @@ class OwnObjects:
 
     def _note(self, resource: str, value: str, sighting: _Sighting, answer: Answer) -> None:
         self._first_seen[resource, value].setdefault(sighting, answer.started + answer.duration_ms / 1000)
+
+    def _add_if_new(
+        self, value: str, cause: Answer, collection: str, parents: tuple[str, ...], holder: tuple[str, dict[str, Any]]
+    ) -> bool:
+        sightings = self._first_seen.get((resource_of(collection), value), {})
+        earlier = [sighting for sighting, moment in sightings.items() if moment <= cause.started]
+        if any(_may_be_same_place(sighting.parents, parents) for sighting in earlier):
+            return False
+        self._add(value, _Claim(cause, collection, parents, *holder, is_unique=not earlier))
+        return True
 
     def _add(self, value: str, claim: _Claim) -> None:
         self._claims[value].append(claim)

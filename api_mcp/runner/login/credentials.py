@@ -28,7 +28,8 @@ class Login:
     carrier: Carrier | None = None
 
     def __str__(self) -> str:
-        steps = [f"Signed in by {self.way}." if self.way else "Used the given credential."]
+        by_password = self.way or (self.role.password and not self.role.token and "HTTP Basic authentication")
+        steps = [f"Signed in by {by_password}." if by_password else "Used the given credential."]
         if self.carrier:
             source = f"came from `{self.token_source}` and " if self.way else ""
             steps.append(f"The token {source}is sent as {self.carrier}.")
@@ -111,7 +112,7 @@ class Credentials:
             basic.headers["Authorization"] = f"Basic {tokens.basic_token(identity.username, role.password)}"
             self.hide(basic, role)
             if proof := await self._prover.prove(basic):
-                return Login(role, basic, proof, carrier=tokens.authorization("Basic"))
+                return Login(role, basic, proof)
             if takes_basic:
                 raise LoginError(
                     "HTTP Basic authentication was refused.", "Check the user name and password."

@@ -60,7 +60,7 @@ class PasswordLogin:
         if attempts:
             raise _rejection(*attempts[0], visit)
         detail = f" {misses[0].reason or f'Its URL answered {misses[0].status}.'}" if self._recipe.url else ""
-        raise NoLoginFound(f"No login endpoint was found.{detail}", _RECIPE_REMEDY)
+        raise NoLoginFound(f"No login was found that takes this password.{detail}", _RECIPE_REMEDY)
 
     async def attempt(self, way: Way, visit: Visit) -> Answer:
         role = visit.role

@@ -16,7 +16,10 @@ from detectors.model import Body, Endpoint, Inventory
 
 MAX_DECLARED_PLACES = 5
 
-PAGE_PATHS = ("/login", "/accounts/login/", "/users/sign_in", "/session/new", "/api-auth/login/", "/Account/Login")
+PAGE_PATHS = (
+    "/login", "/accounts/login/", "/users/sign_in", "/session/new", "/api-auth/login/", "/Account/Login",
+    "/admin/login/",
+)  # fmt: skip
 API_PATHS = (
     "/auth/login", "/login", "/auth/token", "/token", "/auth/signin", "/signin", "/users/login", "/user/login",
     "/oauth/token", "/authenticate", "/auth/local", "/auth/login/", "/token/", "/auth/token/", "/auth/jwt/create/",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.paths import parameter_names
 from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.login.tokens import basic_token
 from api_mcp.runner.meaning import SIGNED_OUT, fingerprint, is_login_place
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.sender import Sender
@@ -16,7 +17,8 @@ PURPOSE = "login check"
 MAX_SEARCHED = 24
 MAX_LOCKS = 4
 
-_WRONG_VALUE = "not-a-credential"
+_WRONG_VALUE = basic_token("no-such-user", "no-password")
+"""Well formed even as a Basic credential, so that it is refused for being wrong."""
 
 
 @dataclass
@@ -84,13 +86,14 @@ class Prover:
             answer = await self._sender.send(self._base_url, lock.request, identity, PURPOSE)
             if answer.served:
                 return Proof(self._base_url, answer, [lock])
-            if answer.status == 401 and identity.headers.get("Authorization", "").startswith("Basic "):
-                return None  # each try counts against the account
             if answer.meaning in ("refused", "missing", "invalid") and not looks_signed_out(answer):
                 denials.append((lock, answer))
+            if _is_basic(identity) and (answer.status == lock.status or looks_signed_out(answer)):
+                break  # each try with a wrong password counts against the account
         for lock, answer in denials[:1]:
             control = await self._sender.send(self._base_url, lock.request, _impostor(identity), PURPOSE)
-            if control.status is not None and fingerprint(control) != fingerprint(answer):
+            is_told_apart = control.status != answer.status or looks_signed_out(control)
+            if is_told_apart and (control.meaning == "refused" or looks_signed_out(control)):
                 return Proof(self._base_url, answer, [control])
         return None
 
@@ -109,6 +112,10 @@ def _is_lock(answer: Answer) -> bool:
         return True
     is_guarded = answer.request.endpoint.guard.access in ("signed-in", "roles")
     return is_guarded and answer.meaning == "redirected" and not answer.unknown_route
+
+
+def _is_basic(identity: Identity) -> bool:
+    return identity.headers.get("Authorization", "").startswith("Basic ")
 
 
 def _impostor(identity: Identity) -> Identity:

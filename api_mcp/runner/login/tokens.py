@@ -100,6 +100,8 @@ def carriers_for(token: Token, inventory: Inventory, hints: list[str], send_as: 
             carriers.append(Carrier(scheme.kind, scheme.name))
     schemes = ["Bearer" if hint.lower() == "bearer" else hint for hint in hints if hint.isalpha() and hint != "Basic"]
     carriers += map(authorization, [*schemes, "Bearer", "Token", "JWT", ""])
+    # A token in a URL ends up in the server's logs, so that comes after the usual headers.
+    carriers.sort(key=lambda carrier: carrier.place != "header")
     declared = [
         parameter.name
         for endpoint in inventory.endpoints

@@ -60,6 +60,8 @@ class WayFinder:
         for url in places.api_urls(self._inventory, self._base_url, self._origin):
             # A request without a password shows whether a login is there.
             answer = await visit.submit(Place.at(url), {})
+            if answer.meaning == "crashed" and "APPEND_SLASH" in answer.text:
+                url += "/"  # Django in debug mode raises an error where it would otherwise redirect
             is_there = answer.meaning in ("invalid", "crashed") or answer.status in (200, 401, 419)
             if is_there and answer.status != 405 and not answer.unknown_route and fingerprint(answer) not in walls:
                 yield await self._way_at(Place.at(url), visit)
