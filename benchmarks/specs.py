@@ -54,15 +54,13 @@ class Judge:
                     node.at("schema"), values.valid(parameter.schema, parameter.name), parameter.name
                 )
         if endpoint.body:
-            holders = [node for (location, _), node in declared.items() if location == "body"]
-            content = self._follow(operation.at("requestBody")).at("content")
-            holders += [node for media, node in content.entries() if media.lower().startswith(endpoint.body.media_type)]
-            for holder in (
-                holders[:1]
-                if endpoint.body.media_type not in content.mapping
-                else [content.at(endpoint.body.media_type)]
-            ):
+            holders = {media.partition(";")[0].lower(): node for media, node in self._content(operation).entries()}
+            swagger_body = next((node for (place, _), node in declared.items() if place == "body"), None)
+            if holder := holders.get(endpoint.body.media_type) or swagger_body or next(iter(holders.values()), None):
                 yield from self._check(holder.at("schema"), values.valid(endpoint.body.schema), "body")
+
+    def _content(self, operation: Node) -> Node:
+        return self._follow(operation.at("requestBody")).at("content")
 
     def _follow(self, node: Node) -> Node:
         try:
@@ -73,7 +71,9 @@ class Judge:
     def _check(self, schema: Node, value: Any, name: str) -> Iterator[str]:
         try:
             for error in self._validator.evolve(schema=schema.mapping).iter_errors(value):
-                yield f"{name}: {error.message[:160]}"
+                # OpenAPI gives readOnly a meaning only on properties, not on a parameter or an item.
+                if error.validator != "readOnly" or (error.path and isinstance(error.path[-1], str)):
+                    yield f"{name}: {error.message[:160]}"
         except (re.error, Unresolvable, RecursionError, TypeError) as error:
             yield f"unjudged: {name}: {type(error).__name__}"
 

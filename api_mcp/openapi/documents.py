@@ -67,7 +67,8 @@ def _parse_yaml(content: bytes, name: str) -> Any:
             parse_json(content, name)  # raises the message that suits JSON
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             cause = f"{error.problem} at line {error.problem_mark.line + 1}, column {error.problem_mark.column + 1}"
-            raise InputError(f"{name} is not valid YAML or JSON: {cause}.", "Correct it there.") from error
+            remedy = "Correct it there. YAML takes plain spaces, not tabs, for indenting and after a colon."
+            raise InputError(f"{name} is not valid YAML or JSON: {cause}.", remedy) from error
         raise InputError(f"{name} holds bytes that are not text.", "Save it as UTF-8.") from error
     return builder.document
 

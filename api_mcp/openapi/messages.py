@@ -35,16 +35,17 @@ class MessageReader:
         declared = {}
         for member in (*path_item.at("parameters").members(), *operation.at("parameters").members()):
             parameter = self.follow(member)
-            if parameter.at("in").text == "body" or (parameter.at("in").text and parameter.at("name").text):
-                declared[parameter.at("in").text, parameter.at("name").text] = parameter
+            name, place = parameter.at("name").text, _place(parameter)
+            if place == "body" or (name and (place in _LOCATIONS or place == "formdata")):
+                declared[place, name] = parameter
             elif parameter.value is not None:
-                self._warn("a parameter has no `name` or no `in`, and was left out")
+                self._warn(f"the parameter {name!r} was left out, since it needs a `name` and a valid `in`")
         return list(declared.values())
 
     def parameters(self, declared: list[Node]) -> list[Parameter]:
         parameters = []
         for node in declared:
-            name, location = node.at("name").text, _LOCATIONS.get(node.at("in").text.lower())
+            name, location = node.at("name").text, _LOCATIONS.get(_place(node))
             if location and not (location == "header" and name.lower() in _IGNORED_HEADERS):
                 required = location == "path" or node.at("required").is_true
                 parameters.append(Parameter(name=name, location=location, required=required, schema=self._schema(node)))
@@ -61,9 +62,9 @@ class MessageReader:
         consumes = operation.at("consumes").members() or self._references.root.at("consumes").members()
         media_type = _sendable(_preferred(member.text for member in consumes))
         for node in declared:
-            if node.at("in").text == "body":
+            if _place(node) == "body":
                 return Body(schema=self._schema(node), media_type=media_type, required=node.at("required").is_true)
-        fields = {node.at("name").text: node for node in declared if node.at("in").text == "formData"}
+        fields = {node.at("name").text: node for node in declared if _place(node) == "formdata"}
         return self._form(fields, media_type) if fields else None
 
     def _form(self, fields: dict[str, Node], media_type: str) -> Body:
@@ -102,6 +103,10 @@ class MessageReader:
         if examples := [example for example in shown if example is not None]:
             schema["examples"] = [*examples[:3], *schema.get("examples", [])]
         return schema
+
+
+def _place(parameter: Node) -> str:
+    return parameter.at("in").text.strip().lower()
 
 
 def _preferred(media_types: Iterable[str]) -> str:

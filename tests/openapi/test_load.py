@@ -67,7 +67,12 @@ def test_a_reference_to_nothing_costs_one_warning():
 
 def test_broken_parts_are_named_and_the_rest_is_kept():
     loop = {"$ref": "#/components/parameters/loop"}
-    paths = {"/a": "text", "/b": {"get": "text"}, "/c": {"get": {"parameters": [{"in": "query"}, loop]}}, "x-d": 1}
+    paths = {
+        "/a": "text",
+        "/b": {"get": "text"},
+        "/c": {"get": {"parameters": [{"name": "q", "in": "qurey"}, loop]}},
+        "x-d": 1,
+    }
     inventory = served(paths, components={"parameters": {"loop": loop}})
     assert [endpoint.key for endpoint in inventory.endpoints] == ["GET /b", "GET /c"]
     assert [warning.reason.partition(":")[0] for warning in inventory.unread] == ["/a", "GET /b", "GET /c", "GET /c"]
@@ -265,35 +270,9 @@ def test_a_tools_schema_brings_its_own_definitions():
     assert sorted(definitions) == ["resize.Size", "resize.a"] and "#/gone" in warning
 
 
-KEYS = st.sampled_from(
-    [
-        "type",
-        "enum",
-        "default",
-        "examples",
-        "required",
-        "properties",
-        "items",
-        "allOf",
-        "oneOf",
-        "pattern",
-        "minimum",
-        "minLength",
-        "$ref",
-        "nullable",
-        "discriminator",
-        "parameters",
-        "requestBody",
-        "content",
-        "schema",
-        "responses",
-        "security",
-        "servers",
-        "name",
-        "in",
-        "200",
-    ]
-)
+SCHEMA_KEYS = ["type", "enum", "default", "examples", "required", "properties", "items", "allOf", "oneOf", "pattern"]
+OPENAPI_KEYS = ["$ref", "nullable", "discriminator", "parameters", "requestBody", "responses", "security", "name", "in"]
+KEYS = st.sampled_from([*SCHEMA_KEYS, *OPENAPI_KEYS, "minimum", "minLength", "content", "schema", "servers", "200"])
 JUNK = st.recursive(
     st.sampled_from([None, True, -1, 10**400, 1.5, "", "#", "#/paths", "(", "\ud83d", "string", "array", "query"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=4),
