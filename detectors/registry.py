@@ -3,9 +3,39 @@
 # name: (class, suffixes)
 LANGUAGES = {
     "javascript": ("languages.javascript.language:JavaScript", ".js .mjs .cjs .jsx .ts .mts .cts .tsx .vue .svelte"),
+    "dart": ("languages.dart:Dart", ".dart"),
+    "kotlin": ("languages.kotlin:Kotlin", ".kt"),
+    "python": ("languages.python:Python", ".py"),
+    "swift": ("languages.swift:Swift", ".swift"),
 }
 
 # (language, class). Hooks are offered in this order.
 FRAMEWORKS = [
     ("javascript", "servers.express:Express"),
+    ("python", "servers.fastapi:FastApi"),
+    ("python", "servers.python.overrides:Overrides"),
+    ("python", "schemas.pydantic:Pydantic"),
+    # Clients come after servers, which have the first claim on `api.get("/x")`.
+    ("javascript", "clients.forms:Forms"),
+    ("javascript", "clients.fetch:Fetch"),
+    ("javascript", "clients.axios:Axios"),
+    ("javascript", "clients.angular:Angular"),
+    ("javascript", "clients.apisauce:Apisauce"),
+    ("javascript", "clients.jquery:JQuery"),
+    ("javascript", "clients.ky:Ky"),
+    ("javascript", "clients.ofetch:Ofetch"),
+    ("javascript", "clients.superagent:Superagent"),
+    ("javascript", "clients.swr:Swr"),
+    ("javascript", "clients.rtk_query:RtkQuery"),
+    ("javascript", "clients.wrappers:Wrappers"),
+    ("dart", "clients.dart_http:DartHttp"),
+    ("dart", "clients.dio:Dio"),
+    ("dart", "clients.retrofit_dart:RetrofitDart"),
+    ("dart", "clients.chopper:Chopper"),
+    ("dart", "clients.wrappers:Wrappers"),
+    ("kotlin", "clients.retrofit:Retrofit"),
+    ("java", "clients.retrofit:Retrofit"),
+    ("swift", "clients.alamofire:Alamofire"),
+    ("swift", "clients.swift_routers:SwiftRouters"),
+    ("swift", "clients.wrappers:Wrappers"),
 ]

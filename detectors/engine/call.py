@@ -99,6 +99,9 @@ class Watcher:
     def assign(self, owner: Unknown, name: str, value: Value) -> None:
         """Sees a field of something unknown being set."""
 
+    def leave(self, value: Value) -> None:
+        """Sees a value being returned or raised."""
+
     def skip(self, call: Call) -> Value | None:
         """Sees a call of something imported before its file is read, and may give a result to save the reading."""
         return None

@@ -145,7 +145,7 @@ def _import(ev: Evaluator, node: ir.Import, scope: Scope) -> Value:
     def load() -> Value:
         return either(language.imported(one, node.name, scope.module) for one in options(specifier))
 
-    return ev.later(load, node.name, detached=True)
+    return load() if language.is_library(specifier, scope.module) else ev.later(load, node.name, detached=True)
 
 
 def _import_all(ev: Evaluator, node: ir.ImportAll, scope: Scope) -> Value:

@@ -139,14 +139,21 @@ def run_try(ev: Evaluator, node: ir.Try, scope: Scope) -> Value:
         return ev.run(node.handler, scope)
 
 
+def _leaving(ev: Evaluator, node: ir.Node, scope: Scope) -> Value:
+    value = ev.peek(node, scope)
+    if ev.context.watcher:
+        ev.context.watcher.leave(value)
+    return value
+
+
 def run_return(ev: Evaluator, node: ir.Return, scope: Scope) -> Value:
-    scope.frame.returned.append(ev.peek(node.value, scope))
+    scope.frame.returned.append(_leaving(ev, node.value, scope))
     raise Returned
 
 
 def run_raise(ev: Evaluator, node: ir.Raise, scope: Scope) -> Value:
     with suppress(Halted):
-        ev.peek(node.value, scope)
+        _leaving(ev, node.value, scope)
     # Set-up code that seems sure to fail has been misread, since the program does start.
     if ev.context.watcher or scope.frame.open_branches:
         raise Raised

@@ -80,6 +80,9 @@ def combine(symbol: str, left: Value, right: Value) -> Value:
         first, second = left.value, right.value
         if isinstance(first, int | float) and isinstance(second, int | float):
             return Const(ARITHMETIC[symbol](first, second))
+    if symbol in ("<", ">=", ">", "<="):
+        below = from_truth(left.is_below(right) if symbol in ("<", ">=") else right.is_below(left))
+        return below if symbol in ("<", ">") else negate(below)
     if symbol == "+":
         return _add(left, right)
     if symbol == "%" and is_text(left):

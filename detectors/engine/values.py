@@ -26,6 +26,9 @@ class Value:
     def equals(self, other: Value) -> bool | None:
         return True if self is other else None
 
+    def is_below(self, other: Value) -> bool | None:
+        return None
+
     def force(self) -> Value:
         return self
 
@@ -147,6 +150,12 @@ class Obj(Value):
     base: Value | None = None
     """What the constructor of a library's base class made."""
 
+    def equals(self, other: Value) -> bool | None:
+        is_enum = self.cls is not None and self.cls.definition.kind == "enum"
+        if is_enum and isinstance(other, Obj) and self.cls and self.cls.instance not in (self, other):
+            return self is other
+        return super().equals(other)
+
     def get(self, *names: str) -> Value | None:
         """The first of these fields that it has."""
         return next((self.fields[name].force() for name in names if name in self.fields), None)
@@ -165,6 +174,11 @@ class Function(Value):
     """The call that returned it, such as `require_role("admin")`."""
     name: str = ""
     fields: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def is_closure(self) -> bool:
+        """Whether it was made inside another function."""
+        return self.scope.frame is not self.scope.module.scope.frame
 
 
 @dataclass(eq=False)

@@ -125,6 +125,10 @@ class Language:
         """The file that an import names. None if it is a library."""
         return None
 
+    def is_library(self, specifier: Value, importer: Module) -> bool:
+        """Whether an import is known to read no file, so that there is nothing to gain by putting it off."""
+        return False
+
     def call_builtin(self, call: Call) -> Value | None:
         """The result of a function of the standard library, such as a path join."""
         return None

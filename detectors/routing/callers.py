@@ -35,6 +35,9 @@ class Absent(Model):
         # Some languages give an empty string for a missing header.
         return not other.value if isinstance(other, Const) else False if names_in(other) else None
 
+    def is_below(self, other: Value) -> bool:
+        return True
+
     def member(self, name: str) -> Value:
         return Const(True) if name.lower().replace("_", "") in ("isanonymous", "isempty") else self
 
@@ -98,6 +101,9 @@ class NoRole(Model):
         names = [name for name in names_in(other) if name]
         self._asked += names
         return False if names else None
+
+    def is_below(self, other: Value) -> bool | None:
+        return True if self.equals(other) is False else None
 
     def member(self, name: str) -> Value | None:
         return self if name in ("[]", "name", "value", "slug") else None

@@ -154,7 +154,8 @@ class Handlers:
     def describe(self, endpoint: Endpoint, route: Route, dialect: Dialect) -> None:
         """Fills in what the framework has not declared."""
         own = [self._trace(value, dialect) for value in flatten([route.handler])]
-        found = [self._trace(one.value, one.dialect or dialect) for one in route.middleware if one.value] + own
+        readers = [(one.value, one.dialect or dialect) for one in route.middleware]
+        found = [self._trace(value, style) for value, style in readers if value and style.inputs] + own
         endpoint.effects += [effect for facts in own for effect in facts.effects if effect not in endpoint.effects]
         for facts in found:
             for part, schema in facts.schemas.items():

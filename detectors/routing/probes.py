@@ -11,7 +11,20 @@ from detectors.engine.call import Call, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Halted, Raised
 from detectors.engine.text import string, strings
-from detectors.engine.values import NONE, Class, Const, Function, Model, Native, Obj, Symbol, Unknown, Value, options
+from detectors.engine.values import (
+    NONE,
+    Class,
+    Const,
+    Function,
+    Items,
+    Model,
+    Native,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    options,
+)
 from detectors.routing.callers import Absent, Asked, Nobody
 from detectors.routing.guard_names import judge_library
 from detectors.routing.requests import handed, is_request, request_arguments, run_watched
@@ -120,6 +133,16 @@ class Probe(Watcher):
             self._denied = True
             raise Halted
 
+    def leave(self, value: Value) -> None:
+        """A refusal may be a pair of body and status, or an error that was made beforehand."""
+        is_pair = isinstance(value, Items) and len(value.held) in (2, 3) and _is_denial(value.held[1])
+        error = value.force() if re.search("(?i)exc|error|denied|forbidden|unauth", value.name) else None
+        is_made = isinstance(error, Unknown) and error.call is not None and any(map(_is_denial, handed(error.call)))
+        if is_pair or is_made or (isinstance(error, Class | Symbol) and _is_denial(error)):
+            self._denied = True
+        if is_pair:
+            raise Halted
+
     def skip(self, call: Call) -> Value | None:
         if self.follows(call) or DENIAL.search(call.name) or any(map(_is_denial, handed(call))):
             return None
@@ -186,8 +209,8 @@ class Probe(Watcher):
 
     def _credential_from(self, call: Call) -> Value | None:
         given = handed(call)
-        key = next(iter(_texts(call.held[:1])), "")
-        if isinstance(call.receiver, Unknown) and _holds_credentials(call.receiver) and _is_credential(key):
+        holder = call.receiver if isinstance(call.receiver, Unknown) and _holds_credentials(call.receiver) else None
+        if holder and _is_credential(string(call.argument(0)) or ""):
             return self._read() if re.match(r"(?i)get|header|cookie|must_?get|value", call.name) else None
         if CREDENTIAL_SOURCE.fullmatch(call.name) and (call.name.lower() != "getuser" or all(map(is_request, given))):
             return self._read()

@@ -56,6 +56,8 @@ class Field:
     owner: Class
     variable: ir.Variable
     annotations: list[Annotation]
+    model: Class
+    """The class whose schema is being made: `owner`, or one that inherits from it."""
 
 
 def object_schema(properties: dict[str, JsonSchema], required: list[str]) -> JsonSchema:
@@ -185,14 +187,14 @@ class Schemas:
             for variable in owner.definition.fields:
                 if not variable.static and not isinstance(variable.value, ir.FunctionDef):
                     kind = self._ev.evaluate(variable.type, scope) if variable.type else None
-                    found[variable.name] = self._field(owner, variable, kind)
+                    found[variable.name] = self._field(cls, owner, variable, kind)
         return [field for field in found.values() if field.name]
 
-    def _field(self, owner: Class, variable: ir.Variable, kind: Value | None) -> Field:
+    def _field(self, model: Class, owner: Class, variable: ir.Variable, kind: Value | None) -> Field:
         may_be_null = isinstance(kind, Applied) and (kind.name == "Optional" or NONE in kind.arguments)
         required = not variable.optional and variable.value is None and not may_be_null
         annotations = self._ev.annotations(variable.annotations, class_scope(owner))
-        field = Field(variable.name, self.of(kind), required, owner, variable, annotations)
+        field = Field(variable.name, self.of(kind), required, owner, variable, annotations, model)
         for framework in owner.module.language.frameworks:
             framework.refine_field(field)
         return field

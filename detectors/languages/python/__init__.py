@@ -1,0 +1,107 @@
+"""Python: how names cross files."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.scope import Module
+from detectors.engine.text import string
+from detectors.engine.values import Const, Items, Lazy, Model, Symbol, Unknown, Value, either, options
+from detectors.languages.base import Language, grammar
+from detectors.languages.python import library
+from detectors.languages.python.definitions import Definitions
+from detectors.languages.python.modules import ModuleFinder
+from detectors.project import SourceFile
+
+if TYPE_CHECKING:
+    from detectors.engine.evaluator import Evaluator
+
+
+class Package(Model):
+    """A folder of modules. Its `__init__.py` is run only for a name that it may define."""
+
+    live = False
+
+    def __init__(self, language: Python, folder: str) -> None:
+        self.language = language
+        self.folder = folder
+
+    def member(self, name: str) -> Value | None:
+        if name == "__path__":
+            return self
+        language = self.language
+        init = language.finder.file_at(self.folder)
+        if init and (name.encode() in init.source or language.passes_names_on(init)):
+            found = language.exported(language.ev.load(init), name)
+            # `from . import users` in `__init__.py` asks for the very name that it is defining.
+            if found and not (isinstance(found, Lazy) and found.running):
+                return found
+        return language.module_at(language.finder.child(self.folder, name))
+
+
+class Python(Language):
+    def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
+        super().__init__(ev, files)
+        self.provided: dict[str, Value] = {}
+        """Stand-ins for names that libraries export, such as `django.conf.settings`."""
+
+    @cached_property
+    def finder(self) -> ModuleFinder:
+        return ModuleFinder(self.files, self.project.root.name)
+
+    def lower(self, module: Module) -> Sequence[ir.Node]:
+        return Definitions(module.file).block(self.parse(module.file, grammar("tree_sitter_python")))
+
+    def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
+        location = self.finder.locate(specifier, importer)
+        return None if location is None else self.finder.file_at(location)
+
+    def is_library(self, specifier: Value, importer: Module) -> bool:
+        written = string(specifier)
+        return written is not None and self.finder.locate(written, importer.file) is None
+
+    def module_at(self, location: str) -> Value | None:
+        if self.finder.is_package(location):
+            return Package(self, location)
+        file = self.finder.file_at(location)
+        return self.ev.load(file) if file else None
+
+    def imported(self, specifier: Value, name: str, importer: Module) -> Value:
+        written = string(specifier)
+        if not written:
+            return Unknown(name)
+        location = self.finder.locate(written, importer.file)
+        module = None if location is None else self.module_at(location)
+        if module is None:
+            path = f"{written}.{name}" if name else written
+            return self.provided.get(path) or Symbol.named(path)
+        return (self.ev.find(module, name) or Unknown(name)) if name else module
+
+    def dotted(self, path: str, importer: Module) -> Value:
+        """What a string such as `shop.permissions.IsClerk` names."""
+        module, _, name = path.replace(":", ".").rpartition(".")
+        return self.imported(Const(module), name, importer)
+
+    def passes_names_on(self, file: SourceFile) -> bool:
+        return b"import *" in file.source
+
+    def global_name(self, name: str, module: Module) -> Value:
+        if name == "__package__" or (name == "__name__" and module.file.path.endswith("__init__.py")):
+            return Const(module.file.folder.replace("/", ".") or self.project.root.name)
+        if name == "__path__":
+            return Package(self, module.file.folder)
+        return super().global_name(name, module)
+
+    def call_builtin(self, call: Call) -> Value | None:
+        if isinstance(stand_in := self.provided.get(call.symbol), Model):
+            return stand_in.invoke("", call)
+        if call.symbol == "importlib.import_module":
+            return either(self.imported(one, "", call.scope.module) for one in options(call.argument(0) or Unknown()))
+        if call.symbol == "pkgutil.iter_modules" and isinstance(package := call.argument(0, "path"), Package):
+            prefix = string(call.argument(1, "prefix")) or ""
+            return Items([library.module_info(prefix + name) for name in self.finder.modules_in(package.folder)])
+        return library.call_function(self.ev, call)

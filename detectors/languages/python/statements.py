@@ -1,0 +1,144 @@
+"""Lowers Python's statements, other than definitions."""
+
+import re
+
+from tree_sitter import Node
+
+from detectors.engine import ir
+from detectors.languages.base import children, text
+from detectors.languages.python.expressions import Expressions
+from detectors.languages.switches import Case, first_match
+from detectors.project import SourceFile
+
+SETTING = re.compile(r"(?i:settings|conf|cfg|environ|getenv|enable|debug)|^[A-Z_]{4,}\b")
+
+
+class Statements(Expressions):
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self._outer_names: set[str] = set()
+
+    def block(self, node: Node | None) -> list[ir.Node]:
+        return [lowered for child in children(node) for lowered in self.statement(child)]
+
+    def statement(self, node: Node) -> list[ir.Node]:
+        """Python has no block scope, so a statement that stands for several adds them all to its block."""
+        match node.type:
+            case "import_statement":
+                return [_import_module(name) for name in children(node)]
+            case "import_from_statement":
+                return _import_names(node)
+            case "with_statement":
+                return [*self.each(children(children(node)[0])), *self.block(node.child_by_field_name("body"))]
+            case "try_statement":
+                return self._try(node)
+            case "global_statement" | "nonlocal_statement":
+                self._outer_names.update(map(text, children(node)))
+                return []
+        return [self.lower(node)]
+
+    def on_expression_statement(self, node: Node) -> ir.Node:
+        return self.inner(node)
+
+    on_with_item = on_expression_statement
+
+    def on_as_pattern(self, node: Node) -> ir.Node:
+        return ir.Assign(self.field(node, "alias"), self.inner(node))
+
+    def on_assignment(self, node: Node) -> ir.Node:
+        value = self.optional(node, "right")
+        return self._assign(self.field(node, "left"), value, self.optional(node, "type")) if value else ir.NULL
+
+    def on_augmented_assignment(self, node: Node) -> ir.Node:
+        target, operator = self.field(node, "left"), text(node.child_by_field_name("operator"))
+        return self._assign(target, ir.Binary(operator.removesuffix("="), target, self.field(node, "right")))
+
+    def _assign(self, target: ir.Node, value: ir.Node, declared: ir.Node | None = None) -> ir.Node:
+        return ir.Assign(target, value, declares=ir.last_name(target) not in self._outer_names, type=declared)
+
+    def on_type_alias_statement(self, node: Node) -> ir.Node:
+        return ir.Assign(ir.Name(ir.last_name(self.field(node, "left"))), self.field(node, "right"))
+
+    def on_if_statement(self, node: Node) -> ir.Node:
+        chain: list[ir.Node] = []
+        for clause in reversed([node, *node.children_by_field_name("alternative")]):
+            if clause.type == "else_clause":
+                chain = self.block(clause.child_by_field_name("body"))
+            else:
+                chain = [ir.If(self._test(clause, node), self.block(clause.child_by_field_name("consequence")), chain)]
+        return chain[0]
+
+    def _test(self, clause: Node, statement: Node) -> ir.Node:
+        """Routes behind a setting are declared whatever its default is."""
+        condition = clause.child_by_field_name("condition")
+        is_switch = SETTING.search(text(condition)) and self.file.is_triggered(*statement.byte_range)
+        return ir.Opaque(parts=[self.lower(condition)]) if is_switch else self.lower(condition)
+
+    def on_match_statement(self, node: Node) -> ir.Node:
+        subject = self.field(node, "subject")
+        cases: list[Case] = []
+        for clause in children(node.child_by_field_name("body")):
+            patterns = [child for child in children(clause) if child.type == "case_pattern"]
+            tests = [test for pattern in patterns if text(pattern) != "_" for test in self._matches(subject, pattern)]
+            cases.append((tests, self.block(clause.child_by_field_name("consequence"))))
+        return first_match(cases)
+
+    def _matches(self, subject: ir.Node, pattern: Node) -> list[ir.Node]:
+        if pattern.type in ("case_pattern", "union_pattern"):
+            return [test for child in children(pattern) for test in self._matches(subject, child)]
+        return [ir.Binary("==", subject, self.lower(pattern))]
+
+    def on_dotted_name(self, node: Node) -> ir.Node:
+        first, *rest = children(node)
+        result = self.lower(first)
+        for part in rest:
+            result = ir.Member(result, text(part))
+        return result
+
+    def on_for_statement(self, node: Node) -> ir.Node:
+        body = self.block(node.child_by_field_name("body"))
+        return ir.ForEach(self.field(node, "left"), self.field(node, "right"), body)
+
+    def on_while_statement(self, node: Node) -> ir.Node:
+        items = ir.Opaque(parts=[self.field(node, "condition")])
+        return ir.ForEach(ir.Name("_"), items, self.block(node.child_by_field_name("body")))
+
+    def _try(self, node: Node) -> list[ir.Node]:
+        blocks: dict[str, list[list[ir.Node]]] = {"except_clause": [], "else_clause": [], "finally_clause": []}
+        for clause in children(node)[1:]:
+            blocks.setdefault(clause.type, []).append(self.block(next(reversed(children(clause)), None)))
+        body = self.block(node.child_by_field_name("body")) + next(iter(blocks["else_clause"]), [])
+        handler = next(iter(blocks["except_clause"]), [])
+        return [ir.Try(body, handler), *next(iter(blocks["finally_clause"]), [])]
+
+    def on_return_statement(self, node: Node) -> ir.Node:
+        return ir.Return(self.inner(node))
+
+    def on_raise_statement(self, node: Node) -> ir.Node:
+        return ir.Raise(self.inner(node))
+
+    def on_continue_statement(self, node: Node) -> ir.Node:
+        return ir.Jump()
+
+    on_break_statement = on_continue_statement
+
+
+def _import_module(node: Node) -> ir.Node:
+    if node.type == "aliased_import":
+        module, alias = map(text, children(node))
+    else:
+        module = alias = text(node).partition(".")[0]
+    return ir.Assign(ir.Name(alias), ir.Import(ir.Constant(module)))
+
+
+def _import_names(node: Node) -> list[ir.Node]:
+    source, *names = children(node)
+    module = text(source)
+    imports: list[ir.Node] = []
+    for name in names:
+        if name.type == "wildcard_import":
+            imports.append(ir.ImportAll(module))
+        else:
+            spellings = children(name) if name.type == "aliased_import" else [name]
+            imports.append(ir.Assign(ir.Name(text(spellings[-1])), ir.Import(ir.Constant(module), text(spellings[0]))))
+    return imports

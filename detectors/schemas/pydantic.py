@@ -1,0 +1,204 @@
+"""pydantic, with SQLModel, dataclasses and TypedDict."""
+
+import re
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.members import class_scope
+from detectors.engine.text import plain, string
+from detectors.engine.values import FALSE, NONE, TRUE, Applied, Class, Const, Function, Obj, Symbol, Unknown, Value
+from detectors.framework import Framework
+from detectors.model import JsonSchema
+from detectors.schemas.types import Field, any_of, nullable
+
+TEXT: JsonSchema = {"type": "string"}
+TYPES: dict[str, JsonSchema] = {
+    **dict.fromkeys(("constr", "StrictStr", "bytes", "Path"), TEXT),
+    **dict.fromkeys(("conint", "StrictInt"), {"type": "integer"}),
+    **dict.fromkeys(("confloat", "StrictFloat"), {"type": "number"}),
+    **dict.fromkeys(("Decimal", "condecimal"), {"anyOf": [{"type": "number"}, TEXT]}),
+    **dict.fromkeys(("AnyUrl", "AnyHttpUrl", "HttpUrl"), TEXT | {"format": "uri"}),
+    **dict.fromkeys(("UUID1", "UUID4", "UUID5", "UUID7"), TEXT | {"format": "uuid"}),
+    **dict.fromkeys(
+        ("AwareDatetime", "NaiveDatetime", "FutureDatetime", "PastDatetime"), TEXT | {"format": "date-time"}
+    ),
+    **dict.fromkeys(("tuple", "Tuple"), {"type": "array"}),
+    "EmailStr": TEXT | {"format": "email"},
+    "SecretStr": TEXT | {"format": "password"},
+    "time": TEXT | {"format": "time"},
+    "StrictBool": {"type": "boolean"},
+    "PositiveInt": {"type": "integer", "exclusiveMinimum": 0},
+    "NonNegativeInt": {"type": "integer", "minimum": 0},
+    "PositiveFloat": {"type": "number", "exclusiveMinimum": 0},
+    "NonNegativeFloat": {"type": "number", "minimum": 0},
+}
+BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
+CONSTRAINTS = {
+    "string": {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern", "regex": "pattern"},
+    "array": {"min_length": "minItems", "max_length": "maxItems", "min_items": "minItems", "max_items": "maxItems"},
+    "integer": BOUNDS | {"multiple_of": "multipleOf"},
+    "number": BOUNDS | {"multiple_of": "multipleOf"},
+}
+# With these, what is sent is no longer what the annotation says.
+CONVERTERS = {"PlainValidator", "PlainSerializer", "WrapSerializer", "WithJsonSchema", "SkipValidation"}
+CUSTOM_METHODS = {"__get_pydantic_core_schema__", "__get_validators__"}
+OUTPUT_MODEL = re.compile(r"Response|Out(put)?$|Read$|Public$")
+
+
+def constrained(schema: JsonSchema, call: Call) -> JsonSchema:
+    """With the constraints among the keywords of a call such as `Field(max_length=8)`."""
+    if "anyOf" in schema:
+        return schema | {"anyOf": [constrained(option, call) for option in schema["anyOf"]]}
+    names = CONSTRAINTS.get(schema.get("type", ""), {})
+    given = {keyword: plain(call.argument(None, name)) for name, keyword in names.items() if name in call.held_keywords}
+    examples = plain(call.argument(None, "examples")) or [plain(call.argument(None, "example"))]
+    if isinstance(examples, list) and None not in examples and schema.get("type") not in (None, "null"):
+        given["examples"] = examples
+    return schema | {keyword: value for keyword, value in given.items() if value is not None}
+
+
+def default_in(call: Call) -> Value | None:
+    """The default in a call such as `Field(1)` or `Query(default=None)`. None if the value is required."""
+    if "default_factory" in call.held_keywords:
+        return Unknown()
+    given = call.held_keywords.get("default") or next(iter(call.held), None)
+    return None if given is None or given.force().name in ("...", "Required") else given.force()
+
+
+def with_default(schema: JsonSchema, default: Value | None) -> JsonSchema:
+    is_known = isinstance(default, Const) and default != NONE and "$ref" not in schema
+    return schema | {"default": plain(default)} if is_known else schema
+
+
+class Pydantic(Framework):
+    markers = (b"pydantic", b"fastapi", b"sqlmodel")
+
+    def schema_of(self, value: Value) -> JsonSchema | None:
+        if isinstance(value, Applied):
+            return self._of_generic(value)
+        if isinstance(value, Class) and value.module.language is self.language:
+            return self._of_class(value)
+        if not isinstance(value, Symbol) or (value.name in ("time", "Path") and value.call):
+            return None
+        if value.call and value.name in ("conlist", "conset"):
+            return constrained({"type": "array", "items": self.scan.schemas.of(value.call.argument(0))}, value.call)
+        if value.call and value.name in ("NewType", "TypeAliasType"):
+            return self.scan.schemas.of(value.call.argument(1))
+        if value.name not in TYPES or not value.path.startswith(("pydantic", "decimal", "datetime", "bytes", "tuple")):
+            return None
+        return constrained(TYPES[value.name], value.call) if value.call else dict(TYPES[value.name])
+
+    def _of_generic(self, kind: Applied) -> JsonSchema | None:
+        if kind.name in ("tuple", "Tuple"):
+            return {"type": "array"}
+        if kind.name in ("NotRequired", "Mapped") and kind.arguments:
+            return self.scan.schemas.of(kind.arguments[0])
+        if kind.name != "Annotated" or not kind.arguments:
+            return None
+        schema = self.scan.schemas.of(kind.arguments[0])
+        for note in kind.arguments[1:]:
+            if note.name in CONVERTERS:
+                return {}
+            if isinstance(note, Symbol) and note.call and note.name in ("Field", "StringConstraints", "Len"):
+                schema = constrained(schema, note.call)
+        return schema
+
+    def _of_class(self, cls: Class) -> JsonSchema | None:
+        """None for a class that is an object of its annotated fields, as most are."""
+        if cls.definition.kind == "enum":
+            return self._of_enum(cls)
+        bases = [base for owner in cls.lineage() for base in owner.inherited.items if not isinstance(base, Class)]
+        methods = [method for owner in cls.lineage() for method in owner.definition.methods]
+        for base in bases:
+            if base.name in ("str", "int", "float", "list", "dict", "List", "Dict"):
+                return self.scan.schemas.of(base)
+            if base.name == "RootModel":
+                return self.scan.schemas.of(base.arguments[0]) if isinstance(base, Applied) else {}
+        is_custom = any(
+            method.name in CUSTOM_METHODS or "model_serializer" in map(ir.last_name, method.annotations)
+            for method in methods
+        )
+        has_fields = any(not field.static for owner in cls.lineage() for field in owner.definition.fields)
+        if is_custom or (not has_fields and not any(base.name.endswith("Model") for base in bases)):
+            return {}
+        reference = self.scan.schemas.of_class(cls)
+        extra = self._setting(cls, "extra")
+        if extra and (string(extra) or extra.name) == "forbid" and all(base.name == "BaseModel" for base in bases):
+            self.scan.schemas.resolved(reference)["additionalProperties"] = False
+        return reference
+
+    def _of_enum(self, cls: Class) -> JsonSchema | None:
+        members = self.ev.enum_members(cls)
+        if all(isinstance(value, Const) for value in members.values()):
+            return None
+        is_named = any(base.name == "StrEnum" for base in cls.library_bases())
+        if is_named and all(value.name == "auto" or isinstance(value, Const) for value in members.values()):
+            return any_of([{"enum": [plain(value) or name.lower()]} for name, value in members.items()])
+        return {}
+
+    def refine_field(self, field: Field) -> None:
+        variable, scope = field.variable, class_scope(field.owner)
+        default = self.ev.evaluate(variable.value, scope) if variable.value else None
+        kind = self.ev.evaluate(variable.type, field.owner.scope) if variable.type else None
+        if (
+            variable.name.startswith("_")
+            or variable.name == "model_config"
+            or (default and default.name == "Relationship")
+        ):
+            field.name = ""
+            return
+        notes = kind.arguments[1:] if isinstance(kind, Applied) and kind.name == "Annotated" else []
+        calls = [
+            one.call
+            for one in [*notes, default]
+            if isinstance(one, Symbol) and one.call and one.name.lower() == "field"
+        ]
+        if calls and isinstance(default, Symbol) and default.call is calls[-1]:
+            field.schema, default = constrained(field.schema, calls[-1]), None
+        default = next(filter(None, map(default_in, calls)), default)
+        may_be_null = {"type": "null"} in field.schema.get("anyOf", ())
+        is_partial = any(name == "total" for name, _ in field.owner.definition.keywords)
+        is_optional = is_partial or (kind is not None and kind.name in ("NotRequired", "Optional")) or may_be_null
+        field.required = (default is None or default.name == "...") and not is_optional
+        field.required &= not any(call.argument(None, "exclude") == TRUE for call in calls)
+        if default == NONE and field.schema and not may_be_null:
+            field.schema = nullable(field.schema)
+        field.schema = with_default(field.schema, default)
+        self._rename(field, calls)
+
+    def _rename(self, field: Field, calls: list[Call]) -> None:
+        def alias(*keywords: str) -> str:
+            given = (string(call.argument(None, *keywords)) for call in calls)
+            return next(filter(None, given), None) or self._generated_alias(field)
+
+        read, written = alias("validation_alias", "alias"), alias("serialization_alias", "alias")
+        # One schema serves both directions, so a field with two names can be promised under neither.
+        field.required &= read == written
+        field.name = written if OUTPUT_MODEL.search(field.model.name) else read
+
+    def _generated_alias(self, field: Field) -> str:
+        generator = self._setting(field.model, "alias_generator")
+        if isinstance(generator, Function) and (alias := string(self.ev.call(generator, [Const(field.name)]))):
+            return alias
+        if generator and re.search("(?i)camel|pascal", generator.name):
+            joined = re.sub(r"_+([a-z0-9])", lambda found: found[1].upper(), field.name)
+            return joined[0].upper() + joined[1:] if "pascal" in generator.name else joined
+        return field.name
+
+    def _setting(self, cls: Class, name: str) -> Value | None:
+        """From `model_config`, an inner `Config` class or the class's keywords."""
+        for owner in cls.lineage():
+            found = next(
+                (self.ev.evaluate(node, owner.scope) for key, node in owner.definition.keywords if key == name), None
+            )
+            for holder in ("model_config", "Config"):
+                config = (
+                    self.ev.find(owner, holder) if any(one.name == holder for one in owner.definition.fields) else None
+                )
+                if isinstance(config, Symbol) and config.call:
+                    found = found or config.call.argument(None, name)
+                elif isinstance(config, Obj | Class):
+                    found = found or self.ev.find(config, name)
+            if found:
+                return found if found != FALSE else None
+        return None

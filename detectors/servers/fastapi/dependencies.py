@@ -1,0 +1,192 @@
+"""Follows `Depends`. Each dependency becomes a middleware, with the arguments that FastAPI would give it."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from detectors.engine import ir
+from detectors.engine.call import Call, Place
+from detectors.engine.text import string, strings
+from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Value
+from detectors.framework import Scan
+from detectors.model import Guard, SecurityScheme
+from detectors.routing.routers import Dialect, Middleware
+from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in
+
+# A shared dependency, such as an audit log, may read fields that the operation does not take.
+DEPENDENCY = Dialect("dependency", inputs={})
+REQUEST = ir.Name("$0")
+NAMES_THE_CALLER = re.compile(r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key")
+CARRIES_CREDENTIAL = re.compile(r"(?i)authorization|token|api_?key|session")
+SCHEMES = {
+    **dict.fromkeys(("OAuth2", "OAuth2PasswordBearer", "OAuth2AuthorizationCodeBearer"), "bearer"),
+    **dict.fromkeys(("HTTPBearer", "OpenIdConnect"), "bearer"),
+    "HTTPBasic": "basic",
+    "APIKeyHeader": "header",
+    "APIKeyQuery": "query",
+    "APIKeyCookie": "cookie",
+}
+
+
+@dataclass
+class Resolved:
+    """A dependency or a path operation, together with all that it depends on."""
+
+    handler: Value | None = None
+    middleware: list[Middleware] = field(default_factory=list)
+    inputs: list[Argument] = field(default_factory=list)
+    """What the request must supply."""
+    reads_credential: bool = False
+
+    def absorb(self, other: "Resolved") -> None:
+        self.middleware += [one for one in other.middleware if one not in self.middleware]
+        self.inputs += [one for one in other.inputs if not any(one is known for known in self.inputs)]
+        self.reads_credential |= other.reads_credential
+
+    @property
+    def is_of_caller(self) -> bool:
+        """Whether its result follows from the credential alone, rather than from an object that the path names."""
+        return self.reads_credential and all(one.source or one.default is not None for one in self.inputs)
+
+
+class Dependencies:
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._ev = scan.ev
+        self._resolved: dict[Value, Resolved] = {}
+
+    def operation(self, handler: Value | None, markers: list[Value]) -> Resolved:
+        result = Resolved(handler)
+        for marker in filter(None, map(marker_in, markers)):
+            result.absorb(self._depend(marker, None))
+        if isinstance(handler, Function):
+            # A class-based view declares shared dependencies as its fields.
+            for shared in fields_of(self._ev, handler.this) if isinstance(handler.this, Class) else ():
+                if shared.marker and shared.is_dependency:
+                    result.absorb(self._depend(shared.marker, shared))
+            own = self._callable(handler)
+            result.absorb(own)
+            result.handler = own.handler
+        return result
+
+    def _depend(self, marker: Call, argument: Argument | None) -> Resolved:
+        target = marker.argument(0, "dependency") or (argument.bare_type if argument else None)
+        if target is None:
+            return Resolved()
+        if target not in self._resolved:
+            self._resolved[target] = Resolved()  # ends a cycle
+            self._resolved[target] = self._resolve(target, marker)
+        result = self._resolved[target]
+        if scopes := strings(marker.argument(None, "scopes")):
+            scoped = Middleware(None, marker.place, Guard(permissions=scopes))
+            return replace(result, middleware=[*result.middleware, scoped])
+        return result
+
+    def _resolve(self, target: Value, marker: Call) -> Resolved:
+        if (scheme := self._scheme(target, marker)) is not None:
+            return scheme
+        function = self._ev.find(target, "__call__") if isinstance(target, Obj) else target
+        if isinstance(function, Function | Class):
+            result = self._callable(function)
+            if isinstance(result.handler, Function):
+                result.handler.name = _name(target)
+                result.middleware.append(Middleware(result.handler, marker.place, dialect=DEPENDENCY))
+            return result
+        if target.name.startswith("OAuth2PasswordRequestForm"):
+            return Resolved(inputs=[Argument("", "PasswordForm", None, None, None)])
+        if isinstance(target, Symbol) and target.call and target.name == "current_user":
+            return _fastapi_users(target.call, marker.place)
+        return Resolved(middleware=[Middleware(target, marker.place)])
+
+    def _scheme(self, target: Value, marker: Call) -> Resolved | None:
+        made = target.base if isinstance(target, Obj) else target
+        call = made.call if isinstance(made, Symbol) else None
+        if call is None or call.callee.name not in SCHEMES:
+            return None
+        scheme = SecurityScheme(
+            kind=SCHEMES[call.callee.name],  # type: ignore[arg-type]
+            name=string(call.argument(None, "name")) or "",
+            token_url=string(call.argument(0 if "Password" in call.callee.name else None, "tokenUrl")) or "",
+        )
+        if scheme not in self._scan.inventory.security:
+            self._scan.inventory.security.append(scheme)
+        result = Resolved(reads_credential=True)
+        own = self._ev.find(target, "__call__") if isinstance(target, Obj) else None
+        if isinstance(own, Function) and not _defers_to_base(own):
+            result.middleware.append(Middleware(self._callable(own).handler, marker.place, dialect=DEPENDENCY))
+        elif call.argument(None, "auto_error") in (None, TRUE):
+            guard = Guard(access="signed-in", evidence=ir.render(marker.node))
+            result.middleware.append(Middleware(None, marker.place, guard))
+        return result
+
+    def _callable(self, target: Function | Class) -> Resolved:
+        result = Resolved()
+        given: dict[str, ir.Node] = {}
+        for argument in arguments_of(self._ev, target):
+            given[argument.name] = self._supply(argument, result)
+        if isinstance(target, Function):
+            source = target.scope.module.file.source[slice(*target.definition.span)]
+            if REQUEST in given.values():
+                result.reads_credential |= (
+                    re.search(rb"(?i)authorization|\.(cookies|session|user)\b", source) is not None
+                )
+                result.inputs += self._parsed_body(target, source)
+            result.handler = _with_arguments(target, given)
+        return result
+
+    def _supply(self, argument: Argument, result: Resolved) -> ir.Node:
+        """The expression that stands for an argument while guards are tried."""
+        if argument.source == "Request":
+            return REQUEST
+        if argument.marker and argument.is_dependency:
+            dependency = self._depend(argument.marker, argument)
+            result.absorb(dependency)
+            names = f"{argument.name} {ir.render(argument.marker.node)}"
+            if dependency.is_of_caller and (dependency.handler is None or NAMES_THE_CALLER.search(names)):
+                return ir.Member(REQUEST, "user")
+        elif argument.source != "Supplied":
+            result.inputs.append(argument)
+            if argument.source in ("Header", "Cookie") and CARRIES_CREDENTIAL.search(argument.name):
+                result.reads_credential = True
+                return ir.Member(REQUEST, "token")
+        return ir.Opaque(argument.name)
+
+    def _parsed_body(self, function: Function, source: bytes) -> list[Argument]:
+        """A dependency that reads the body itself says what it expects by the model that it returns."""
+        if function.definition.returns is None or b".json()" not in source:
+            return []
+        model = self._ev.evaluate(function.definition.returns, function.scope)
+        is_built = isinstance(model, Class) and re.search(rb"%b(\(\*\*|\.model_validate)" % model.name.encode(), source)
+        return [Argument("body", "", model, None, None)] if is_built else []
+
+
+def _name(target: Value) -> str:
+    return target.name or (target.cls.name if isinstance(target, Obj) and target.cls else "")
+
+
+def _defers_to_base(method: Function) -> bool:
+    return (
+        re.search(rb"super\(.*\)\.__call__", method.scope.module.file.source[slice(*method.definition.span)])
+        is not None
+    )
+
+
+def _with_arguments(function: Function, given: dict[str, ir.Node]) -> Function:
+    """The same function, taking only the request and working its own arguments out from that."""
+    original = function.definition
+    definition = ir.FunctionDef(
+        original.name,
+        [ir.Variable(REQUEST.name)],
+        lambda: [*(ir.Assign(ir.Name(name), value) for name, value in given.items()), *original.body],
+        line=original.line,
+        span=original.span,
+        receiver=original.receiver,
+    )
+    return replace(function, definition=definition)
+
+
+def _fastapi_users(call: Call, place: Place) -> Resolved:
+    if call.argument(0, "optional") not in (None, FALSE):
+        return Resolved(reads_credential=True)
+    roles = ["superuser"] if call.argument(3, "superuser") == TRUE else []
+    guard = Guard(access="roles" if roles else "signed-in", roles=roles, evidence=ir.render(call.node))
+    return Resolved(middleware=[Middleware(None, place, guard)], reads_credential=True)

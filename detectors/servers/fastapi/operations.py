@@ -1,0 +1,139 @@
+"""The parameters, body and response that a path operation declares."""
+
+from typing import Literal
+
+from detectors.engine.call import Call
+from detectors.engine.text import plain, string
+from detectors.engine.values import TRUE, Applied, Class, Function, Symbol, Value
+from detectors.framework import Scan
+from detectors.model import Body, Endpoint, JsonSchema, Parameter
+from detectors.routing.inputs import add_parameter, declare
+from detectors.schemas.pydantic import constrained, default_in, with_default
+from detectors.schemas.types import object_schema
+from detectors.servers.fastapi.signatures import Argument, bare
+from detectors.servers.python.views import summary_of
+
+LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
+    "Path": "path",
+    "Query": "query",
+    "Header": "header",
+    "Cookie": "cookie",
+}
+FORM = "application/x-www-form-urlencoded"
+PASSWORD_FORM = object_schema(
+    {
+        "username": {"type": "string"},
+        "password": {"type": "string", "format": "password"},
+        "grant_type": {"type": "string", "enum": ["password"]},
+    },
+    ["username", "password"],
+)
+
+
+def describe_operation(
+    scan: Scan, endpoint: Endpoint, call: Call, handler: Value | None, inputs: list[Argument]
+) -> None:
+    endpoint.summary = string(call.argument(None, "summary")) or summary_of(handler)
+    in_body: dict[str, tuple[Argument, JsonSchema]] = {}
+    for argument in inputs:
+        schema = _schema(scan, argument)
+        location = LOCATIONS.get(argument.source or _implied_source(scan, endpoint, argument))
+        if location is None:
+            in_body.setdefault(_sent_name(argument), (argument, schema))
+        elif "$ref" in schema:
+            declare(scan.schemas, endpoint, location, schema)
+        else:
+            required = _default(argument) is None
+            add_parameter(
+                endpoint, Parameter(name=_sent_name(argument), location=location, required=required, schema=schema)
+            )
+    if in_body:
+        endpoint.body = _body(in_body)
+    if schema := _response(scan, call, handler):
+        endpoint.responses[_status(call.argument(None, "status_code"))] = schema
+
+
+def _default(argument: Argument) -> Value | None:
+    declared = default_in(argument.marker) if argument.marker else None
+    own = argument.default
+    if isinstance(own, Symbol) and own.call and own.name == "Field":
+        own = default_in(own.call)
+    return declared or (None if own and own.name == "..." else own)
+
+
+def _schema(scan: Scan, argument: Argument) -> JsonSchema:
+    schema = scan.schemas.of(argument.type)
+    if argument.source not in ("", "Body") or not _is_structured(argument.bare_type):
+        # Text in a URL or a form cannot be null.
+        present = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
+        schema = (
+            {key: held for key, held in schema.items() if key != "anyOf"} | present[0] if len(present) == 1 else schema
+        )
+    if argument.source == "File" and schema.get("type") != "array":
+        return {"type": "string", "format": "binary"}
+    return with_default(constrained(schema, argument.marker) if argument.marker else schema, _default(argument))
+
+
+def _is_structured(kind: Value | None) -> bool:
+    if isinstance(kind, Applied) and isinstance(kind.parent, Class):
+        return True
+    if isinstance(kind, Class):
+        scalar = kind.definition.kind == "enum" or any(base.name in ("str", "int") for base in kind.library_bases())
+        return not scalar
+    if isinstance(kind, Symbol) and kind.path.startswith("fastapi_users."):
+        return True
+    return kind is not None and kind.name.lower() in (
+        "list",
+        "dict",
+        "set",
+        "tuple",
+        "sequence",
+        "mapping",
+        "uploadfile",
+    )
+
+
+def _implied_source(scan: Scan, endpoint: Endpoint, argument: Argument) -> str:
+    if f"{{{argument.name}}}" in endpoint.path:
+        return "Path"
+    takes_body = endpoint.method not in ("GET", "HEAD")
+    return "Body" if takes_body and _is_structured(argument.bare_type) else "Query"
+
+
+def _sent_name(argument: Argument) -> str:
+    alias = string(argument.marker.argument(None, "alias", "validation_alias")) if argument.marker else None
+    return alias or (argument.name.replace("_", "-") if argument.source == "Header" else argument.name)
+
+
+def _body(fields: dict[str, tuple[Argument, JsonSchema]]) -> Body:
+    arguments = [argument for argument, _ in fields.values()]
+    sources = {argument.source for argument in arguments}
+    if "PasswordForm" in sources:
+        return Body(schema=PASSWORD_FORM, media_type=FORM)
+    schemas = {name: schema for name, (_, schema) in fields.items()}
+    has_file = any(schema.get("items", schema).get("format") == "binary" for schema in schemas.values())
+    media_type = "multipart/form-data" if has_file else FORM if "Form" in sources else "application/json"
+    required = [name for name, (argument, _) in fields.items() if _default(argument) is None]
+    first, schema = next(iter(fields.values()))
+    is_embedded = first.marker is not None and first.marker.argument(None, "embed") == TRUE
+    is_whole = len(fields) == 1 and not is_embedded and (media_type == "application/json" or "$ref" in schema)
+    return Body(
+        schema=schema if is_whole else object_schema(schemas, required), media_type=media_type, required=bool(required)
+    )
+
+
+def _response(scan: Scan, call: Call, handler: Value | None) -> JsonSchema:
+    if any(name.startswith(("response_model_", "response_class")) for name in call.held_keywords):
+        return {}  # what is sent is then not the model as it is declared
+    model = call.argument(None, "response_model")
+    if "response_model" not in call.held_keywords and isinstance(handler, Function) and handler.definition.returns:
+        model = scan.ev.evaluate(handler.definition.returns, handler.scope)
+    schema = scan.schemas.of(model) if bare(model) else {}
+    return {} if schema == {"type": "null"} else schema
+
+
+def _status(value: Value | None) -> str:
+    if value is None:
+        return "200"
+    digits = "".join(filter(str.isdigit, str(plain(value) or value.name)))
+    return digits if len(digits) == 3 else "2XX"

@@ -1,0 +1,83 @@
+"""Reads where FastAPI takes each parameter of a function from."""
+
+from dataclasses import dataclass
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.functions import constructor_of
+from detectors.engine.scope import Scope
+from detectors.engine.values import NONE, Applied, Class, Function, Symbol, Value, flatten
+
+MARKERS = {"Depends", "Security", "Path", "Query", "Header", "Cookie", "Body", "Form", "File"}
+REQUEST_TYPES = {"Request", "HTTPConnection"}
+SUPPLIED_TYPES = {"Response", "BackgroundTasks", "SecurityScopes", "WebSocket"}
+
+
+@dataclass
+class Argument:
+    name: str
+    source: str
+    """A marker's name, `Request`, `Supplied` by FastAPI, or empty where the type decides."""
+    type: Value | None
+    marker: Call | None
+    default: Value | None
+
+    @property
+    def is_dependency(self) -> bool:
+        return self.source in ("Depends", "Security")
+
+    @property
+    def bare_type(self) -> Value | None:
+        return bare(self.type)
+
+
+def bare(kind: Value | None) -> Value | None:
+    """Without `Annotated` and `Optional`."""
+    while isinstance(kind, Applied) and kind.name in ("Annotated", "Optional", "Union"):
+        kind = next((argument for argument in kind.arguments if argument != NONE), None)
+    return kind
+
+
+def arguments_of(ev: Evaluator, target: Function | Class) -> list[Argument]:
+    if isinstance(target, Function):
+        return _arguments(ev, target.definition, target.scope)
+    if found := constructor_of(target.lineage()):
+        return _arguments(ev, found[1], found[0].scope)
+    return fields_of(ev, target)
+
+
+def fields_of(ev: Evaluator, cls: Class) -> list[Argument]:
+    fields = {field.name: (field, owner) for owner in reversed(cls.lineage()) for field in owner.definition.fields}
+    return [_argument(ev, field, owner.scope) for field, owner in fields.values() if not field.static]
+
+
+def _arguments(ev: Evaluator, definition: ir.FunctionDef, scope: Scope) -> list[Argument]:
+    return [_argument(ev, parameter, scope) for parameter in definition.parameters if not parameter.collects]
+
+
+def _argument(ev: Evaluator, variable: ir.Variable, scope: Scope) -> Argument:
+    default = ev.evaluate(variable.value, scope) if variable.value else None
+    marker = marker_in(default)
+    # The type of a dependency is not needed, and may be a long way off.
+    is_settled = marker and marker.callee.name in ("Depends", "Security") and marker.argument(0, "dependency")
+    kind = ev.evaluate(variable.type, scope) if variable.type and not is_settled else None
+    if marker:
+        return Argument(variable.name, marker.callee.name, kind, marker, None)
+    if marker := _annotated_marker(kind):
+        return Argument(variable.name, marker.callee.name, kind, marker, default)
+    name = core.name if (core := bare(kind)) else variable.name.title()
+    source = "Request" if name in REQUEST_TYPES else "Supplied" if name in SUPPLIED_TYPES else ""
+    return Argument(variable.name, source, kind, None, default)
+
+
+def marker_in(value: Value | None) -> Call | None:
+    symbols = [one for one in flatten([value]) if isinstance(one, Symbol)]
+    return next((one.call for one in symbols if one.call and one.call.callee.name in MARKERS), None)
+
+
+def _annotated_marker(kind: Value | None) -> Call | None:
+    if not isinstance(kind, Applied) or kind.name not in ("Annotated", "Optional", "Union") or not kind.arguments:
+        return None
+    markers = filter(None, map(marker_in, reversed(kind.arguments[1:])))
+    return next(markers, None) or _annotated_marker(kind.arguments[0])

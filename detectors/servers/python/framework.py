@@ -1,0 +1,77 @@
+"""The base of the Python frameworks."""
+
+from collections import deque
+from collections.abc import Callable
+
+from detectors.engine.call import Call, Context
+from detectors.engine.text import strings
+from detectors.engine.values import Native, Obj, Symbol, Unknown, Value, flatten
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.languages.python import Python
+from detectors.routing.routers import Router
+from detectors.servers.python.decorators import Decorators
+
+# `@router.get(`, `@bp.route(`, and a decorator of the project's own that is given a path.
+ROUTE_DECORATOR = (
+    rb"""@(?:[\w.]{1,80}\.(?:get|post|put|patch|delete|head|options|\w{0,20}route)\(|[\w.]{1,80}\(\s{0,20}f?["']/)"""
+)
+
+
+class PythonFramework(Framework):
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        assert isinstance(language, Python)
+        self.python = language
+        self.decorators = Decorators(scan.ev)
+        self._waiting: deque[tuple[Call, Callable[[], object]]] = deque()
+        self._finished = False
+
+    def defer(self, call: Call, work: Callable[[], object]) -> None:
+        """Reads a declaration once every file has run, so that circular imports and forward references resolve."""
+        if not call.context.watcher:
+            self._waiting.append((call, work))
+        if self._finished:
+            self.finish()
+
+    def decorator(self, call: Call, apply: Callable[[Value], object]) -> Native:
+        """What `router.get(path)` returns."""
+
+        def decorate(decoration: Call) -> Value:
+            target = decoration.argument(0) or Unknown()
+            self.defer(decoration, lambda: apply(target))
+            return target
+
+        return Native(decorate, call.name)
+
+    def finish(self) -> None:
+        self._finished = False
+        while self._waiting:
+            call, work = self._waiting.popleft()
+            if not call.context.stale:
+                with self.ev.guarded(Context(trial=call.context.trial), call.scope.module.file, call.place.line):
+                    work()
+        self._finished = True
+
+
+def library_name(value: Value | None, *libraries: str) -> str:
+    """A symbol's last name, if it comes from a library whose name starts like one of these, or from `import *`."""
+    is_theirs = isinstance(value, Symbol) and (value.path.startswith(libraries) or "." not in value.path)
+    return value.name if value and is_theirs else ""
+
+
+def routers_in(value: Value | None) -> list[Router]:
+    """The routers that a value may be: itself, an instance of a subclass, or wrapped in library middleware."""
+    found = []
+    for option in flatten([value]):
+        if isinstance(option, Symbol) and option.call:
+            found += routers_in(option.call.argument(0, "app"))
+        elif isinstance(router := option.base if isinstance(option, Obj) else option, Router):
+            found.append(router)
+    return found
+
+
+def methods_in(value: Value | None) -> list[str]:
+    """From strings, or from the members of a library's enum such as `HTTPMethod.GET`."""
+    names = strings(value) + [one.name for one in flatten([value]) if isinstance(one, Symbol) and one.name.isupper()]
+    return [name.upper() for name in names]

@@ -1,0 +1,49 @@
+"""Reads view functions and view classes."""
+
+import re
+
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
+from detectors.routing.routers import HTTP_METHODS
+
+DOCSTRING = re.compile(rb""":[ \t]*\r?\n\s*r?(?:"{3}|'{3})\s*([^\r\n]{0,200}?)\s*(?:"{3}|'{3}|\r|\n)""")
+
+
+def summary_of(handler: Value | None) -> str:
+    """The first line of its docstring."""
+    if not isinstance(handler, Function):
+        return ""
+    found = DOCSTRING.search(handler.scope.module.file.source, *handler.definition.span)
+    return found[1].decode("utf-8", "replace") if found else ""
+
+
+def view_instance(cls: Class, **fields: Value) -> Obj:
+    """An instance while it handles a request."""
+    return Obj({"request": Symbol.named("$0"), **fields}, cls=cls, open=True)
+
+
+def verb_methods(ev: Evaluator, view: Obj) -> dict[str, Value]:
+    """Its `get`, `post` and so on, by HTTP method."""
+    return {method: handler for method in HTTP_METHODS if (handler := ev.find(view, method.lower()))}
+
+
+def library_bases(cls: Class) -> list[str]:
+    return [base.name for base in cls.library_bases()]
+
+
+def unwrap_view(view: Value | None) -> tuple[Value | None, list[Value]]:
+    """For `login_required(view)` or `guard("x")(view)`: the view, and the decorators that were called on it."""
+    decorators: list[Value] = []
+    while isinstance(view, Function | Unknown) and view.call and view.call.name != "as_view":
+        inner = view.call.argument(0)
+        if not isinstance(inner, Function) and not (isinstance(inner, Unknown) and inner.call):
+            break
+        decorators.append(view.call.callee)
+        view = inner
+    return view, decorators
+
+
+def class_behind(view: Value | None) -> Value | None:
+    """`Users` for `Users.as_view()`."""
+    is_made = isinstance(view, Unknown) and view.call is not None and view.call.name == "as_view"
+    return view.call.receiver if is_made and isinstance(view, Unknown) and view.call else None
