@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from detectors import fallback
+from detectors.clients.listing import list_client_calls
 from detectors.engine.call import Budget, Context
 from detectors.framework import Framework, Scan
 from detectors.model import Inventory
@@ -39,6 +40,7 @@ def scan(root: Path, *, strict: bool = False) -> Inventory:
     inventory = state.inventory
     inventory.endpoints += Resolver(state).endpoints()
     inventory.endpoints += fallback.find_routes(state)
+    list_client_calls(state)
     inventory.endpoints.sort(key=lambda one: (one.kind != "server", one.app, one.file, one.line, one.path, one.method))
     inventory.unread += sorted(state.project.unread.values(), key=lambda one: (one.file, one.line or 0))
     return inventory

@@ -17,6 +17,7 @@ from detectors.engine.values import (
     Items,
     Model,
     Obj,
+    Symbol,
     Text,
     Unknown,
     Value,
@@ -239,6 +240,9 @@ def merge(maps: list[Value]) -> Value:
         for source in flatten(sources):
             if isinstance(source, Obj):
                 target.fields.update(source.fields)
+            elif isinstance(source, Symbol) and source.path.startswith("window."):
+                # Settings that the page is served with replace their defaults.
+                target.fields.update({name: Unknown(name) for name in target.fields})
             if isinstance(target, Obj):
                 target.open |= not isinstance(source, Obj | Const) or (isinstance(source, Obj) and source.open)
     return target

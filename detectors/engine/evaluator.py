@@ -12,7 +12,7 @@ from detectors.engine.call import Annotation, Call, Context, OutOfStepsError, Pl
 from detectors.engine.flow import Exit, Journal, Table
 from detectors.engine.scope import Module, Scope
 from detectors.engine.trials import Trials
-from detectors.engine.values import NONE, Applied, Class, Function, Lazy, Symbol, Unknown, Value
+from detectors.engine.values import NONE, Applied, Class, Function, Lazy, Symbol, Unknown, Value, either
 
 if TYPE_CHECKING:
     from detectors.framework import Framework
@@ -145,7 +145,8 @@ class Evaluator:
             if (modelled := framework.on_type(kind, value, Place(scope.module.file.path, 0))) is not None:
                 return modelled
         if isinstance(kind, Class) and kind.definition.kind == "class":
-            return self.trials.instance_of(kind)
+            instance = self.trials.instance_of(kind)
+            return either([instance, NONE]) if declared.name == "Optional" else instance
         return replace(value, type=declared)
 
     def later(self, compute: Callable[[], Value], name: str = "", *, detached: bool = False) -> Lazy:

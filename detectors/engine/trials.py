@@ -6,6 +6,7 @@ the trial goes stale and what it recorded is dropped.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict, deque
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from detectors.engine.values import Class, Function, Obj, Value
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
+    from detectors.project import SourceFile
 
 
 class Trials:
@@ -23,11 +25,36 @@ class Trials:
         self._waiting: deque[tuple[Function | Class, Trial | None]] = deque()
         self._called: set[ir.Node] = set()
         self._tried: dict[ir.Node, list[Trial]] = defaultdict(list)
+        self._variants: dict[ir.Node, list[Function]] = defaultdict(list)
+        self._dormant: dict[SourceFile, list[tuple[Function | Class, Trial | None]]] = defaultdict(list)
 
     def note_definition(self, value: Function | Class) -> None:
-        context = self._ev.context
-        if not context.watcher and value.scope.module.file.is_triggered(*value.definition.span):
-            self._waiting.append((value, context.trial))
+        if not self._ev.context.watcher and value.scope.module.file.triggers:
+            self._note(value, self._ev.context.trial)
+
+    def _note(self, value: Function | Class, trial: Trial | None) -> None:
+        file = value.scope.module.file
+        if not file.is_triggered(*value.definition.span):
+            self._dormant[file].append((value, trial))
+            return
+        self._waiting.append((value, trial))
+        if isinstance(value, Function):
+            self._variants[value.definition].append(value)
+
+    def variants(self, definition: ir.Node) -> list[Function]:
+        """A function as each object that has it, or each call that made it, left it."""
+        return list(self._variants[definition])
+
+    def wake(self, file: SourceFile, triggers: list[re.Pattern[bytes]]) -> None:
+        """Gives a file more triggers. If it had none, whatever was run of it left no notes, so it is run again."""
+        if not file.triggers:
+            self._ev.modules.pop(file.path, None)
+        file.triggers += triggers
+        self._ev.load(file)
+        for value, trial in self._dormant.pop(file, ()):
+            self._note(value, trial)
+            if isinstance(value, Class) and file.is_triggered(*value.definition.span):
+                self.note_instance(self.instance_of(value))
 
     def note_instance(self, instance: Obj) -> None:
         for cls in instance.cls.lineage() if instance.cls else ():
@@ -79,7 +106,7 @@ class Trials:
             return self._ev.call(value, arguments)
         return Obj(open=True)
 
-    def instance_of(self, cls: Class) -> Value:
+    def instance_of(self, cls: Class) -> Obj:
         """An instance as a dependency-injection container would make it."""
         if cls.instance is None:
             cls.instance = Obj(cls=cls, open=True)

@@ -1,0 +1,156 @@
+"""Reads a URL that has holes in it as a host, a path template and the names in its query."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from itertools import count
+
+from detectors.clients.forms import Url
+from detectors.engine.text import parts_of, string
+from detectors.engine.values import Const, Unknown, Value, flatten, options
+
+# While a URL is taken apart, each hole is one character of a private-use area.
+FIRST_HOLE = 0xF0000
+HOLE = "[\U000f0000-\U000fffff]"
+
+ORIGIN = re.compile(rf"(?:([a-z][a-z+-]*(?=:)|{HOLE}+):?)?//([^/]*)", re.IGNORECASE)
+NOT_A_PATH = re.compile(r"[\s<>\"\\]|^(?:data|blob|file|mailto|about):")
+PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)")
+QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
+GLUED = re.compile(rf"(?<=[^\W_]|{HOLE}){HOLE}")
+LAST_HOLE = re.compile(rf"(?<=[^\W_]|{HOLE}|/){HOLE}$")
+PREFIX_SEGMENT = re.compile(r"(?i)api|rest|v\d[\w.]*")
+PATH_NAME = re.compile(r"(?i)(path|url|uri|endpoint|route)(name|part|segment)?s?$")
+CHOICE_NAME = re.compile(r"(?i)(resource|entity|collection|model|action|operation|command|method|segment)(name|type)?$")
+QUERY_TEXT_NAME = re.compile(r"(?i)(params|query_?string|^qs)$")
+PLACEHOLDER_BASE = re.compile(r"[A-Z_<>{}%$ ]+")
+VAGUE_NAMES = {"id", "uuid", "name", "slug", "key", "pk", "value"}
+
+
+@dataclass(frozen=True)
+class Address:
+    origin: str
+    """Empty if the URL is relative, or its host is not known."""
+    path: str
+    holes: dict[str, Value]
+    """By the name of the path parameter that each became."""
+    query: list[str]
+    query_holes: list[Value]
+    base: list[Value]
+    """The holes that it starts with, which are taken to be the server's address."""
+
+    @property
+    def segments(self) -> list[str]:
+        return [segment for segment in self.path.split("/") if segment]
+
+    @property
+    def shape(self) -> str:
+        """The same for paths that differ only in their parameters' names or a trailing slash."""
+        return re.sub(r"\{\w+\}", "{}", self.path).rstrip("/")
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it says which resource it is for."""
+        literal = [segment for segment in self.segments if not segment.startswith("{")]
+        return bool(literal) and not (self.holes and all(map(PREFIX_SEGMENT.fullmatch, literal)))
+
+    @property
+    def structural_holes(self) -> list[Value]:
+        """Those that seem to choose the endpoint, rather than one object of it."""
+        first = next((segment for segment in self.segments if not PREFIX_SEGMENT.fullmatch(segment)), "")
+        return [
+            hole
+            for name, hole in self.holes.items()
+            if not self.is_known or first == f"{{{name}}}" or PATH_NAME.search(name) or CHOICE_NAME.search(name)
+        ]
+
+
+def addresses(url: Value | None, base: Value | None = None) -> list[Address]:
+    """One for each URL that a value may be. A client's base applies to those that name no host."""
+    bases = [_parts(one) for one in flatten([base]) if not PLACEHOLDER_BASE.fullmatch(string(one) or "")] or [()]
+    urls = [_parts(one) for one in flatten([url]) if not isinstance(one, Const) or isinstance(one.value, str)]
+    return [address for parts in urls for start in bases if (address := _read(_joined(start, parts)))]
+
+
+def _parts(url: Value) -> tuple[str | Value, ...]:
+    written = parts_of(url)
+    return tuple(
+        one for part in written for one in (_parts(options(part.text)[0]) if isinstance(part, Url) else [part])
+    )
+
+
+def _joined(base: tuple[str | Value, ...], url: tuple[str | Value, ...]) -> tuple[str | Value, ...]:
+    is_absolute = isinstance(url[0], str) and ORIGIN.match(url[0])
+    return url if is_absolute or not base else (*base, "/", *url)
+
+
+def _read(parts: tuple[str | Value, ...]) -> Address | None:
+    holes: list[Value] = []
+
+    def marked(hole: Value) -> str:
+        holes.append(hole)
+        return chr(FIRST_HOLE + len(holes) - 1)
+
+    def hole_at(mark: str) -> Value:
+        return holes[ord(mark) - FIRST_HOLE]
+
+    written = "".join(re.sub(HOLE, "", part) if isinstance(part, str) else marked(part) for part in parts)
+    location, _, query = written.partition("#")[0].strip().partition("?")
+    location = PLACEHOLDER.sub(lambda found: marked(Unknown(found[1] or found[2])), location)
+    origin, base, path = _split_origin(location)
+    if origin is None or NOT_A_PATH.search(location):
+        return None
+    path = GLUED.sub(lambda found: "/" * bool(PATH_NAME.search(hole_name(hole_at(found[0])))) + found[0], path)
+    while (last := LAST_HOLE.search(path)) and _is_query_text(hole_at(last[0]), path[:-1]):
+        path, query = path[:-1], f"{query}&{last[0]}"
+    query_holes = [hole_at(mark) for mark in re.findall(f"(?<!=){HOLE}", query)]
+    named: dict[str, Value] = {}
+    template = re.sub(f"{HOLE}+", lambda found: _parameter(hole_at(found[0][-1]), named), _tidy(path))
+    return Address(origin, template, named, QUERY_NAME.findall("?" + query), query_holes, list(map(hole_at, base)))
+
+
+def _is_query_text(hole: Value, before: str) -> bool:
+    """A hole at the end that is no segment of its own starts with `?`."""
+    return not before.endswith("/") or QUERY_TEXT_NAME.search(hole.name) is not None
+
+
+def _split_origin(location: str) -> tuple[str | None, str, str]:
+    """The origin (None if it is not HTTP), the holes that stand for one, and the path."""
+    found = ORIGIN.match(location)
+    if found and (found[1] or "." in found[2]):
+        scheme, host, path = found[1] or "https", found[2].rpartition("@")[2], location[found.end() :]
+        if scheme.isascii() and scheme.lower() not in ("http", "https"):
+            return None, "", ""
+        # A hole right after a host is the path.
+        if glued := re.search(rf"(?<=\w){HOLE}+$", host):
+            host, path = host[: glued.start()], f"/{glued[0]}{path}"
+        if not re.search("[a-zA-Z]|^[0-9[]", host):
+            return "", "".join(re.findall(HOLE, host)), path
+        return re.sub(HOLE, "*", f"{scheme if scheme.isascii() else 'https'}://{host}"), "", path
+    path = re.sub(f"^{HOLE}+", "", location)
+    return "", location[: len(location) - len(path)], path
+
+
+def _tidy(path: str) -> str:
+    normal = posixpath.normpath("/" + path.lstrip("/"))
+    return normal + "/" if path.endswith("/") and normal != "/" else normal
+
+
+def _parameter(hole: Value, named: dict[str, Value]) -> str:
+    stem = hole_name(hole)
+    name = next(free for number in count(1) if (free := stem + (str(number) if number > 1 else "")) not in named)
+    named[name] = hole
+    return f"{{{name}}}"
+
+
+def hole_name(hole: Value) -> str:
+    """`userId` for `user.id` or `encode(userId)`."""
+    name = hole.name
+    if isinstance(hole, Unknown) and hole.call and name == hole.call.name and not QUERY_TEXT_NAME.search(name):
+        source = hole.call.argument(0) or hole.call.receiver
+        name = hole_name(source) if isinstance(source, Unknown) else name
+    elif isinstance(hole, Unknown) and hole.parent and name in VAGUE_NAMES:
+        owner = hole.parent.name
+        if owner.isalpha() and len(owner) > 2 and owner not in ("this", "params", "props", "data", "args", "arg"):
+            name = owner[0].lower() + owner[1:] + name.capitalize()
+    return re.sub(r"\W", "", name).lstrip("_") or "param"

@@ -1,0 +1,31 @@
+"""Angular's `HttpClient`."""
+
+import re
+
+from detectors.clients.library import VERB_CALL, Client, ClientLibrary
+from detectors.engine.call import Call
+from detectors.engine.values import Obj, Unknown, Value
+
+PACKAGE = "@angular/common/http"
+
+
+class Angular(ClientLibrary):
+    name = "Angular HttpClient"
+    markers = (PACKAGE.encode(),)
+    mentions = re.compile(rb"[hH]ttp(?:Client|\s*\.\w)")
+    trigger = re.compile(VERB_CALL)
+    types = {f"{PACKAGE}.HttpClient"}
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol == "@angular/core.inject" and call.held:
+            return self.ev.instance_of(call.arguments[0], Unknown(), call.scope)
+        if call.symbol == f"{PACKAGE}.HttpRequest":
+            return Obj(dict(zip(("method", "url", "body"), call.held, strict=False)))
+        return None
+
+    def invoke(self, client: Client, method: str, call: Call) -> Value | None:
+        if method == "request" and len(call.held) > 1:
+            self.send(client, call, call.argument(1), call.argument(2)).method = call.argument(0)
+        elif method == "request":
+            self.send_request(client, call)
+        return super().invoke(client, method, call)

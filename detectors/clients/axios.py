@@ -1,0 +1,53 @@
+"""axios, and objects of unknown origin that are named and called like one of its clients."""
+
+import re
+
+from detectors.clients.library import BASE_OPTIONS, VERB_CALL, VERB_METHODS, Client, ClientLibrary
+from detectors.clients.sent import MULTIPART
+from detectors.engine.call import Call
+from detectors.engine.text import parts_of
+from detectors.engine.values import Symbol, Unknown, Value, field_of, flatten, unwrap
+
+PACKAGES = ("axios", "redaxios", "window.axios", "Vue.axios")
+CLIENT_NAME = re.compile(r"(?i)_?\$?(axios\w*|http(client|service)?|api(client)?|request)")
+CERTAIN_NAME = re.compile(r"(?i)_?\$?axios\w*|\$http")
+
+
+class Axios(ClientLibrary):
+    name = "axios"
+    mentions = re.compile(rb"[aA]xios|\$(?:http|api)\b")
+    trigger = re.compile(VERB_CALL + rb"|xios(?:\.create|\.\$\w+|\.defaults|\.\w+Form)?\s?[<(.]")
+    types = {"axios.AxiosInstance", "axios.AxiosStatic", "axios.Axios", "@nestjs/axios.HttpService"}
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol in PACKAGES:
+            return self.invoke(self.default, "", call)
+        if isinstance(call.receiver, Symbol) and call.receiver.path.removesuffix(".default") in PACKAGES:
+            return self.invoke(self.default, call.name, call)
+        if _looks_like_request(call):
+            return self.invoke(Client(self, injected=True), call.name, call)
+        return None
+
+    def invoke(self, client: Client, method: str, call: Call) -> Value | None:
+        if method == "create":
+            return self.create(call, field_of(call.argument(0), *BASE_OPTIONS))
+        if method in ("", "request"):
+            self.send_request(client, call)
+        elif method in ("postForm", "putForm", "patchForm"):
+            self.send_verb(client, method.removesuffix("Form"), call)
+            self.scan.sent[-1].media_type = MULTIPART
+        return super().invoke(client, method.removeprefix("$"), call)
+
+    def on_assignment(self, owner: Unknown, name: str, value: Value) -> None:
+        if owner.name == "defaults" and owner.parent and CERTAIN_NAME.fullmatch(owner.parent.name):
+            self.default.assign(name, value)
+
+
+def _looks_like_request(call: Call) -> bool:
+    """A router may have the same name and path, but is also given a handler."""
+    name = call.receiver.name if isinstance(call.receiver, Unknown) else ""
+    if call.name.removeprefix("$") not in VERB_METHODS or not CLIENT_NAME.fullmatch(name):
+        return False
+    literals = [part for url in flatten([call.argument(0)]) for part in parts_of(url) if isinstance(part, str)]
+    is_path = any("/" in part for part in literals)
+    return bool(CERTAIN_NAME.fullmatch(name)) or (is_path and not any(map(unwrap, call.arguments)))

@@ -1,0 +1,44 @@
+"""The browser's `fetch` and `XMLHttpRequest`, and the packages that stand in for them."""
+
+import re
+
+from detectors.clients.library import ClientLibrary
+from detectors.clients.sent import Sent
+from detectors.engine.call import Call
+from detectors.engine.values import Model, Obj, Value
+
+FETCH = re.compile(
+    r"((window|globalThis|self|global|undici|cross-fetch|node-fetch|expo/fetch)\.)?fetch|[\w-]+-(un)?fetch"
+)
+
+
+class XmlHttpRequest(Model):
+    def __init__(self, library: ClientLibrary) -> None:
+        self._library = library
+        self._sent: Sent | None = None
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "open":
+            self._sent = self._library.send(
+                self._library.default, call, call.argument(1), Obj({"method": call.held[0]})
+            )
+        elif method == "send" and self._sent:
+            self._sent.body = call.argument(0)
+        return None
+
+
+class Fetch(ClientLibrary):
+    name = "fetch"
+    trigger = re.compile(rb"fetch(?<![\w$]fetch)\(|XMLHttpRequest\(")
+    query_options = ()
+    body_options = ("body",)
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol == "XMLHttpRequest":
+            return XmlHttpRequest(self)
+        if call.symbol == "Request" and call.held:
+            settings = call.argument(1)
+            return Obj({"url": call.held[0], **(settings.fields if isinstance(settings, Obj) else {})})
+        if call.held and FETCH.fullmatch(call.symbol):
+            self.send_request(self.default, call)
+        return None

@@ -1,0 +1,32 @@
+"""jQuery."""
+
+import re
+
+from detectors.clients.library import ClientLibrary
+from detectors.clients.sent import FORM
+from detectors.engine.call import Call
+from detectors.engine.values import Function, Obj, Value
+
+FUNCTION = re.compile(r"(?:window\.)?(?:\$|j[qQ]uery)\.(ajax|get|getJSON|post)")
+
+
+class JQuery(ClientLibrary):
+    name = "jQuery"
+    trigger = re.compile(rb"\.(?:(?<=\$\.)|(?<=jQuery\.))(?:ajax|get|getJSON|post)\(")
+    query_options = ()
+    body_options = ("data",)
+    media_type = FORM
+
+    def on_call(self, call: Call) -> Value | None:
+        if not call.held or not FUNCTION.fullmatch(call.symbol):
+            return None
+        if call.name == "ajax" or isinstance(call.argument(0), Obj):
+            sent = self.send_request(self.default, call)
+        else:
+            sent = self.send(self.default, call, call.argument(0), None)
+            sent.body = None if isinstance(call.argument(1), Function) else call.argument(1)
+        if call.name == "post":
+            sent.method = "POST"
+        if sent.verbs == ["GET"]:
+            sent.query, sent.body = sent.body, None
+        return None

@@ -1,0 +1,109 @@
+"""Turns the requests that were seen into endpoints, and sets those to other people's servers apart."""
+
+from collections import defaultdict
+
+from detectors.clients.addresses import Address
+from detectors.clients.hosts import Hosts
+from detectors.clients.openness import endings, most_telling
+from detectors.clients.payloads import Payloads
+from detectors.clients.sent import Route, Sent
+from detectors.engine.call import Context
+from detectors.framework import Scan
+from detectors.model import Endpoint, JsonSchema, Parameter, ThirdPartyCall
+
+MAX_CALLERS = 8
+TRANSPORT_HEADERS = {"accept", "content-type", "content-length", "authorization", "cookie", "user-agent"}
+
+
+def list_client_calls(scan: Scan) -> None:
+    """Adds to the inventory, which already holds the server's routes."""
+    _Listing(scan).run()
+
+
+class _Listing:
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._payloads = Payloads(scan)
+        self._endpoints: dict[tuple[str, str, str], Endpoint] = {}
+        self._third_party: dict[tuple[str, str], ThirdPartyCall] = {}
+        self._through: dict[Route, list[Sent]] = defaultdict(list)
+
+    def run(self) -> None:
+        scan = self._scan
+        for sent in scan.sent:
+            for ending in endings(sent.route):
+                self._through[ending].append(sent)
+        kept = {sent: _distinct(sent.addresses) for sent in most_telling(scan.sent)}
+        hosts = Hosts(scan, kept)
+        for sent in sorted(kept, key=lambda sent: (sent.frames[0] if sent.frames else sent.call).place):
+            with scan.ev.guarded(Context(), sent.call.scope.module.file, sent.call.node.line):
+                self._add(sent, kept[sent], hosts)
+        scan.inventory.endpoints += self._endpoints.values()
+        scan.inventory.third_party += self._third_party.values()
+
+    def _add(self, sent: Sent, addresses: list[Address], hosts: Hosts) -> None:
+        own = [address for address in addresses if address.is_known and hosts.is_own(address, sent)]
+        foreign = [
+            address for address in addresses if address.is_known or (address.origin and not hosts.is_own(address, sent))
+        ]
+        for address in own or foreign:
+            file, line = sent.place(address)
+            for verb in sent.verbs or ["ANY"]:
+                if own:
+                    self._add_endpoint(
+                        Endpoint(kind="client", method=verb, path=address.path, file=file, line=line), sent, address
+                    )
+                else:
+                    url = (address.origin or "{host}") + address.path
+                    self._third_party.setdefault(
+                        (verb, url), ThirdPartyCall(method=verb, url=url, file=file, line=line)
+                    )
+        if addresses and not own and not foreign:
+            file, line = (sent.frames[0] if sent.frames else sent.call).place
+            self._scan.project.skip(file, "a request whose path is computed", line)
+
+    def _add_endpoint(self, new: Endpoint, sent: Sent, address: Address) -> None:
+        new.app, new.framework = self._scan.project.app_of(new.file), sent.library
+        new.handler = sent.handler or (sent.root.name if sent.root else "")
+        new.confidence = "high" if sent.verbs else "low"
+        new.parameters = [
+            Parameter(
+                name=name, location="path", required=True, schema=self._payloads.schema(hole) or {"type": "string"}
+            )
+            for name, hole in address.holes.items()
+        ]
+        endpoint = self._endpoints.setdefault((new.app, new.method, address.shape), new)
+        # The callers of a complete function add nothing to its path, but may know what it sends.
+        for one in (sent, *self._through[sent.route][:MAX_CALLERS]):
+            self._add_inputs(endpoint, one, address)
+
+    def _add_inputs(self, endpoint: Endpoint, sent: Sent, address: Address) -> None:
+        query: dict[str, JsonSchema] = {name: {} for name in address.query}
+        for given in (*address.query_holes, sent.query):
+            query |= self._payloads.fields(given)
+        headers = [name for name in self._payloads.fields(sent.headers) if name.lower() not in TRANSPORT_HEADERS]
+        inputs = [Parameter(name=name, location="query", schema=schema) for name, schema in query.items()]
+        inputs += [Parameter(name=name, location="header") for name in headers]
+        known = {(one.location, one.name) for one in endpoint.parameters}
+        endpoint.parameters += [one for one in inputs if (one.location, one.name) not in known]
+        body = self._payloads.body(sent) if endpoint.method not in ("GET", "HEAD") else None
+        if body and (
+            not endpoint.body or self._payloads.detail(body.schema) > self._payloads.detail(endpoint.body.schema)
+        ):
+            endpoint.body = body
+
+
+def _distinct(addresses: list[Address]) -> list[Address]:
+    """Of the readings of one URL, those that no other makes needless."""
+    return [address for address in addresses if not any(_is_lesser(address, other) for other in addresses)]
+
+
+def _is_lesser(address: Address, other: Address) -> bool:
+    if address.shape == other.shape:
+        return False
+    # With `env.API_URL || "/api"` for a base, the reading that knows the prefix stands for both.
+    if address.base and other.shape.endswith(address.shape):
+        return True
+    # `/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if a parameter is missing.
+    emptied = [other.path.replace(f"{{{name}}}", "").replace("//", "/") for name in other.holes]
+    return address.path in emptied

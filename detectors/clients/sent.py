@@ -1,0 +1,93 @@
+"""One request, as it stood when the code that sends it was run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from detectors.clients.addresses import Address, addresses
+from detectors.engine import ir
+from detectors.engine.call import Call, Place
+from detectors.engine.text import parts_of
+from detectors.engine.values import Const, Function, Obj, Unknown, Value, flatten
+
+if TYPE_CHECKING:
+    from detectors.clients.library import Client
+
+VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
+
+Route = tuple[ir.Node, ...]
+
+
+@dataclass(eq=False)
+class Sent:
+    library: str
+    call: Call
+    method: Value | str | None
+    """None is GET."""
+    url: Value | None
+    client: Client | None = None
+    """Its base URL is asked for last, since that may be set after this code has run."""
+    query: Value | None = None
+    body: Value | None = None
+    headers: Value | None = None
+    media_type: str = JSON
+    """For a body that does not say how it is encoded."""
+    handler: str = ""
+
+    @property
+    def verbs(self) -> list[str]:
+        """Empty if the method is not known."""
+        method = Const(self.method) if isinstance(self.method, str) else self.method
+        given = list(flatten([method]))
+        return list(dict.fromkeys(filter(None, map(_verb, given)))) if given else ["GET"]
+
+    @property
+    def addresses(self) -> list[Address]:
+        return addresses(self.url, self.client.base if self.client else None)
+
+    @property
+    def root(self) -> Function | None:
+        """The function that was run with unknown arguments, if this was not sent from a file's top level."""
+        context = self.call.context
+        callee = context.stack[0].callee if context.trial and context.stack else None
+        return callee if isinstance(callee, Function) else None
+
+    @property
+    def frames(self) -> tuple[Call, ...]:
+        """The calls that the code itself makes on the way from the root."""
+        return self.call.context.stack[1 if self.root else 0 :]
+
+    @property
+    def route(self) -> Route:
+        return (*(frame.node for frame in self.frames), self.call.node)
+
+    def place(self, address: Address) -> Place:
+        """The outermost call that hands down a piece of the path."""
+        for frame in self.frames:
+            given = [*frame.arguments, *frame.keywords.values()]
+            given += [
+                held for value in given if isinstance(value, Obj) and not value.cls for held in value.fields.values()
+            ]
+            pieces = [
+                part.partition("?")[0] for value in flatten(given) for part in parts_of(value) if isinstance(part, str)
+            ]
+            if any(len(piece) > 1 and piece.strip("/") in address.path for piece in pieces):
+                return frame.place
+        return self.call.place
+
+
+def _verb(value: Value) -> str | None:
+    """From `"post"`, `Method.POST` or `HTTPMethod.post.rawValue`."""
+    if isinstance(value, Obj):
+        return next(filter(None, (_verb(held) for _, held in value.entries() if isinstance(held, Const))), None)
+    name = str(value.value if isinstance(value, Const) else value.name).upper()
+    if name in VERBS:
+        return name
+    source = (value.call.receiver if value.call else value.parent) if isinstance(value, Unknown) else None
+    return (
+        _verb(source)
+        if source and not (isinstance(source, Obj) and source.cls and source.cls.definition.kind != "enum")
+        else None
+    )

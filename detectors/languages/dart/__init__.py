@@ -1,0 +1,54 @@
+"""Dart."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.scope import Module
+from detectors.engine.values import Value
+from detectors.languages.base import Language, grammar
+from detectors.languages.dart.declarations import DartLowering
+from detectors.languages.dart.uris import call_uri
+from detectors.project import SourceFile
+
+PACKAGE_NAME = re.compile(r"(?m)^name:\s*['\"]?(\w+)")
+
+
+class Dart(Language):
+    implicit_this = True
+    declaration = re.compile(
+        rb"(?m)^(?:[a-z]+ )*(?:class|enum|mixin|extension) (\w+)|^\w[^\n=(;]{0,100} (\w+)(?:<[\w, ]+>)? ?[=(;]"
+    )
+
+    def lower(self, module: Module) -> Sequence[ir.Node]:
+        return DartLowering().file(self.parse(module.file, grammar("tree_sitter_dart")))
+
+    def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
+        folder = importer.folder
+        if specifier.startswith("package:"):
+            package, _, specifier = specifier.removeprefix("package:").partition("/")
+            if package not in self._libraries:
+                return None
+            folder = self._libraries[package]
+        return self.project.files.get(posixpath.normpath(posixpath.join(folder, specifier)))
+
+    def declaring(self, name: str, near: SourceFile) -> list[SourceFile]:
+        """Files that are imported by name come first. A private name is seen only from such a file."""
+        files = super().declaring(name, near)
+        named = [file for file in files if posixpath.basename(file.path).encode() in near.source]
+        return named if named or name.startswith("_") else files
+
+    def call_builtin(self, call: Call) -> Value | None:
+        return call_uri(call)
+
+    @cached_property
+    def _libraries(self) -> dict[str, str]:
+        """The `lib` folder of each package of the project."""
+        return {
+            found[1]: posixpath.join(posixpath.dirname(path), "lib")
+            for path in self.project.named(r"pubspec\.yaml")
+            if (found := PACKAGE_NAME.search(self.project.text(path)))
+        }

@@ -1,0 +1,49 @@
+"""Swift."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.scope import Module
+from detectors.engine.values import Class, Obj, Value, either, options
+from detectors.languages.base import Language, grammar
+from detectors.languages.swift.declarations import SwiftLowering
+from detectors.languages.swift.expressions import CASE_NAME, CASE_OF
+from detectors.languages.swift.foundation import call_foundation
+from detectors.project import SourceFile
+
+EXTENSION = re.compile(rb"extension (\w+)")
+
+
+class Swift(Language):
+    implicit_this = True
+    returns_last_value = True
+    declaration = re.compile(rb"(?m)^(?:@?\w+ )*(?:class|struct|enum|protocol|actor|func|let|var) (\w+)")
+
+    def lower(self, module: Module) -> Sequence[ir.Node]:
+        def extensions_elsewhere(name: str) -> list[str]:
+            return [path for path in self._extensions.get(name.encode(), ()) if path != module.file.path]
+
+        return SwiftLowering(extensions_elsewhere).file(self.parse(module.file, grammar("tree_sitter_swift")))
+
+    def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
+        return self.project.files.get(specifier)
+
+    def call_builtin(self, call: Call) -> Value | None:
+        if call.symbol != CASE_OF:
+            return call_foundation(call)
+        subject = call.arguments[0]
+        if isinstance(subject, Class):
+            return Obj(call.held_keywords, subject, open=True)
+        return either((isinstance(one, Obj) and one.get(CASE_NAME)) or one for one in options(subject))
+
+    @cached_property
+    def _extensions(self) -> dict[bytes, list[str]]:
+        paths = defaultdict(list)
+        for file in self.files:
+            for name in set(EXTENSION.findall(file.source)):
+                paths[name].append(file.path)
+        return paths

@@ -1,0 +1,144 @@
+"""Lowers Swift's files, types, functions and properties."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from tree_sitter import Node
+
+from detectors.engine import ir
+from detectors.languages.base import after, child_of, children, line, text
+from detectors.languages.swift.expressions import CASE_NAME, CASE_OF, Expressions, name_of
+
+TYPES = ("class_declaration", "protocol_declaration")
+EXTENDED = "+"
+"""Ends the name of the class that holds a file's extensions of a type from another file."""
+
+
+class SwiftLowering(Expressions):
+    def __init__(self, extensions_elsewhere: Callable[[str], list[str]]) -> None:
+        """The argument gives the paths of the other files that extend a type."""
+        self._extensions_elsewhere = extensions_elsewhere
+
+    def file(self, root: Node) -> list[ir.Node]:
+        types: dict[str, ir.ClassDef] = {}
+        extensions = [
+            node for node in children(root) if text(node.child_by_field_name("declaration_kind")) == "extension"
+        ]
+        others = []
+        for node in children(root):
+            if node.type in TYPES and node not in extensions:
+                definition = self._type(node)
+                types[definition.name] = definition
+            elif node.type in ("function_declaration", "property_declaration"):
+                others.append(self.lower(node))
+        for node in extensions:
+            extended = node.child_by_field_name("name")
+            name = text(extended) if text(extended) in types else text(extended) + EXTENDED
+            subclass = ir.ClassDef(name, [self.lower(extended)], line=line(node), span=node.byte_range)
+            self._add_members(types.setdefault(name, subclass), node)
+        return [*(ir.Assign(ir.Name(name), definition) for name, definition in types.items()), *others]
+
+    def _type(self, node: Node) -> ir.ClassDef:
+        name = name_of(node.child_by_field_name("name"))
+        is_enum = text(node.child_by_field_name("declaration_kind")) == "enum"
+        definition = ir.ClassDef(name, line=line(node), span=node.byte_range, kind="enum" if is_enum else "class")
+        definition.bases = [ir.Import(ir.Constant(path), name + EXTENDED) for path in self._extensions_elsewhere(name)]
+        self._add_members(definition, node)
+        return definition
+
+    def _add_members(self, cls: ir.ClassDef, node: Node) -> None:
+        fields, methods = list(cls.fields), list(cls.methods)
+        for member in children(node.child_by_field_name("body")):
+            if member.type in ("function_declaration", "init_declaration"):
+                methods.append(self._function(member))
+            elif member.type == "property_declaration" and child_of(member, "computed_property"):
+                getter = self._getter(member)
+                if _is_static(member):
+                    fields.append(ir.Variable(getter.name, value=ir.Call(getter), static=True))
+                else:
+                    methods.append(getter)
+            elif member.type == "property_declaration":
+                fields.append(self._variable(member))
+            elif member.type == "enum_entry":
+                fields += self._cases(member)
+            elif member.type in TYPES:
+                nested = self._type(member)
+                fields.append(ir.Variable(nested.name, value=nested, static=True))
+        cls.fields, cls.methods = fields, methods
+        cls.bases = [*cls.bases, *self.each(child for child in children(node) if child.type == "inheritance_specifier")]
+        cls.span = (min(cls.span[0], node.start_byte), max(cls.span[1], node.end_byte))
+
+    def _cases(self, entry: Node) -> list[ir.Variable]:
+        """Each case is an instance that knows its name, with unknown associated values."""
+        cases: list[tuple[Node, dict[str, ir.Node]]] = []
+        for child in children(entry):
+            if child.type == "simple_identifier":
+                name = ir.Constant(name_of(child))
+                cases.append((child, {CASE_NAME: name, "rawValue": name}))
+            elif child.type == "enum_type_parameters":
+                kinds = self.each(one for one in children(child) if one.type.endswith("_type"))
+                cases[-1][1].update({str(position): ir.Cast(ir.Opaque(), kind) for position, kind in enumerate(kinds)})
+            elif cases:
+                cases[-1][1]["rawValue"] = self.lower(child)
+        return [
+            ir.Variable(
+                name_of(name),
+                value=ir.Call(ir.Name(CASE_OF), [ir.This()], list(held.items())),
+                static=True,
+                line=line(name),
+            )
+            for name, held in cases
+        ]
+
+    def _variable(self, node: Node) -> ir.Variable:
+        annotation, value = child_of(node, "type_annotation"), self.optional(node, "value")
+        return ir.Variable(
+            name_of(node.child_by_field_name("name")),
+            self.lower(annotation) if annotation else None,
+            value,
+            optional=value is not None or text(annotation).endswith("?"),
+            static=_is_static(node),
+            line=line(node),
+        )
+
+    def _getter(self, node: Node) -> ir.FunctionDef:
+        computed = child_of(node, "computed_property")
+        body = child_of(computed, "computed_getter") or computed
+        name = name_of(node.child_by_field_name("name"))
+        return ir.FunctionDef(name, (), lambda: self.statements(body), line(node), node.byte_range, kind="getter")
+
+    def on_property_declaration(self, node: Node) -> ir.Node:
+        variable = self._variable(node)
+        value = ir.Call(self._getter(node)) if child_of(node, "computed_property") else variable.value
+        return ir.Assign(ir.Name(variable.name), value, type=variable.type)
+
+    def on_function_declaration(self, node: Node) -> ir.Node:
+        function = self._function(node)
+        return ir.Assign(ir.Name(function.name), function)
+
+    def _function(self, node: Node) -> ir.FunctionDef:
+        kind: Literal["function", "static"] = "static" if _is_static(node) else "function"
+        return ir.FunctionDef(
+            name_of(node.child_by_field_name("name")),
+            self._parameters(node),
+            lambda: self.statements(node.child_by_field_name("body")),
+            line(node),
+            node.byte_range,
+            kind="constructor" if node.type == "init_declaration" else kind,
+        )
+
+    def _parameters(self, function: Node) -> Sequence[ir.Variable]:
+        """Callers use a parameter's label, and its body the name after that."""
+        found = []
+        for node in children(function):
+            if node.type == "parameter":
+                names = [name_of(child) for child in children(node) if child.type == "simple_identifier"]
+                has_default = node.next_sibling is not None and node.next_sibling.type == "="
+                default = self.lower(node.next_named_sibling) if has_default else None
+                label = names[-1] if names[0] == "_" else names[0]
+                found.append(ir.Variable(label, self.lower(after(node, ":")), default, pattern=ir.Name(names[-1])))
+        return found
+
+
+def _is_static(node: Node) -> bool:
+    return not {"static", "class"}.isdisjoint(text(child_of(node, "modifiers")).split())
