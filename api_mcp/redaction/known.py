@@ -54,7 +54,7 @@ class KnownSecrets:
 
     def split(self, text: str) -> list[str]:
         """The pieces of the text that lie around its secrets."""
-        pieces = []
+        pieces: list[str] = []
         position = 0
         for start, end in sorted([*self._long_spans(text), *self._short_spans(text)]):
             if start > position or not pieces:

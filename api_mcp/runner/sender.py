@@ -121,7 +121,7 @@ class Sender:
         request, identity = answer.request, answer.identity
         try:
             outgoing = self._prepare(origin, base_url, answer)
-        except (httpx.InvalidURL, ValueError) as error:
+        except (httpx.InvalidURL, ValueError, TypeError) as error:
             answer.meaning, answer.reason = "withheld", f"It cannot be written as HTTP: {error}"
             return None
         answer.started = time.monotonic()
@@ -143,8 +143,7 @@ class Sender:
         )
         interpret(answer, reply.status, self.unknown_routes)
         self._pacer.observe(answer.duration_ms / 1000, overloaded=answer.meaning in ("throttled", "unavailable"))
-        if answer.served and self._settings.include_writes:
-            self.gate.owned.observe(answer)
+        self.gate.observe(answer)
         if "set-cookie" in reply.headers:
             self._keep_cookies(answer, identity)
         self.recording.add(answer)

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 from urllib.parse import unquote
 
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from api_mcp.model.settings import Settings
 from api_mcp.runner.gate import Gate
-from api_mcp.runner.messages import FORM, JSON, MULTIPART, Identity, Request
+from api_mcp.runner.messages import FORM, JSON, MULTIPART, Answer, Identity, Request
 from tests.support.sessions import NOT_FOUND, inventory_of, route, session_with
 
 USER = Identity("admin", "admin", username="ann", password="plum-4471")
@@ -26,20 +27,23 @@ def gate_for(*routes, **options):
         "read": "GET /reports/deleted-notes, GET /notes/{id}, GET /password-reset-history, GET /transfer/{id}, "
         "GET /updates, GET /runs/{id}/logs, GET /senders, GET /users/{id}/followers, HEAD /notes, GET /import-errors, "
         "GET /addresses, GET /changelog, GET /editors, GET /server/check-update",
-        "query": "POST /notes/search, POST /dags/{id}/dagRuns/list, POST /backfills/dry_run, POST /graphql",
+        "query": "POST /notes/search, POST /dags/{id}/dagRuns/list, POST /backfills/dry_run, POST /graphql, "
+        "POST /notes.list, POST /check-slug",
         "create": "POST /notes, POST /pet, POST /notes/{id}/comments, POST /items/{collection}, POST /note/create, "
         "POST /auth/register, POST /users/signup",
         "change": "PUT /notes/{id}, DELETE /notes/{id}, POST /notes/{id}, POST /notes/{id}/archive, DELETE /notes, "
         "PATCH /notes, PUT /pet, GET /notes/{id}/delete, GET /deleteNote, POST /notes/bulk-delete, POST /notes/update, "
         "POST /users/{id}/roles, POST /dags/{id}/clearTaskInstances, GET /users/{id}/block, GET /notes/delete/{id}, "
         "GET /deleteuser/{id}, POST /devices/{id}/generate_credentials, POST /authenticationProviders.delete, "
-        "POST /jobs/{id}:cancel, PUT /users/{id}/password, POST /users/{id}/settings",
+        "POST /todos/{id}/check, POST /jobs/{id}:cancel, PUT /users/{id}/password, POST /users/{id}/settings",
         "setting": "PATCH /settings, PUT /users/me, POST /settings, POST /profile/update, PUT /me/preferences",
-        "action": "POST /contact, GET /newsletter/send, POST /cache/clear, POST /auth/forgot-password, DELETE /cache",
+        "action": "POST /check-in, POST /contact, GET /newsletter/send, POST /cache/clear, "
+        "POST /auth/forgot-password, DELETE /cache",
         "sign-in": "POST /auth/login, POST /auth/token, POST /sign-in",
         "sign-out": "GET /account/signout, POST /auth/logout, GET /sign_out, POST /auth/refresh, DELETE /session",
         "account": "POST /auth/change-password, DELETE /users/me, POST /users/me/tfa/enable, PUT /me/password, "
-        "POST /settings/generate-api-token, POST /account/deactivate, POST /account/delete",
+        "POST /settings/generate-api-token, "
+        "POST /account/deactivate, POST /account/delete",
         "wipe": "POST /admin/reset, GET /createdb, POST /schema/apply, GET /reset/db, POST /notes/archive-all, "
         "POST /documents.empty_trash, POST /shutdown, DELETE /db/purge",
     }.items(),
@@ -155,6 +159,23 @@ def test_given_logins_and_existing_data_survive_a_destructive_run(key, body, is_
     if isinstance(body, dict) and "email" in body:
         body = {"email": body["email"].replace("MARKER", gate.owned.marker)}
     assert (gate.refusal(Request(route(key), body=body), USER) is None) == is_sent
+
+
+def test_settings_that_can_be_read_are_only_written_back_as_they_are():
+    gate = gate_for("GET /settings", **EVERYTHING)
+
+    def allows(method, body):
+        return gate.refusal(Request(route(f"{method} /settings"), body=body), USER) is None
+
+    present = {"name": "Shop", "email": "shop@example.test"}
+    assert not allows("PATCH", present)
+    content = json.dumps({"data": {**present, "password": "*****"}}).encode()
+    gate.observe(Answer(Request(route("GET /settings")), USER, "served", content=content))
+    assert gate.singletons.unchanged_body(Request(route("PUT /settings")), USER) == present
+    assert allows("PUT", present) and allows("PATCH", {"name": "Shop"})
+    assert not allows("PUT", {"name": "Shop"})
+    assert not allows("PATCH", {"name": "Other"})
+    assert not allows("PATCH", {"password": "*****"})
 
 
 def test_a_ready_token_is_never_logged_out():

@@ -128,7 +128,7 @@ def test_a_put_may_create_under_a_fresh_name(register):
 def test_a_body_cannot_overwrite_an_existing_object(register):
     register.answer("GET /notes", [{"id": 1, "slug": "menu"}])
     register.create("POST /notes", 4)
-    for body in ({"id": 1}, {"id": 900}, {"slug": "menu"}, [{"_id": "abc"}], {"note": {"id": 1}}):
+    for body in ({"id": 1}, {"id": 900}, {"slug": "menu"}, [{"_id": "abc"}], {"note": {"id": 1}}, b'{"id": 1}'):
         assert not register.allows("POST /notes", body)
     assert not register.allows("PUT /notes/{id}", {"id": 1}, id=4)
     assert register.allows("PUT /notes/{id}", {"id": 4, "folderId": 1}, id=4)

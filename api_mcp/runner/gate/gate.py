@@ -8,8 +8,9 @@ from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_va
 from api_mcp.runner.gate import writes
 from api_mcp.runner.gate.impact import Impact, Impacts, Kind, resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
+from api_mcp.runner.gate.singletons import Singletons
 from api_mcp.runner.gate.tricks import find_trick
-from api_mcp.runner.messages import READS, Identity, Request
+from api_mcp.runner.messages import READS, Answer, Identity, Request
 from detectors.model import Endpoint, Inventory
 
 _OWN_ONLY = "Only objects that the run itself creates are changed, so make sure that it can create one."
@@ -24,6 +25,7 @@ class Refusal:
 class Gate:
     def __init__(self, inventory: Inventory, settings: Settings) -> None:
         self.owned = OwnObjects()
+        self.singletons = Singletons()
         self._settings = settings
         self.learn_routes(inventory)
 
@@ -32,6 +34,13 @@ class Gate:
         self._routes = PathIndex((endpoint.path, endpoint) for endpoint in inventory.endpoints)
         self._impacts = Impacts(inventory.endpoints)
         self.owned.learn_routes(inventory.endpoints)
+        self.singletons.learn_routes(inventory)
+
+    def observe(self, answer: Answer) -> None:
+        """Learn what exists, for judging later writes."""
+        if answer.served and self._settings.include_writes:
+            self.owned.observe(answer)
+            self.singletons.observe(answer)
 
     def kind(self, endpoint: Endpoint) -> Kind:
         return self._impacts.of(Request(endpoint).method, endpoint).kind
@@ -60,7 +69,7 @@ class Gate:
         path = fill(request.endpoint.path, request.path_values)
         if matches_any(self._settings.exclude, request.method, path):
             return Refusal("It is excluded by the settings.", "Take it out of exclude.")
-        for reading in self._readings(request, path):
+        for reading in self._readings(writes.as_read_by_server(request), path):
             if refusal := self.forbids(reading.endpoint, reading.method) or self._trespass(reading, identity):
                 return refusal
         return None
@@ -129,9 +138,12 @@ class Gate:
             reason = None
         elif kind == "account" and not is_own_user:
             reason = "It could change a given user's credentials or end the account."
+        elif kind == "setting" and not is_own_user:
+            reason = self.singletons.overwrite(request, identity)
+            if not self.singletons.is_readable(request):
+                reason = reason or writes.foreign_reference(request, self.owned)
         else:
-            changes_login = kind == "setting" and not is_own_user and writes.credential_change(request)
-            reason = changes_login or writes.foreign_reference(request, self.owned)
+            reason = writes.foreign_reference(request, self.owned)
         return Refusal(reason, "Test it by hand, with a throwaway account.") if reason else None
 
     def _object_trespass(self, request: Request, kind: Kind) -> Refusal | None:

@@ -151,7 +151,7 @@ def _credential_kind(method: str, name: _Name) -> Kind | None:
 
 def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
     changes_something = name.says(said.CHANGING | said.UPDATING)
-    if name.ends_with(said.QUERYING) and not is_collection and not changes_something and not name.effects:
+    if _is_query(name) and not is_collection and not changes_something and not name.effects:
         return "query"
     if name.has_id and (is_single or noun(name.last) in said.PRIVILEGES) and not name.ends_in_id:
         return "change"
@@ -162,6 +162,16 @@ def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
     if is_creation and not changes_something and not opens_with_verb and name.effects.isdisjoint(said.WIPING):
         return "change" if name.ends_in_id and not is_collection else "create"
     return _action_kind(name)
+
+
+def _is_query(name: _Name) -> bool:
+    """`/notes.list` and `/check-slug` are; `/wish-list`, `/check-in` and `/todos/{id}/check` are not."""
+    operation = name.last.rpartition(".")[2]
+    parts = words(operation)
+    if squashed(operation) in said.QUERYING or "search" in parts:
+        return True
+    opens_with_verb = not (said.QUERYING | said.CHECKING).isdisjoint(parts[:1])
+    return opens_with_verb and not name.has_id and squashed(operation) not in ("checkin", "checkout")
 
 
 def _action_kind(name: _Name) -> Kind:

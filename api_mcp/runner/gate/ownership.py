@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
@@ -11,6 +10,7 @@ from urllib.parse import unquote
 from api_mcp.paths import as_text, parameter_names, segments, shape
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.records import identifiers, is_primary, records
 from api_mcp.runner.messages import READS, Answer, Request
 from api_mcp.words import noun, squashed, words
 from detectors.model import Endpoint
@@ -223,34 +223,6 @@ class OwnObjects:
         return is_number or ending == words(claim.key)[-1]
 
 
-def records(value: Any, resource: str) -> Iterator[dict[str, Any]]:
-    """The objects in a body and its envelopes. What an object embeds belongs to other resources."""
-    if isinstance(value, list):
-        for item in value:
-            yield from records(item, resource)
-    elif isinstance(value, dict):
-        if any(identifiers(value, resource)):
-            yield value
-        if not any(is_primary(key, resource) for key in value):
-            for key, item in value.items():
-                if isinstance(item, dict | list) and noun(key) not in {"user", "owner", "author"} - {resource}:
-                    yield from records(item, resource)
-
-
-def identifiers(record: dict[str, Any], resource: str) -> Iterator[tuple[str, str]]:
-    for key, value in record.items():
-        if isinstance(value, str | int) and not isinstance(value, bool):
-            name = squashed(key).removeprefix(resource)
-            if is_primary(key, resource) or not name or name in said.NATURAL_KEYS:
-                yield key, str(value)
-
-
-def is_primary(key: str, resource: str) -> bool:
-    """`id`, `_id`, `dagRunId` and `run_id` all are, for a `dagrun`."""
-    *stem, ending = words(key) or ("",)
-    return ending in said.PRIMARY_KEYS and (resource.endswith("".join(stem)) or stem in (["insert"], ["inserted"]))
-
-
 def _attributes(record: dict[str, Any]) -> dict[str, Any]:
     """JSON:API keeps an object's fields one level down."""
     attributes = record.get("attributes")
@@ -290,7 +262,7 @@ def _refers_to(record: dict[str, Any], request: Request, parameter: str) -> bool
     resource = resource_of(request.endpoint.path.partition(f"{{{parameter}}}")[0])
     value = as_text(request.path_values.get(parameter))
     return any(
-        as_text(item.get("id") if isinstance(item, dict) else item) == value
+        str(item.get("id") if isinstance(item, dict) else item) == value
         and squashed(key) not in said.PRIMARY_KEYS
         and (squashed(key) in (squashed(parameter), resource) or is_primary(key, resource))
         for key, item in record.items()

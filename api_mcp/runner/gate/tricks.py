@@ -66,7 +66,7 @@ def _field_trick(request: Request) -> str | None:
     raw = body.decode(errors="replace") if isinstance(body, bytes) else body if isinstance(body, str) else ""
     if any(_METHOD_FIELD.fullmatch(str(name)) for name in names) or _METHOD_IN_TEXT.search(_unescaped(raw)):
         return "A _method field would turn the request into another."
-    document = as_text(body.get("query", "") if isinstance(body, dict) else raw) + as_text(request.query.get("query"))
+    document = f"{body.get('query') if isinstance(body, dict) else raw} {request.query.get('query')}"
     if _MUTATION.search(document):
         return "A GraphQL mutation may change data that this run did not create."
     for name, value in request.query.items() if request.method in READS else ():

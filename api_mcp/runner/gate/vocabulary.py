@@ -28,7 +28,8 @@ NOUN_OR_VERB = _set(
 PROCESSING = _set("generate save import analyze process apply assign scan")
 ASKING = _set("get is has can check")
 READING = ASKING | _set("list show find fetch read view index retrieve")
-QUERYING = _set("search query list count filter lookup validate check preview dryrun diff calculate estimate graphql")
+QUERYING = _set("search query list count filter lookup preview dryrun diff calculate estimate graphql")
+CHECKING = _set("check validate")
 REPORTING = _set(
     "history status state log logs requests reasons policy policies stats statistics count preview queue jobs "
     "options settings form rate rates date dates report reports types check validate"

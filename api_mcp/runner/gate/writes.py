@@ -1,15 +1,19 @@
 """Whether a write keeps to the run's own objects. Each function gives the reason why not, or None."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl
 
 from api_mcp.cases.schemas import resolve, type_of, writable_fields
 from api_mcp.paths import as_text, parameter_names
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.impact import resource_of
-from api_mcp.runner.gate.ownership import OwnObjects, identifiers, is_primary
-from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.gate.ownership import OwnObjects
+from api_mcp.runner.gate.records import identifiers, is_primary
+from api_mcp.runner.messages import FORM, Identity, Request
 from api_mcp.words import noun, squashed, words
 from detectors.model import Endpoint, JsonSchema
 
@@ -73,13 +77,6 @@ def foreign_reference(request: Request, owned: OwnObjects) -> str | None:
     return None
 
 
-def credential_change(request: Request) -> str | None:
-    for key, _ in [*leaves(request.query), *leaves(request.body)]:
-        if is_secret_name(key) or not said.CREDENTIAL_FIELDS.isdisjoint(words(key)):
-            return f"Changing {key} could lock a given user out."
-    return "A raw body could change anything." if isinstance(request.body, bytes | str) else None
-
-
 def password_guess(request: Request, identity: Identity, owned: OwnObjects) -> str | None:
     fields = [*leaves(request.query), *leaves(request.body)]
     passwords = {value for key, value in fields if is_secret_name(key)}
@@ -88,6 +85,17 @@ def password_guess(request: Request, identity: Identity, owned: OwnObjects) -> s
     if is_own_login or any(map(owned.is_marked, users)) or not passwords:
         return None
     return "It would guess a password."
+
+
+def as_read_by_server(request: Request) -> Request:
+    """A raw body that is well formed is judged by its fields, like any other."""
+    if not isinstance(request.body, bytes):
+        return request
+    text = request.body.decode("utf-8-sig", errors="replace")
+    try:
+        return replace(request, body=dict(parse_qsl(text)) if request.media_type == FORM else json.loads(text))
+    except (ValueError, RecursionError):
+        return request
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

@@ -45,7 +45,9 @@ class Place:
     @classmethod
     def at(cls, url: str, method: str = "POST") -> "Place":
         parts = urlsplit(url)
-        return cls(origin_of(url), Endpoint(method=method, path=parts.path or "/"), parts.query)
+        return cls(
+            origin_of(f"{parts.scheme}://{parts.netloc}"), Endpoint(method=method, path=parts.path or "/"), parts.query
+        )
 
     @property
     def method(self) -> str:
