@@ -1,15 +1,36 @@
 """One run from start to end: connect, explore, check, clean up, judge."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from api_mcp.model.plan import Plan
-from api_mcp.model.run import Finding, LoginReport, Run
+from msgspec.structs import replace
+
+from api_mcp.cases.plan import make_plan, testable
+from api_mcp.checks.expectation import Expectations
+from api_mcp.checks.judge import Probes, judge, probe
+from api_mcp.checks.roles import is_administrator, is_junior, is_senior
+from api_mcp.model.plan import Case, Plan
+from api_mcp.model.run import Finding, Leftover, LoginReport, Run
 from api_mcp.model.settings import Settings
-from detectors.model import Inventory
+from api_mcp.paths import shape
+from api_mcp.runner.connect import connect
+from api_mcp.runner.coverage import measure, shortfall
+from api_mcp.runner.explore.explorer import Explorer, Progress
+from api_mcp.runner.explore.scope import narrow
+from api_mcp.runner.login import KeptLogins
+from api_mcp.runner.messages import Identity
+from api_mcp.runner.owned.cleanup import CleanUp
+from api_mcp.runner.owned.leftovers import settle_earlier_runs
+from api_mcp.runner.session import Session
+from api_mcp.runner.survey import Survey
+from detectors.model import Endpoint, Inventory
+
+_CANCELLED = "The run was cancelled first."
+_SERVER_DIED = "The server had stopped answering."
 
 
 @dataclass(kw_only=True)
@@ -20,23 +41,149 @@ class Target:
     inventory: Inventory
     settings: Settings
     host_named: bool = False
+    """The user named `settings.base_url` in the call, by flag or in the environment."""
     named_urls: Sequence[str] = ()
-    kept: Any = None
+    kept: KeptLogins | None = None
 
 
 @dataclass(kw_only=True)
 class Job(Target):
     run: Run
+    """With its ID, project and start filled in."""
     plan: Plan
     previous: Run | None = None
     finding: Finding | None = None
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+    """Replay only this one."""
+    progress: Progress = lambda stage, done, total: None
     stop: asyncio.Event = field(default_factory=asyncio.Event)
-
-
-async def execute(job: Job) -> Run:
-    raise NotImplementedError
+    """Once set, the run stops sending, cleans up and gives what it has."""
 
 
 async def sign_in(target: Target) -> list[LoginReport]:
-    raise NotImplementedError
+    async with _connect(target) as session:
+        return session.logins
+
+
+async def execute(job: Job) -> Run:
+    """The redacted run, also when it was cancelled or the server died. Raises only before anything is tested."""
+    started = time.monotonic()
+    job.progress("logging in", 0, 0)
+    async with _connect(job) as session:
+        run = await _Audit(job, session).run()
+        return await asyncio.to_thread(
+            session.redactor.scrub_run, replace(run, seconds=round(time.monotonic() - started, 2))
+        )
+
+
+def _connect(target: Target) -> AbstractAsyncContextManager[Session]:
+    return connect(
+        target.inventory,
+        target.settings,
+        project=target.project,
+        host_named=target.host_named,
+        named_urls=target.named_urls,
+        kept=target.kept,
+    )
+
+
+class _Audit:
+    def __init__(self, job: Job, session: Session) -> None:
+        self._job = job
+        self._session = session
+        self._survey = _new_survey(session, job.project)
+        self._tested = narrow(self._survey, job.finding)
+        self._explorer = Explorer(self._survey, self._tested, _cases(job, session.inventory), job.progress)
+        self._probes = Probes()
+        self._leftovers: list[Leftover] = []
+
+    async def run(self) -> Run:
+        survey = self._survey
+        if survey.settings.include_writes:
+            survey.journal.start()
+        try:
+            await self._until_stopped(self._test())
+        finally:
+            self._job.progress("cleaning up", 0, 0)
+            self._leftovers += await CleanUp(survey.ledger).run()
+            survey.journal.close()
+        await self._until_stopped(self._explorer.end_logins())
+        self._job.progress("judging", 0, 0)
+        return await asyncio.to_thread(self._conclude)
+
+    async def _test(self) -> None:
+        survey = self._survey
+        self._leftovers += await settle_earlier_runs(self._session, survey.routes, survey.journal)
+        for stage in (self._explorer.explore, self._explorer.run_destructive):
+            await stage()
+            self._job.progress("checking", 0, 0)
+            await probe(survey, self._probes, only=self._job.finding)
+
+    async def _until_stopped(self, work: Awaitable[None]) -> None:
+        working, stopping = asyncio.ensure_future(work), asyncio.create_task(self._job.stop.wait())
+        try:
+            if not self._job.stop.is_set():
+                await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            working.cancel()
+            stopping.cancel()
+            await asyncio.wait([working, stopping])
+        if not working.cancelled():
+            working.result()
+
+    def _conclude(self) -> Run:
+        job, session, survey = self._job, self._session, self._survey
+        interruption = _CANCELLED if job.stop.is_set() else _SERVER_DIED if session.died else ""
+        self._explorer.give_up(interruption)
+        verdict = judge(survey, self._probes, job.previous, only=job.finding)
+        coverage = measure(survey, self._tested, self._explorer.planned, interruption)
+        problems = [*(login.detail for login in session.logins if not login.ok), *session.problems, *verdict.problems]
+        if not interruption and not job.finding and (too_few := shortfall(coverage, survey.settings.min_reached)):
+            problems.append(too_few)
+        return replace(
+            job.run,
+            status="cancelled" if job.stop.is_set() else "done",
+            base_url=session.base_url,
+            include_writes=survey.settings.include_writes,
+            include_destructive=survey.settings.include_destructive,
+            fail_on=survey.settings.fail_on,
+            endpoints=self._tested,
+            unread=session.inventory.unread,
+            logins=session.logins,
+            findings=verdict.findings,
+            fixed=verdict.fixed,
+            matrix=verdict.matrix,
+            results=verdict.results,
+            exchanges=session.exchanges(),
+            coverage=coverage,
+            leftovers=self._leftovers,
+            problems=problems,
+            notes=[*job.run.notes, *session.notes, *verdict.notes],
+        )
+
+
+def _new_survey(session: Session, project: Path) -> Survey:
+    roles = [identity.role for identity in session.identities]
+    expectations = Expectations(testable(session.inventory), roles, session.settings.access)
+    known: dict[tuple[str, str], bool] = {}
+
+    def is_denied(endpoint: Endpoint, identity: Identity) -> bool:
+        # What is only inferred from siblings is too weak a reason not to try.
+        if (endpoint.key, identity.role) not in known:
+            expected = expectations.of(endpoint, identity.role)
+            known[endpoint.key, identity.role] = expected.access == "denied" and expected.source != "siblings"
+        return known[endpoint.key, identity.role]
+
+    return Survey(session, project, sorted(session.identities, key=_juniority), is_denied)
+
+
+def _juniority(identity: Identity) -> tuple[bool, bool, bool]:
+    return not is_administrator(identity.role), not is_senior(identity.role), is_junior(identity.role)
+
+
+def _cases(job: Job, inventory: Inventory) -> list[Case]:
+    """The plan's, and new ones for what the server's own spec adds."""
+    known = {(endpoint.method, shape(endpoint.path)) for endpoint in testable(job.inventory)}
+    added = [each for each in testable(inventory) if (each.method, shape(each.path)) not in known]
+    keys = {endpoint.key for endpoint in added}
+    generated = make_plan(inventory).cases if added else []
+    return [*job.plan.cases, *(case for case in generated if f"{case.method} {case.path}" in keys)]

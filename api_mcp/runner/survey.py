@@ -1,56 +1,77 @@
 """What exploring learnt about the running API, and what checks may ask of it."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
 
+from api_mcp.cases.plan import testable
 from api_mcp.model.run import Result
-from api_mcp.model.settings import Settings
 from api_mcp.runner.attempts import Attempt, Attempts
+from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.binding.binder import Binder
+from api_mcp.runner.ids.chains import Chain, distinct
+from api_mcp.runner.ids.pool import Pool
+from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.messages import Identity, Request
-from detectors.model import Endpoint, Inventory
+from api_mcp.runner.owned.journal import Journal
+from api_mcp.runner.owned.ledger import Ledger
+from api_mcp.runner.owned.maker import Maker, Use
+from api_mcp.runner.owned.objects import OwnObject, request_for
+from api_mcp.runner.seeker import Seeker
+from api_mcp.runner.session import Session
+from detectors.model import Endpoint
 
-
-@dataclass(eq=False)
-class OwnObject:
-    """Something that this run created."""
-
-    creation: Attempt
-    read: Request | None
-    """The request that reads it back, if the API has one."""
-    deleted: bool = False
+IsDenied = Callable[[Endpoint, Identity], bool]
+"""Whether the code or the config says that the identity may not call the endpoint."""
 
 
 class Survey:
-    session: Any
-    inventory: Inventory
-    settings: Settings
-    endpoints: list[Endpoint]
-    """Those in scope."""
-    identities: list[Identity]
-    """The signed-in callers, the most capable first."""
-    anonymous: Identity
-    attempts: Attempts
-    results: list[Result]
-    created: list[OwnObject]
+    def __init__(self, session: Session, project: Path, identities: list[Identity], is_denied: IsDenied) -> None:
+        self.session = session
+        self.inventory = session.inventory
+        self.settings = session.settings
+        self.endpoints = testable(session.inventory)
+        """Those in scope, and those that supply their IDs."""
+        self.identities = identities
+        """The signed-in callers, the most capable first."""
+        self.anonymous = session.anonymous
+        self.is_denied = is_denied
+        self.attempts = Attempts()
+        self.results: list[Result] = []
+
+        self.routes = Routes(self.endpoints, self.inventory.definitions)
+        self.pool = Pool(self.routes)
+        self.journal = Journal(project, session.base_url, session.marker)
+        self.ledger = Ledger(session, self.attempts, self.routes, self.pool, self.journal)
+        self.binder = Binder(session, self.routes, self.pool)
+        self.seeker = Seeker(self.binder, self.ledger, self.pool, session.marker)
+        self.maker = Maker(self.binder, self.ledger, self.seeker, identities, is_denied)
+        self.created = self.ledger.created
+        for identity in identities:
+            self.pool.meet(identity)
 
     async def send(self, request: Request, identity: Identity, purpose: str, *, valid: bool = True) -> Attempt:
         """Whatever the request creates is registered as the run's own, and removed at the end."""
-        raise NotImplementedError
+        return await self.ledger.send(request, identity, purpose, valid=valid)
 
-    def seen(self, endpoint: Endpoint, identity: Identity) -> list[dict[str, Any]]:
+    def seen(self, endpoint: Endpoint, identity: Identity) -> list[Chain]:
         """Path values for `endpoint`, one set for each object that the identity saw in its own listings."""
-        raise NotImplementedError
+        slots = self.routes.slots(endpoint)
+        listed = self.pool.listed(slots[-1].collection, identity) if slots else ()
+        requests = (request_for(sighting, endpoint, self.routes) for sighting in listed)
+        return list(distinct(request.path_values for request in requests if request))
 
-    async def own_request(self, endpoint: Endpoint, identity: Identity) -> Request | None:
-        """A valid request, not sent yet, with fresh values and aimed at an object newly created as `identity`."""
-        raise NotImplementedError
-
-    async def create(
-        self, endpoint: Endpoint, identity: Identity, extra: dict[str, Any] | None = None
-    ) -> OwnObject | None:
-        """Sends the creating `endpoint` a valid body, with `extra` fields on top."""
-        raise NotImplementedError
+    async def own_request(self, endpoint: Endpoint, identity: Identity, use: Use = "fresh") -> Request | None:
+        """A valid request, not sent yet, with fresh values. A change is aimed at an object created as `identity`."""
+        kind = self.session.gate.kind(endpoint)
+        aims: list[Aim] = []
+        if kind == "create":
+            aims = await self.maker.creating_aims(endpoint, identity)
+        elif kind == "change":
+            aims = await self.maker.changing_aims(endpoint, identity, use)
+        elif aim := self.seeker.aim_that_worked(endpoint, identity):
+            aims = [aim]
+        return self.seeker.bind(endpoint, identity, aims[0]) if aims else None
 
     def target_of(self, request: Request) -> OwnObject | None:
-        """The run's own object that the request's path names, the innermost if there are several."""
-        raise NotImplementedError
+        """The run's own object that the request names, the innermost if there are several."""
+        return self.ledger.target_of(request)

@@ -1,0 +1,1 @@
+"""Turns an endpoint and its path values into a request that ought to be served."""

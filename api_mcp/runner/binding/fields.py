@@ -1,0 +1,69 @@
+"""Reads and changes one place in a body. A change gives a copy and leaves the body as it was."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from api_mcp.cases.schemas import Definitions, resolve
+from api_mcp.runner.repair import FieldPath
+from api_mcp.words import squashed
+from detectors.model import JsonSchema
+
+ABSENT: Any = object()
+
+
+def value_at(body: Any, path: FieldPath) -> Any:
+    for step in path:
+        if (isinstance(body, dict) and step in body) or (isinstance(body, list) and isinstance(step, int) and step < len(body)):
+            body = body[step]
+        else:
+            return ABSENT
+    return body
+
+
+def with_value(body: Any, path: FieldPath, value: Any) -> Any:
+    """Makes any missing containers on the way. `ABSENT` takes the field out."""
+    if not path:
+        return value
+    if value is ABSENT and value_at(body, path) is ABSENT:
+        return body
+    step, rest = path[0], path[1:]
+    if isinstance(step, int):
+        items = list(body) if isinstance(body, list) else []
+        inner = with_value(items[step] if step < len(items) else None, rest, value)
+        items[step : step + 1] = [] if inner is ABSENT else [inner]
+        return items
+    fields = dict(body) if isinstance(body, dict) else {}
+    fields[step] = with_value(fields.get(step), rest, value)
+    return {name: field for name, field in fields.items() if field is not ABSENT}
+
+
+def fields_in(body: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Each named field that holds a plain value or a list of them."""
+    if isinstance(body, dict):
+        for name, value in body.items():
+            yield from fields_in(value, (*path, name))
+    elif isinstance(body, list) and any(isinstance(item, dict) for item in body):
+        for position, item in enumerate(body):
+            yield from fields_in(item, (*path, position))
+    elif path and isinstance(path[-1], str):
+        yield path, body
+
+
+def schema_at(schema: JsonSchema, path: FieldPath, definitions: Definitions) -> JsonSchema:
+    for step in path:
+        flat = resolve(schema, definitions)
+        inner = flat.get("items") if isinstance(step, int) else flat.get("properties", {}).get(step)
+        schema = inner if isinstance(inner, dict) else {}
+    return schema
+
+
+def name_of(path: FieldPath) -> str:
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
+
+
+def as_spelled_in(body: Any, path: FieldPath) -> FieldPath:
+    """Messages say `FirstName` for `first_name`, and may leave out the object that wraps it."""
+    if len(path) != 1 or value_at(body, path) is not ABSENT:
+        return path
+    wanted = squashed(name_of(path))
+    return next((found for found, _ in fields_in(body) if squashed(name_of(found)) == wanted), path)

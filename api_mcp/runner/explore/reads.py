@@ -1,0 +1,115 @@
+"""Reaches the endpoints that only read: listings first, then what their IDs open up."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain as chained
+from itertools import groupby, islice
+
+from api_mcp.cases.schemas import options_of, resolve
+from api_mcp.paths import fits_path, shape
+from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.ids.chains import Chain, Chains, chain_key, distinct
+from api_mcp.runner.messages import Identity
+from api_mcp.runner.survey import Survey
+from api_mcp.runner.workers import for_each
+from detectors.model import Endpoint
+
+Visit = tuple[Endpoint, Identity]
+
+_MAX_ROUNDS = 4
+_OWN_SIGHTINGS_TRIED = 2
+
+
+class Reads:
+    def __init__(self, survey: Survey, tick: Callable[[], None]) -> None:
+        self._survey = survey
+        self._tick = tick
+
+    async def reach(self, visits: list[Visit]) -> None:
+        """Goes round again for as long as answers bring in new IDs."""
+        for _ in range(_MAX_ROUNDS):
+            waiting = [visit for visit in visits if not self._survey.attempts.working(*visit)]
+            await self._round(waiting, guess=False)
+            if not any(self._survey.attempts.working(*visit) for visit in waiting):
+                return
+
+    async def guess(self, visits: list[Visit]) -> None:
+        """For parameters of which nothing was seen: the schema's example, or else a made-up value."""
+        await self._round([visit for visit in visits if not self._survey.attempts.working(visit[0])], guess=True)
+
+    async def revisit(self, visits: list[Visit]) -> None:
+        """After writes: a listing that was empty may now hold what other endpoints need."""
+        attempts = self._survey.attempts
+        stale = [visit for visit in visits if self._has_members(visit[0]) and _is_empty(self._survey, visit)]
+        stale = [visit for visit in stale if not attempts.working(self._member_of(visit[0]) or visit[0], visit[1])] + [
+            visit for visit in visits if not attempts.working(visit[0]) and _was_missing(self._survey, visit)
+        ]
+        for visit in stale:
+            self._survey.seeker.forget_tries(*visit)
+        await self._round(stale, guess=False, own_first=True)
+        await self.reach(visits)
+
+    async def _round(self, visits: list[Visit], *, guess: bool, own_first: bool = False) -> None:
+        for _, wave in groupby(sorted(visits, key=self._depth), key=self._depth):
+            await for_each(list(wave), partial(self._visit, guess=guess, own_first=own_first))
+
+    def _depth(self, visit: Visit) -> tuple[int, bool]:
+        endpoint = visit[0]
+        return len(self._survey.routes.slots(endpoint)), any(item.required for item in endpoint.parameters)
+
+    async def _visit(self, visit: Visit, *, guess: bool, own_first: bool) -> None:
+        endpoint, identity = visit
+        count = len(self._survey.routes.slots(endpoint))
+        chains = distinct(self._chains(endpoint, identity, own_first))
+        if guess:
+            chains = (self._guesses(endpoint) | chain for chain in islice(chains, 2))
+        aims = (Aim(chain) for chain in chains if len(chain) == count)
+        # An empty listing under one parent says nothing of the next, and its members' endpoints depend on it.
+        await self._survey.seeker.pursue(endpoint, identity, aims, wants_data=self._has_members(endpoint))
+        self._tick()
+
+    def _chains(self, endpoint: Endpoint, identity: Identity, own_first: bool) -> Iterator[Chain]:
+        pool, slots = self._survey.pool, self._survey.routes.slots(endpoint)
+        listed = self._listed_options(endpoint)
+        samples = self._survey.binder.samples(endpoint).for_path(slots)
+        if samples:
+            yield next(Chains(pool, identity, listed | samples).of(slots))
+        working = self._survey.attempts.working(endpoint)
+        if working is None or own_first:
+            yield from Chains(pool, identity, listed, own_first=own_first).of(slots)
+            return
+        # What worked for another may not be this user's to see, so their own sightings come first.
+        proven = working.request.path_values
+        seen = [each for each in Chains(pool, identity, listed, only_seen=True).of(slots) if len(each) == len(slots)]
+        first = [proven] if chain_key(proven) in map(chain_key, seen) else seen[:_OWN_SIGHTINGS_TRIED]
+        yield from chained(first, [proven], seen)
+
+    def _listed_options(self, endpoint: Endpoint) -> Chain:
+        definitions = self._survey.inventory.definitions
+        path = [item for item in endpoint.parameters if item.location == "path"]
+        return {item.name: options[0] for item in path if (options := options_of(resolve(item.schema, definitions)))}
+
+    def _guesses(self, endpoint: Endpoint) -> Chain:
+        schemas = {item.name: item.schema for item in endpoint.parameters if item.location == "path"}
+        guesses = {
+            slot.name: self._survey.binder.values.valid(schemas.get(slot.name, {}), slot.name)
+            for slot in self._survey.routes.slots(endpoint)
+        }
+        return {name: value if fits_path(value) else 1 for name, value in guesses.items()}
+
+    def _has_members(self, endpoint: Endpoint) -> bool:
+        return self._survey.routes.has_members(shape(endpoint.path))
+
+    def _member_of(self, listing: Endpoint) -> Endpoint | None:
+        return self._survey.routes.at("GET", shape(f"{listing.path}/{{id}}"))
+
+
+def _is_empty(survey: Survey, visit: Visit) -> bool:
+    working = survey.attempts.working(*visit)
+    return working is not None and working.answer.empty
+
+
+def _was_missing(survey: Survey, visit: Visit) -> bool:
+    return any(
+        each.answer.meaning == "missing" and not each.answer.unknown_route for each in survey.attempts.of(*visit)
+    )

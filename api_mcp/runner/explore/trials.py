@@ -1,0 +1,169 @@
+"""Runs one endpoint's cases as each identity that they are meant for, and records a result for each."""
+
+from api_mcp.model.plan import Case
+from api_mcp.model.run import ANONYMOUS, Result
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.coverage import most_telling, why_unreached
+from api_mcp.runner.explore import outcomes
+from api_mcp.runner.explore.litter import removable
+from api_mcp.runner.explore.outcomes import Verdict
+from api_mcp.runner.explore.variants import has_overrides, variant
+from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.survey import Survey
+from detectors.model import Endpoint
+
+_READING = ("read", "query")
+_ONLY_AS_IT_IS = ("setting", "account", "sign-out")
+"""Kinds of endpoint at which an odd value, if accepted, would change something that is not the run's own."""
+
+
+class Trials:
+    def __init__(self, survey: Survey, endpoint: Endpoint) -> None:
+        self._survey = survey
+        self._endpoint = endpoint
+        self._kind = survey.session.gate.kind(endpoint)
+        self._callers = survey.identities or [survey.anonymous]
+        self._permitted = [caller for caller in self._callers if not survey.is_denied(endpoint, caller)]
+
+    async def run(self, cases: list[Case]) -> None:
+        for case in cases:
+            callers = self._callers_for(case)
+            if refusal := self._survey.session.gate.forbids(self._endpoint):
+                self._record(case, (callers or self._callers)[0], ("not-tested", f"{refusal.reason} {refusal.remedy}"))
+                continue
+            if not callers:
+                self._record(case, self._callers[0], ("not-tested", f"Nobody is logged in as {case.role}."))
+            for caller in callers:
+                await self._run(case, caller)
+
+    def _callers_for(self, case: Case) -> list[Identity]:
+        if case.intent == "no-credentials" or case.role == ANONYMOUS:
+            return [self._survey.anonymous]
+        if case.role:
+            return [caller for caller in self._callers if case.role in (caller.role, caller.name)]
+        if self._kind == "account":
+            return [attempt.identity for attempt in self._survey.attempts.of(self._endpoint)[:1]] or self._callers[:1]
+        if _is_plain_valid(case) or not self._survey.settings.role_scoped:
+            return self._callers
+        if case.origin != "generated":
+            return self._permitted or self._callers[:1]
+        served = [caller for caller in self._permitted if self._survey.attempts.working(self._endpoint, caller)]
+        # A second user of a role would only repeat the first one's cases.
+        by_role = list({caller.role: caller for caller in reversed(served)}.values())[::-1]
+        return (by_role[:1] if self._leaves_traces() else by_role) or (self._permitted or self._callers)[:1]
+
+    def _leaves_traces(self) -> bool:
+        if self._kind != "create":
+            return self._survey.session.gate.is_destructive(self._endpoint)
+        working = self._survey.attempts.working(self._endpoint)
+        own = self._survey.ledger.made_by(working) if working else None
+        return own is None or (own.removal is None and own.parent is None)
+
+    async def _run(self, case: Case, caller: Identity) -> None:
+        is_stranger = case.intent == "no-credentials" or caller not in self._permitted
+        if is_stranger and case.intent in ("valid", "no-credentials") and not _expects_something(case):
+            await self._as_stranger(case, caller)
+        elif _is_plain_valid(case):
+            self._as_reached(case, caller)
+        else:
+            await self._as_variant(case, caller)
+
+    def _as_reached(self, case: Case, caller: Identity) -> None:
+        attempts = self._survey.attempts
+        attempt = attempts.working(self._endpoint, caller) or most_telling(attempts.of(self._endpoint, caller))
+        if attempt is None:
+            self._record(case, caller, ("not-tested", why_unreached(self._survey, self._endpoint).reason))
+        else:
+            attempt.case = attempt.case or case
+            self._record(case, caller, outcomes.of_valid(attempt.answer), attempt)
+
+    async def _as_stranger(self, case: Case, caller: Identity) -> None:
+        """One probe, with the request that worked for someone who may send it."""
+        survey, endpoint = self._survey, self._endpoint
+        working = survey.attempts.working(endpoint)
+        attempt = survey.attempts.working(endpoint, caller) or most_telling(survey.attempts.of(endpoint, caller))
+        if attempt is None:
+            request = await self._valid_request(working.identity if working else (self._permitted or [caller])[0])
+            if request is None:
+                self._record(case, caller, ("not-tested", why_unreached(survey, endpoint).reason))
+                return
+            attempt = await survey.ledger.send(variant(request, case), caller, case.reason, case=case)
+        is_denied = survey.is_denied(endpoint, caller)
+        verdict = outcomes.of_stranger(attempt.answer, is_denied=is_denied, is_reached=working is not None)
+        result = self._record(case, caller, verdict, attempt)
+        if case.intent == "valid":
+            result.category, result.reason = "security", f"Its guard excludes {caller.role}, who should be refused."
+
+    async def _as_variant(self, case: Case, caller: Identity) -> None:
+        survey, endpoint = self._survey, self._endpoint
+        is_generated = case.origin == "generated"
+        working = survey.attempts.working(endpoint, caller)
+        if is_generated and (obstacle := self._obstacle(case, working)):
+            self._record(case, caller, ("not-tested", obstacle))
+            return
+        valid = await self._valid_request(caller) or self._from_the_case(case, caller)
+        if valid is None:
+            self._record(case, caller, ("not-tested", why_unreached(survey, endpoint).reason))
+            return
+        request: Request | None = variant(valid, case)
+        if request and self._kind == "create":
+            request = removable(survey, case, valid, request)
+        if request is None:
+            self._record(
+                case, caller, ("not-tested", "If accepted, it would leave an object that the run cannot remove.")
+            )
+            return
+        is_valid = case.intent in ("valid", "custom") and all(status < 300 for status in case.expect_status)
+        attempt = await survey.ledger.send(request, caller, case.reason, valid=is_valid, case=case)
+        self._record(case, caller, outcomes.of_variant(case, attempt.answer, has_control=working is not None), attempt)
+
+    def _obstacle(self, case: Case, working: Attempt | None) -> str:
+        if self._kind in _ONLY_AS_IT_IS and case.intent != "malformed-json":
+            return "If accepted, it would change something that the run did not create."
+        if working is None and self._kind not in _READING and self._survey.settings.role_scoped:
+            return "No valid request was served, so there is none to change."
+        return ""
+
+    async def _valid_request(self, caller: Identity) -> Request | None:
+        """What worked for the caller, or for another; for a read that nobody reached, the nearest miss."""
+        attempts, endpoint = self._survey.attempts, self._endpoint
+        if self._kind in _READING:
+            best = (
+                attempts.working(endpoint, caller) or attempts.working(endpoint) or most_telling(attempts.of(endpoint))
+            )
+            return best.request if best else None
+        served = attempts.working(endpoint, caller) or attempts.working(endpoint)
+        return await self._survey.own_request(endpoint, served.identity if served else caller, "spare")
+
+    def _from_the_case(self, case: Case, caller: Identity) -> Request | None:
+        """A person's case may bring the very values that exploring lacked."""
+        names = {slot.name for slot in self._survey.routes.slots(self._endpoint)}
+        if case.origin == "generated" or not names <= case.path_values.keys():
+            return None
+        return self._survey.seeker.bind(self._endpoint, caller, Aim(case.path_values))
+
+    def _record(self, case: Case, caller: Identity, verdict: Verdict, attempt: Attempt | None = None) -> Result:
+        result = Result(
+            case_id=case.id,
+            method=self._endpoint.method,
+            path=self._endpoint.path,
+            identity=caller.name,
+            category=case.category,
+            reason=case.reason,
+            origin=case.origin,
+            outcome=verdict[0],
+            detail=verdict[1].strip(),
+            exchange=attempt.answer.id if attempt else None,
+        )
+        self._survey.results.append(result)
+        return result
+
+
+def _expects_something(case: Case) -> bool:
+    return bool(case.expect_status or case.expect_body)
+
+
+def _is_plain_valid(case: Case) -> bool:
+    """Reaching the endpoint has already run it."""
+    return case.intent == "valid" and not has_overrides(case) and not _expects_something(case)

@@ -1,0 +1,68 @@
+"""Reaches the endpoints that write: creations first, then updates and actions, and deletions last."""
+
+from collections.abc import Callable
+
+from api_mcp.runner.explore.reads import Visit
+from api_mcp.runner.gate.vocabulary import DELETING, LOCKING_OUT, WIPING
+from api_mcp.runner.messages import Identity
+from api_mcp.runner.owned.maker import Use
+from api_mcp.runner.survey import Survey
+from api_mcp.words import words
+from detectors.model import Endpoint
+
+_ENDING = DELETING | WIPING | LOCKING_OUT | {"cancel", "close", "archive", "trash", "leave", "reject", "complete"}
+_UNDOING = frozenset({"resume", "restore", "reopen"})
+
+
+class Writes:
+    """One at a time, so that an ID that one request frees cannot be taken by another that is under way."""
+
+    def __init__(self, survey: Survey, tick: Callable[[], None]) -> None:
+        self._survey = survey
+        self._tick = tick
+
+    async def create(self, visits: list[Visit]) -> None:
+        survey = self._survey
+        creations = [visit for visit in visits if self._creates(visit[0])]
+        creations.sort(key=lambda visit: len(survey.routes.slots(visit[0])))
+        # A second round finds the foreign keys that the first one created.
+        for _ in range(2):
+            survey.maker.forget_failures()
+            for endpoint, identity in creations:
+                if not survey.attempts.working(endpoint, identity):
+                    await survey.maker.object_from(endpoint, identity, "kept")
+                    self._tick()
+
+    async def change(self, visits: list[Visit]) -> None:
+        changes = [visit for visit in visits if self._survey.session.gate.kind(visit[0]) == "change"]
+        for endpoint, identity in sorted(changes, key=lambda visit: _order(visit[0])):
+            if not self._survey.attempts.working(endpoint, identity):
+                await self._change(endpoint, identity)
+                self._tick()
+
+    async def _change(self, endpoint: Endpoint, identity: Identity) -> None:
+        maker = self._survey.maker
+        use: Use = "spare" if _ends_the_object(endpoint) else "kept"
+        attempt = await maker.pursue(endpoint, identity, await maker.changing_aims(endpoint, identity, use))
+        # An action may be refused only because of the state that earlier ones left the object in.
+        if attempt and attempt.answer.meaning in ("invalid", "missing") and endpoint.method != "DELETE":
+            target = self._survey.target_of(attempt.request)
+            if target and target.removal and (attempt.answer.status == 409 or use == "spare"):
+                await maker.pursue(endpoint, identity, await maker.changing_aims(endpoint, identity, "fresh"))
+
+    def _creates(self, endpoint: Endpoint) -> bool:
+        return self._survey.session.gate.kind(endpoint) == "create" or self._survey.maker.can_create_by_put(endpoint)
+
+
+def _last_words(endpoint: Endpoint) -> tuple[str, ...]:
+    return words(endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2])
+
+
+def _ends_the_object(endpoint: Endpoint) -> bool:
+    return endpoint.method == "DELETE" or not _ENDING.isdisjoint(_last_words(endpoint))
+
+
+def _order(endpoint: Endpoint) -> tuple[bool, bool, bool, int]:
+    """`unpause` follows `pause`, and a child is deleted before its parent."""
+    undoes = any(word.startswith("un") or word in _UNDOING for word in _last_words(endpoint))
+    return endpoint.method == "DELETE", undoes, _ends_the_object(endpoint), -endpoint.path.count("/")

@@ -1,0 +1,113 @@
+"""Every object seen so far, filed so that the ones that fit a slot are found without a search."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from api_mcp.runner.ids.routes import Routes, collection_of
+from api_mcp.runner.ids.sightings import Sighting, path_sighting, sightings_in
+from api_mcp.runner.ids.slots import Slot
+from api_mcp.runner.messages import Answer, Identity
+
+_SHELF_SIZE = 40
+_SAME_VALUE_LIMIT = 3
+_MAX_KEY_LENGTH = 64
+_USER = frozenset({"user"})
+
+
+class _Shelves:
+    """Sightings by key and by who saw them. A shelf holds only so many, which keeps every look-up short."""
+
+    def __init__(self) -> None:
+        self._shelves: dict[str, dict[str, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
+
+    def add(self, key: str, viewer: str, sighting: Sighting) -> None:
+        shelf = self._shelves[key][viewer]
+        if sighting.own and len(shelf) >= _SHELF_SIZE:
+            shelf.pop()
+        if len(shelf) < _SHELF_SIZE:
+            shelf.append(sighting)
+
+    def get(self, key: str, viewer: str, *, by_others: bool) -> Iterator[Sighting]:
+        for name, shelf in self._shelves.get(key, {}).items():
+            if (name != viewer) == by_others:
+                yield from (sighting for sighting in shelf if not sighting.gone)
+
+
+class Pool:
+    def __init__(self, routes: Routes) -> None:
+        self._routes = routes
+        self._by_collection = _Shelves()
+        self._by_noun = _Shelves()
+        self._by_field = _Shelves()
+        self._own = _Shelves()
+        self._known_users: set[str] = set()
+        self._texts: set[str] = set()
+
+    def meet(self, identity: Identity) -> None:
+        """A user's token and login answer name the user, and often a tenant."""
+        claims = {"id": identity.claims.get("sub"), "username": identity.username or None} | identity.claims
+        found = [*sightings_in(identity.profile, _USER), *sightings_in(claims, _USER)]
+        self.add(found, identity, "")
+        if any("id" in sighting.fields or "userid" in sighting.fields for sighting in found):
+            self._known_users.add(identity.name)
+
+    def knows(self, identity: Identity) -> bool:
+        """Whether the user's own ID is in the pool."""
+        return identity.name in self._known_users
+
+    def keep(self, sighting: Sighting, creator: Identity, collection: str) -> None:
+        """An object that the run created, and that stays until the end for other requests to use."""
+        sighting.own = True
+        self.add([sighting], creator, collection)
+        for name in sighting.nouns:
+            self._own.add(name, creator.name, sighting)
+
+    def own(self, slot: Slot, viewer: Identity) -> Iterator[Sighting]:
+        for by_others in (False, True):
+            yield from self._own.get(slot.nouns[0], viewer.name, by_others=by_others)
+
+    def has_seen(self, text: str) -> bool:
+        return text in self._texts
+
+    def read(self, answer: Answer, *, whole: bool = False) -> list[Sighting]:
+        endpoint = answer.request.endpoint
+        under = path_sighting(self._routes.slots(endpoint), answer.request.path_values)
+        return sightings_in(answer.json, self._routes.nouns_of(endpoint), under, whole=whole)
+
+    def harvest(self, answer: Answer) -> None:
+        self.add(self.read(answer), answer.identity, collection_of(answer.request.endpoint))
+
+    def add(self, sightings: list[Sighting], viewer: Identity, collection: str) -> None:
+        repeats: dict[tuple[str, Any], int] = defaultdict(int)
+        for sighting in sightings:
+            if sighting.listed and collection:
+                self._by_collection.add(collection, viewer.name, sighting)
+            for name in sighting.nouns:
+                self._by_noun.add(name, viewer.name, sighting)
+            for name, value in sighting.fields.items():
+                repeats[name, value] += 1
+                if isinstance(value, str) and len(value) <= _MAX_KEY_LENGTH:
+                    self._texts.add(value)
+                if repeats[name, value] <= _SAME_VALUE_LIMIT:
+                    self._by_field.add(name, viewer.name, sighting)
+
+    def listed(self, collection: str, viewer: Identity, *, by_others: bool = False) -> Iterator[Sighting]:
+        return self._by_collection.get(collection, viewer.name, by_others=by_others)
+
+    def find(self, slot: Slot, viewer: Identity, *, only_seen: bool = False) -> Iterator[tuple[Sighting, Any]]:
+        """Objects and the value that each gives the slot: what the viewer has seen, then what others have."""
+        for by_others in (False,) if only_seen else (False, True):
+            kin = [*self.listed(slot.collection, viewer, by_others=by_others)]
+            for name in slot.nouns:
+                kin += self._by_noun.get(name, viewer.name, by_others=by_others)
+            keyed = [(sighting, keys) for sighting in kin if (keys := sighting.keys_for(slot))]
+            # The path may name its objects by another field than the likeliest, so that is tried early on.
+            for position, (sighting, keys) in enumerate(keyed):
+                yield sighting, keys[0]
+                if position == min(2, len(keyed) - 1):
+                    yield from ((keyed[0][0], key) for key in keyed[0][1][1:3])
+            for name in slot.references:
+                for sighting in self._by_field.get(name, viewer.name, by_others=by_others):
+                    if slot.fits(sighting.fields[name]):
+                        yield sighting, sighting.fields[name]

@@ -1,0 +1,123 @@
+"""The objects in an answer, each with the path and the objects that it was found under."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote
+
+from api_mcp.runner.ids.slots import ID_WORDS, Slot
+from api_mcp.words import noun, squashed
+
+_MAX_LIST_ITEMS = 50
+_MAX_DEPTH = 6
+_NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username")
+_LINK_FIELDS = ("self", "href", "url")
+
+
+@dataclass(eq=False)
+class Sighting:
+    nouns: frozenset[str]
+    content: dict[str, Any]
+    """The object as it was read."""
+    path: dict[str, Any] = field(default_factory=dict)
+    """The path values of the request that showed it, by `Slot.prefix`."""
+    parent: "Sighting | None" = None
+    listed: bool = False
+    """It is what the endpoint answers with, rather than something nested in that."""
+    own: bool = False
+    gone: bool = False
+    fields: dict[str, Any] = field(init=False)
+    """Its plain values by squashed name; `author: {id}` is there as `authorid`."""
+
+    def __post_init__(self) -> None:
+        self.fields = _plain_fields(self.content)
+
+    def keys_for(self, slot: Slot) -> list[Any]:
+        """Taking this to be the slot's kind of object: the values that may name it, likeliest first."""
+        return [self.fields[name] for name in slot.keys if slot.fits(self.fields.get(name))]
+
+    def reference_to(self, slot: Slot) -> Any:
+        return next((self.fields[name] for name in slot.references if slot.fits(self.fields.get(name))), None)
+
+    def value_for(self, slot: Slot) -> Any:
+        """The slot's value in this object's chain: itself, what it points at, or what it was found under."""
+        if slot.prefix in self.path:
+            return self.path[slot.prefix]
+        if self.nouns.intersection(slot.nouns) and (keys := self.keys_for(slot)):
+            return keys[0]
+        if (reference := self.reference_to(slot)) is not None:
+            return reference
+        return self.parent.value_for(slot) if self.parent else None
+
+
+def path_sighting(slots: Iterable[Slot], values: dict[str, Any]) -> Sighting | None:
+    """The objects that a path names, as a chain from the innermost."""
+    innermost = None
+    for slot in slots:
+        value = values.get(slot.name)
+        path = (innermost.path if innermost else {}) | {slot.prefix: value}
+        innermost = Sighting(frozenset(slot.nouns), {slot.attribute or "id": value, slot.name: value}, path, innermost)
+    return innermost
+
+
+def sightings_in(
+    document: Any, nouns: frozenset[str], under: Sighting | None = None, *, whole: bool = False
+) -> list[Sighting]:
+    """`nouns` says what the document is about. Unless `whole`, only the start of a long list is read."""
+    items = _MAX_LIST_ITEMS * (100 if whole else 1)
+    return list(islice(_walk(document, nouns, under, items), items * 4))
+
+
+def last_segment(url: str) -> str:
+    return unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2])
+
+
+def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_items: int) -> Iterator[Sighting]:
+    path = under.path if under else {}
+    pending = [(document, about, under, True, 0)]
+    for node, nouns, parent, listed, depth in pending:
+        if depth > _MAX_DEPTH:
+            return
+        if isinstance(node, list):
+            items = (item if isinstance(item, dict | list) else {"id": item} for item in node[:max_items])
+            pending += [(item, nouns, parent, listed, depth + 1) for item in items]
+        elif isinstance(node, dict):
+            sighting = Sighting(nouns, node, path, parent, listed)
+            inner = [(key, value) for key, value in node.items() if value and isinstance(value, dict | list)]
+            is_envelope = bool(inner) and not _has_name(sighting)
+            sighting.listed = listed and not is_envelope
+            if sighting.fields:
+                yield sighting
+            for key, value in inner[:_MAX_LIST_ITEMS]:
+                inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if is_envelope else frozenset())
+                pending.append((value, inner_nouns, sighting, listed and is_envelope, depth + 1))
+            if is_envelope:
+                sighting.nouns = frozenset()
+
+
+def _has_name(sighting: Sighting) -> bool:
+    names = (*_NAMING_FIELDS, *sighting.nouns, *(f"{about}id" for about in sighting.nouns))
+    return any(name in sighting.fields for name in names)
+
+
+def _plain_fields(content: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(attributes := content.get("attributes"), dict):  # JSON:API
+        content = attributes | content
+    fields = {squashed(key): value for key, value in content.items() if isinstance(value, str | int | float)}
+    for key, value in content.items():
+        if isinstance(value, dict) and isinstance(value.get("id"), str | int):
+            fields.setdefault(f"{squashed(key)}id", value["id"])
+    if not fields.keys() & set(ID_WORDS) and (link := _own_link(content)):
+        fields["id"] = last_segment(link)
+    return fields
+
+
+def _own_link(content: dict[str, Any]) -> str:
+    """Hypermedia APIs give an object's URL instead of its ID."""
+    link: Any = content
+    for _ in range(3):
+        if isinstance(link, dict):
+            link = next((link[key] for key in ("_links", "links", *_LINK_FIELDS) if key in link), None)
+    is_numbered = isinstance(link, str) and last_segment(link).isdecimal()
+    return link if is_numbered else ""

@@ -1,0 +1,94 @@
+"""A place that takes an identifier, and what its name says about the identifier."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from api_mcp.paths import fits_path
+from api_mcp.words import noun, singular, squashed, words
+
+ID_WORDS = ("id", "uuid", "pk", "guid", "uid")
+KEY_WORDS = (*ID_WORDS, "key", "slug", "name", "code", "username", "handle", "number", "email", "identifier", "ref")
+
+_UUID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}", re.IGNORECASE)
+_INTEGER = re.compile(r"-?[0-9]+")
+_MAX_ID_LENGTH = 500
+_ALSO_CALLED = {
+    **dict.fromkeys(("author", "owner", "assignee", "creator", "member", "profile", "account", "customer"), "user"),
+    **dict.fromkeys(("asset", "attachment", "upload", "download"), "file"),
+    "org": "organization",
+    "repo": "repository",
+    "app": "application",
+}
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    nouns: tuple[str, ...]
+    """What it identifies, likeliest first: `{courseId}` a course, a bare `{id}` the resource before it."""
+    attribute: str = ""
+    """The field that it asks for, such as `slug`; empty when any key may do."""
+    form: str = ""
+    """`integer` or `uuid`, where the schema says so."""
+    prefix: str = ""
+    """For a path parameter, the shape of the path up to and including it: `/courses/{}`."""
+    collection: str = ""
+    """The shape of the path that would list its objects: `/courses`."""
+
+    @cached_property
+    def references(self) -> tuple[str, ...]:
+        """The fields by which another object would point at this one, squashed."""
+        parts = words(self.name)
+        names = ["".join(parts[start:]) for start in range(max(len(parts) - 1, 1))]
+        names += [name + (self.attribute or "id") for name in self.nouns]
+        if self.attribute in ("", *ID_WORDS):
+            names += self.nouns
+        # A bare `id` or `name` is the other object's own.
+        return tuple(name for name in dict.fromkeys(names) if name not in KEY_WORDS or name in ("username", "email"))
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The fields of the object itself that may hold the value, likeliest first."""
+        named = [name for name in self.references if name not in self.nouns]
+        if self.attribute not in ("", *ID_WORDS):
+            return tuple(dict.fromkeys([*named, self.attribute, *self.nouns, "id"]))
+        # A course's `course_id` is its key only if the slot spells that out, or it has no `id`.
+        spelled = [name for name in named if name == squashed(self.name)]
+        others = ("key", "slug", *self.nouns, "username", "name", "code", "number")
+        return tuple(dict.fromkeys([*spelled, self.attribute or "id", *ID_WORDS, *named, *others]))
+
+    def fits(self, value: Any) -> bool:
+        if isinstance(value, bool) or not isinstance(value, str | int):
+            return False
+        text = str(value)
+        pattern = {"integer": _INTEGER, "uuid": _UUID}.get(self.form)
+        return len(text) <= _MAX_ID_LENGTH and fits_path(text) and (not pattern or bool(pattern.fullmatch(text)))
+
+
+def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: str = "") -> Slot:
+    """`resources` holds the noun of every fixed segment in the API's paths."""
+    parts = list(words(name))
+    attribute = singular(parts.pop()) if parts and singular(parts[-1]) in KEY_WORDS else ""
+    if attribute in ("username", "email") and not parts:
+        parts = ["user"]
+    # `{billingAddressId}` takes a billing address, or else any address.
+    nouns = [noun("_".join(parts[start:])) for start in range(len(parts))]
+    nouns = nouns[:1] + [other for other in nouns[1:] if other in resources]
+    collection = prefix.rpartition("/")[0]
+    holder = noun_of_path(collection)
+    # In `/comments/{postId}` the ID is a post's; in `/people/{personId}` the path only spells the noun otherwise.
+    if any(other in resources and other not in holder and holder not in other for other in nouns[:1]):
+        collection = ""
+    elif holder:
+        nouns.append(holder)
+    nouns += [_ALSO_CALLED[other] for other in nouns if other in _ALSO_CALLED]
+    return Slot(name, tuple(dict.fromkeys(nouns)), attribute, form, prefix, collection)
+
+
+def noun_of_path(path: str) -> str:
+    """The noun of the last fixed segment, without a suffix such as `.json`."""
+    fixed = [segment for segment in path.split("/") if segment and "{" not in segment]
+    return noun(fixed[-1].removesuffix(".json")) if fixed else ""

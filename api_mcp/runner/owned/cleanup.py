@@ -1,0 +1,150 @@
+"""Removes what the run created, children first, and lists what it could not."""
+
+from dataclasses import replace
+
+from api_mcp.model.run import Leftover
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.ids.routes import collection_of
+from api_mcp.runner.ids.sightings import path_sighting
+from api_mcp.runner.messages import Answer, Identity, Request
+from api_mcp.runner.owned.ledger import Ledger
+from api_mcp.runner.owned.objects import OwnObject
+from api_mcp.runner.session import Session
+
+PURPOSE = "clean up"
+PASSING = ("no-answer", "unavailable", "throttled")
+"""Answers after which a later run may have more luck."""
+
+_THROTTLED_TRIES = 3
+
+
+class CleanUp:
+    def __init__(self, ledger: Ledger) -> None:
+        self._attempts = ledger.attempts
+        self._session = ledger.session
+        self._ledger = ledger
+        self._routes = ledger.routes
+        self._pool = ledger.pool
+        self._refusals: dict[OwnObject, Answer] = {}
+
+    async def run(self) -> list[Leftover]:
+        await self._ledger.finish_writes()
+        found_for = await self._sweep()
+        # An object that something else still refers to may be refused the first time round.
+        for _ in range(2):
+            for own in reversed(self._ledger.created):
+                if not own.deleted and own.removal:
+                    await self._remove(own, own.removal)
+        leftovers = [await self._leftover(own) for own in self._ledger.created if not own.deleted]
+        leftovers += [self._unknown(each) for each in self._ledger.unidentified if each not in found_for]
+        return list({leftover.url: leftover for leftover in leftovers if leftover}.values())
+
+    async def _sweep(self) -> set[Attempt]:
+        """Looks for the marker in each listing that a write may have added to unnoticed."""
+        causes: dict[tuple[str, str], Attempt] = {}
+        for attempt in sorted(
+            [*self._ledger.unidentified, *self._ledger.suspects], key=lambda each: each.answer.started
+        ):
+            collection = self._collection_touched(attempt)
+            depth = collection.count("{")
+            causes.setdefault((collection, str(list(attempt.request.path_values.values())[:depth])), attempt)
+        tokens = set()
+        for (collection, _), cause in causes.items():
+            for own in await self._strays(collection, cause):
+                self._ledger.add(own)
+                tokens |= {value for value in own.sighting.fields.values() if self._session.marker in str(value)}
+        return {
+            attempt
+            for attempt in self._ledger.unidentified
+            if any(str(token).encode() in attempt.answer.sent_body for token in tokens)
+        }
+
+    def _collection_touched(self, attempt: Attempt) -> str:
+        collection = collection_of(attempt.endpoint)
+        if self._routes.at("GET", collection) and not collection.endswith("}"):
+            return collection
+        slots = self._routes.slots(attempt.endpoint)
+        return slots[-1].collection if slots else collection.rpartition("/")[0]
+
+    async def _strays(self, collection: str, cause: Attempt) -> list[OwnObject]:
+        identifier = self._ledger.identifier
+        under = path_sighting(self._routes.slots(cause.endpoint), cause.request.path_values)
+        viewer = self._callers(cause.identity)[0]
+        listing = await identifier.read_listing(collection, under, viewer)
+        slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
+        strays = []
+        for sighting in self._pool.read(listing, whole=True) if listing else ():
+            is_known = any(self._ledger.holds(key, sighting.nouns) for key in sighting.keys_for(slots[0]))
+            if sighting.listed and identifier.is_marked(sighting) and not is_known:
+                own = await identifier.addressed(cause, replace(sighting, path=dict(sighting.path)), slots, listing)
+                strays += [own] if own else []
+        for own in strays:
+            own.proofs.clear()  # they share one cause, and releasing it would release them all
+        return strays
+
+    async def _remove(self, own: OwnObject, removal: Request) -> None:
+        answer = await remove(self._session, removal, self._callers(own.creation.identity))
+        if answer.meaning in ("served", "missing") or await self._is_gone(own, answer):
+            self._ledger.forget(own)
+        else:
+            self._refusals[own] = answer
+
+    async def _is_gone(self, own: OwnObject, refusal: Answer | None) -> bool:
+        """Some servers answer 403 for what does not exist, and a parent's removal may have taken the object along."""
+        if refusal is not None and refusal.meaning in PASSING:
+            return False
+        if own.read is None:
+            return refusal is None and own.parent is not None and own.parent.deleted
+        reader = self._callers(own.creation.identity)[0]
+        meaning = (await self._session.send(own.read, reader, PURPOSE)).meaning
+        may_read = self._attempts.working(own.read.endpoint, reader) is not None
+        return meaning == "missing" or (meaning == "refused" and may_read)
+
+    async def _leftover(self, own: OwnObject) -> Leftover | None:
+        refusal = self._refusals.get(own)
+        if refusal is None and own.parent and await self._is_gone(own, None):
+            self._ledger.forget(own)
+            return None
+        if refusal is None or refusal.meaning not in PASSING:
+            self._ledger.close_entry(own)
+        return Leftover(url=self._ledger.url_of(own), reason=why_it_stays(refusal))
+
+    def _unknown(self, creation: Attempt) -> Leftover | None:
+        answer, marker = creation.answer, self._session.marker.encode()
+        shows_an_old_object = answer.status != 201 and marker in answer.sent_body and marker not in answer.content
+        parent = self._ledger.unidentified[creation]
+        if (shows_an_old_object and not answer.empty) or (parent and parent.deleted):
+            return None
+        return Leftover(
+            url=self._session.url(replace(creation.request, query={})),
+            reason=f"A {creation.request.method} here was answered {answer.status}, but nothing shows which object it "
+            f"created, if any. Look for {self._session.marker}.",
+        )
+
+    def _callers(self, creator: Identity) -> list[Identity]:
+        """The creator may have no right to delete, or a check may have given the object to another user."""
+        others = [identity for identity in self._session.identities if identity is not creator]
+        is_usable = not creator.forged_from and (not creator.is_anonymous or not others)
+        return [creator, *others] if is_usable else others
+
+
+async def remove(session: Session, removal: Request, callers: list[Identity]) -> Answer:
+    """The answer that settles it, or else the most telling refusal."""
+    answers = []
+    for caller in callers:
+        for _ in range(_THROTTLED_TRIES):
+            answer = await session.send(removal, caller, PURPOSE)
+            if answer.meaning != "throttled":
+                break
+        if answer.meaning not in ("refused", "missing"):
+            return answer
+        answers.append(answer)
+    return answers[0]
+
+
+def why_it_stays(refusal: Answer | None) -> str:
+    if refusal is None:
+        return "The API has no endpoint that deletes it."
+    if refusal.status is None:
+        return f"It could not be deleted. {refusal.reason}"
+    return f"Deleting it was answered {refusal.status}."

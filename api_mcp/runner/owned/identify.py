@@ -1,0 +1,139 @@
+"""Works out which object a write created, and by which key each path takes it."""
+
+from dataclasses import replace
+from typing import Any
+
+from api_mcp.runner.attempts import Attempt, Attempts
+from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.vocabulary import REGISTERING
+from api_mcp.runner.ids.pool import Pool
+from api_mcp.runner.ids.routes import Routes, collection_of
+from api_mcp.runner.ids.sightings import Sighting, last_segment, path_sighting, sightings_in
+from api_mcp.runner.ids.slots import Slot
+from api_mcp.runner.messages import Answer, Identity
+from api_mcp.runner.owned.objects import OwnObject, request_for
+from api_mcp.runner.session import Session
+from api_mcp.words import squashed
+
+_KEYS_TRIED = 3
+_BARE_ID_FIELDS = ("data", "result", "insertId", "insertedId", "lastID")
+_PURPOSE = "find the object that the run created"
+
+
+class Identifier:
+    def __init__(self, session: Session, attempts: Attempts, routes: Routes, pool: Pool) -> None:
+        self._session = session
+        self._attempts = attempts
+        self._routes = routes
+        self._pool = pool
+        self._proven_keys: dict[tuple[str, str], int] = {}
+        """Which of an object's keys a path takes, once reading one back has shown it."""
+
+    async def created_by(self, creation: Attempt) -> OwnObject | None:
+        """None if the answer and the listing do not prove that an object is new."""
+        request = creation.request
+        under = path_sighting(self._routes.slots(request.endpoint), request.path_values)
+        shown = self._shown(creation.answer)
+        sent = self._record_in(sightings_in(request.body, frozenset()))
+        if request.method == "PUT" and under:
+            own = OwnObject(creation, replace(under, content=sent | under.content), proofs=[creation.answer])
+            own.slots = [self._routes.slots(request.endpoint)[-1]]
+            return own if self._session.owned.claim(creation.answer, own.key) else None
+        slots = self._member_slots(creation)
+        nouns = self._routes.nouns_of(request.endpoint).union(*(slot.nouns[:1] for slot in slots))
+        listing = None
+        if not Sighting(nouns, shown).keys_for(slots[0]):
+            listing, shown = await self._find_listed(creation, sent)
+        sighting = Sighting(nouns, sent | shown, dict(under.path) if under else {}, under, listed=True)
+        return await self.addressed(creation, sighting, slots, listing)
+
+    async def addressed(
+        self, cause: Attempt, sighting: Sighting, slots: list[Slot], listing: Answer | None
+    ) -> OwnObject | None:
+        own = OwnObject(cause, sighting, proofs=[cause.answer])
+        for slot in slots:
+            if (key := await self._key_for(own, slot, listing)) is not None:
+                sighting.path[slot.prefix] = key
+                own.slots.append(slot)
+        return own if own.slots else None
+
+    async def read_listing(self, collection: str, sighting: Sighting | None, viewer: Identity) -> Answer | None:
+        request = request_for(sighting or Sighting(frozenset(), {}), self._routes.at("GET", collection), self._routes)
+        if request is None:
+            return None
+        answer = await self._session.send(request, viewer, _PURPOSE)
+        return answer if answer.served else None
+
+    def is_marked(self, sighting: Sighting) -> bool:
+        return any(self._session.marker in value for value in sighting.fields.values() if isinstance(value, str))
+
+    def _member_slots(self, creation: Attempt) -> list[Slot]:
+        collection = collection_of(creation.endpoint)
+        if squashed(collection.rpartition("/")[2]) in REGISTERING:
+            collection = "/users"
+        return self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
+
+    def _shown(self, answer: Answer) -> dict[str, Any]:
+        """The new object's fields, with an `id` from wherever else a server may put it."""
+        body = answer.json
+        record = self._record_in(self._pool.read(answer))
+        bare = next((body[name] for name in _BARE_ID_FIELDS if name in body), None) if isinstance(body, dict) else body
+        if location := answer.headers.get("location"):
+            bare = last_segment(location)
+        has_id = "id" in Sighting(frozenset(), record).fields
+        return record if has_id or not isinstance(bare, str | int) else {"id": bare} | record
+
+    def _record_in(self, sightings: list[Sighting]) -> dict[str, Any]:
+        listed = [sighting for sighting in sightings if sighting.listed] or sightings
+        return next((sighting.content for sighting in [*filter(self.is_marked, listed), *listed]), {})
+
+    async def _find_listed(self, creation: Attempt, sent: dict[str, Any]) -> tuple[Answer | None, dict[str, Any]]:
+        tokens = {value for value in sent.values() if isinstance(value, str) and self._session.marker in value}
+        under = path_sighting(self._routes.slots(creation.endpoint), creation.request.path_values)
+        listing = (
+            await self.read_listing(collection_of(creation.endpoint), under, creation.identity) if tokens else None
+        )
+        for sighting in self._pool.read(listing, whole=True) if listing else ():
+            if sighting.listed and tokens.intersection(sighting.fields.values()):
+                return listing, sighting.content
+        return None, {}
+
+    async def _key_for(self, own: OwnObject, slot: Slot, listing: Answer | None) -> Any:
+        """A path may take a number other than the `id`, and the wrong one could be another object's."""
+        owned, cause = self._session.owned, own.creation.answer
+        lesson = (own.creation.endpoint.key, slot.prefix)
+        unconfirmed = None
+        for rank, key in enumerate(dict.fromkeys(own.sighting.keys_for(slot)[:_KEYS_TRIED])):
+            if self._proven_keys.get(lesson, rank) != rank:
+                continue
+            is_claimed = owned.claim(cause, key) or bool(listing and owned.claim_shown(cause, listing, key))
+            is_at_home = slot.collection == collection_of(own.creation.endpoint)
+            if is_claimed and is_at_home and lesson in self._proven_keys:
+                return key
+            readback = await self._read_back(own, slot, key)
+            if readback is None or not readback.served:
+                unconfirmed = key if is_claimed and unconfirmed is None else unconfirmed
+            elif owned.claim_shown(cause, readback, key) or (is_claimed and self._agrees(own, readback)):
+                self._proven_keys[lesson] = rank
+                return key
+        return unconfirmed
+
+    async def _read_back(self, own: OwnObject, slot: Slot, key: Any) -> Answer | None:
+        at_key = replace(own.sighting, path=own.sighting.path | {slot.prefix: key})
+        request = request_for(at_key, self._routes.at("GET", slot.prefix), self._routes)
+        if request is None:
+            return None
+        creator = own.creation.identity
+        # A user who has just registered is seen by an administrator, if by anyone.
+        is_user = resource_of(slot.prefix) == "user" and self._session.identities
+        answer = await self._session.send(request, self._session.identities[0] if is_user else creator, _PURPOSE)
+        if answer.served:
+            self._attempts.add(Attempt(answer, valid=True))
+        return answer
+
+    def _agrees(self, own: OwnObject, readback: Answer) -> bool:
+        """Whether an object that was read back without the marker can still be the one created."""
+        read = Sighting(frozenset(), self._record_in(self._pool.read(readback))).fields
+        created = own.sighting.fields
+        telling = [name for name, value in created.items() if name == "id" or self._session.marker in str(value)]
+        return all(str(read[name]).lower() == str(created[name]).lower() for name in telling if name in read)

@@ -1,0 +1,216 @@
+"""Every request of a survey goes through here, so that whatever one creates is known and can be removed."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+
+from api_mcp.model.plan import Case
+from api_mcp.paths import as_text, shape
+from api_mcp.runner.attempts import Attempt, Attempts
+from api_mcp.runner.gate.vocabulary import DELETING
+from api_mcp.runner.gate.writes import leaves
+from api_mcp.runner.ids.pool import Pool
+from api_mcp.runner.ids.routes import Routes
+from api_mcp.runner.ids.slots import Slot
+from api_mcp.runner.messages import READS, Identity, Request
+from api_mcp.runner.owned.identify import Identifier
+from api_mcp.runner.owned.journal import Address, Entry, Journal
+from api_mcp.runner.owned.objects import OwnObject, request_for
+from api_mcp.runner.owned.selectors import selecting
+from api_mcp.runner.session import Session
+from api_mcp.words import words
+
+_Place = tuple[str, tuple[str, ...]]
+"""The shape of an object's path, and the values in it."""
+
+
+class Ledger:
+    def __init__(self, session: Session, attempts: Attempts, routes: Routes, pool: Pool, journal: Journal) -> None:
+        self.created: list[OwnObject] = []
+        self.unidentified: dict[Attempt, OwnObject | None] = {}
+        """Creations that were served but whose object could not be shown to be new, with the parent if it is own."""
+        self.suspects: list[Attempt] = []
+        """Other writes that may have left something: one that crashed, or an action such as `duplicate`."""
+        self.identifier = Identifier(session, attempts, routes, pool)
+        self.session = session
+        self.attempts = attempts
+        self.routes = routes
+        self.pool = pool
+        self._journal = journal
+        self._numbers: dict[OwnObject, int] = {}
+        self._by_place: dict[_Place, OwnObject] = {}
+        self._by_key: dict[tuple[str, str], OwnObject] = {}
+        self._by_creation: dict[Attempt, OwnObject] = {}
+        self._writing: set[asyncio.Task[Attempt]] = set()
+
+    async def send(
+        self, request: Request, identity: Identity, purpose: str, *, valid: bool = True, case: Case | None = None
+    ) -> Attempt:
+        if self.session.gate.kind(request.endpoint) == "read" and request.method in READS:
+            return await self._send(request, identity, purpose, valid, case)
+        # A write that is under way when the run is cancelled must still be seen through, or its object is lost.
+        task = asyncio.create_task(self._write(request, identity, purpose, valid, case))
+        self._writing.add(task)
+        task.add_done_callback(self._writing.discard)
+        return await asyncio.shield(task)
+
+    async def finish_writes(self) -> None:
+        await asyncio.gather(*self._writing)
+
+    def holds(self, key: object, nouns: Iterable[str]) -> OwnObject | None:
+        found = (self._by_key.get((name, as_text(key))) for name in nouns)
+        return next((own for own in found if own and not own.deleted), None)
+
+    def made_by(self, creation: Attempt) -> OwnObject | None:
+        return self._by_creation.get(creation)
+
+    def target_of(self, request: Request) -> OwnObject | None:
+        """The run's own object that the request names, the innermost if its path has several."""
+        slots = self.routes.slots(request.endpoint)
+        if not slots:
+            if self.session.gate.kind(request.endpoint) != "change":
+                return None
+            nouns = self.routes.subject_slot(request.endpoint).nouns
+            named = (self.holds(value, nouns) for _, value in [*leaves(request.query), *leaves(request.body)])
+            return next(filter(None, named), None)
+        values = tuple(as_text(request.path_values.get(slot.name)) for slot in slots)
+        places = [(slot.prefix, values[:depth]) for depth, slot in enumerate(slots, start=1)]
+        return next((self._by_place[place] for place in reversed(places) if place in self._by_place), None)
+
+    def add(self, own: OwnObject) -> None:
+        self._numbers[own] = len(self.created)
+        self.created.append(own)
+        self._by_creation[own.creation] = own
+        self._file(own)
+
+    def forget(self, own: OwnObject) -> None:
+        """The object is gone, and its ID may be given to another."""
+        own.deleted = own.sighting.gone = True
+        for proof in own.proofs:
+            self.session.owned.release(proof)
+        for slot in own.slots:
+            if self._by_place.get(place := _place(own, slot, self.routes)) is own:
+                del self._by_place[place]
+        self.close_entry(own)
+
+    def close_entry(self, own: OwnObject) -> None:
+        self._journal.record(Entry(number=self._numbers[own]))
+
+    async def _send(
+        self, request: Request, identity: Identity, purpose: str, valid: bool, case: Case | None
+    ) -> Attempt:
+        attempt = Attempt(await self.session.send(request, identity, purpose), valid, case)
+        self.attempts.add(attempt)
+        return attempt
+
+    async def _write(
+        self, request: Request, identity: Identity, purpose: str, valid: bool, case: Case | None
+    ) -> Attempt:
+        target = self.target_of(request)
+        attempt = await self._send(request, identity, purpose, valid, case)
+        meaning = attempt.answer.meaning
+        if attempt.answer.id is None or meaning in ("refused", "missing", "throttled"):
+            return attempt
+        if meaning in ("served", "redirected") and self._creates(attempt, target):
+            await self._register(attempt, target)
+        elif meaning == "served" and target and self._removes(request, target):
+            await self._note_removal(target, identity)
+        elif meaning == "served" and target and request.method in ("PUT", "PATCH"):
+            self._follow_renaming(target, attempt)
+        elif request.method == "POST" and meaning != "invalid":
+            self.suspects.append(attempt)
+        return attempt
+
+    def _creates(self, attempt: Attempt, target: OwnObject | None) -> bool:
+        request = attempt.request
+        if request.method == "PUT":
+            slots = self.routes.slots(request.endpoint)
+            is_known = target is not None and slots and slots[-1].prefix in target.sighting.path
+            return bool(slots) and not is_known and self.session.marker in as_text(request.path_values[slots[-1].name])
+        if request.method != request.endpoint.method:
+            return attempt.answer.status == 201
+        return self.session.gate.kind(request.endpoint) == "create"
+
+    async def _register(self, creation: Attempt, parent: OwnObject | None) -> None:
+        parent = parent or self._referenced_by(creation.request)
+        if own := await self.identifier.created_by(creation):
+            own.parent = parent
+            self.add(own)
+        else:
+            self.unidentified[creation] = parent
+
+    def _referenced_by(self, request: Request) -> OwnObject | None:
+        """An own object that the body names as in `post_id`."""
+        named = (self.holds(value, self.routes.field_slot(name, {}).nouns) for name, value in leaves(request.body))
+        return next(filter(None, named), None)
+
+    def _file(self, own: OwnObject) -> None:
+        own.read = own.removal = None
+        for slot in own.slots:
+            self._by_place[_place(own, slot, self.routes)] = own
+            own.read = own.read or request_for(own.sighting, self.routes.at("GET", slot.prefix), self.routes)
+            own.removal = own.removal or request_for(own.sighting, self.routes.deleter(slot.prefix), self.routes)
+        self._by_key |= {(name, as_text(own.key)): own for name in own.sighting.nouns}
+        if own.removal is None and (bulk := self.routes.bulk_deleter(own.slots[0])):
+            own.removal = selecting(Request(bulk), own.key, self.session.inventory.definitions)
+        entry = Entry(
+            number=self._numbers[own],
+            marker=self.session.marker,
+            url=self.url_of(own),
+            creator=own.creation.identity.name,
+            read=_address(own.read),
+            removal=_address(own.removal),
+        )
+        self._journal.record(entry)
+
+    def url_of(self, own: OwnObject) -> str:
+        request = own.read or (own.removal if own.removal and own.removal.path_values else None)
+        if request:
+            return self.session.url(request)
+        return f"{self.session.url(replace(own.creation.request, query={})).rstrip('/')}/{as_text(own.key)}"
+
+    def _removes(self, request: Request, target: OwnObject) -> bool:
+        """`DELETE /notes/7/tags` deletes only a part of note 7."""
+        path = shape(request.endpoint.path)
+        parent, _, last = path.rpartition("/")
+        says_so = not DELETING.isdisjoint(words(last))
+        own_paths = {slot.prefix for slot in target.slots}
+        if not request.path_values:
+            return says_so or request.method == "DELETE"
+        return (request.method == "DELETE" and path in own_paths) or (says_so and parent in own_paths)
+
+    async def _note_removal(self, target: OwnObject, remover: Identity) -> None:
+        creator = target.creation.identity
+        # Someone else's DELETE may be answered kindly and do nothing.
+        if remover is not creator:
+            if target.read is None:
+                return
+            if (await self.session.send(target.read, creator, "is the run's object gone?")).served:
+                return
+        self.forget(target)
+
+    def _follow_renaming(self, own: OwnObject, update: Attempt) -> None:
+        """A key that is made from the title changes with it."""
+        slot = self.routes.slots(update.endpoint)[-1:]
+        shown = next((sighting for sighting in self.pool.read(update.answer) if sighting.listed), None)
+        if not (
+            shown and slot and shape(update.endpoint.path) == slot[0].prefix and slot[0].prefix in own.sighting.path
+        ):
+            return
+        old = own.sighting.path[slot[0].prefix]
+        new = next((shown.fields.get(name) for name in slot[0].keys if own.sighting.fields.get(name) == old), None)
+        if new is not None and as_text(new) != as_text(old) and self.session.owned.claim(update.answer, new):
+            own.proofs.append(update.answer)
+            own.sighting.fields |= shown.fields
+            own.sighting.path |= {each.prefix: new for each in own.slots if own.sighting.path[each.prefix] == old}
+            self._file(own)
+
+
+def _place(own: OwnObject, slot: Slot, routes: Routes) -> _Place:
+    return slot.prefix, tuple(as_text(own.sighting.value_for(outer)) for outer in routes.slots_up_to(slot))
+
+
+def _address(request: Request | None) -> Address | None:
+    if request is None or not request.path_values:
+        return None
+    return Address(method=request.method, path=request.endpoint.path, values=request.path_values)

@@ -1,0 +1,198 @@
+"""Creates objects, parents first, so that each write has something of the run's own to act on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from api_mcp.paths import shape
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.binding.binder import Binder
+from api_mcp.runner.binding.lessons import Lessons
+from api_mcp.runner.ids.chains import Chain, Chains, distinct
+from api_mcp.runner.ids.routes import collection_of
+from api_mcp.runner.ids.sightings import Sighting, path_sighting
+from api_mcp.runner.ids.slots import ID_WORDS, Slot
+from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.owned.ledger import Ledger
+from api_mcp.runner.owned.objects import OwnObject
+from api_mcp.runner.owned.selectors import selecting
+from api_mcp.runner.seeker import Seeker
+from detectors.model import Endpoint
+
+Use = Literal["kept", "spare", "fresh"]
+"""A kept object stays whole until clean-up. A spare one takes rough handling until deleted. A fresh one is used once."""
+
+_PARENTS_TRIED = 4
+_PARTS_TRIED = 4
+_MAX_NESTING = 8
+
+
+class Maker:
+    def __init__(
+        self,
+        binder: Binder,
+        ledger: Ledger,
+        seeker: Seeker,
+        identities: list[Identity],
+        is_denied: Callable[[Endpoint, Identity], bool],
+    ) -> None:
+        self._session = ledger.session
+        self._attempts = ledger.attempts
+        self._routes = ledger.routes
+        self._pool = ledger.pool
+        self._binder = binder
+        self._ledger = ledger
+        self._seeker = seeker
+        self._identities = identities
+        self._is_denied = is_denied
+        self._stock: dict[tuple[str, Identity, Use], OwnObject] = {}
+        self._failed: set[tuple[str, Identity]] = set()
+        self._under_way: list[str] = []
+        self._parts: dict[tuple[str, str, Identity], list[Sighting]] = {}
+
+    def forget_failures(self) -> None:
+        """What could not be created before may be possible now that there are more objects."""
+        self._failed.clear()
+
+    async def object_from(self, creator: Endpoint, identity: Identity, use: Use) -> OwnObject | None:
+        own = self._stock.get((creator.key, identity, use))
+        if own and not own.deleted and not (own.parent and own.parent.deleted):
+            return own
+        is_circular = creator.key in self._under_way or len(self._under_way) >= _MAX_NESTING
+        if is_circular or (creator.key, identity) in self._failed or self._session.gate.forbids(creator):
+            return None
+        self._under_way.append(creator.key)
+        try:
+            attempt = await self.pursue(creator, identity, await self.creating_aims(creator, identity))
+        finally:
+            self._under_way.pop()
+        own = self._ledger.made_by(attempt) if attempt else None
+        if own is None:
+            self._failed.add((creator.key, identity))
+        elif use != "fresh":
+            self._stock[creator.key, identity, use] = own
+        if own and use == "kept":
+            self._pool.keep(own.sighting, identity, collection_of(creator))
+        return own
+
+    async def pursue(self, endpoint: Endpoint, identity: Identity, aims: list[Aim]) -> Attempt | None:
+        async def provide_foreign_keys(lessons: Lessons) -> None:
+            for slot in self._binder.foreign_keys(endpoint, identity, lessons):
+                if "user" not in slot.nouns or not self._pool.knows(identity):
+                    await self._object_for(slot, identity, "kept")
+
+        return await self._seeker.pursue(endpoint, identity, aims, before_each=provide_foreign_keys)
+
+    async def creating_aims(self, creator: Endpoint, identity: Identity) -> list[Aim]:
+        """Under a parent of the run's own where there can be one."""
+        slots = list(self._routes.slots(creator))
+        key = {slots.pop().name: self._binder.bodies.token({})} if creator.method == "PUT" else {}
+        if working := self._attempts.working(creator, identity):
+            parent = self._ledger.target_of(working.request)
+            if parent is None or not parent.deleted:
+                return [Aim(working.request.path_values | key)]
+        chains = [chain for chain, _ in await self._own_chains(slots, identity, "kept")]
+        can_be_removed = key or any(
+            self._routes.deleter(slot.prefix) for slot in self._routes.member_slots(collection_of(creator))
+        )
+        if not chains or can_be_removed:
+            given = self._binder.samples(creator).for_path(slots)
+            seen = distinct(Chains(self._pool, identity, given).of(slots))
+            chains += [chain for chain in seen if len(chain) == len(slots)][:_PARENTS_TRIED]
+        return [Aim(chain | key) for chain in distinct(chains)]
+
+    async def changing_aims(self, endpoint: Endpoint, identity: Identity, use: Use) -> list[Aim]:
+        """Only ever at the run's own objects, and at their parts."""
+        slots = self._routes.slots(endpoint)
+        if not slots:
+            return await self._selecting_aims(endpoint, identity, use)
+        aims = []
+        for chain, own in await self._own_chains(slots, identity, use):
+            is_the_object = shape(endpoint.path) in own.sighting.path
+            aims.append(_aim_at(own, chain, slots[-1]) if is_the_object else Aim(chain))
+        # Of an object's parts, the one like the part that worked before.
+        working = self._attempts.working(endpoint)
+        last = working.request.path_values if working else {}
+        return sorted(aims, key=lambda aim: sum(last.get(name) != value for name, value in aim.path_values.items()))
+
+    def can_create_by_put(self, endpoint: Endpoint) -> bool:
+        """As in a key-value store. A name with the marker in it cannot be an existing object's."""
+        slots = self._routes.slots(endpoint)
+        if endpoint.method != "PUT" or not slots or shape(endpoint.path) != slots[-1].prefix:
+            return False
+        return not slots[-1].form and slots[-1].attribute not in ID_WORDS and not self._routes.creators(slots[-1])
+
+    async def _selecting_aims(self, endpoint: Endpoint, identity: Identity, use: Use) -> list[Aim]:
+        own = await self._object_for(self._routes.subject_slot(endpoint), identity, use)
+        request = own and selecting(Request(endpoint), own.key, self._session.inventory.definitions)
+        return [Aim(query=request.query, body=request.body)] if request else []
+
+    async def _object_for(self, slot: Slot, identity: Identity, use: Use) -> OwnObject | None:
+        """The identity's own if it may create one, or else one that another user creates."""
+        creators = [each for each in self._routes.creators(slot) if self._session.gate.kind(each) == "create"]
+        if (put := self._routes.at("PUT", slot.prefix)) and self.can_create_by_put(put):
+            creators.append(put)
+        for user in dict.fromkeys([identity, *self._identities]):
+            for creator in creators:
+                if not self._is_denied(creator, user) and (own := await self.object_from(creator, user, use)):
+                    return own
+        return await self._object_for(slot, identity, "kept") if creators and use == "spare" else None
+
+    async def _own_chains(self, slots: Sequence[Slot], identity: Identity, use: Use) -> list[tuple[Chain, OwnObject]]:
+        """Path values that start from the innermost object that the run can create."""
+        for depth in range(len(slots), 0, -1):
+            if own := await self._object_for(slots[depth - 1], identity, use):
+                chain = {
+                    slot.name: value for slot in slots[:depth] if (value := own.sighting.value_for(slot)) is not None
+                }
+                if unknown := [slot for slot in slots[:depth] if slot.name not in chain]:
+                    parents = [] if slots[depth - 1] in unknown else await self._own_chains(unknown, identity, use)
+                    if not parents:
+                        continue
+                    chain = parents[0][0] | chain
+                return [(whole, own) for whole in await self._with_parts(chain, slots, None, own.creation.identity)]
+        return []
+
+    async def _with_parts(
+        self, chain: Chain, slots: Sequence[Slot], part: Sighting | None, viewer: Identity
+    ) -> list[Chain]:
+        """Completes a chain from what came into being with the object, such as the tasks of a run."""
+        if len(chain) == len(slots):
+            return [chain]
+        slot = slots[len(chain)]
+        if part and (value := part.reference_to(slot)) is not None:
+            return await self._with_parts(chain | {slot.name: value}, slots, part, viewer)
+        chains: list[Chain] = []
+        for found in await self._list_parts(chain, slots, viewer):
+            chains += await self._with_parts(chain | {slot.name: found.keys_for(slot)[0]}, slots, found, viewer)
+        return list(distinct(chains))[:_PARTS_TRIED]
+
+    async def _list_parts(self, chain: Chain, slots: Sequence[Slot], viewer: Identity) -> list[Sighting]:
+        slot, *further = slots[len(chain) :]
+        under = path_sighting(slots[: len(chain)], chain)
+        place = (str([each.prefix for each in slots]), str(list(chain.values())), viewer)
+        if place not in self._parts:
+            listing = await self._ledger.identifier.read_listing(slot.collection, under, viewer)
+            listed = (
+                [each for each in self._pool.read(listing) if each.listed and each.keys_for(slot)] if listing else []
+            )
+            self._parts[place] = []
+            for part in listed[:_PARTS_TRIED]:
+                values = [part.keys_for(slot)[0], *(part.reference_to(inner) for inner in further)]
+                if listing and all(
+                    self._session.owned.claim_part(listing, each) for each in values if each is not None
+                ):
+                    self._parts[place].append(part)
+        return self._parts[place]
+
+
+def _aim_at(own: OwnObject, chain: Chain, slot: Slot) -> Aim:
+    """An update keeps the object's key, wherever the body repeats it."""
+    key = chain[slot.name]
+    known: dict[str, Any] = {
+        name: value for name, value in own.sighting.fields.items() if value == key and name in slot.keys
+    }
+    known |= {name: key for name in slot.nouns[:1] if isinstance(key, str)}
+    body = own.creation.request.body
+    return replace(Aim(chain), known=known, example=body if isinstance(body, dict) else None)

@@ -1,0 +1,60 @@
+"""Messages by field name, as from Django REST framework, Laravel, Rails, marshmallow and ASP.NET."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from api_mcp.runner.repair.complaint import MAX_PATH_LENGTH, Complaint, FieldPath, field_path, split_location
+from api_mcp.runner.repair.wording import complaint_from
+
+ENVELOPES = frozenset({
+    "error", "errors", "detail", "details", "message", "messages", "msg", "data", "fieldErrors", "fields",
+    "validation", "validationErrors", "issues", "non_field_errors", "formErrors", "_errors", "_schema", "__all__",
+})  # fmt: skip
+_ABOUT_THE_ERROR = frozenset({"stack", "trace", "traceback", "extensions"})
+
+
+def read(document: Any) -> Iterator[Complaint]:
+    for path, message in _leaves(document, (), enveloped=False):
+        location, rest = split_location(path) if len(path) > 1 else ("", path)
+        # Laravel and ASP.NET repeat the name in the message, Laravel with spaces.
+        name = str(rest[-1])
+        yield complaint_from(rest, message.replace(name.replace("_", " "), "", 1), location)
+
+
+def _leaves(node: Any, path: FieldPath, *, enveloped: bool) -> Iterator[tuple[FieldPath, str]]:
+    if len(path) >= MAX_PATH_LENGTH:
+        return
+    if isinstance(node, list):
+        for item in node:
+            if isinstance(item, str) and path:
+                yield path, item
+            elif isinstance(item, dict) and path and isinstance(item.get("message"), str):
+                yield path, item["message"]
+            elif isinstance(item, dict) and path:
+                yield from _leaves(item, (*path, 0), enveloped=enveloped)
+    elif isinstance(node, dict):
+        yield from _members(node, path, enveloped=enveloped)
+
+
+def _members(node: dict[str, Any], path: FieldPath, *, enveloped: bool) -> Iterator[tuple[FieldPath, str]]:
+    # A bare string under a key is a field's message only in an envelope that holds nothing else.
+    only_fields = enveloped and not node.keys() & {"message", "code", "status", "statusCode"}
+    for key, value in node.items():
+        if key in _ABOUT_THE_ERROR:
+            continue
+        if key in ENVELOPES and not _is_about_this_field(value):
+            if isinstance(value, str) and path:
+                yield path, value
+            else:
+                yield from _leaves(value, path, enveloped=True)
+        elif not (steps := field_path(key)):
+            continue
+        elif isinstance(value, str) and only_fields:
+            yield (*path, *steps), value
+        else:
+            yield from _leaves(value, (*path, *steps), enveloped=enveloped)
+
+
+def _is_about_this_field(value: Any) -> bool:
+    """A body may have a field called `message` or `data`."""
+    return isinstance(value, list) and any(str(item).startswith("This field") for item in value)

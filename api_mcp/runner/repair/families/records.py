@@ -1,0 +1,38 @@
+"""One record for each field: Spring, Joi, express-validator, class-validator, JSON:API and many home-made errors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from api_mcp.runner.repair.complaint import Complaint, FieldPath, field_path, location_named
+from api_mcp.runner.repair.wording import complaint_from
+
+_FIELD_KEYS = ("field", "fieldName", "propertyPath", "propertyName", "property", "param", "parameter", "attr", "path")
+_MESSAGE_KEYS = ("defaultMessage", "message", "msg", "errorMessage", "detail", "reason", "error", "code")
+
+
+def read(error: dict[str, Any]) -> Iterator[Complaint]:
+    path = _path_of(error)
+    if not path:
+        return
+    location = location_named(error.get("location") or error.get("in"))
+    for message in _messages_of(error):
+        yield complaint_from(path, message.replace(str(path[-1]), "", 1), location)
+
+
+def _path_of(error: dict[str, Any]) -> FieldPath:
+    for holder in (error, error.get("source"), error.get("extensions")):
+        if not isinstance(holder, dict):
+            continue
+        if pointer := holder.get("pointer"):
+            return field_path(pointer)
+        for key in _FIELD_KEYS:
+            # Spring and Nest also call the URL of the request `path`.
+            if holder.get(key) and not str(holder[key]).startswith("/"):
+                return field_path(holder[key])
+    return ()
+
+
+def _messages_of(error: dict[str, Any]) -> list[str]:
+    if isinstance(constraints := error.get("constraints"), dict):
+        return [str(message) for message in constraints.values()]
+    return [error[key] for key in _MESSAGE_KEYS if isinstance(error.get(key), str)][:1]
