@@ -206,6 +206,8 @@ class FunctionDef(Node):
     receiver: str = ""
     """The variable that holds the instance, such as `self`. It is not among the parameters."""
     lowered: Sequence[Node] | None = None
+    modifiers: Sequence[str] = ()
+    """Keywords such as `public` and `abstract`."""
 
     @property
     def body(self) -> Sequence[Node]:
@@ -229,6 +231,7 @@ class ClassDef(Node):
     keywords: Sequence[tuple[str, Node]] = ()
     statements: Sequence[Node] = ()
     """Anything else in its body. The evaluator leaves these to frameworks."""
+    modifiers: Sequence[str] = ()
 
 
 NULL = Constant(None)

@@ -62,6 +62,8 @@ def find(ev: Evaluator, owner: Value, name: str, arity: int | None = None) -> Va
     match owner:
         case Obj() if name in owner.fields:
             return _bound(owner.fields[name], owner)
+        case Obj(cls=Class(definition=ir.ClassDef(kind="enum"))) if name == "name" and owner.name:
+            return Const(owner.name)
         case Obj(cls=Class() as cls):
             return inherited(ev, cls.lineage(), owner, name, arity)
         case Class():
@@ -78,7 +80,7 @@ def find(ev: Evaluator, owner: Value, name: str, arity: int | None = None) -> Va
 def _intrinsic(owner: Value, name: str) -> Value | None:
     if isinstance(owner, Items) and name in ("length", "size", "count"):
         return Unknown(name) if any(isinstance(item, Unknown) for item in owner.held) else Const(len(owner.held))
-    if isinstance(owner, Const) and owner != NONE and name in ("value", "rawValue"):
+    if isinstance(owner, Const) and owner != NONE and name in ("value", "rawValue", "name"):
         return owner
     return None
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from importlib import import_module
-from os.path import commonprefix
 from typing import TYPE_CHECKING, ClassVar
 
 import tree_sitter
@@ -59,6 +59,10 @@ def dotted(names: Iterable[str]) -> ir.Node:
     for name in rest:
         value = ir.Member(value, name)
     return value
+
+
+def _shared_folders(first: SourceFile, second: SourceFile) -> int:
+    return len(posixpath.commonpath([first.folder, second.folder]))
 
 
 def _errors(root: Node) -> list[Node]:
@@ -179,8 +183,11 @@ class Language:
 
     def declaring(self, name: str, near: SourceFile) -> list[SourceFile]:
         """The files that declare a name, nearest first."""
-        files = self._declarations.get(name.encode(), [])
-        return sorted(files, key=lambda file: (file.folder != near.folder, -len(commonprefix([file.path, near.path]))))
+        return self.nearest_first(self._declarations.get(name.encode(), []), near)
+
+    @staticmethod
+    def nearest_first(files: list[SourceFile], near: SourceFile) -> list[SourceFile]:
+        return sorted(files, key=lambda file: (file.folder != near.folder, -_shared_folders(file, near)))
 
     @cached_property
     def _declarations(self) -> dict[bytes, list[SourceFile]]:
