@@ -1,7 +1,7 @@
 """Who is meant to be able to call each endpoint, before any request is sent."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from api_mcp.checks.names import fixed_segments, is_public_by_custom
@@ -61,16 +61,21 @@ class Expectations:
         if role == ANONYMOUS:
             return Expectation("denied", f"{_name(guard)} asks for a login", "guard", True, guard)
         if guard.roles:
-            return self._from_roles(guard, role)
+            return self._from_roles(guard, guard.roles, role)
+        if guard.permissions and all(map(self._is_a_role, guard.permissions)):
+            return replace(self._from_roles(guard, guard.permissions, role), stated=False)
         if guard.permissions or guard.access == "roles":
             rights = ", ".join(guard.permissions) or "rights"
             return Expectation("unknown", f"{_name(guard)} asks for {rights}, which any role may hold", guard=guard)
         return Expectation("allowed", f"{_name(guard)} asks only for a login", "guard", True, guard)
 
-    def _from_roles(self, guard: Guard, role: str) -> Expectation:
-        basis = f"{_name(guard)} asks for the role {' or '.join(guard.roles)}"
+    def _is_a_role(self, name: str) -> bool:
+        return any(role_key(name) == role_key(role) for role in self._role_names)
+
+    def _from_roles(self, guard: Guard, permitted: list[str], role: str) -> Expectation:
+        basis = f"{_name(guard)} asks for the role {' or '.join(permitted)}"
         claimed = self._claimed_roles.get(role, [])
-        standings = {standing(name, guard.roles) for name in (role, *claimed)}
+        standings = {standing(name, permitted) for name in (role, *claimed)}
         if "named" in standings:
             return Expectation("allowed", basis, "guard", True, guard)
         if "alike" in standings:
@@ -80,7 +85,7 @@ class Expectations:
         if _ABOUT_AN_OBJECT & set(words(guard.evidence)) - {role_key(name) for name in self._role_names}:
             return Expectation("unknown", f"{basis}, or the object's owner", guard=guard)
         # Unless the server or another login shows otherwise, `alice` may be the user's name for an administrator.
-        distinct = bool(claimed) or any(standing(other, guard.roles) == "named" for other in self._role_names)
+        distinct = bool(claimed) or any(standing(other, permitted) == "named" for other in self._role_names)
         stated = "below" in standings and (distinct or is_junior(role))
         return Expectation("denied", basis, "guard", stated, guard)
 

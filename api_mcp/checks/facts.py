@@ -21,7 +21,7 @@ from detectors.model import Endpoint, Guard
 
 def guard_key(guard: Guard) -> str:
     """The same for every use of one guard."""
-    return f"{guard.origin} {guard.evidence} {sorted(guard.roles)}"
+    return f"{guard.origin} {guard.evidence} {sorted(guard.roles)} {sorted(guard.permissions)}"
 
 
 class Facts:
@@ -70,7 +70,10 @@ class Facts:
     def reads_by_noun(self) -> dict[str, list[Attempt]]:
         found = defaultdict(list)
         for attempt in self.reads:
-            found[noun_of(attempt.endpoint.path)].append(attempt)
+            # `/users/export` may show more of a user than `/users` does.
+            path = attempt.endpoint.path
+            for noun in {noun_of(path), noun_of(path.rstrip("/").rpartition("/")[0]) if "{" not in path else ""}:
+                found[noun].append(attempt)
         return found
 
     @cached_property

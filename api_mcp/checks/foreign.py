@@ -31,7 +31,7 @@ class Foreign:
     is_person: bool
     record: Row
     listing: Request | None = None
-    """The listing that shows the object to the witness."""
+    """The listing in which the witness would find the object."""
     glimpse: Row | None = None
     """What the intruder's own listing shows of it, if anything."""
     is_listed_elsewhere: bool = False
@@ -129,8 +129,13 @@ def _describe_part(facts: Facts, request: Request, name: str, witness: Identity,
         return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
     if person.is_involved_in(record) or is_marked_shared(record):
         return None
-    listing = sighting.listing.request if sighting else None
+    listing = sighting.listing.request if sighting else _plain_listing(facts, collection, witness)
     return Foreign(request, witness, name, value, False, record, listing, glimpse, _is_listed_openly(mine))
+
+
+def _plain_listing(facts: Facts, collection: Endpoint | None, witness: Identity) -> Request | None:
+    read = facts.attempts.working(collection, witness) if collection else None
+    return read.request if read and not read.request.path_values else None
 
 
 def _is_listed_openly(sightings: list[Sighting]) -> bool:

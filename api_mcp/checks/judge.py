@@ -153,10 +153,22 @@ def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | 
 
 def _findings(survey: Survey, faults: list[Fault], earlier: list[Finding]) -> list[Finding]:
     accepted = survey.settings.accepted
-    findings = make_findings(faults, {each.id for each in earlier} | {each.id for each in accepted})
+    findings = make_findings(_root_causes(faults), {each.id for each in earlier} | {each.id for each in accepted})
     answers = {answer.id: answer for answer in survey.session.answers}
     findings = [replace(each, repro=repro(survey, answers[each.evidence[0].exchange])) for each in findings]
     return with_history(findings, earlier, accepted)
+
+
+def _root_causes(faults: list[Fault]) -> list[Fault]:
+    """Where no login is needed at all, it is no second finding that the wrong user gets in."""
+    unguarded = {fault.endpoint.key: fault.confirmed for fault in faults if fault.check == "missing-auth"}
+    return [
+        fault
+        for fault in faults
+        if fault.check not in ("role-bypass", "object-access")
+        or fault.endpoint.key not in unguarded
+        or (fault.confirmed and not unguarded[fault.endpoint.key])
+    ]
 
 
 def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding]) -> Retried:

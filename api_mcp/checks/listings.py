@@ -77,8 +77,8 @@ class Listing:
         return any(str(value) in keys_of(row, noun) for row in self.rows)
 
 
-async def read_listing(survey: Survey, request: Request, identity: Identity) -> Listing | None:
-    """Reads it afresh, page after page. None if the identity is not served."""
+async def _read_listing(survey: Survey, request: Request, identity: Identity, until: Any) -> Listing | None:
+    """Reads it afresh, page after page, or `until` it shows an object. None if the identity is not served."""
     purpose = "control: what this user's listing holds"
     first = page = await survey.send(request, identity, purpose)
     if not first.answer.served:
@@ -94,10 +94,22 @@ async def read_listing(survey: Survey, request: Request, identity: Identity) -> 
         found += [] if repeated else latest
         more = _has_more(paging, len(found), number)
         query = None if more is False or repeated else _next_query(page.request, paging, len(found))
-        if query is None:
-            return Listing(first, found, complete=not more)
+        listing = Listing(first, found, complete=query is None and not more)
+        if query is None or listing.holds(until):
+            return listing
         page = await survey.send(replace(request, query=request.query | query), identity, purpose, valid=False)
     return Listing(first, found, complete=False)
+
+
+async def listing_as_evidence(
+    survey: Survey, request: Request, value: Any, reader: Identity, witness: Identity
+) -> Listing | None:
+    """The reader's listing. Leaving an object out means nothing if the witness's does so too, as it may for drafts."""
+    mine = await _read_listing(survey, request, reader, until=value)
+    if mine is None or mine.holds(value):
+        return mine
+    theirs = await _read_listing(survey, request, witness, until=value)
+    return mine if theirs and theirs.holds(value) else None
 
 
 def _paging_of(answer: Answer) -> dict[str, Any]:

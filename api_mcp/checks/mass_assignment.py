@@ -8,7 +8,7 @@ from api_mcp.cases.schemas import alternatives, writable_fields
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import noun_of, snake
+from api_mcp.checks.names import made_by, snake
 from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
@@ -110,12 +110,11 @@ def _fields_to_try(facts: Facts, control: Attempt) -> Row:
 
 
 def _is_about_users(endpoint: Endpoint) -> bool:
-    return noun_of(endpoint.path) in {*PERSON_NOUNS, "register", "signup", "account"}
+    return made_by(endpoint.path) in {*PERSON_NOUNS, "account"}
 
 
 def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:
-    noun = "user" if _is_about_users(endpoint) else noun_of(endpoint.path)
-    reads = facts.reads_by_noun.get(noun, [])[:_MAX_SAMPLES]
+    reads = facts.reads_by_noun.get(made_by(endpoint.path), [])[:_MAX_SAMPLES]
     return [row for read in reads for row in rows(read.answer.json) or [unwrap(read.answer.json)]][:_MAX_SAMPLES]
 
 

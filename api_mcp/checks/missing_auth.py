@@ -7,7 +7,7 @@ from api_mcp.checks.expectation import Expectation
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import is_public_by_custom, snake
-from api_mcp.checks.privacy import PERSONAL_FIELD, PRIVATE_FIELD, fields_like, is_private_thing
+from api_mcp.checks.privacy import PERSONAL_FIELD, PRIVATE_FIELD, fields_like, is_catalogue, is_private_thing
 from api_mcp.checks.trial import Trial
 from detectors.model import Endpoint
 
@@ -47,6 +47,10 @@ class MissingAuth(DeniedTrial):
         if expectation.access == "allowed" or _OPTIONAL.search(snake(endpoint.guard.evidence)):
             return None
         if is_public_by_custom(endpoint.path) and not endpoint.guard.roles and not self._shows(PRIVATE_FIELD):
+            return None
+        if expectation.stated:
+            return expectation
+        if not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD):
             return None
         if expectation.access == "denied":
             return expectation

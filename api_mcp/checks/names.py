@@ -56,6 +56,11 @@ def noun_of(path: str) -> str:
     return singular(named[-1]) if named else ""
 
 
+def made_by(path: str) -> str:
+    """What a POST to the path creates."""
+    return "user" if noun_of(path) in ("register", "registration", "signup", "up") else noun_of(path)
+
+
 @lru_cache(maxsize=65536)
 def snake(name: str) -> str:
     return "_".join(words(name))

@@ -8,7 +8,7 @@ from api_mcp.checks.bodies import Row, carries, has_data, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import Foreign, foreign_objects, intruders, is_an_equal, names_another_owner
-from api_mcp.checks.listings import Listing, read_listing
+from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import is_public_by_custom
 from api_mcp.checks.privacy import (
     PERSONAL_FIELD,
@@ -203,7 +203,9 @@ async def _add_controls(facts: Facts, trial: ForeignRead, own: Request | None, s
     if own:
         trial.own = await _answer_to(facts, own, intruder, "control: the user's own object")
     if foreign.listing and foreign.glimpse is None:
-        trial.listing = await read_listing(facts.survey, foreign.listing, intruder)
+        trial.listing = await listing_as_evidence(
+            facts.survey, foreign.listing, foreign.value, intruder, foreign.witness
+        )
     if second and second.glimpse is None and trial.attempt.request == foreign.request:
         trial.second = await _answer_to(facts, second.request, intruder, _PURPOSE)
     trial.parent = await _read_parent(facts, foreign, intruder)
@@ -221,5 +223,7 @@ async def _read_parent(facts: Facts, foreign: Foreign, intruder: Identity) -> At
 
 
 async def _answer_to(facts: Facts, request: Request, identity: Identity, purpose: str) -> Attempt:
-    earlier = (each for each in facts.attempts.of(request.endpoint, identity) if each.request == request)
-    return next(filter(is_settled, earlier), None) or await facts.survey.send(request, identity, purpose)
+    """An earlier answer will do, unless the run's writes may have changed or removed the object since."""
+    usable = [] if facts.survey.created else facts.attempts.of(request.endpoint, identity)
+    earlier = (each for each in usable if each.request == request and is_settled(each))
+    return next(earlier, None) or await facts.survey.send(request, identity, purpose)

@@ -6,14 +6,14 @@ from api_mcp.checks.bodies import unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import is_an_equal, witnesses
-from api_mcp.checks.listings import Listing, read_listing
+from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.people import owners_of
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.stored import Stored, Write, read_back, write_as
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.paths import parameter_names
 from api_mcp.runner.messages import Identity, Request
-from api_mcp.runner.survey import OwnObject
+from api_mcp.runner.owned.objects import OwnObject
 from detectors.model import Endpoint
 
 _VERBS = {"DELETE": "deleted", "POST": "added to"}
@@ -86,8 +86,5 @@ async def _listing_without(facts: Facts, request: Request, target: OwnObject, in
         return None
     value = values[len(parents)]
     listed = Request(endpoint, dict(zip(parameter_names(endpoint.path), parents, strict=True)), known.request.query)
-    mine = await read_listing(facts.survey, listed, intruder)
-    if mine is None or mine.holds(value) or not mine.complete:
-        return None
-    theirs = await read_listing(facts.survey, listed, creation.identity)
-    return mine if theirs and theirs.holds(value) else None
+    listing = await listing_as_evidence(facts.survey, listed, value, intruder, creation.identity)
+    return listing if listing and listing.complete and not listing.holds(value) else None

@@ -26,6 +26,10 @@ _PRIVATE_THINGS = _CONFIDENTIAL_THINGS | {
     "account", "card", "claim", "document", "export", "key", "message", "method", "note", "preference", "record",
     "session", "ticket",
 }  # fmt: skip
+_CATALOGUES = frozenset({
+    "article", "post", "blog", "new", "page", "faq", "product", "catalog", "catalogue", "category", "tag", "brand",
+    "menu", "plan", "price", "book", "movie", "recipe", "course", "review", "comment", "country", "currency",
+})  # fmt: skip
 _TRAILING_VIEW = re.compile(r"/((by-|for-)?(user|customer)/\{[^/]*|export|pdf|download|details?)/?$")
 _SHARING_FLAG = re.compile(r"(is_)?(public|shared|published|global|listed)|published_at")
 _SHARING_LEVEL = re.compile(r"visibility|privacy|access|access_level|scope|status|state|audience|sharing")
@@ -45,6 +49,11 @@ def is_confidential_thing(path: str) -> bool:
 
 def is_private_thing(path: str) -> bool:
     return _thing_of(path) in _PRIVATE_THINGS
+
+
+def is_catalogue(path: str) -> bool:
+    """Something that many sites show to everyone."""
+    return noun_of(path) in _CATALOGUES and "admin" not in path
 
 
 def _thing_of(path: str) -> str:

@@ -5,10 +5,10 @@ from typing import Any
 
 from api_mcp.checks.bodies import Row, records, unwrap
 from api_mcp.checks.facts import Facts
-from api_mcp.checks.names import noun_of
+from api_mcp.checks.names import made_by
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity, Request
-from api_mcp.runner.survey import OwnObject
+from api_mcp.runner.owned.objects import OwnObject
 from detectors.model import Endpoint
 
 _MAX_LISTINGS = 3
@@ -34,15 +34,15 @@ async def read_back(facts: Facts, own: OwnObject, reader: Identity | None = None
 
 
 async def find_in_listings(facts: Facts, creation: Attempt, reader: Identity) -> Stored | None:
-    """Looks for the created object by its ID or by the marked text that it was given."""
+    """Looks for the created object by its ID or by the marked text that it was given, and takes the fullest record."""
     marks = _marks(creation, facts.survey.session.marker)
-    read = None
+    found = []
     for listing in _listings_of(facts, creation, reader):
         read = await facts.survey.send(listing, reader, _PURPOSE, valid=False)
-        for record in records(read.answer.json):
-            if any(record.get(name) == mark for name, mark in marks):
-                return Stored(read, record)
-    return Stored(read, None) if read and read.answer.served else None
+        marked = (row for row in records(read.answer.json) if any(row.get(name) == mark for name, mark in marks))
+        if read.answer.served:
+            found.append(Stored(read, next(marked, None)))
+    return max(found, key=lambda stored: len(stored.record or ()), default=None)
 
 
 def _marks(creation: Attempt, marker: str) -> list[tuple[str, Any]]:
@@ -57,7 +57,7 @@ def _listings_of(facts: Facts, creation: Attempt, reader: Identity) -> list[Requ
     values = creation.request.path_values
     found = {
         read.endpoint.key: Request(read.endpoint, values if read.request.path_values else {}, read.request.query)
-        for read in facts.reads_by_noun.get(noun_of(creation.endpoint.path), [])
+        for read in facts.reads_by_noun.get(made_by(creation.endpoint.path), [])
         if read.identity is reader and (read.endpoint.path == creation.endpoint.path or not read.request.path_values)
     }
     return list(found.values())[:_MAX_LISTINGS]
@@ -108,12 +108,10 @@ async def store(
     request = await survey.own_request(endpoint, identity)
     if request is None or not isinstance(request.body, dict):
         return None, None
-    known = len(survey.created)
     attempt = await survey.send(replace(request, body=request.body | extra), identity, purpose, valid=False)
     if not attempt.answer.served:
         return attempt, None
-    made = next((own for own in survey.created[known:] if own.creation is attempt), None)
-    own = made if request.method == "POST" else survey.target_of(request)
+    own = survey.ledger.made_by(attempt) if request.method == "POST" else survey.target_of(request)
     # A new owner among the fields may have put the object out of its creator's sight.
     others = [other for other in survey.identities if any(map(facts.people[other].is_called, extra.values()))]
     for reader in dict.fromkeys([identity, *(survey.identities[:1] if identity.is_anonymous else others)]):

@@ -1,0 +1,140 @@
+"""`missing-auth`, `role-bypass` and the matrix."""
+
+import itertools
+
+import pytest
+
+from detectors.model import Guard
+from tests.checks.harness import FORBIDDEN, MISSING, UNGUARDED, cell, only, summary
+
+PAYROLL = [{"id": 1, "name": "Ines", "salary": 52000}, {"id": 2, "name": "Omar", "salary": 48000}]
+
+
+def payroll(user, request):
+    return PAYROLL
+
+
+def for_the_admin(user, request):
+    return PAYROLL if user == 1 else FORBIDDEN
+
+
+def test_a_guard_that_is_broken_everywhere_is_one_finding(api):
+    api.route("GET /payroll", payroll, only("admin"))
+    api.route("GET /bonuses", payroll, only("admin"))
+    run = api.audit()
+    assert summary(run) == ["confirmed role-bypass GET /bonuses"]
+    assert (run.findings[0].also, run.findings[0].roles) == (["GET /payroll"], ["customer"])
+    assert cell(run, "GET /payroll", "customer") == ("denied", "allowed")
+    assert {result.path for result in run.results if result.outcome == "failed"} == {"/payroll", "/bonuses"}
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [[], {"error": "Admins only"}, {"items": [], "total": 0}, "<html><input type='password'></html>", {"note": "Hi"}],
+)
+def test_a_200_without_the_data_is_no_access(api, disguise):
+    api.route("GET /payroll", lambda user, request: PAYROLL if user == 1 else disguise, only("admin"), anonymous=True)
+    run = api.audit()
+    assert summary(run) == []
+    assert cell(run, "GET /payroll", "customer") == cell(run, "GET /payroll", "anonymous") == ("denied", "denied")
+
+
+def test_a_part_of_the_permitted_answer_is_only_suspected(api):
+    api.route("GET /payroll", lambda user, request: PAYROLL if user == 1 else PAYROLL[:1], only("admin"))
+    assert summary(api.audit()) == ["suspected role-bypass GET /payroll"]
+
+
+def test_changing_data_does_not_hide_a_bypass(api):
+    ticks = itertools.count()
+    api.route("GET /stats", lambda user, request: {"orders": 7, "uptime": next(ticks)}, only("admin"))
+    assert summary(api.audit()) == ["confirmed role-bypass GET /stats"]
+
+
+def test_a_role_that_may_outrank_the_guard_is_not_reported(api):
+    api.route("GET /drafts", for_the_admin, only("editor"))
+    run = api.audit()
+    assert summary(run) == []
+    assert cell(run, "GET /drafts", "admin") == ("unknown", "allowed")
+
+
+def test_an_unranked_role_is_confirmed_only_if_the_same_guard_refuses_it_elsewhere(api):
+    api.users = {1: "doctor", 2: "nurse"}
+    api.route("GET /charts", payroll, only("doctor"))
+    assert summary(api.audit()) == ["suspected role-bypass GET /charts"]
+    api.route("GET /scans", for_the_admin, only("doctor"))
+    assert summary(api.audit()) == ["confirmed role-bypass GET /charts"]
+
+
+def test_a_guard_that_ranks_middling_roles_in_its_own_way_is_only_suspected(api):
+    api.users = {1: "moderator", 2: "editor", 3: "customer"}
+    api.route("GET /queue", lambda user, request: FORBIDDEN if user == 3 else PAYROLL, only("moderator"))
+    assert summary(api.audit()) == ["suspected role-bypass GET /queue"]
+
+
+def test_a_role_guard_may_let_users_at_their_own_objects(api):
+    api.users = {1: "admin", 2: "customer"}
+    api.route("GET /slips", lambda user, request: [{"id": 7}] if user == 1 else FORBIDDEN, only("admin"))
+    slip = {"id": 7, "user_id": 2}
+    api.route("GET /slips/{id}", lambda user, request, number: slip if number == 7 else MISSING, only("admin"))
+    assert summary(api.audit()) == []
+
+
+def test_the_config_states_what_no_guard_does(api):
+    api.route("GET /payroll", payroll)
+    api.route("GET /menu", payroll, anonymous=True)
+    run = api.audit(access={"GET /payroll": ["admin"], "GET /menu": ["anonymous"], "GET /typo": []})
+    assert summary(run) == ["confirmed role-bypass GET /payroll"]
+    assert any("GET /typo" in note for note in run.notes)
+
+
+def test_a_permitted_role_that_is_refused_is_shown(api):
+    api.route("GET /payroll", for_the_admin, only("admin", "customer"))
+    api.route("GET /vault", lambda user, request: FORBIDDEN, only("root"))
+    run = api.audit()
+    assert cell(run, "GET /payroll", "customer") == ("allowed", "denied")
+    assert any("GET /payroll (customer)" in note for note in run.notes)
+    assert any("No login has a role" in note and "root" in note for note in run.notes)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "expected"),
+    [
+        ("login_required", ["confirmed missing-auth GET /feed"]),
+        ("authenticate", ["suspected missing-auth GET /feed"]),
+        ("auth.optional", []),
+    ],
+)
+def test_middleware_that_may_only_note_the_caller_is_not_confirmed(api, evidence, expected):
+    api.route("GET /feed", payroll, Guard(access="signed-in", evidence=evidence), anonymous=True)
+    assert summary(api.audit()) == expected
+
+
+def test_a_global_guard_with_its_own_list_of_open_paths_is_not_confirmed(api):
+    api.route("POST /login", lambda user, request: FORBIDDEN, anonymous=True)
+    api.route("GET /health", lambda user, request: {"database": "up"}, anonymous=True)
+    api.route("GET /prices", lambda user, request: [{"plan": "team", "price": 9}], anonymous=True)
+    api.route("GET /payroll", payroll)
+    assert [each.confidence for each in api.audit().findings] in ([], ["suspected"])
+
+
+def test_guards_that_the_scan_missed_still_make_siblings(api):
+    api.route("GET /reports/sales", payroll, UNGUARDED)
+    api.route("GET /reports/stock", lambda user, request: {"kettles": 3}, UNGUARDED, anonymous=True)
+    assert summary(api.audit()) == ["suspected missing-auth GET /reports/stock"]
+
+
+def test_a_lone_open_route_is_suspected_only_for_personal_data(api):
+    for name in ("orders", "teams", "tasks"):
+        api.route(f"GET /{name}", payroll)
+    api.route("GET /dump", payroll, UNGUARDED, anonymous=True)
+    api.route("GET /countries", lambda user, request: [{"code": "PT"}], UNGUARDED, anonymous=True)
+    assert summary(api.audit()) == ["suspected missing-auth GET /dump"]
+
+
+def test_one_handler_that_reads_the_token_itself_and_skips_the_signature(api):
+    def trusting(user, request):
+        return PAYROLL if "Authorization" in request.headers else (401, {"error": "Sign in first"})
+
+    api.route("GET /a", payroll, UNGUARDED)
+    api.route("GET /b", trusting, UNGUARDED, anonymous=True)
+    assert summary(api.audit()) == ["confirmed token-not-verified GET /b"]

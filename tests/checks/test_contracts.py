@@ -1,0 +1,75 @@
+"""`client-server-drift`, `schema-mismatch`, `secret-exposure` and `cors`."""
+
+import msgspec
+import pytest
+
+from tests.checks.harness import MISSING, summary
+
+ROWS = [{"id": 1, "name": "Kettle"}]
+
+
+@pytest.fixture
+def shop(api):
+    api.route("GET /api/items", lambda user, request: ROWS)
+    api.route("PUT /api/items/{id}", lambda user, request, number: MISSING)
+    return api
+
+
+@pytest.mark.parametrize("prefix", ["/api", ""])
+@pytest.mark.parametrize(
+    ("call", "confidence"),
+    [
+        ("GET /stock", "confirmed"),
+        ("GET /items/{id}", "confirmed"),
+        ("POST /stock", "confirmed"),
+        ("PATCH /items/{id}", "suspected"),
+        ("PUT /items/{itemId}", None),
+        ("GET /items{query}", None),
+        ("GET /locales/en.json", None),
+    ],
+)
+def test_calls_that_no_route_fits(shop, prefix, call, confidence):
+    call = call.replace(" ", f" {prefix}")
+    shop.client_calls(f"GET {prefix}/items", call)
+    assert summary(shop.audit()) == ([f"{confidence} client-server-drift {call}"] if confidence else [])
+
+
+def test_a_client_of_another_api_is_left_alone(shop):
+    shop.client_calls("GET /api/items")
+    shop.client_calls("GET /v2/forecast", file="weather/client.js")
+    assert summary(shop.audit()) == []
+
+
+def test_a_route_that_only_the_scan_missed_is_no_drift(shop):
+    shop.route("GET /api/stock", lambda user, request: ROWS)
+    shop.route("GET /api/stock/{id}", lambda user, request, number: (404, {"error": "No route"}))
+    del shop.endpoints[-2:]
+    shop.client_calls("GET /api/items", "GET /api/stock", "GET /api/stock/{id}")
+    assert summary(shop.audit()) == []
+
+
+@pytest.mark.parametrize(("origin", "confidence"), [("spec", "confirmed"), ("source", "suspected")])
+def test_a_response_that_breaks_its_schema(api, origin, confidence):
+    schema = {"type": "array", "items": {"required": ["price"]}}
+    api.route("GET /items", lambda user, request: ROWS, responses={"200": schema}, origins=[origin])
+    assert summary(api.audit()) == [f"{confidence} schema-mismatch GET /items"]
+
+
+def test_the_key_of_another_user_is_reported_and_kept_out_of_the_run(api):
+    users = [
+        {"id": number, "email": f"u{number}@example.test", "apiKey": f"zq{number}81x7-plum"} for number in api.users
+    ]
+    api.route("GET /me", lambda user, request: users[user - 1])
+    api.route("GET /team", lambda user, request: users)
+    run = api.audit()
+    assert summary(run) == ["confirmed secret-exposure GET /team"]
+    assert b"81x7-plum" not in msgspec.json.encode(run)
+
+
+def test_a_repeated_origin_without_cookies_is_only_suspected(api):
+    def reflect(user, request):
+        allowed = {"Access-Control-Allow-Origin": request.headers.get("Origin", "*")}
+        return 200, ROWS, allowed | {"Access-Control-Allow-Credentials": "true"}
+
+    api.route("GET /items", reflect)
+    assert summary(api.audit()) == ["suspected cors GET /items"]

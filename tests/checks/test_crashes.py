@@ -1,0 +1,100 @@
+"""`server-error` and `stack-trace`, and the history of their findings."""
+
+import itertools
+
+import pytest
+
+from api_mcp.model.settings import AcceptedFinding
+from tests.checks.harness import body, only, summary
+
+CRASH = 500, {"error": "Internal"}
+ROWS = [{"id": 1, "name": "Kettle"}]
+
+
+def crash_on_limit(user, request):
+    return CRASH if len(request.query.get("limit", "")) > 15 else ROWS
+
+
+def test_a_crash_is_cut_down_to_the_one_value(api):
+    api.route("GET /items", crash_on_limit, query=["page", "limit", "offset"])
+    run = api.audit()
+    (finding,) = run.findings
+    assert finding.title.startswith("Crashes on limit=9")
+    assert "limit=" in finding.repro
+    assert "page=" not in finding.repro
+    assert "offset=" not in finding.repro
+    assert any(result.outcome == "failed" for result in run.results)
+
+
+def test_an_endpoint_that_always_crashes_is_one_finding(api):
+    api.route("GET /items", lambda user, request: CRASH, query=["page", "limit"])
+    (finding,) = api.audit().findings
+    assert (finding.title, finding.severity) == ("Crashes on a valid request", "high")
+
+
+def test_a_missing_field_is_named(api):
+    def create(user, request):
+        return (201, {"id": 9}) if "name" in request.json else CRASH
+
+    api.route("POST /items", create, body=body("name", "size", name={"type": "string"}, size={"type": "integer"}))
+    (finding,) = api.audit(include_writes=True).findings
+    assert finding.title in ("Crashes on name left out", "Crashes on an empty body")
+
+
+@pytest.mark.parametrize("replies", [[CRASH, ROWS], [(502, b"")], [(503, b"")], [(504, b"")]])
+def test_what_does_not_repeat_or_is_unavailable_is_no_crash(api, replies):
+    api.users = {1: "admin"}
+    cycle = itertools.cycle(replies)
+    api.route("GET /items", lambda user, request: next(cycle))
+    assert summary(api.audit()) == []
+
+
+def test_one_error_handler_that_shows_traces_is_one_finding(api):
+    for name in ("a", "b"):
+        api.route(f"GET /{name}", lambda user, request: (500, {"stack": "Error\n    at list (/srv/app.js:4:9)"}))
+    (trace,) = (finding for finding in api.audit().findings if finding.check == "stack-trace")
+    assert (trace.path, trace.also) == ("/a", ["GET /b"])
+
+
+@pytest.fixture
+def mendable(api):
+    """Whatever `mendable.handler` is serves the route."""
+    api.handler = crash_on_limit
+    api.route("GET /items", lambda user, request: api.handler(user, request), query=["limit"])
+    api.route("GET /other", lambda user, request: ROWS)
+    return api
+
+
+def test_findings_are_new_then_known_then_fixed(mendable):
+    first = mendable.audit()
+    second = mendable.audit(previous=first)
+    mendable.handler = lambda user, request: ROWS
+    third = mendable.audit(previous=second)
+    marks = [(each.id, each.history) for each in (*first.findings, *second.findings, *third.findings, *third.fixed)]
+    assert marks == [(first.findings[0].id, history) for history in ("new", "known", "fixed")]
+
+
+def test_a_finding_that_was_not_tried_again_is_not_fixed(mendable):
+    first = mendable.audit()
+    assert mendable.audit(previous=first, exclude=["GET /items"]).fixed == []
+    mendable.handler = lambda user, request: (503, b"")
+    assert mendable.audit(previous=first).fixed == []
+    replay = mendable.audit(finding=first.findings[0])
+    assert (replay.findings, replay.fixed) == ([], [])
+    assert "Could not tell" in replay.problems[0]
+
+
+def test_a_bypass_is_not_fixed_by_leaving_its_role_out(api):
+    api.route("GET /items", lambda user, request: ROWS, only("admin"))
+    first = api.audit()
+    api.users = {1: "admin"}
+    assert api.audit(previous=first).fixed == []
+
+
+def test_an_accepted_finding_no_longer_fails_the_run(mendable):
+    first = mendable.audit()
+    accepted = [AcceptedFinding(id=first.findings[0].id, reason="Known"), AcceptedFinding(id="gone", reason="Old")]
+    second = mendable.audit(accepted=accepted)
+    assert (first.exit_status, second.exit_status) == (1, 0)
+    assert second.findings[0].accepted == "Known"
+    assert any("gone" in note for note in second.notes)

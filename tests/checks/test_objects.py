@@ -1,0 +1,172 @@
+"""`object-access` on reads."""
+
+import pytest
+
+from tests.checks.harness import FORBIDDEN, MISSING, summary
+
+CONFIRMED = ["confirmed object-access GET /things/{id}"]
+SUSPECTED = ["suspected object-access GET /things/{id}"]
+
+
+def things(count=4, **fields):
+    """Even ones are user 2's and odd ones user 3's."""
+    return {n: {"id": n, "title": f"Thing {n}", "owner_id": 2 + n % 2, **fields} for n in range(10, 10 + count)}
+
+
+def mine(table, user):
+    return [thing for thing in table.values() if user in (1, thing["owner_id"])]
+
+
+def open_to_all(api, table, listing=None, **details):
+    api.route("GET /things", listing or (lambda user, request: mine(table, user)), **details)
+    api.route("GET /things/{id}", lambda user, request, number: table.get(number, MISSING))
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, CONFIRMED),
+        ({"is_public": False, "member_count": 3}, CONFIRMED),
+        ({"is_public": True}, []),
+        ({"status": "published"}, []),
+        ({"private": False}, []),
+        ({"members": [{"id": 2}, {"id": 3}]}, []),
+    ],
+)
+def test_what_an_object_says_about_sharing(api, fields, expected):
+    open_to_all(api, things(**fields))
+    assert summary(api.audit()) == expected
+
+
+def test_a_shared_catalogue_is_not_reported(api):
+    table = things()
+    open_to_all(api, table, lambda user, request: list(table.values()))
+    assert summary(api.audit()) == []
+
+
+def test_an_object_in_the_users_feed_is_only_suspected(api):
+    table = things()
+    open_to_all(api, table)
+    api.route("GET /feed", lambda user, request: list(table.values()))
+    assert summary(api.audit()) == SUSPECTED
+
+
+def test_a_teammates_object_is_only_suspected(api):
+    open_to_all(api, things(team_id=5))
+    api.route("GET /me", lambda user, request: {"id": user, "team_id": 5})
+    assert summary(api.audit()) == SUSPECTED
+
+
+def by_page(rows, request):
+    page = int(request.query.get("page") or 1)
+    return {"items": rows[2 * page - 2 : 2 * page], "page": page, "total": len(rows)}
+
+
+def by_offset(rows, request):
+    offset = int(request.query.get("offset") or 0)
+    return 200, rows[offset : offset + 2], {"X-Total-Count": str(len(rows))}
+
+
+def by_link(rows, request):
+    start = int(request.query.get("from") or 0)
+    return {"results": rows[start : start + 2], "next": f"/things?from={start + 2}" if rows[start + 2 :] else None}
+
+
+def by_cursor(rows, request):
+    start = int(request.query.get("cursor") or 0)
+    return {"data": rows[start : start + 2], "meta": {"nextCursor": str(start + 2) if rows[start + 2 :] else None}}
+
+
+@pytest.mark.parametrize(
+    ("paged", "query"), [(by_page, []), (by_offset, ["offset"]), (by_link, []), (by_cursor, ["cursor"])]
+)
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_listing_is_read_to_its_last_page(api, paged, query, is_shared):
+    table = things(12)
+
+    def listing(user, request):
+        if not all(map(str.isdecimal, request.query.values())):
+            return 400, {"error": "Malformed"}
+        own_first = sorted(table.values(), key=lambda thing: thing["owner_id"] != user)
+        return paged(own_first if is_shared else mine(table, user), request)
+
+    open_to_all(api, table, listing, query=query)
+    assert summary(api.audit()) == ([] if is_shared else CONFIRMED)
+
+
+def test_one_user_and_an_administrator_are_enough(api):
+    api.users = {1: "admin", 2: "customer"}
+    open_to_all(api, things())
+    run = api.audit()
+    assert summary(run) == CONFIRMED
+    assert any("second user of the role customer" in note for note in run.notes)
+
+
+@pytest.mark.parametrize("role", ["admin", "manager", "support"])
+def test_an_overseer_may_read_what_its_listing_leaves_out(api, role):
+    api.users = {4: role, 2: "customer", 3: "customer"}
+    table = things()
+    api.route("GET /things", lambda user, request: mine(table, user))
+
+    def read(user, request, number):
+        return table[number] if number in table and user in (4, table[number]["owner_id"]) else MISSING
+
+    api.route("GET /things/{id}", read)
+    assert summary(api.audit()) == []
+
+
+def test_a_part_that_is_the_same_for_every_object_is_not_reported(api):
+    table = things()
+    api.route("GET /things", lambda user, request: mine(table, user))
+    api.route("GET /things/{id}/options", lambda user, request, number: [{"name": "Gift wrap"}])
+    assert summary(api.audit()) == []
+
+
+def test_a_part_is_confirmed_by_the_refusal_of_its_parent_without_any_owner_field(api):
+    owners = {10: 2, 11: 3}
+    api.route("GET /things", lambda user, request: [{"id": n} for n, owner in owners.items() if owner == user])
+    api.route("GET /things/{id}", lambda user, request, n: {"id": n} if owners.get(n) == user else FORBIDDEN)
+    api.route("GET /things/{id}/log", lambda user, request, n: f"Opened {n}".encode() if n in owners else MISSING)
+    assert summary(api.audit()) == ["confirmed object-access GET /things/{id}/log"]
+
+
+def test_a_listed_object_with_an_unlisted_secret_is_suspected(api):
+    table = things()
+    api.route("GET /things", lambda user, request: list(table.values()))
+    api.route("GET /things/{id}", lambda user, request, n: table[n] | {"secret": f"s{n}"} if n in table else MISSING)
+    assert summary(api.audit()) == SUSPECTED
+
+
+def test_an_invoice_that_no_listing_shows_is_suspected(api):
+    api.route("GET /me", lambda user, request: {"id": user, "invoice_id": 70 + user})
+    api.route("GET /invoices/{id}", lambda user, request, n: {"id": n, "user_id": n - 70} if 70 < n < 74 else MISSING)
+    assert summary(api.audit()) == ["suspected object-access GET /invoices/{id}"]
+
+
+@pytest.mark.parametrize(("field", "expected"), [("bio", []), ("email", ["suspected"]), ("phone", ["confirmed"])])
+def test_a_profile_is_public_unless_it_holds_private_data(api, field, expected):
+    api.route("GET /users/{id}", lambda user, request, n: {"id": n, field: f"of {n}"} if n in api.users else MISSING)
+    assert [finding.confidence for finding in api.audit().findings] == expected
+
+
+@pytest.mark.parametrize(("part", "expected"), [("posts", []), ("notes", ["suspected"]), ("orders", ["confirmed"])])
+def test_what_is_listed_under_another_user(api, part, expected):
+    api.route(f"GET /users/{{id}}/{part}", lambda user, request, n: [{"id": 50 + n}] if n in api.users else MISSING)
+    assert [finding.confidence for finding in api.audit().findings] == expected
+
+
+def test_a_user_id_in_the_query(api):
+    table = things()
+
+    def orders(user, request):
+        wanted = request.query.get("user_id", str(user))
+        return [thing for thing in table.values() if str(thing["owner_id"]) == wanted]
+
+    api.route("GET /orders", orders, query=["user_id"])
+    assert summary(api.audit()) == ["confirmed object-access GET /orders"]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("orders", ["suspected object-access GET /orders"]), ("notes", [])])
+def test_a_listing_of_everybodys_objects(api, name, expected):
+    api.route(f"GET /{name}", lambda user, request: list(things().values()))
+    assert summary(api.audit()) == expected
