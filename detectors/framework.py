@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from detectors.clients.sent import Sent
     from detectors.engine.scope import Module
     from detectors.languages.base import Language
-    from detectors.routing.routers import Router
+    from detectors.routing.routers import Part, Router
 
 
 class Scan:
@@ -80,6 +80,10 @@ class Framework:
     def schema_of(self, value: Value) -> JsonSchema | None:
         """The schema that a value or type of this library declares."""
         return None
+
+    def validated_by(self, middleware: Value) -> list[tuple[Part, JsonSchema]]:
+        """The fields that a middleware of this library checks."""
+        return []
 
     def refine_field(self, field: Field) -> None:
         """Applies this library's annotations to a field of a class that is being turned into a schema."""

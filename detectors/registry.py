@@ -4,6 +4,7 @@
 LANGUAGES = {
     "javascript": ("languages.javascript.language:JavaScript", ".js .mjs .cjs .jsx .ts .mts .cts .tsx .vue .svelte"),
     "dart": ("languages.dart:Dart", ".dart"),
+    "java": ("languages.java:Java", ".java"),
     "kotlin": ("languages.kotlin:Kotlin", ".kt"),
     "python": ("languages.python:Python", ".py"),
     "swift": ("languages.swift:Swift", ".swift"),
@@ -12,8 +13,20 @@ LANGUAGES = {
 # (language, class). Hooks are offered in this order.
 FRAMEWORKS = [
     ("javascript", "servers.express:Express"),
+    ("javascript", "servers.fastify:Fastify"),
+    ("javascript", "servers.koa:Koa"),
+    ("javascript", "servers.hono:Hono"),
+    ("javascript", "servers.nest.controllers:Nest"),
+    ("javascript", "servers.nextjs:NextJs"),
+    ("javascript", "schemas.fluent:FluentSchemas"),
+    ("javascript", "schemas.class_validator:ClassValidator"),
+    ("javascript", "schemas.express_validator:ExpressValidator"),
     ("python", "servers.fastapi:FastApi"),
+    ("python", "servers.flask:Flask"),
+    ("python", "servers.django:Django"),
     ("python", "servers.python.overrides:Overrides"),
+    ("python", "schemas.marshmallow:Marshmallow"),
+    ("python", "schemas.serializers:Serializers"),
     ("python", "schemas.pydantic:Pydantic"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.forms:Forms"),

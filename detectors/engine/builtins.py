@@ -244,5 +244,6 @@ def merge(maps: list[Value]) -> Value:
                 # Settings that the page is served with replace their defaults.
                 target.fields.update({name: Unknown(name) for name in target.fields})
             if isinstance(target, Obj):
+                target.unknown_spreads += source.unknown_spreads if isinstance(source, Obj) else (source,)
                 target.open |= not isinstance(source, Obj | Const) or (isinstance(source, Obj) and source.open)
     return target

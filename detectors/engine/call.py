@@ -132,6 +132,8 @@ class OutOfStepsError(Exception):
 @dataclass
 class Budget:
     steps: int = MAX_STEPS
+    outer: Budget | None = None
+    """For a call on the side, the budget of the main work."""
 
 
 @dataclass

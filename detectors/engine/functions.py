@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from detectors.engine import builtins, ir, members
-from detectors.engine.call import Call
+from detectors.engine.call import Budget, Call, Context
 from detectors.engine.flow import Halted, Jumped, Raised, Returned, branch
 from detectors.engine.scope import Frame, Scope
 from detectors.engine.values import (
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 MAX_CALL_DEPTH = 32
 MAX_RECURSION = 4
+MAX_SIDE_STEPS = 1500
 
 
 def apply(ev: Evaluator, call: Call) -> Value:
@@ -48,9 +49,32 @@ def apply(ev: Evaluator, call: Call) -> Value:
         return _call_library(ev, call) or result_of(call)
     if (claimed := ev.intercept(call)) is not None:
         return claimed
-    if _may_record(call) or (watcher and watcher.follows(call)):
+    if watcher:
+        return enter(ev, call) if watcher.follows(call) or _may_record(ev, call) else _put_off(ev, call)
+    if _may_record(ev, call):
+        return _enter_with(ev, call, ev.context.budget.outer or ev.context.budget)
+    return _put_off(ev, call)
+
+
+def _put_off(ev: Evaluator, call: Call) -> Value:
+    """A value that takes long to work out is no path or setting, so such a call gets few steps."""
+
+    def compute() -> Value:
+        budget = ev.context.budget
+        return _enter_with(ev, call, budget if budget.outer else Budget(MAX_SIDE_STEPS, budget)).force()
+
+    return ev.later(compute, call.name)
+
+
+def _enter_with(ev: Evaluator, call: Call, budget: Budget) -> Value:
+    outer = ev.context
+    if budget is outer.budget:
         return enter(ev, call)
-    return ev.later(lambda: enter(ev, call), call.name)
+    ev.context = replace(outer, budget=budget)
+    try:
+        return enter(ev, call)
+    finally:
+        ev.context = outer
 
 
 def result_of(call: Call) -> Unknown:
@@ -75,10 +99,10 @@ def _call_library(ev: Evaluator, call: Call) -> Value | None:
     return result
 
 
-def _may_record(call: Call) -> bool:
+def _may_record(ev: Evaluator, call: Call) -> bool:
     """Whether a call may declare something. Any other waits until its result is needed, which most never are."""
     callee = call.callee
-    if isinstance(callee, Function | Class) and callee.scope.module.file.triggers:
+    if isinstance(callee, Function | Class) and ev.trials.is_triggered(callee):
         return True
     this = callee.this if isinstance(callee, Function) else None
     return any(_is_live(value) for value in [*call.held, *call.held_keywords.values(), this])
@@ -110,7 +134,7 @@ def _run(ev: Evaluator, function: Function, call: Call) -> Value:
         return result_of(call)
     ev.trials.note_call(definition)
     scope = _scope_for(function)
-    ev.context = replace(outer, stack=(*outer.stack, call))
+    ev.context = Context((*outer.stack, call), outer.trial, outer.watcher, outer.budget)
     try:
         _bind_parameters(ev, definition, call, scope)
         last = ev.run(definition.body, scope)

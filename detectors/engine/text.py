@@ -52,6 +52,12 @@ def parts_of(value: Value | str) -> tuple[str | Value, ...]:
     return (value,)
 
 
+def literals(value: Value | None) -> list[str]:
+    """The literal stretches of every string that a value may be."""
+    texts = [one for one in flatten([value]) if isinstance(one, Text) or string(one)]
+    return [part for text in texts for part in parts_of(text) if isinstance(part, str)]
+
+
 def spell(value: Value) -> str:
     """With each hole as `{name}`."""
     return "".join(part if isinstance(part, str) else f"{{{part.name or 'param'}}}" for part in parts_of(value))

@@ -18,43 +18,34 @@ if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
     from detectors.project import SourceFile
 
+NOTED = re.compile(rb"\0")
+"""A trigger that matches no source. With it a file's definitions are noted, but none is tried."""
+
 
 class Trials:
     def __init__(self, ev: Evaluator) -> None:
         self._ev = ev
         self._waiting: deque[tuple[Function | Class, Trial | None]] = deque()
+        self._triggered: dict[tuple[ir.Node, int], bool] = {}
         self._called: set[ir.Node] = set()
         self._tried: dict[ir.Node, list[Trial]] = defaultdict(list)
-        self._variants: dict[ir.Node, list[Function]] = defaultdict(list)
-        self._dormant: dict[SourceFile, list[tuple[Function | Class, Trial | None]]] = defaultdict(list)
+        self._definitions: dict[SourceFile, list[tuple[Function | Class, Trial | None]]] = defaultdict(list)
 
     def note_definition(self, value: Function | Class) -> None:
-        if not self._ev.context.watcher and value.scope.module.file.triggers:
-            self._note(value, self._ev.context.trial)
+        context, file = self._ev.context, value.scope.module.file
+        if not context.watcher and file.triggers:
+            self._definitions[file].append((value, context.trial))
+            if file.is_triggered(*value.definition.span):
+                self._waiting.append((value, context.trial))
 
-    def _note(self, value: Function | Class, trial: Trial | None) -> None:
-        file = value.scope.module.file
-        if not file.is_triggered(*value.definition.span):
-            self._dormant[file].append((value, trial))
-            return
-        self._waiting.append((value, trial))
-        if isinstance(value, Function):
-            self._variants[value.definition].append(value)
-
-    def variants(self, definition: ir.Node) -> list[Function]:
-        """A function as each object that has it, or each call that made it, left it."""
-        return list(self._variants[definition])
-
-    def wake(self, file: SourceFile, triggers: list[re.Pattern[bytes]]) -> None:
-        """Gives a file more triggers. If it had none, whatever was run of it left no notes, so it is run again."""
+    def definitions(self, file: SourceFile) -> list[tuple[Function | Class, Trial | None]]:
+        """Every class, bound method and closure of a file so far, with the trial that made it."""
         if not file.triggers:
+            # Whatever was run of it left no notes.
             self._ev.modules.pop(file.path, None)
-        file.triggers += triggers
+            file.triggers.append(NOTED)
         self._ev.load(file)
-        for value, trial in self._dormant.pop(file, ()):
-            self._note(value, trial)
-            if isinstance(value, Class) and file.is_triggered(*value.definition.span):
-                self.note_instance(self.instance_of(value))
+        return self._definitions[file]
 
     def note_instance(self, instance: Obj) -> None:
         for cls in instance.cls.lineage() if instance.cls else ():
@@ -74,7 +65,7 @@ class Trials:
 
     def note_call(self, definition: ir.Node) -> None:
         context = self._ev.context
-        if context.watcher or definition in self._called:
+        if context.watcher or context.stale or definition in self._called:
             return
         trial = context.trial
         while trial and trial.definition is not definition:

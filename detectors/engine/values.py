@@ -147,6 +147,8 @@ class Obj(Value):
     cls: Class | None = None
     open: bool = False
     """Whether it may have fields that are not listed."""
+    unknown_spreads: tuple[Value, ...] = ()
+    """Where those may have come from."""
     base: Value | None = None
     """What the constructor of a library's base class made."""
 
@@ -266,7 +268,9 @@ def either(values: Iterable[Value]) -> Value:
     given = list(values)
     if len(given) == 1:
         return given[0]
-    distinct = list(dict.fromkeys(option for value in given for option in options(value.force())))
+    if any(isinstance(value, Lazy) for value in given):
+        return Lazy(lambda: either([value.force() for value in given]))
+    distinct = list(dict.fromkeys(option for value in given for option in options(value)))
     blanks = [option for option in distinct if type(option) is Unknown]
     kept = [option for option in distinct if option not in blanks[1:]][:MAX_ALTERNATIVES]
     if len(kept) > 1:

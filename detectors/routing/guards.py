@@ -3,14 +3,16 @@
 A guard that is claimed wrongly becomes a false finding, so whatever is in doubt stays unknown.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from detectors.engine.call import Place
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.text import plain
 from detectors.engine.values import Const, Function, Value, unwrap
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names
 from detectors.routing.probes import ABOUT_ACCESS_IN_SOURCE, Outcome, probe
+from detectors.routing.requests import identity
 from detectors.routing.routers import Dialect, Middleware, Route
 
 
@@ -22,6 +24,7 @@ class Layer:
     shared: bool = False
     """Whether it stands before a whole router rather than one route."""
     mounted_at: str = ""
+    config: Value | None = None
 
 
 class Guards:
@@ -35,7 +38,11 @@ class Guards:
         handler = Layer(Middleware(route.handler, route.place), None)
         for layer in [*layers, handler]:
             value = layer.middleware.value
-            guard = None if value and value.name in route.skips else self._judge(layer, endpoint)
+            guard = (
+                None
+                if value and value.name in route.skips
+                else self._judge(replace(layer, config=route.config), endpoint)
+            )
             if guard and guard.access == "public":
                 found.clear()
             if guard:
@@ -54,7 +61,7 @@ class Guards:
         outcome = self._outcome(layer, function, endpoint)
         if outcome.verdict == "refuses":
             return _from_outcome(outcome, guard_names.permissions_named(value))
-        is_selective = "path" in outcome.consulted or (layer.shared and outcome.verdict == "may refuse")
+        is_selective = bool(outcome.consulted - {"method"}) or (layer.shared and outcome.verdict == "may refuse")
         if outcome.verdict != "passes" and not is_selective and guard_names.demands_login(value):
             return _from_outcome(outcome, guard_names.permissions_named(value))
         permissions = outcome.asked.permissions or guard_names.permissions_named(value)
@@ -80,20 +87,25 @@ class Guards:
         outcome = self._probe(layer, function, {})
         if outcome.verdict != "may refuse" or not outcome.consulted:
             return outcome
-        facts = {"method": endpoint.method} if endpoint.method != "ANY" else {}
+        known = {"method": Const(endpoint.method) if endpoint.method != "ANY" else None, "config": layer.config}
+        facts = {name: fact for name, fact in known.items() if fact and name in outcome.consulted}
         if "path" not in outcome.consulted:
             return self._probe(layer, function, facts)
         # Frameworks differ on whether the path is counted from the root or from the mount.
         paths = {endpoint.path, endpoint.path.removeprefix(layer.mounted_at.rstrip("/")) or "/"}
-        outcomes = [self._probe(layer, function, facts | {"path": path}) for path in sorted(paths)]
+        outcomes = [self._probe(layer, function, facts | {"path": Const(path)}) for path in sorted(paths)]
         return outcomes[0] if all(one.verdict == "refuses" for one in outcomes) else outcome
 
-    def _probe(self, layer: Layer, function: Function, facts: dict[str, str]) -> Outcome:
+    def _probe(self, layer: Layer, function: Function, facts: dict[str, Value]) -> Outcome:
         given = layer.middleware.arguments
-        key = (function, layer.dialect, *(given or ()), *facts.items())
+        key = (
+            identity(function),
+            layer.dialect,
+            *(given or ()),
+            repr({name: plain(fact) for name, fact in facts.items()}),
+        )
         if key not in self._outcomes:
-            known = {name: Const(fact) for name, fact in facts.items()}
-            self._outcomes[key] = probe(self._ev, function, layer.dialect, given, known)
+            self._outcomes[key] = probe(self._ev, function, layer.dialect, given, facts)
         return self._outcomes[key]
 
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Watcher
-from detectors.engine.text import string
-from detectors.engine.values import Class, Function, Lazy, Model, Obj, Symbol, Unknown, Value, flatten, unwrap
+from detectors.engine.text import string, strings
+from detectors.engine.values import Class, Const, Function, Lazy, Model, Obj, Symbol, Unknown, Value, flatten, unwrap
 from detectors.model import Endpoint, JsonSchema
-from detectors.routing.inputs import add_read_fields, declare, validated_parts
-from detectors.routing.requests import handed, is_request, request_arguments, run_watched
-from detectors.routing.routers import Dialect, Part, Route
+from detectors.routing.inputs import add_read_fields, declare, folded, validated_parts
+from detectors.routing.requests import handed, identity, is_request, request_arguments, run_watched
+from detectors.routing.routers import HTTP_METHODS, Dialect, Part, Route
 from detectors.schemas.types import Schemas
 
 if TYPE_CHECKING:
@@ -83,12 +84,15 @@ class InputField(Unknown):
 
 
 class Trace(Watcher):
-    def __init__(self, scan: Scan, dialect: Dialect) -> None:
+    def __init__(self, scan: Scan, dialect: Dialect, method: Value) -> None:
         self._scan = scan
+        self._method = method
         self._dialect = dialect
         self.facts = Facts()
 
     def member(self, owner: Unknown, name: str) -> Value | None:
+        if name.lower() == "method" and is_request(owner):
+            return self._method
         part = self._dialect.inputs.get(f"{owner.path}.{name}") if isinstance(owner, Symbol) else None
         return Input(part, self.facts, self._scan.schemas) if part else None
 
@@ -132,49 +136,71 @@ class Trace(Watcher):
                     value.validated_by(candidate)
 
     def _note_effect(self, call: Call) -> None:
-        label = (
-            ".".join(re.sub(r"\(.*\)", "", ir.render(call.node.callee)).split(".")[-2:])
-            if EFFECT.match(call.name)
-            else ""
-        )
-        is_local = (
-            call.receiver is not None
-            and not isinstance(call.receiver, Unknown)
-            and not isinstance(call.receiver, Obj | Class)
-        )
-        if label and not is_local and not HARMLESS.search(label) and label not in self.facts.effects:
+        if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
+            return
+        label = ".".join(re.sub(r"\(.*\)", "", ir.render(call.node.callee)).split(".")[-2:])
+        if not HARMLESS.search(label) and label not in self.facts.effects:
             self.facts.effects.append(label)
+
+
+class MethodTests(Model):
+    """Stands for the request's method, and notes the methods that it is compared with."""
+
+    live = False
+
+    def __init__(self) -> None:
+        self.served: list[str] = []
+
+    def equals(self, other: Value) -> None:
+        self.served += [name.upper() for name in strings(other) if name.upper() in HTTP_METHODS]
+
+    def invoke(self, method: str, call: Call) -> Value:
+        return self
+
+
+def methods_tested(scan: Scan, handler: Function) -> list[str]:
+    """The methods that a handler for all of them tells apart."""
+    tests = MethodTests()
+    run_watched(scan.ev, Trace(scan, Dialect(""), tests), handler, request_arguments(handler))
+    return list(dict.fromkeys(tests.served))
 
 
 class Handlers:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
-        self._facts: dict[Value, Facts] = {}
+        self._facts: dict[tuple[Hashable, str], Facts] = {}
 
     def describe(self, endpoint: Endpoint, route: Route, dialect: Dialect) -> None:
         """Fills in what the framework has not declared."""
-        own = [self._trace(value, dialect) for value in flatten([route.handler])]
-        readers = [(one.value, one.dialect or dialect) for one in route.middleware]
-        found = [self._trace(value, style) for value, style in readers if value and style.inputs] + own
-        endpoint.effects += [effect for facts in own for effect in facts.effects if effect not in endpoint.effects]
-        for facts in found:
-            for part, schema in facts.schemas.items():
-                declare(self._scan.schemas, endpoint, part, schema)
+        before = [(one.value, one.dialect or dialect) for one in route.middleware if one.value]
+        steps = [(value, style) for value, style in before if style.inputs]
+        handlers = list(flatten([route.handler]))
+        found = []
+        for value, style in [*steps, *((handler, dialect) for handler in handlers)]:
+            found.append(facts := self._trace(value, style, endpoint.method))
+            if value in handlers or _is_inline(value):
+                endpoint.effects += [effect for effect in facts.effects if effect not in endpoint.effects]
+        declared = [pair for value, _ in steps for pair in validated_parts(self._scan, value)]
+        for part, schema in [*(pair for facts in found for pair in facts.schemas.items()), *folded(declared)]:
+            declare(self._scan.schemas, endpoint, part, schema)
         for facts in found:
             for part, fields in facts.fields.items():
                 add_read_fields(endpoint, part, fields)
 
-    def _trace(self, value: Value, dialect: Dialect) -> Facts:
-        if value not in self._facts:
-            trace = Trace(self._scan, dialect)
-            if function := unwrap(value):
-                run_watched(self._scan.ev, trace, function, request_arguments(function))
-            elif isinstance(value, Unknown):
-                self._note_validator(value, trace.facts)
-            self._facts[value] = trace.facts
-        return self._facts[value]
+    def _trace(self, value: Value, dialect: Dialect, method: str) -> Facts:
+        function = unwrap(value)
+        if function is None:
+            return Facts()
+        key = (identity(function), method)
+        if key not in self._facts:
+            trace = Trace(self._scan, dialect, Unknown() if method == "ANY" else Const(method))
+            run_watched(self._scan.ev, trace, function, request_arguments(function))
+            self._facts[key] = trace.facts
+        return self._facts[key]
 
-    def _note_validator(self, value: Unknown, facts: Facts) -> None:
-        """A library's middleware that is handed schemas: `validator("json", schema)` or `celebrate({body})`."""
-        for part, declaration in validated_parts(value.call) if value.call else ():
-            Input(part, facts, self._scan.schemas).validated_by(declaration)
+
+def _is_inline(value: Value) -> bool:
+    """Whether a step was written for this route, and so is a part of its handler."""
+    call = value.call if isinstance(value, Function | Unknown) else None
+    written = call.held if call else [value]
+    return any(isinstance(one, Function) and not one.name for one in written)

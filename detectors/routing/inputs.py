@@ -1,26 +1,24 @@
 """Puts the parts of a request, declared or only read, on an endpoint."""
 
-from typing import Literal
+from __future__ import annotations
 
-from detectors.engine.call import Call
+import re
+from typing import TYPE_CHECKING, Literal
+
 from detectors.engine.text import strings
-from detectors.engine.values import Const, Obj, Value
+from detectors.engine.values import Function, Items, Obj, Unknown, Value
 from detectors.model import Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.routers import Part
-from detectors.schemas.types import Schemas
+from detectors.schemas.types import Schemas, merged
 
-AUTOMATIC_HEADERS = {
-    "authorization",
-    "cookie",
-    "host",
-    "origin",
-    "referer",
-    "user-agent",
-    "accept",
-    "cache-control",
-    "range",
-    "content-type",
-}
+if TYPE_CHECKING:
+    from detectors.framework import Scan
+
+AUTOMATIC_HEADER = re.compile(
+    r"(?i)authorization|cookie|host|origin|referr?er|user-agent|accept(-.*)?|cache-control|range|content-.*"
+    r"|x-(forwarded-.*|real-ip)|if-.*"
+)
+VALIDATOR_NAME = re.compile(r"(?i)valid|celebrate|schema|parse|^(body|query|params)$")
 BODY_METHODS = ("POST", "PUT", "PATCH", "DELETE", "ANY")
 PART_NAMES: dict[str, Part] = {
     **dict.fromkeys(("body", "json", "payload"), "body"),
@@ -31,13 +29,39 @@ PART_NAMES: dict[str, Part] = {
 }
 
 
-def validated_parts(call: Call) -> list[tuple[Part, Value]]:
-    named = [PART_NAMES[word] for word in [*strings(call.argument(0)), call.name] if word in PART_NAMES]
-    found = [(named[0], value) for value in call.arguments if named and not isinstance(value, Const)]
-    for value in call.arguments:
-        entries = value.entries() if isinstance(value, Obj) else []
-        found += [(PART_NAMES[key], held) for name, held in entries if (key := name.strip("{}").lower()) in PART_NAMES]
+def validated_parts(scan: Scan, middleware: Value) -> list[tuple[Part, JsonSchema]]:
+    """The schemas that a middleware was made with: `validator("json", schema)` or `validate({body: schema})`."""
+    found = [pair for framework in scan.ev.frameworks for pair in framework.validated_by(middleware)]
+    call = middleware.call if isinstance(middleware, Function | Unknown) else None
+    if found or call is None or not VALIDATOR_NAME.search(call.name):
+        return found
+    words = [*strings(Items(call.arguments)), *re.findall("[A-Z]?[a-z]+", call.name)]
+    part = next((PART_NAMES[word.lower()] for word in words if word.lower() in PART_NAMES), "any")
+    for argument in call.arguments:
+        if isinstance(argument, Obj):
+            parts = {name.strip("{}").lower(): scan.schemas.declared_by(held) for name, held in argument.entries()}
+        else:
+            schema = scan.schemas.declared_by(argument) or {}
+            parts = scan.schemas.resolved(schema).get("properties", {})
+            if schema and not is_whole_request(scan.schemas, schema):
+                found.append((part, schema))
+                continue
+        found += [(PART_NAMES[name], one) for name, one in parts.items() if name in PART_NAMES and one]
     return found
+
+
+def is_whole_request(schemas: Schemas, schema: JsonSchema) -> bool:
+    """Whether a schema's fields are the parts of a request."""
+    names = schemas.resolved(schema).get("properties", {}).keys()
+    return not names.isdisjoint(PART_NAMES) and names <= {*PART_NAMES, "file", "files", "cookies"}
+
+
+def folded(declared: list[tuple[Part, JsonSchema]]) -> list[tuple[Part, JsonSchema]]:
+    """One schema for each part."""
+    found: dict[Part, JsonSchema] = {}
+    for part, schema in declared:
+        found[part] = merged(found[part], schema) if "properties" in found.get(part, ()) else schema
+    return list(found.items())
 
 
 def declare(schemas: Schemas, endpoint: Endpoint, part: Part, schema: JsonSchema) -> None:
@@ -56,7 +80,7 @@ def declare(schemas: Schemas, endpoint: Endpoint, part: Part, schema: JsonSchema
 
 
 def add_parameter(endpoint: Endpoint, parameter: Parameter) -> None:
-    if parameter.location == "header" and parameter.name.lower() in AUTOMATIC_HEADERS:
+    if parameter.location == "header" and AUTOMATIC_HEADER.fullmatch(parameter.name):
         return
     if not any((one.name, one.location) == (parameter.name, parameter.location) for one in endpoint.parameters):
         endpoint.parameters.append(parameter)

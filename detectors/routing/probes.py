@@ -36,6 +36,7 @@ CREDENTIAL = re.compile(
     r"(?i)(http_|x[-_])?(authorization|auth|jwt|bearer|principal|identity|claims|sid|uid|(is_?)?(authenticated|logged_?in)"
     r"|(current_?|auth_?|session_?)?user(_?id|_?name)?|(\w*[-_]?)token|api[-_]?key|session[-_]?id|is_?admin|role)\??"
 )
+TOKEN = re.compile(r"(?i)(access_?|auth_?)?token|api_?key")
 NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel")
 CREDENTIAL_SOURCE = re.compile(
     r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
@@ -57,7 +58,12 @@ DENIAL = re.compile(
 )
 LOGIN_PAGE = re.compile(r"(?i)log_?-?in|sign_?-?in")
 LOGGING = re.compile(r"(?i)log|debug|info|warn|warning|error|trace|print\w*")
-PATH_NAMES = {"path", "url", "originalUrl", "pathname", "Path", "path_info"}
+# What a request says about its route, by the names that frameworks give it.
+FACTS = {
+    **dict.fromkeys(("path", "url", "originalUrl", "pathname", "Path", "path_info", "routerPath"), "path"),
+    **dict.fromkeys(("method", "Method"), "method"),
+    **dict.fromkeys(("config", "routeConfig"), "config"),
+}
 
 Verdict = Literal["refuses", "may refuse", "passes", "unreadable"]
 
@@ -67,7 +73,7 @@ class Outcome:
     verdict: Verdict
     asked: Asked
     consulted: set[str] = field(default_factory=set)
-    """Which of `path` and `method` it looked at."""
+    """Which facts of the route it looked at."""
 
 
 class Probe(Watcher):
@@ -114,9 +120,10 @@ class Probe(Watcher):
 
     def member(self, owner: Unknown, name: str) -> Value | None:
         if not _holds_credentials(owner):
-            return None
-        fact = "path" if name in PATH_NAMES else name.lower()
-        if fact in ("path", "method"):
+            # A token in the query or the body is one more place to look, once the usual ones have been tried.
+            is_last_resort = self._read_credential and is_request(owner) and TOKEN.fullmatch(name)
+            return self._credential if is_last_resort else None
+        if fact := FACTS.get(name):
             self._consulted.add(fact)
             return self._facts.get(fact)
         if not _is_credential(name):

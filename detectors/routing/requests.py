@@ -1,10 +1,11 @@
 """Runs a handler or a middleware on a symbolic request, under a watcher."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.values import Function, Obj, Symbol, Value
+from detectors.engine.text import plain
+from detectors.engine.values import Const, Function, Items, Obj, Symbol, Value
 
 MAX_REQUEST_STEPS = 3000
 
@@ -13,6 +14,24 @@ def request_arguments(function: Function, count: int = 3) -> list[Value]:
     """`$0`, `$1` and so on."""
     parameters = [parameter for parameter in function.definition.parameters if not parameter.collects]
     return [Symbol.named(f"${position}") for position in range(max(count, len(parameters)))]
+
+
+def identity(function: Function) -> Hashable:
+    """The same for the closures that equal calls such as `auth("admin")` return."""
+    call = function.call
+    if call and isinstance(call.callee, Function) and not call.callee.is_closure and call.callee.this is None:
+        settings = [*call.held, Obj(call.held_keywords)]
+        if all(map(_is_constant, settings)):
+            return function.definition, call.callee.definition, repr([plain(one) for one in settings])
+    return function
+
+
+def _is_constant(value: Value, depth: int = 3) -> bool:
+    value = value.force()
+    if isinstance(value, Obj | Items) and depth:
+        held = value.held if isinstance(value, Items) else value.fields.values()
+        return all(_is_constant(one, depth - 1) for one in held)
+    return isinstance(value, Const)
 
 
 def is_request(value: Value | None) -> bool:

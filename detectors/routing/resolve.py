@@ -139,7 +139,7 @@ class Resolver:
         endpoint.framework = dialect.name
         endpoint.handler = route.handler.name if route.handler else ""
         layers = [cover.layer for cover in position.covers if not cover.pattern or cover.pattern.match(endpoint.path)]
-        layers += [Layer(one, one.dialect or dialect) for one in route.middleware]
+        layers += [Layer(one, one.dialect or dialect, one.shared) for one in route.middleware]
         file = self._scan.project.files.get(route.place.file) or next(iter(self._scan.project.files.values()))
         with self._scan.ev.guarded(Context(), file, route.place.line):
             if route.describe:

@@ -50,6 +50,8 @@ class Middleware:
     """If it is not called the way its router's middleware is."""
     arguments: Sequence[Value] | None = None
     """What to call it with, in place of `$0`, `$1` and so on."""
+    shared: bool = False
+    """Whether it stands before many routes, some of which it may let through."""
 
 
 def middleware_of(values: Iterable[Value | None], call: Call) -> list[Middleware]:
@@ -68,6 +70,8 @@ class Route:
     """Adds declared parameters, body and responses. What the handler is seen to read fills the gaps."""
     skips: frozenset[str] = frozenset()
     """Names of inherited middleware that do not apply."""
+    config: Value | None = None
+    """The route's own settings, which middleware reads as `config` on the request."""
     absolute: bool = False
     """Whether the path ignores every prefix."""
 

@@ -64,6 +64,12 @@ def object_schema(properties: dict[str, JsonSchema], required: list[str]) -> Jso
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
 
+def merged(first: JsonSchema, second: JsonSchema) -> JsonSchema:
+    added = second.get("properties", {})
+    kept = [name for name in first.get("required", ()) if name not in added]
+    return object_schema(first.get("properties", {}) | added, kept + second.get("required", []))
+
+
 def enumeration(values: list[ir.Scalar]) -> JsonSchema:
     kinds = {JSON_TYPES.get(type(value)) for value in values}
     return ({"type": kinds.pop()} if len(kinds) == 1 and None not in kinds else {}) | (
@@ -169,14 +175,15 @@ class Schemas:
         reference, definition = self.define(cls, "".join(argument.name for argument in arguments or ()))
         if definition is None:
             return reference
-        fields = self.fields(cls, arguments)
-        definition |= object_schema(
-            {one.name: one.schema for one in fields}, [one.name for one in fields if one.required]
-        )
+        definition |= self.object_of(cls, arguments)
         if not cls.name:
             del self._references[cls.definition, ""]
             return self.definitions.pop(reference["$ref"].removeprefix(REFERENCE))
         return reference
+
+    def object_of(self, cls: Class, arguments: list[Value] | None = None) -> JsonSchema:
+        fields = self.fields(cls, arguments)
+        return object_schema({one.name: one.schema for one in fields}, [one.name for one in fields if one.required])
 
     def fields(self, cls: Class, arguments: list[Value] | None = None) -> list[Field]:
         """Inherited ones first."""

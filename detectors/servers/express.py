@@ -2,11 +2,10 @@
 
 import re
 
-from detectors.engine.call import Call, Place
-from detectors.engine.values import Model, Symbol, Unknown, Value, flatten
-from detectors.framework import Framework
+from detectors.engine.call import Call
+from detectors.engine.values import Model, Value, flatten
 from detectors.routing.routers import VERBS, Dialect
-from detectors.servers.node import ROUTE_CALL, NodeRouter
+from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter
 
 EXPRESS = Dialect(
     "Express",
@@ -22,9 +21,6 @@ EXPRESS = Dialect(
     next_position=2,
     ordered=True,
 )
-APPS = {"express", "express.Express", "express.Application"}
-ROUTERS = {"express.Router", "express.IRouter", "express-promise-router", "router"}
-ROUTER_NAME = re.compile(r"(?i)app|server|\w*router")
 
 
 class ExpressRouter(NodeRouter):
@@ -45,25 +41,18 @@ class PathRoutes(Model):
         self._before: list[Value] = []
 
     def invoke(self, method: str, call: Call) -> Value | None:
-        if method == "all":
-            self._before += flatten(call.arguments)
+        given = list(flatten(call.arguments))
+        if method == "all" and given and self._router.hands_on(given[-1]):
+            self._before += given
         elif method in VERBS:
-            self._router.add_route([VERBS[method]], self._path, [*self._before, *call.arguments], call)
+            self._router.add_route([VERBS[method]], self._path, [*self._before, *given], call)
         return self
 
 
-class Express(Framework):
+class Express(NodeFramework):
     markers = (b"'express'", b'"express"', b"express-promise-router")
-    trigger = re.compile(ROUTE_CALL + rb"|express\w{0,12}(?:\.default\))?\(\)|Router\)?\(")
-
-    def on_call(self, call: Call) -> Value | None:
-        if call.symbol in APPS or call.symbol in ROUTERS:
-            router = ExpressRouter(self.scan, EXPRESS, call.place)
-            router.is_app = call.symbol in APPS
-            return router
-        return None
-
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
-        if isinstance(kind, Symbol) and kind.path in APPS | ROUTERS:
-            return ExpressRouter(self.scan, EXPRESS, place)
-        return None
+    trigger = re.compile(ROUTE_CALL)
+    dialect = EXPRESS
+    router_class = ExpressRouter
+    apps = frozenset({"express", "express.Express", "express.Application"})
+    routers = frozenset({"express.Router", "express.IRouter", "express-promise-router", "router"})

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
-from detectors.engine.call import Call
-from detectors.engine.text import is_text
-from detectors.engine.values import Const, Items, Obj, Unknown, Value, flatten
-from detectors.languages.javascript.standard import regex_source
-from detectors.routing.paths import from_regex
-from detectors.routing.routers import NO_PREFIX, VERBS, Mount, Route, Router, Use, middleware_of
+import re
+from typing import ClassVar
 
+from detectors.engine import ir
+from detectors.engine.call import Call, Place, Trial
+from detectors.engine.text import is_text, string, strings
+from detectors.engine.values import Const, Items, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.languages.javascript.standard import regex_source
+from detectors.project import SourceFile
+from detectors.routing.paths import from_regex
+from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Mount, Route, Router, Use, middleware_of
+
+PATH_ENDINGS = ("path", "prefix", "url", "uri", "base", "root")
+ROUTER_NAME = re.compile(r"(?i)app|server|fastify|\w*router")
 # `.get("/x", ...`, `.get(PATH, ...`, `.use(...`, `.route(...` and `router[method](...`
 ROUTE_CALL = (
     rb"""\.(?:(?:get|post|put|patch|delete|del|all|options|head)(?:<[^()]{0,200}>)?\(\s{0,40}"""
@@ -27,9 +36,6 @@ def is_path(value: Value | None) -> bool:
     if is_text(route_path(value)):
         return True
     return isinstance(value, Unknown) and not value.call and value.name.lower().endswith(PATH_ENDINGS)
-
-
-PATH_ENDINGS = ("path", "prefix", "url", "uri", "base", "root")
 
 
 def router_in(value: Value) -> Router | None:
@@ -51,8 +57,20 @@ class NodeRouter(Router):
             return None
         return self
 
+    def mount(self, value: Value, prefix: Value) -> None:
+        for router in filter(None, map(router_in, flatten([value]))):
+            self.add(Mount(router, prefix))
+
+    def hands_on(self, value: Value) -> bool:
+        """Whether something in a handler's place may be a middleware."""
+        function = unwrap(value)
+        return function is None or len(function.definition.parameters) > (self.dialect.next_position or 0)
+
     def add_route(self, methods: list[str], path: Value, handlers: list[Value], call: Call) -> None:
         *before, handler = list(flatten(handlers)) or [Unknown()]
+        if methods == ["ANY"] and any(text.endswith("*") for text in strings(path)) and self.hands_on(handler):
+            self.add(Use(middleware_of([*before, handler], call), path))
+            return
         self.add(Route(methods, route_path(path), call.place_of(path), handler, middleware_of(before, call)))
 
     def use(self, call: Call) -> None:
@@ -63,3 +81,58 @@ class NodeRouter(Router):
                 self.add(Mount(router, prefix))
             else:
                 self.add(Use(middleware_of([value], call), prefix, exact=self.exact_use))
+
+
+class NodeFramework(Framework):
+    """Makes routers for the library's constructors and types, and for `app.get("/x", handler)` on an unknown app."""
+
+    dialect: ClassVar[Dialect]
+    apps: ClassVar[frozenset[str]]
+    routers: ClassVar[frozenset[str]] = frozenset()
+    router_class: ClassVar[type[Router]]
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self._adopted: dict[tuple[str, str, Trial | None], Router] = {}
+
+    def new_router(self, place: Place) -> Router:
+        return self.router_class(self.scan, self.dialect, place)
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol not in self.apps and call.symbol not in self.routers:
+            return self._adopt(call)
+        router = self.new_router(call.place)
+        router.is_app = call.symbol in self.apps
+        router.prefix = field_of(call.argument(0), "prefix") or NO_PREFIX
+        return router
+
+    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+        is_router = isinstance(kind, Symbol) and (kind.path in self.apps or kind.path in self.routers)
+        return self.new_router(place) if is_router else None
+
+    def _adopt(self, call: Call) -> Value | None:
+        target = call.node.callee
+        name = ir.last_name(target.owner) if isinstance(target, ir.Member) else ""
+        if not ROUTER_NAME.fullmatch(name) or not isinstance(call.receiver, Unknown):
+            return None
+        key = (call.place.file, name, call.context.trial)
+        if key not in self._adopted:
+            if not _looks_like_routing(call) or not self._is_likeliest(call.scope.module.file):
+                return None
+            self._adopted[key] = self.new_router(call.place)
+        return self._adopted[key].invoke(call.name, call)
+
+    def _is_likeliest(self, file: SourceFile) -> bool:
+        rivals = [one for one in self.language.frameworks if isinstance(one, NodeFramework)]
+        named = [one for one in rivals if one.dialect.name.lower().encode() in file.source]
+        return (named or rivals)[0] is self
+
+
+def _looks_like_routing(call: Call) -> bool:
+    if call.name in ("use", "register", "addHook"):
+        return call.name != "use" or any(map(router_in, call.arguments)) or not isinstance(call.receiver, Symbol)
+    if call.name == "route":
+        return field_of(call.argument(0), "handler") is not None or (string(call.argument(0)) or "").startswith("/")
+    if call.name not in VERBS or len(call.held) < 2 or not is_text(call.argument(0)):
+        return False
+    return any(unwrap(one) or field_of(one, "handler") for one in flatten(call.arguments[1:]))

@@ -1,0 +1,159 @@
+"""Fastify, with its plugins, hooks, decorators, route schemas and autoloader."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from detectors.engine.call import Call, Place
+from detectors.engine.scope import Module
+from detectors.engine.text import spell, string, strings
+from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.framework import Scan
+from detectors.languages.base import Language
+from detectors.model import Endpoint
+from detectors.project import SourceFile
+from detectors.routing.inputs import PART_NAMES, declare
+from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use, middleware_of
+from detectors.schemas.literal import LiteralSchemas
+from detectors.servers.node import ROUTE_CALL, NodeFramework
+
+FASTIFY = Dialect(
+    "Fastify",
+    inputs={"$0.body": "body", "$0.query": "query", "$0.params": "path", "$0.headers": "header"},
+    next_position=2,
+)
+HOOKS = ("onRequest", "preParsing", "preValidation", "preHandler")
+AUTOLOADERS = {"@fastify/autoload", "@fastify/autoload.fastifyAutoload", "fastify-autoload"}
+AUTO_HOOKS = re.compile(r"(?i)[_.]?auto_?hooks")
+
+
+class Instance(Router):
+    """The server as one plugin sees it."""
+
+    def __init__(self, fastify: Fastify, place: Place) -> None:
+        super().__init__(fastify.scan, FASTIFY, place)
+        self._fastify = fastify
+
+    def member(self, name: str) -> Value | None:
+        return self._fastify.decorations.get(name)
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        first, second = call.argument(0), call.argument(1)
+        if method in VERBS and first and second:
+            handler = call.argument(2) or field_of(second, "handler") or second
+            self._add_route([VERBS[method]], first, second, handler, call)
+        elif method == "route" and first:
+            methods = [verb.upper() for verb in strings(field_of(first, "method"))]
+            self._add_route(methods, field_of(first, "url", "path") or first, first, field_of(first, "handler"), call)
+        elif method == "register" and first:
+            self.register(first, second or Obj(), call)
+        elif method == "addHook" and string(first) in HOOKS:
+            self.add(Use(self._hooks([second], call)))
+        elif method == "decorate" and second:
+            self._fastify.decorations[string(first) or ""] = second
+        elif method == "addSchema" and first:
+            self._fastify.schemas.share(first)
+        elif method in ("after", "ready") and first:
+            self.scan.ev.call(first, [], at=call)
+        elif not method.startswith(("with", "set", "add", "decorate")):
+            return self._call_decoration(method, call)
+        return self
+
+    def _call_decoration(self, name: str, call: Call) -> Value | None:
+        if isinstance(function := self.member(name), Function):
+            return self.scan.ev.later(lambda: self.scan.ev.call(function, call.held, at=call))
+        # @fastify/auth passes a request that any one of its functions accepts.
+        alternatives = list(flatten(call.arguments[:1])) if name == "auth" else []
+        needs_all = len(alternatives) == 1 or string(field_of(call.argument(1), "relation")) == "and"
+        return Items(alternatives) if alternatives and needs_all else None
+
+    def _hooks(self, values: list[Value | None], call: Call) -> list[Middleware]:
+        found = middleware_of(values, call)
+        self._fastify.hooks += found
+        return found
+
+    def _add_route(self, methods: list[str], path: Value, options: Value, handler: Value | None, call: Call) -> None:
+        hooks = self._hooks([field_of(options, name) for name in HOOKS], call)
+        route = Route(methods, path, call.place_of(path), handler, hooks, config=field_of(options, "config") or Obj())
+        route.describe = lambda endpoint: self._describe(endpoint, field_of(options, "schema"))
+        self.add(route)
+
+    def _describe(self, endpoint: Endpoint, declared: Value | None) -> None:
+        schemas = self._fastify.schemas
+        endpoint.summary = string(field_of(declared, "summary")) or ""
+        for name, part in PART_NAMES.items():
+            if schema := schemas.read(field_of(declared, name)):
+                declare(self.scan.schemas, endpoint, part, schema)
+
+    def register(self, plugin: Value, options: Value, call: Call, prefix: Value | None = None) -> None:
+        if isinstance(plugin, Symbol) and plugin.path in AUTOLOADERS:
+            self._autoload(options, call)
+            return
+        if isinstance(plugin, Module):
+            plugin = self.scan.ev.member(plugin, "default")
+        for option in flatten([plugin]):
+            if function := unwrap(option):
+                is_shared = isinstance(option, Symbol) and option.path.startswith("fastify-plugin")
+                instance = self if is_shared else self.child(prefix or field_of(options, "prefix"), call)
+                self.scan.ev.call(function, [instance, options, Unknown("done")], at=call)
+
+    def child(self, prefix: Value | None, call: Call) -> Instance:
+        child = Instance(self._fastify, call.place)
+        self.add(Mount(child, prefix or NO_PREFIX))
+        return child
+
+    def _autoload(self, settings: Value, call: Call) -> None:
+        """Each file under a folder is a plugin, with the folders between as its prefix."""
+        written = re.sub(r"^.*\}", "/" + call.scope.module.file.folder, spell(field_of(settings, "dir") or Unknown()))
+        root = posixpath.normpath("/" + written).strip("/")
+        options = field_of(settings, "options") or Obj()
+        start = self.child(prefix, call) if (prefix := field_of(options, "prefix")) else self
+        files = [file for file in self._fastify.language.files if file.path.startswith(root + "/")]
+        start.load_folder(root, files, settings, call)
+
+    def load_folder(self, folder: str, files: list[SourceFile], settings: Value, call: Call) -> None:
+        own = {posixpath.basename(file.path).partition(".")[0]: file for file in files if file.folder == folder}
+        for name, file in own.items():
+            if name == "index" or AUTO_HOOKS.match(name) or "index" not in own:
+                module = self.scan.ev.load(file)
+                plugin = self.scan.ev.member(module, "default")
+                if AUTO_HOOKS.match(name) and (hooks := unwrap(plugin)):
+                    self.scan.ev.call(hooks, [self, Obj(open=True)], at=call)
+                else:
+                    self.register(plugin, Obj(open=True), call, self.scan.ev.find(module, "autoPrefix"))
+        below = [file for file in files if file.folder != folder]
+        for name in sorted({file.path.removeprefix(folder + "/").partition("/")[0] for file in below}):
+            is_prefix = field_of(settings, "dirNameRoutePrefix") != Const(False)
+            segment = re.sub("^_", ":", name) if field_of(settings, "routeParams") else name
+            inside = [file for file in below if file.path.startswith(f"{folder}/{name}/")]
+            self.child(Const(segment) if is_prefix else None, call).load_folder(
+                f"{folder}/{name}", inside, settings, call
+            )
+
+
+class Fastify(NodeFramework):
+    markers = (b"'fastify", b'"fastify', b"@fastify/")
+    trigger = re.compile(ROUTE_CALL + rb"|\.(?:register|addHook|addSchema|decorate)\(")
+    dialect = FASTIFY
+    apps = frozenset({"fastify", "fastify.fastify", "fastify.Fastify"})
+    routers = frozenset({"fastify.FastifyInstance"})
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self.decorations: dict[str, Value] = {}
+        self.hooks: list[Middleware] = []
+        self.schemas = LiteralSchemas(scan.schemas)
+
+    def new_router(self, place: Place) -> Router:
+        return Instance(self, place)
+
+    def finish(self) -> None:
+        """A hook may name a decorator whose plugin was read after it."""
+        for hook in self.hooks:
+            value = hook.value
+            named = value.call.callee if isinstance(value, Unknown) and value.call else value
+            if isinstance(named, Unknown) and isinstance(named.parent, Instance) and named.name in self.decorations:
+                hook.value = self.decorations[named.name]
+                if isinstance(value, Unknown) and value.call:
+                    hook.value = self.ev.call(hook.value, value.call.held, at=value.call)

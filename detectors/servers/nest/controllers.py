@@ -1,0 +1,167 @@
+"""Turns Nest's controllers into routes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from detectors.engine import ir
+from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.text import string
+from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown, Value, field_of
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.model import Endpoint
+from detectors.project import SourceFile
+from detectors.routing.inputs import add_read_fields, declare
+from detectors.routing.paths import join
+from detectors.routing.resolve import spellings
+from detectors.routing.routers import NO_PREFIX, Dialect, Middleware, Part, Route, Router
+from detectors.servers.express import EXPRESS
+from detectors.servers.nest.application import Application, Modules, path_covers
+from detectors.servers.nest.decorators import decorators, named
+from detectors.servers.nest.guards import NestGuards, PassportGuard, Reflector
+
+NEST = Dialect("NestJS")
+ROUTE_DECORATORS = {name: name.upper() for name in ("Get", "Post", "Put", "Patch", "Delete", "Head", "Options")}
+ROUTE_DECORATORS |= {"All": "ANY", "Sse": "GET"}
+PARTS: dict[str, Part] = {"Body": "body", "Query": "query", "Param": "path", "Headers": "header"}
+PIPES = {"ParseIntPipe": {"type": "integer"}, "ParseUUIDPipe": {"type": "string", "format": "uuid"}}
+
+
+class Nest(Framework):
+    markers = (b"@nestjs/",)
+    trigger = re.compile(rb"NestFactory\.create[(<]|\.(?:setGlobalPrefix|enableVersioning|useGlobalGuards)\(")
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self._applications: list[Application] = []
+        self._classes: list[Class] = []
+        self._uses: dict[Class, Function] = {}
+        self._guards = NestGuards(self.ev)
+
+    def wants(self, file: SourceFile) -> bool:
+        return b"@Controller(" in file.source or b"APP_GUARD" in file.source or super().wants(file)
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol == "@nestjs/core.NestFactory.create":
+            self._applications.append(Application(call.argument(0), call.context))
+            return self._applications[-1]
+        if call.symbol == "@nestjs/passport.AuthGuard()":
+            return PassportGuard(self.ev, call.callee)
+        return Reflector() if call.symbol == "@nestjs/core.Reflector" else None
+
+    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+        return Reflector() if isinstance(kind, Symbol) and kind.path == "@nestjs/core.Reflector" else None
+
+    def on_class(self, cls: Class) -> None:
+        if cls.definition.annotations:
+            self._classes.append(cls)
+
+    def finish(self) -> None:
+        applications = [one for one in self._applications if not one.context.stale] or [Application()]
+        graphs = {application: Modules(self.ev, application.root) for application in applications}
+        if applications[0].root is None:
+            for cls in list(self._classes):
+                graphs[applications[0]].visit(cls)
+        for cls in list(self._classes):
+            with self.ev.guarded(Context(), cls.module.file, cls.definition.line):
+                listing = [application for application, modules in graphs.items() if cls in modules.controllers]
+                for application in listing or [self._nearest(applications, cls)]:
+                    self._read_controller(cls, application, graphs[application])
+
+    def _nearest(self, applications: list[Application], cls: Class) -> Application:
+        """For a controller whose module could not be followed."""
+        app_of, own = self.scan.project.app_of, cls.module.file.path
+        near = [
+            one
+            for one in applications
+            if isinstance(one.root, Class) and app_of(one.root.module.file.path) == app_of(own)
+        ]
+        return (near or applications)[0]
+
+    def _read_controller(self, cls: Class, application: Application, modules: Modules) -> None:
+        if not any(ir.last_name(node).endswith("Controller") for node in cls.definition.annotations):
+            return
+        shared = [
+            one
+            for owner in reversed(cls.lineage())
+            for one in decorators(self.ev, owner.definition.annotations, owner.scope)
+        ]
+        if not any(one.name == "Controller" for one in shared):
+            return
+        home = application.root if isinstance(application.root, Class) else cls
+        router = Router(self.scan, NEST, Place(home.module.file.path, home.definition.line))
+        for method in self.ev.methods(cls):
+            own = decorators(self.ev, method.definition.annotations, method.scope)
+            guards = [*application.guards, *modules.guards, *named(shared, "UseGuards"), *named(own, "UseGuards")]
+            for mapping in [one for one in own if one.name in ROUTE_DECORATORS]:
+                verb, place = (
+                    ROUTE_DECORATORS[mapping.name],
+                    Place(method.scope.module.file.path, mapping.call.node.line),
+                )
+                for path, full in self._paths(
+                    mapping, shared, own, application, modules.prefixes.get(modules.controllers.get(cls, cls), "")
+                ):
+                    bound = [
+                        one
+                        for binding in modules.bindings
+                        if binding.covers(cls, verb, path)
+                        for one in binding.middleware
+                    ]
+                    middleware = [self._middleware(one, place) for one in bound] + self._guards.middleware(
+                        guards, own, shared, place
+                    )
+                    router.add(Route([verb], full, place, method, middleware, partial(self._describe, method)))
+
+    def _paths(
+        self,
+        mapping: Annotation,
+        shared: list[Annotation],
+        own: list[Annotation],
+        application: Application,
+        module_prefix: str,
+    ) -> Iterator[tuple[str, Value]]:
+        """Each path as the controller has it, and with the application's prefix and version."""
+        settings = next(reversed(named(shared, "Controller")), NO_PREFIX)
+        start = (field_of(settings, "path") or NO_PREFIX) if isinstance(settings, Obj) else settings
+        version = next(iter(named(own, "Version")), field_of(settings, "version"))
+        paths = [
+            join(join(module_prefix, first), second)
+            for first, _ in spellings(start)
+            for second, _ in spellings(mapping.call.argument(0) or NO_PREFIX)
+        ]
+        if not paths:
+            self.scan.project.skip(mapping.call.place.file, "a route whose path is computed", mapping.call.place.line)
+        for path in paths:
+            is_excluded = any(path_covers(pattern, path) for pattern in application.unprefixed)
+            prefixes = [] if is_excluded else spellings(application.prefix or NO_PREFIX)
+            for segment in application.version_segments(version):
+                yield path, Const(join(join(prefixes[0][0] if prefixes else "", segment), path))
+
+    def _middleware(self, value: Value, place: Place) -> Middleware:
+        function = self.ev.find(self.ev.trials.instance_of(value), "use") if isinstance(value, Class) else value
+        if isinstance(function, Function) and isinstance(value, Class):
+            function = self._uses.setdefault(value, replace(function, name=value.name))
+        return Middleware(function, place, dialect=EXPRESS, shared=True)
+
+    def _describe(self, method: Function, endpoint: Endpoint) -> None:
+        for parameter in method.definition.parameters:
+            for one in decorators(self.ev, parameter.annotations, method.scope):
+                if one.name == "UploadedFile":
+                    add_read_fields(endpoint, "file", {parameter.name: {}})
+                elif one.name in PARTS:
+                    self._declare(endpoint, PARTS[one.name], one.call, parameter, method)
+
+    def _declare(self, endpoint: Endpoint, part: Part, call: Call, parameter: ir.Variable, method: Function) -> None:
+        schemas = self.scan.schemas
+        schema = schemas.of(self.ev.evaluate(parameter.type, method.scope)) if parameter.type else {}
+        pipes = [argument for argument in call.arguments if not isinstance(argument, Const)]
+        given = [held for pipe in pipes if isinstance(pipe, Obj) for _, held in pipe.entries()]
+        schema = next(filter(None, map(schemas.declared_by, given)), schema)
+        schema = next((PIPES[pipe.name] for pipe in pipes if pipe.name in PIPES), schema)
+        name = string(call.argument(0))
+        if name is None:
+            declare(schemas, endpoint, part, schema or {"type": "object"})
+        else:
+            add_read_fields(endpoint, part, {name: schema})

@@ -1,0 +1,42 @@
+"""Reads decorators, through the project's own that combine others."""
+
+from collections.abc import Sequence
+
+from detectors.engine import ir
+from detectors.engine.call import Annotation
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.scope import Scope
+from detectors.engine.values import Function, Symbol, Value, flatten
+
+
+def decorators(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Annotation]:
+    """Without the documentation decorators, whose arguments are costly to read."""
+    found = []
+    for one in ev.annotations([node for node in nodes if not ir.last_name(node).startswith("Api")], scope):
+        if isinstance(one.call.callee, Function):
+            found += _library_decorators(ev.call(one.call.callee, one.call.held, at=one.call)) or [one]
+        else:
+            found += _library_decorators(one.call.callee) if _is_ready_made(one) else [one]
+    return found
+
+
+def _is_ready_made(one: Annotation) -> bool:
+    """`@AdminOnly`, where `AdminOnly = UseGuards(...)`."""
+    return (
+        isinstance(one.call.callee, Symbol)
+        and one.call.callee.name in ("UseGuards", "SetMetadata", "applyDecorators")
+        and one.call.callee.call is not None
+    )
+
+
+def _library_decorators(value: Value) -> list[Annotation]:
+    if not isinstance(value, Symbol) or value.call is None:
+        return []
+    if value.call.callee.name == "applyDecorators":
+        return [one for part in flatten(value.call.arguments) for one in _library_decorators(part)]
+    return [Annotation(value.call.callee.name, value.call)]
+
+
+def named(found: list[Annotation], name: str) -> list[Value]:
+    """The arguments of the decorators of one name."""
+    return [argument for one in found if one.name == name for argument in one.call.arguments]

@@ -1,0 +1,139 @@
+"""Stands in for what Nest hands to a guard, so that the guard's own code can be tried."""
+
+import re
+
+from detectors.engine import ir
+from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.flow import Raised
+from detectors.engine.text import plain, spell
+from detectors.engine.values import (
+    NONE,
+    TRUE,
+    Class,
+    Const,
+    Function,
+    Items,
+    Model,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    flatten,
+)
+from detectors.model import Guard
+from detectors.routing.guard_names import judge_library
+from detectors.routing.routers import Middleware
+
+OPT_OUT = re.compile(r"(?i)(is_?)?public|(allow_?)?anonymous|(skip|no)_?auth\w*")
+ASKS_GUARD = ir.FunctionDef(
+    "canActivate",
+    [ir.Variable("context")],
+    lambda: [ir.Return(ir.Call(ir.Member(ir.This(), "canActivate"), [ir.Name("context")]))],
+)
+
+
+def _key(value: Value | None) -> str:
+    """A metadata key is a string, or a decorator that `Reflector.createDecorator` made."""
+    return f"#{id(value)}" if isinstance(value, Symbol) and value.call else spell(value or NONE)
+
+
+def metadata_of(found: list[Annotation]) -> dict[str, Value]:
+    metadata = {}
+    for one in found:
+        if one.name == "SetMetadata":
+            metadata[_key(one.call.argument(0))] = one.call.argument(1) or NONE
+        elif one.name == "createDecorator":
+            metadata[_key(one.call.callee)] = one.call.argument(0) or TRUE
+    return metadata
+
+
+class Target(Model):
+    """A handler or a controller, as far as its metadata goes."""
+
+    live = False
+
+    def __init__(self, metadata: dict[str, Value]) -> None:
+        self.metadata = metadata
+
+
+class Reflector(Model):
+    live = False
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        key, targets = _key(call.argument(0)), list(flatten([call.argument(1)]))
+        if not targets or not all(isinstance(target, Target) for target in targets):
+            return None
+        found = [target.metadata[key] for target in targets if isinstance(target, Target) and key in target.metadata]
+        if method in ("getAll", "getAllAndMerge"):
+            return Items(list(flatten(found)))
+        return found[0] if found else NONE
+
+
+class ExecutionContext(Model):
+    live = False
+
+    def __init__(self, handler: Target, controller: Target) -> None:
+        self._answers: dict[str, Value] = {
+            "getHandler": handler,
+            "getClass": controller,
+            "switchToHttp": self,
+            "getRequest": Symbol.named("$0"),
+            "getResponse": Symbol.named("$1"),
+            "getType": Const("http"),
+        }
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        return self._answers.get(method)
+
+
+class PassportGuard(Model):
+    """The base class that `AuthGuard("jwt")` makes."""
+
+    live = False
+
+    def __init__(self, ev: Evaluator, made: Value) -> None:
+        self._ev = ev
+        self._checks_token = judge_library(made) is not None
+        self.instance: Obj | None = None
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method not in ("canActivate", "handleRequest") or not self._checks_token:
+            return None
+        user = self._ev.member(Symbol.named("$0"), "user")
+        own = self._ev.find(self.instance, "handleRequest") if self.instance and method == "canActivate" else None
+        if own:
+            self._ev.call(own, [NONE, user, Unknown("info"), *call.held], at=call)
+        elif user.truth() is False:
+            self._ev.call(Symbol.named("UnauthorizedException"), [], at=call)
+            raise Raised
+        return TRUE
+
+
+class NestGuards:
+    def __init__(self, ev: Evaluator) -> None:
+        self._ev = ev
+        self._contexts: dict[str, ExecutionContext] = {}
+        self._functions: dict[Value, Value] = {}
+
+    def middleware(
+        self, guards: list[Value], own: list[Annotation], inherited: list[Annotation], place: Place
+    ) -> list[Middleware]:
+        handler, controller = metadata_of(own), metadata_of(inherited)
+        # Routes with the same metadata share a context, so each guard is tried once for all of them.
+        key = repr([{name: plain(value) or id(value) for name, value in one.items()} for one in (handler, controller)])
+        context = self._contexts.setdefault(key, ExecutionContext(Target(handler), Target(controller)))
+        found = [Middleware(self._function(guard), place, arguments=[context]) for guard in flatten(guards)]
+        opt_outs = [name for name, value in (controller | handler).items() if OPT_OUT.fullmatch(name) and value.truth()]
+        opt_outs += [one.name for one in own + inherited if OPT_OUT.fullmatch(one.name)]
+        return [Middleware(None, place, Guard(access="public", evidence=name)) for name in opt_outs[:1]] + found
+
+    def _function(self, guard: Value) -> Value:
+        if guard not in self._functions:
+            instance = self._ev.trials.instance_of(guard) if isinstance(guard, Class) else guard
+            self._functions[guard] = guard
+            if isinstance(instance, Obj) and instance.cls:
+                if isinstance(instance.base, PassportGuard):
+                    instance.base.instance = instance
+                self._functions[guard] = Function(ASKS_GUARD, instance.cls.scope, instance, name=instance.cls.name)
+        return self._functions[guard]

@@ -1,0 +1,149 @@
+"""Next.js: route handlers of the app router, API routes of the pages router, and middleware."""
+
+import posixpath
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from detectors.engine.call import Call, Place
+from detectors.engine.scope import Module
+from detectors.engine.text import strings
+from detectors.engine.values import Const, Model, Unknown, Value, field_of, flatten, unwrap
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.project import SourceFile
+from detectors.routing.handlers import methods_tested
+from detectors.routing.routers import HTTP_METHODS, VERBS, Dialect, Middleware, Route, Router, middleware_of
+from detectors.servers.express import EXPRESS
+from detectors.servers.node import router_in
+
+APP_ROUTER = Dialect(
+    "Next.js",
+    inputs={
+        "$0.json": "body",
+        "$0.formData": "form",
+        "$0.nextUrl.searchParams": "query",
+        "URL().searchParams": "query",
+        "$0.headers": "header",
+    },
+)
+PAGES_ROUTER = replace(EXPRESS, name="Next.js")
+APP_ROUTE = re.compile(r"(?P<root>(?:.*?/)??)(?:src/)?app(?P<path>(?:/[^/_][^/]*)*)/route\.[jt]sx?")
+PAGES_ROUTE = re.compile(r"(?P<root>(?:.*?/)??)(?:src/)?pages(?P<path>/api(?:/[^/_][^/]*)*?)(?:/index)?\.[jt]sx?")
+NOT_A_SEGMENT = re.compile(r"/(?:\([^/]*\)|@[^/]*)(?=/|$)")
+BASE_PATH = re.compile(r"""\bbasePath: *["'](/[^"']*)["']""")
+EXCLUDING_MATCHER = re.compile(r"/\(\(\?!(.*)\)\.\*\)")
+
+
+class Connect(Model):
+    """A next-connect router, which has methods but no paths."""
+
+    def __init__(self) -> None:
+        self.before: list[Middleware] = []
+        self.routes: list[tuple[str, Value, list[Middleware]]] = []
+
+    def invoke(self, method: str, call: Call) -> Value:
+        given = list(flatten(call.arguments))
+        if method == "use":
+            self.before += middleware_of(given, call)
+        elif method in VERBS and given:
+            self.routes.append((VERBS[method], given[-1], self.before + middleware_of(given[:-1], call)))
+        return self
+
+
+class NextJs(Framework):
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self._routers: dict[tuple[str, Dialect], Router] = {}
+
+    @classmethod
+    def is_used(cls, language: Language) -> bool:
+        return any(map(_match, language.files))
+
+    def wants(self, file: SourceFile) -> bool:
+        found = _match(file)
+        if found is None:
+            return False
+        # Other frameworks have folders of these names too.
+        manifest = self.scan.project.text(posixpath.join(self.scan.project.app_of(file.path), "package.json"))
+        return not manifest or '"next"' in manifest or b"next" in file.source or found["root"] in self._configs
+
+    def on_call(self, call: Call) -> Value | None:
+        return Connect() if call.symbol in ("next-connect", "next-connect.createRouter") else None
+
+    def on_module(self, module: Module) -> None:
+        found = _match(module.file)
+        assert found
+        path = NOT_A_SEGMENT.sub("", found["path"]).replace("%5F", "_") or "/"
+        dialect = APP_ROUTER if found.re is APP_ROUTE else PAGES_ROUTER
+        router = self._router(found["root"], dialect, module.file)
+        before = self._middleware(found["root"], path)
+        for method, name, handler, own in self._handlers(module) if dialect is APP_ROUTER else self._page(module):
+            router.add(Route([method], Const(path), _place(module.file, name), handler, before + own))
+
+    def _handlers(self, module: Module) -> list[tuple[str, str, Value, list[Middleware]]]:
+        source = module.file.source
+        spelled = [name for name in HTTP_METHODS if name.encode() in source or b"export *" in source]
+        handlers = {name: self.ev.find(module, name) for name in spelled}
+        return [(name, name, handler, []) for name, handler in handlers.items() if handler and not _is_adapter(handler)]
+
+    def _page(self, module: Module) -> list[tuple[str, str, Value, list[Middleware]]]:
+        if not re.search(rb"\bdefault\b|module\.exports", module.file.source):
+            return []
+        handler = self.ev.member(module, "default")
+        if isinstance(handler, Connect):
+            return [(method, "default", value, before) for method, value, before in handler.routes]
+        methods = methods_tested(self.scan, function) if (function := unwrap(handler)) else []
+        return [] if _is_adapter(handler) else [(method, "default", handler, []) for method in methods or ["ANY"]]
+
+    def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:
+        if (root, dialect) not in self._routers:
+            base = BASE_PATH.search(self.scan.project.text(self._configs.get(root, "")))
+            self._routers[root, dialect] = Router(self.scan, dialect, Place(file.path, 1), base and Const(base[1]))
+        return self._routers[root, dialect]
+
+    @cached_property
+    def _configs(self) -> dict[str, str]:
+        return {path.rpartition("next.config")[0]: path for path in self.scan.project.named(r"next\.config\.\w+")}
+
+    def _middleware(self, root: str, path: str) -> list[Middleware]:
+        stems = [f"{root}{folder}{name}" for folder in ("", "src/") for name in ("middleware", "proxy")]
+        file = next(
+            filter(None, (self.scan.project.files.get(stem + end) for stem in stems for end in (".ts", ".js"))), None
+        )
+        if file is None:
+            return []
+        module = self.ev.load(file)
+        matcher = field_of(self.ev.find(module, "config"), "matcher")
+        if matcher and not any(_matches(pattern, path) for pattern in strings(matcher)):
+            return []
+        function = (
+            self.ev.find(module, "middleware") or self.ev.find(module, "proxy") or self.ev.find(module, "default")
+        )
+        return [Middleware(function, Place(file.path, 1), dialect=APP_ROUTER, shared=True)] if unwrap(function) else []
+
+
+def _match(file: SourceFile) -> re.Match[str] | None:
+    if "/route." in file.path:
+        return APP_ROUTE.fullmatch(file.path)
+    return PAGES_ROUTE.fullmatch(file.path) if "pages/api" in file.path else None
+
+
+def _matches(matcher: str, path: str) -> bool:
+    """Whether a matcher surely covers a path. The project's regular expressions are never run."""
+    if excluding := EXCLUDING_MATCHER.fullmatch(matcher):
+        starts = [re.split(r"[^\w/-]", one)[0] for one in excluding[1].split("|")]
+        return not any(start and path.startswith("/" + start) for start in starts)
+    start, *open_end = re.split(r"/:\w+[*+]$|/?\(\.\*\)$", matcher)
+    return path == start or (bool(open_end) and path.startswith(start + "/"))
+
+
+def _is_adapter(handler: Value) -> bool:
+    """Whether the route only hands over to another framework's app, which has routes of its own."""
+    given = handler.call.arguments if isinstance(handler, Unknown) and handler.call else [handler]
+    return any(map(router_in, given))
+
+
+def _place(file: SourceFile, exported: str) -> Place:
+    found = re.search(rb"\bexport\b[^;()=]{0,200}?\b%b\b" % exported.encode(), file.source)
+    return Place(file.path, file.source.count(b"\n", 0, found.start() if found else 0) + 1)
