@@ -35,8 +35,15 @@ class Trials:
         context, file = self._ev.context, value.scope.module.file
         if not context.watcher and file.triggers:
             self._definitions[file].append((value, context.trial))
-            if file.is_triggered(*value.definition.span):
+            if self.is_triggered(value):
                 self._waiting.append((value, context.trial))
+
+    def is_triggered(self, value: Function | Class) -> bool:
+        file = value.scope.module.file
+        key = (value.definition, len(file.triggers))
+        if key not in self._triggered:
+            self._triggered[key] = file.is_triggered(*value.definition.span)
+        return self._triggered[key]
 
     def definitions(self, file: SourceFile) -> list[tuple[Function | Class, Trial | None]]:
         """Every class, bound method and closure of a file so far, with the trial that made it."""
