@@ -5,7 +5,6 @@ A guard that is claimed wrongly becomes a false finding, so whatever is in doubt
 
 from dataclasses import dataclass, replace
 
-from detectors.engine.call import Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
 from detectors.engine.values import Const, Function, Value, unwrap
@@ -46,7 +45,7 @@ class Guards:
             if guard and guard.access == "public":
                 found.clear()
             if guard:
-                found.append(_placed(guard, value, layer.middleware.place))
+                found.append(_placed(guard, layer.middleware))
         return combine(found)
 
     def _judge(self, layer: Layer, endpoint: Endpoint) -> Guard | None:
@@ -116,12 +115,13 @@ def _from_outcome(outcome: Outcome, named: list[str]) -> Guard:
     return Guard(access="signed-in", permissions=permissions or named)
 
 
-def _placed(guard: Guard, value: Value | None, place: Place) -> Guard:
+def _placed(guard: Guard, middleware: Middleware) -> Guard:
+    value, place = middleware.value, middleware.place
     return Guard(
         access=guard.access,
         roles=guard.roles,
         permissions=guard.permissions,
-        evidence=guard.evidence or (guard_names.evidence(value) if value else ""),
+        evidence=guard.evidence or middleware.evidence or (guard_names.evidence(value) if value else ""),
         file=guard.file or place.file,
         line=guard.line or place.line,
     )

@@ -26,7 +26,7 @@ CONVERSIONS = {
     **dict.fromkeys(("parseInt", "int", "Atoi", "ParseInt", "ParseUint", "intval"), "integer"),
     **dict.fromkeys(("parseFloat", "Number", "float", "ParseFloat"), "number"),
 }
-VALIDATES = re.compile(r"(?i)(safe)?(parse|validate|load|assert|attempt|check)")
+VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|check)")
 EFFECT = re.compile(
     r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
     r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|(find(one|byid)and)(update|delete|remove))(?![a-z])"
@@ -67,7 +67,10 @@ class Input(Model):
         if method.lower() not in GETTERS:
             return None
         if (name := string(call.argument(0))) is not None:
-            return self.member(name)
+            found, conversion = self.member(name), call.argument(None, "type")
+            if isinstance(found, InputField) and conversion and conversion.name in CONVERSIONS:
+                found.schema.setdefault("type", CONVERSIONS[conversion.name])
+            return found
         for target in call.arguments:
             self.validated_by(target)
         return self
@@ -110,7 +113,8 @@ class Trace(Watcher):
         self._note_input(call)
         if isinstance(call.callee, Function | Class):
             is_followed = self._carries_request(call) and len(call.context.stack) < MAX_FOLLOWED_DEPTH
-            return None if is_followed else Unknown(call.name)
+            made = call.callee if isinstance(call.callee, Class) else None
+            return None if is_followed else Unknown(call.name, type=made)
         if isinstance(call.callee, Unknown) and not isinstance(call.callee.parent, Model):
             for callback in [value for value in call.held if isinstance(value, Function)]:
                 given = call.receiver if call.name == "then" and call.receiver else Unknown()
@@ -130,6 +134,8 @@ class Trace(Watcher):
         for value in given:
             if isinstance(value, InputField) and call.name in CONVERSIONS:
                 value.schema.setdefault("type", CONVERSIONS[call.name])
+            elif isinstance(value, InputField) and isinstance(call.callee, Class) and value is call.held_keywords.get("data"):
+                value.schema |= self._scan.schemas.declared_by(call.callee) or {}
             elif isinstance(value, Input) and (VALIDATES.match(call.name) or isinstance(call.callee, Class)):
                 others = [one.force() for one in given if isinstance(one, Lazy | Symbol | Class)]
                 for candidate in (call.receiver, call.callee if isinstance(call.callee, Class) else None, *others):

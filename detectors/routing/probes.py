@@ -97,9 +97,9 @@ class Probe(Watcher):
             arguments[next_position] = self._next
         result, finished = run_watched(self._ev, self, function, arguments)
         if result is not None and not takes_next:
-            says_no = all(one == Const(False) or isinstance(one, Absent) for one in options(result))
-            self._denied |= says_no and given is not None
-            self._passed |= not (says_no and given is not None)
+            noes = [given is not None and (one == Const(False) or isinstance(one, Absent)) for one in options(result)]
+            self._denied |= any(noes)
+            self._passed |= not all(noes)
         return Outcome(self._verdict(finished), self._asked, self._consulted)
 
     def _verdict(self, finished: bool) -> Verdict:

@@ -52,6 +52,8 @@ class Middleware:
     """What to call it with, in place of `$0`, `$1` and so on."""
     shared: bool = False
     """Whether it stands before many routes, some of which it may let through."""
+    evidence: str = ""
+    """How it was written, if its value does not show that."""
 
 
 def middleware_of(values: Iterable[Value | None], call: Call) -> list[Middleware]:

@@ -91,7 +91,7 @@ def nullable(schema: JsonSchema) -> JsonSchema:
 
 class Schemas:
     def __init__(self, ev: Evaluator, definitions: dict[str, JsonSchema]) -> None:
-        self._ev = ev
+        self.ev = ev
         self.definitions = definitions
         self._references: dict[tuple[ir.ClassDef, str], JsonSchema] = {}
         self._depth = 0
@@ -123,7 +123,7 @@ class Schemas:
         return self.definitions.get(schema["$ref"].removeprefix(REFERENCE), {}) if "$ref" in schema else schema
 
     def _from_library(self, value: Value) -> JsonSchema | None:
-        return next((found for one in self._ev.frameworks if (found := one.schema_of(value)) is not None), None)
+        return next((found for one in self.ev.frameworks if (found := one.schema_of(value)) is not None), None)
 
     def _of_type(self, value: Value) -> JsonSchema:
         match value:
@@ -170,7 +170,7 @@ class Schemas:
 
     def of_class(self, cls: Class, arguments: list[Value] | None = None) -> JsonSchema:
         if cls.definition.kind == "enum":
-            members = self._ev.enum_members(cls)
+            members = self.ev.enum_members(cls)
             return enumeration([name if (data := plain(value)) is None else data for name, value in members.items()])
         reference, definition = self.define(cls, "".join(argument.name for argument in arguments or ()))
         if definition is None:
@@ -193,14 +193,14 @@ class Schemas:
             scope.variables.update(zip(owner.definition.type_parameters, arguments or (), strict=False))
             for variable in owner.definition.fields:
                 if not variable.static and not isinstance(variable.value, ir.FunctionDef):
-                    kind = self._ev.evaluate(variable.type, scope) if variable.type else None
+                    kind = self.ev.evaluate(variable.type, scope) if variable.type else None
                     found[variable.name] = self._field(cls, owner, variable, kind)
         return [field for field in found.values() if field.name]
 
     def _field(self, model: Class, owner: Class, variable: ir.Variable, kind: Value | None) -> Field:
         may_be_null = isinstance(kind, Applied) and (kind.name == "Optional" or NONE in kind.arguments)
         required = not variable.optional and variable.value is None and not may_be_null
-        annotations = self._ev.annotations(variable.annotations, class_scope(owner))
+        annotations = self.ev.annotations(variable.annotations, class_scope(owner))
         field = Field(variable.name, self.of(kind), required, owner, variable, annotations, model)
         for framework in owner.module.language.frameworks:
             framework.refine_field(field)

@@ -70,6 +70,10 @@ class Python(Language):
         file = self.finder.file_at(location)
         return self.ev.load(file) if file else None
 
+    def module_of(self, value: Value) -> Module | None:
+        file = self.finder.file_at(value.folder) if isinstance(value, Package) else None
+        return self.ev.load(file) if file else value if isinstance(value, Module) else None
+
     def imported(self, specifier: Value, name: str, importer: Module) -> Value:
         written = string(specifier)
         if not written:

@@ -3,6 +3,7 @@
 import re
 
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.members import class_scope
 from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS
 
@@ -22,9 +23,15 @@ def view_instance(cls: Class, **fields: Value) -> Obj:
     return Obj({"request": Symbol.named("$0"), **fields}, cls=cls, open=True)
 
 
-def verb_methods(ev: Evaluator, view: Obj) -> dict[str, Value]:
+def verb_methods(ev: Evaluator, view: Value) -> dict[str, Value]:
     """Its `get`, `post` and so on, by HTTP method."""
     return {method: handler for method in HTTP_METHODS if (handler := ev.find(view, method.lower()))}
+
+
+def run_class_body(ev: Evaluator, cls: Class) -> None:
+    """Runs the calls that stand among its attributes, such as `parser.add_argument(...)`."""
+    for owner in cls.lineage():
+        ev.run(owner.definition.statements, class_scope(owner))
 
 
 def library_bases(cls: Class) -> list[str]:

@@ -1,0 +1,128 @@
+"""Django's URL configuration."""
+
+from __future__ import annotations
+
+import re
+
+from detectors.engine.call import Call, Context, Place
+from detectors.engine.scope import Module
+from detectors.engine.text import parts_of, spell, string
+from detectors.engine.values import Const, Items, Symbol, Text, Unknown, Value, either, flatten, options
+from detectors.framework import Scan
+from detectors.languages.base import Language
+from detectors.routing.paths import from_regex
+from detectors.routing.routers import NO_PREFIX, Mount, Router
+from detectors.servers.django.permissions import SAFE_METHODS, PermissionsModule
+from detectors.servers.django.settings import Settings
+from detectors.servers.django.views import DJANGO, Views
+from detectors.servers.django.viewsets import ViewSetRouter
+from detectors.servers.python.framework import PythonFramework, library_name
+
+PATTERNS = {"path", "re_path", "url"}
+PATTERN_WRAPPERS = {"i18n_patterns", "format_suffix_patterns"}
+ROUTER_CLASS = re.compile(r"(Nested|Extended|Bulk)?(Default|Simple)?(Bulk)?Router")
+
+
+class Django(PythonFramework):
+    markers = (b"django",)
+    trigger = re.compile(rb"urlpatterns\b|outer\.register\(|(?:Default|Simple)Router\(")
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self._settings = Settings(self.python)
+        self._views = Views(self, self._settings)
+        self._modules: list[Module] = []
+        self._routers: dict[Value, Router] = {}
+        self.python.provided |= {
+            "django.conf.settings": self._settings,
+            "rest_framework.permissions": PermissionsModule(),
+            "rest_framework.permissions.SAFE_METHODS": SAFE_METHODS,
+        }
+
+    def on_module(self, module: Module) -> None:
+        if "urlpatterns" in module.scope.variables:
+            self._modules.append(module)
+
+    def on_call(self, call: Call) -> Value | None:
+        is_router = ROUTER_CLASS.fullmatch(library_name(call.callee, "rest_framework"))
+        return ViewSetRouter(self.ev, call) if is_router else None
+
+    def on_project_call(self, call: Call) -> Value | None:
+        # An override of `as_view` still makes a view of its class.
+        return Unknown(call.name, call=call) if call.name == "as_view" else None
+
+    def finish(self) -> None:
+        for module in self._modules:
+            with self.ev.guarded(Context(), module.file):
+                router = self._router_of(module)
+                roots = [
+                    self.python.imported(name, "", module) for name in self._settings.near("ROOT_URLCONF", module.file)
+                ]
+                router.is_app = module in roots
+
+    def _router_of(self, module: Module) -> Router:
+        if module not in self._routers:
+            router = self._routers[module] = Router(self.scan, DJANGO, Place(module.file.path, 1))
+            self._add(router, self.ev.find(module, "urlpatterns"))
+        return self._routers[module]
+
+    def _add(self, router: Router, patterns: Value | None) -> None:
+        for entry in flatten([patterns]):
+            call = entry.call if isinstance(entry, Unknown) else None
+            if isinstance(entry, ViewSetRouter):
+                for route in entry.routes(self._views):
+                    router.add(route)
+            elif call and call.callee.name in PATTERNS:
+                with self.ev.guarded(Context(), call.scope.module.file, call.place.line):
+                    self._add_pattern(router, call)
+            elif call and call.callee.name in PATTERN_WRAPPERS:
+                self._add(router, Items(call.arguments))
+
+    def _add_pattern(self, router: Router, call: Call) -> None:
+        path = call.argument(0, "route", "regex") or NO_PREFIX
+        path = path if call.callee.name == "path" else either(map(_from_regex, options(path)))
+        for view in options(call.argument(1, "view") or Unknown()):
+            included = (
+                view.call.argument(0, "arg")
+                if isinstance(view, Symbol) and view.call and view.name == "include"
+                else None
+            )
+            if included or isinstance(view, Items):
+                for inner in self._included(included or view, call):
+                    router.add(Mount(inner, path))
+            elif view.name != "urls":  # the admin site's, or another library's
+                for route in self._views.routes(path, view, call):
+                    router.add(route)
+
+    def _included(self, target: Value, call: Call) -> list[Router]:
+        if isinstance(target, Items) and len(target.held) in (2, 3) and string(target.items[1]) is not None:
+            target = target.items[0]  # the rest name the app and the namespace
+        found = []
+        for option in options(target):
+            named = self.python.imported(option, "", call.scope.module) if string(option) else option
+            module = self.python.module_of(named)
+            if module:
+                found.append(self._router_of(module))
+            elif isinstance(named, Unknown):
+                self.scan.project.skip(
+                    call.place.file, "routes that a library or the running app makes", call.place.line
+                )
+            else:
+                found.append(self._router_of_list(named, call))
+        return found
+
+    def _router_of_list(self, patterns: Value, call: Call) -> Router:
+        if patterns not in self._routers:
+            self._routers[patterns] = Router(self.scan, DJANGO, call.place)
+            self._add(self._routers[patterns], patterns)
+        return self._routers[patterns]
+
+
+def _from_regex(pattern: Value) -> Value:
+    if not isinstance(pattern, Const | Text):
+        return pattern
+    # What is unknown at the start is a configured base.
+    parts = [part for part in parts_of(pattern) if part != "^"]
+    while parts and not isinstance(parts[0], str):
+        del parts[0]
+    return Const(from_regex(spell(Text(tuple(parts)))))

@@ -1,0 +1,52 @@
+"""The input that REST framework's generic views take."""
+
+import re
+
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.text import strings
+from detectors.engine.values import Class, Function, Obj, Value, options
+from detectors.framework import Scan
+from detectors.model import Body, Endpoint, Parameter
+from detectors.routing.inputs import add_parameter
+from detectors.servers.django import library
+from detectors.servers.python.views import library_bases
+
+DEFERS_TO_GENERIC = re.compile(rb"super\(.*\)\.|self\.(create|update|partial_update)\(")
+
+
+def serializer_of(ev: Evaluator, view: Obj) -> Class | None:
+    chooser = ev.find(view, "get_serializer_class")
+    chosen = options(ev.call(chooser, [])) if isinstance(chooser, Function) else ()
+    return next((one for one in [*chosen, ev.find(view, "serializer_class")] if isinstance(one, Class)), None)
+
+
+def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, handler: Value | None) -> None:
+    assert view.cls is not None
+    is_generic = not isinstance(handler, Function) or DEFERS_TO_GENERIC.search(
+        handler.scope.module.file.source, *handler.definition.span
+    )
+    if not is_generic:
+        return
+    schema = scan.schemas.of(view.get("get_serializer"))
+    fields = scan.schemas.resolved(schema).get("properties")
+    bases = library_bases(view.cls)
+    if fields and library.BODIES.keys().isdisjoint(bases):
+        has_file = any(
+            field.get("format") == "binary" and name in scan.schemas.resolved(schema).get("required", ())
+            for name, field in fields.items()
+        )
+        endpoint.body = Body(
+            schema={"type": "object", "properties": fields} if endpoint.method == "PATCH" else schema,
+            media_type="multipart/form-data" if has_file else "application/json",
+        )
+    library.describe(endpoint, bases)
+    if action == "list" or (action == "get" and any(base.startswith("List") for base in bases)):
+        for name in _filters(scan.ev, view):
+            add_parameter(endpoint, Parameter(name=name, location="query", schema={"type": "string"}))
+
+
+def _filters(ev: Evaluator, view: Obj) -> list[str]:
+    declared = ev.find(view, "filterset_fields")
+    names = list(declared.fields) if isinstance(declared, Obj) else strings(declared)
+    names += [name for name in ("search", "ordering") if ev.find(view, f"{name}_fields")]
+    return [name for name in names if name != "__all__"]

@@ -1,0 +1,50 @@
+"""What the views of Django, REST framework and its common token libraries provide."""
+
+from detectors.model import Body, Endpoint
+from detectors.schemas.types import object_schema
+
+_VIEWS_BY_METHODS = {
+    "GET": "TemplateView ListView DetailView RedirectView ListAPIView RetrieveAPIView",
+    "POST": "CreateAPIView LogoutView ObtainAuthToken obtain_auth_token obtain_jwt_token refresh_jwt_token "
+    "TokenObtainPairView TokenRefreshView TokenVerifyView TokenBlacklistView TokenViewBase",
+    "GET POST": "FormView CreateView UpdateView LoginView PasswordChangeView PasswordResetView "
+    "PasswordResetConfirmView ListCreateAPIView",
+    "GET POST DELETE": "DeleteView",
+    "DELETE": "DestroyAPIView",
+    "PUT PATCH": "UpdateAPIView",
+    "GET PUT PATCH": "RetrieveUpdateAPIView",
+    "GET DELETE": "RetrieveDestroyAPIView",
+    "GET PUT PATCH DELETE": "RetrieveUpdateDestroyAPIView",
+}
+VIEWS = {name: methods.split() for methods, names in _VIEWS_BY_METHODS.items() for name in names.split()}
+
+ACTIONS = {
+    "ListModelMixin": ["list"],
+    "CreateModelMixin": ["create"],
+    "RetrieveModelMixin": ["retrieve"],
+    "UpdateModelMixin": ["update", "partial_update"],
+    "DestroyModelMixin": ["destroy"],
+    "ReadOnlyModelViewSet": ["list", "retrieve"],
+    "ModelViewSet": ["list", "create", "retrieve", "update", "partial_update", "destroy"],
+}
+
+LOGIN_FIELDS = ["username", "password"]
+BODIES = {
+    "LoginView": LOGIN_FIELDS,
+    "ObtainAuthToken": LOGIN_FIELDS,
+    "obtain_auth_token": LOGIN_FIELDS,
+    "obtain_jwt_token": LOGIN_FIELDS,
+    "TokenObtainPairView": LOGIN_FIELDS,
+    "TokenRefreshView": ["refresh"],
+    "TokenBlacklistView": ["refresh"],
+    "TokenVerifyView": ["token"],
+}
+
+
+def describe(endpoint: Endpoint, views: list[str]) -> None:
+    """Not as declared, since a project's own user model may rename the fields."""
+    name = next((view for view in views if view in BODIES), None)
+    if name and endpoint.method == "POST" and endpoint.body is None:
+        schema = object_schema({field: {"type": "string"} for field in BODIES[name]}, BODIES[name])
+        media_type = "application/x-www-form-urlencoded" if name == "LoginView" else "application/json"
+        endpoint.body = Body(schema=schema, media_type=media_type, declared=False)

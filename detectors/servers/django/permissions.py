@@ -1,0 +1,147 @@
+"""Turns REST framework's permission classes into tests of the request, which are then tried like any guard."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from detectors.engine import ir
+from detectors.engine.call import Place
+from detectors.engine.scope import Scope
+from detectors.engine.text import string
+from detectors.engine.values import (
+    Applied,
+    Class,
+    Const,
+    Either,
+    Function,
+    Items,
+    Model,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    flatten,
+    options,
+)
+from detectors.languages.python import snippets
+from detectors.model import Guard, SecurityScheme
+from detectors.routing.routers import Middleware
+from detectors.servers.django.settings import Settings
+from detectors.servers.python.framework import PythonFramework
+
+SAFE_METHODS = Items([Const("GET"), Const("HEAD"), Const("OPTIONS")])
+SIGNED_IN = "request.user.is_authenticated"
+SIGNED_IN_TO_WRITE = f"request.method in ('GET', 'HEAD', 'OPTIONS') or {SIGNED_IN}"
+LIBRARY_TESTS = {
+    "AllowAny": "True",
+    "BasePermission": "True",
+    "IsAuthenticated": SIGNED_IN,
+    "DjangoModelPermissions": SIGNED_IN,
+    "DjangoObjectPermissions": SIGNED_IN,
+    "IsAdminUser": "request.user.is_staff",
+    "IsAuthenticatedOrReadOnly": SIGNED_IN_TO_WRITE,
+    "DjangoModelPermissionsOrAnonReadOnly": SIGNED_IN_TO_WRITE,
+}
+SCHEMES = {
+    "TokenAuthentication": SecurityScheme(kind="bearer", name="Token"),
+    "JWTAuthentication": SecurityScheme(kind="bearer"),
+    "JSONWebTokenAuthentication": SecurityScheme(kind="bearer", name="JWT"),
+    "OAuth2Authentication": SecurityScheme(kind="bearer"),
+    "BasicAuthentication": SecurityScheme(kind="basic"),
+    "SessionAuthentication": SecurityScheme(kind="cookie", name="sessionid"),
+}
+# These views set their own, empty, permission classes.
+OPEN_VIEWS = ("Token", "ObtainAuthToken")
+
+
+class PermissionsModule(Model):
+    """Stands for `rest_framework.permissions`."""
+
+    live = False
+
+    def member(self, name: str) -> Value:
+        return SAFE_METHODS if name == "SAFE_METHODS" else Symbol.named(f"rest_framework.permissions.{name}")
+
+
+class Permissions:
+    def __init__(self, framework: PythonFramework, settings: Settings) -> None:
+        self._ev = framework.ev
+        self._python = framework.python
+        self._security = framework.scan.inventory.security
+        self._settings = settings
+
+    def of_view(self, chooser: Obj, view: Obj, place: Place) -> list[Middleware]:
+        assert view.cls is not None
+        method = self._ev.find(chooser, "get_permissions")
+        returned = options(self._ev.call(method, [])) if isinstance(method, Function) else [None]
+        classes = self._ev.find(chooser, "permission_classes")
+        if classes is None and any(base.name.startswith(OPEN_VIEWS) for base in view.cls.library_bases()):
+            return []
+        classes = classes or self._default(view.cls.scope)
+        chosen = [classes if one is None or one.name == "get_permissions" else one for one in returned]
+        if self._ev.find(view, "check_permissions") or None in chosen:
+            return []
+        known = tuple(one for one in chosen if one)
+        return self.middleware(known[0] if len(known) == 1 else Either(known), view.cls.scope, view, place)
+
+    def middleware(self, classes: Value | None, scope: Scope, view: Value, place: Place) -> list[Middleware]:
+        self._note_schemes(scope)
+        default = self._default(scope)
+        classes = classes or default
+        if classes is None:
+            return []
+        evidence = _spelled(classes)
+        if evidence in ("[]", "[AllowAny]"):
+            is_opt_out = classes is not default
+            return [Middleware(None, place, Guard(access="public", evidence=evidence))] if is_opt_out else []
+        variables: dict[str, Value] = {"view": view}
+        test = snippets.function(["request"], self._test(classes, scope, variables), scope, "", **variables)
+        return [Middleware(test, place, arguments=[Symbol.named("$0")], evidence=evidence)]
+
+    def _default(self, scope: Scope) -> Value | None:
+        return self._settings.of_rest_framework("DEFAULT_PERMISSION_CLASSES", scope.module.file)
+
+    def _note_schemes(self, scope: Scope) -> None:
+        for name in flatten([self._settings.of_rest_framework("DEFAULT_AUTHENTICATION_CLASSES", scope.module.file)]):
+            scheme = SCHEMES.get((string(name) or "").rpartition(".")[2])
+            if scheme and scheme not in self._security:
+                self._security.append(scheme)
+
+    def _test(self, permission: Value, scope: Scope, variables: dict[str, Value]) -> ir.Node:
+        if dotted := string(permission) if isinstance(permission, Const) else None:
+            permission = self._python.dotted(dotted, scope.module)
+        if isinstance(permission, Unknown) and permission.call and isinstance(permission.call.callee, Applied):
+            permission = permission.call.callee
+        operator, parts = _composition(permission)
+        if operator:
+            tests = [self._test(part, scope, variables) for part in parts]
+            return reduce(lambda left, right: ir.Binary(operator, left, right), tests) if tests else ir.Constant(True)
+        instance = Obj(cls=permission, open=True) if isinstance(permission, Class) else permission
+        if isinstance(instance, Obj) and instance.cls:
+            if method := self._ev.find(instance, "has_permission"):
+                name = f"permission{len(variables)}"
+                variables[name] = method
+                return snippets.expression(f"{name}(request, view)")
+            permission = next(iter(instance.cls.library_bases()), permission)
+        return snippets.expression(LIBRARY_TESTS[permission.name]) if permission.name in LIBRARY_TESTS else ir.Opaque()
+
+
+def _composition(permission: Value) -> tuple[str, list[Value]]:
+    """Where the code may choose between permissions, passing either is taken to be enough."""
+    if isinstance(permission, Items):
+        return "and", permission.items
+    if isinstance(permission, Either):
+        return "or", list(permission.options)
+    if isinstance(permission, Applied):
+        return ("or" if permission.name == "Union" else "and"), permission.arguments
+    return "", []
+
+
+def _spelled(permission: Value) -> str:
+    operator, parts = _composition(permission)
+    if isinstance(permission, Items):
+        return f"[{', '.join(map(_spelled, parts))}]"
+    if operator:
+        return f"({f' {operator} '.join(map(_spelled, parts))})"
+    named = permission.cls if isinstance(permission, Obj) and permission.cls else permission
+    return (string(named) or named.name).rpartition(".")[2]

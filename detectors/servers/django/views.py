@@ -1,0 +1,132 @@
+"""Turns a Django or REST framework view into routes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detectors.engine.call import Call, Place
+from detectors.engine.text import string
+from detectors.engine.values import Class, Const, Function, Obj, Value
+from detectors.model import Endpoint, Guard
+from detectors.routing.routers import Dialect, Middleware, Route
+from detectors.servers.django import library
+from detectors.servers.django.generics import describe_action, serializer_of
+from detectors.servers.django.permissions import Permissions
+from detectors.servers.django.settings import Settings
+from detectors.servers.python.framework import PythonFramework, methods_in
+from detectors.servers.python.views import (
+    class_behind,
+    library_bases,
+    summary_of,
+    unwrap_view,
+    verb_methods,
+    view_instance,
+)
+
+DJANGO = Dialect(
+    "Django",
+    inputs={
+        "$0.data": "body",
+        "$0.POST": "form",
+        "$0.FILES": "file",
+        "$0.GET": "query",
+        "$0.query_params": "query",
+        "$0.headers": "header",
+    },
+    trailing_slash=True,
+)
+METHOD_DECORATORS = {"require_GET": "GET", "require_safe": "GET", "require_POST": "POST"}
+LOGIN_MIXINS = {"LoginRequiredMixin", "PermissionRequiredMixin"}
+
+
+class Views:
+    def __init__(self, framework: PythonFramework, settings: Settings) -> None:
+        self._scan = framework.scan
+        self._ev = framework.ev
+        self._decorators = framework.decorators
+        self._permissions = Permissions(framework, settings)
+
+    def routes(self, path: Value, wrapped: Value, call: Call) -> list[Route]:
+        view, wrappers = unwrap_view(wrapped)
+        cls, place = class_behind(view), call.place_of(path)
+        if cls is None:
+            routes = [self._function_route(path, view, place)]
+        else:
+            made_by: Call = view.call  # type: ignore[union-attr]
+            routes = list(self._class_routes(path, cls, made_by, place))
+        for route in routes:
+            route.middleware[:0] = self._decorators.middleware(wrappers, call.place)
+        return routes
+
+    def _function_route(self, path: Value, view: Value | None, place: Place) -> Route:
+        if view and not isinstance(view, Function) and view.name in library.VIEWS:
+            return self._library_route(path, view.name, library.VIEWS[view.name][0], place)
+        decorators = self._decorators
+        middleware = decorators.on(view)
+        written = [value.name for value, _ in decorators.written_on(view)]
+        methods = [METHOD_DECORATORS[name] for name in written if name in METHOD_DECORATORS]
+        if listed := decorators.call_of(view, "require_http_methods", "api_view"):
+            methods = methods_in(listed.argument(0, "request_method_list", "http_method_names")) or ["GET"]
+        if "api_view" in written and isinstance(view, Function):
+            declared = decorators.call_of(view, "permission_classes")
+            classes = declared.argument(0) if declared else None
+            middleware[:0] = self._permissions.middleware(
+                classes, view.scope, Obj(open=True), declared.place if declared else place
+            )
+
+        def describe(endpoint: Endpoint) -> None:
+            endpoint.summary = summary_of(view)
+
+        return Route(methods or ["ANY"], path, place, view, middleware, describe)
+
+    def _library_route(self, path: Value, name: str, method: str, place: Place) -> Route:
+        return Route([method], path, place, describe=lambda endpoint: library.describe(endpoint, [name]))
+
+    def _class_routes(self, path: Value, cls: Value, made_by: Call, place: Place) -> Iterator[Route]:
+        if not isinstance(cls, Class):
+            for method in library.VIEWS.get(cls.name, ["GET"]):
+                yield self._library_route(path, cls.name, method, place)
+            return
+        mapping = made_by.argument(0, "actions")
+        if isinstance(mapping, Obj):
+            actions = {method.upper(): string(action) or "" for method, action in mapping.entries()}
+        else:
+            inherited = [method for base in library_bases(cls) for method in library.VIEWS.get(base, ())]
+            methods = [*inherited, *verb_methods(self._ev, view_instance(cls))]
+            actions = {method: method.lower() for method in methods} or {"ANY": "dispatch"}
+        yield from self.action_routes(path, cls, actions, made_by.keywords, place)
+
+    def action_routes(
+        self, path: Value, cls: Class, actions: dict[str, str], settings: dict[str, Value], place: Place
+    ) -> Iterator[Route]:
+        """`actions` names the method of the class for each HTTP method; `settings` override its attributes."""
+        allowed = methods_in(settings.get("http_method_names") or self._ev.find(cls, "http_method_names"))
+        for method, action in actions.items():
+            if not allowed or method in (*allowed, "ANY"):
+                yield self._action_route(path, cls, method, action, settings, place)
+
+    def _action_route(
+        self, path: Value, cls: Class, method: str, action: str, settings: dict[str, Value], place: Place
+    ) -> Route:
+        ev, decorators = self._ev, self._decorators
+        view = view_instance(cls, **{**settings, "action": Const(action)})
+        # Methods such as `get_permissions` choose by the request's method.
+        chooser = Obj(view.fields | {"request": Obj({"method": Const(method)}, open=True)}, cls, open=True)
+        handler, defined_at = ev.find(view, action), Place(cls.module.file.path, cls.definition.line)
+        middleware = [one for owner in reversed(cls.lineage()) for one in decorators.on(owner, action)]
+        middleware += decorators.on(ev.find(view, "dispatch")) if action != "dispatch" else []
+        if mixin := next((base for base in library_bases(cls) if base in LOGIN_MIXINS), None):
+            middleware.append(Middleware(None, defined_at, Guard(access="signed-in", evidence=mixin)))
+        if any(base.path.startswith("rest_framework") for base in cls.library_bases()):
+            middleware += self._permissions.of_view(chooser, view, defined_at)
+            if method in ("POST", "PUT", "PATCH") and (serializer := serializer_of(ev, chooser)):
+                view.fields["get_serializer"] = serializer
+        if isinstance(handler, Function):
+            defined_at = Place(handler.scope.module.file.path, handler.definition.line)
+
+        def describe(endpoint: Endpoint) -> None:
+            endpoint.handler = f"{cls.name}.{action}"
+            endpoint.summary = summary_of(handler)
+            describe_action(self._scan, endpoint, view, action, handler)
+
+        return Route([method], path, defined_at, handler, [*middleware, *decorators.on(handler)], describe)

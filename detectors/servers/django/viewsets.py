@@ -1,0 +1,110 @@
+"""REST framework's routers, which make routes from view sets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.text import string
+from detectors.engine.values import FALSE, TRUE, Class, Const, Function, Items, Model, Obj, Value
+from detectors.routing.paths import from_regex, join
+from detectors.routing.routers import Route
+from detectors.servers.django import library
+from detectors.servers.django.views import Views
+from detectors.servers.python.framework import methods_in
+from detectors.servers.python.views import library_bases
+
+LIST_ACTIONS = {"GET": "list", "POST": "create"}
+DETAIL_ACTIONS = {"GET": "retrieve", "PUT": "update", "PATCH": "partial_update", "DELETE": "destroy"}
+ACTION_DECORATORS = ("action", "detail_route", "list_route")
+
+
+class Registration(Model):
+    def __init__(self, call: Call) -> None:
+        self.call = call
+
+    @property
+    def prefix(self) -> str | None:
+        return string(self.call.argument(0, "prefix"))
+
+    @property
+    def viewset(self) -> Value | None:
+        return self.call.argument(1, "viewset")
+
+
+class ViewSetRouter(Model):
+    def __init__(self, ev: Evaluator, made_by: Call) -> None:
+        self._ev = ev
+        self._made_by = made_by
+        self._registry = Items([])
+        self._slash = "" if made_by.argument(None, "trailing_slash") in (FALSE, Const("")) else "/"
+
+    def member(self, name: str) -> Value | None:
+        return {"urls": Items([self]), "registry": self._registry}.get(name)
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "register":
+            self._registry.held.append(Registration(call))
+        return self.member("urls") if method == "get_urls" else None
+
+    def routes(self, views: Views) -> Iterator[Route]:
+        for entry in self._registrations():
+            viewset, place = entry.viewset, entry.call.place
+            if entry.prefix is None or not isinstance(viewset, Class):
+                self._ev.project.skip(place.file, "a view set that a library or the running app makes", place.line)
+                continue
+            listing = join(self._parent_path(), from_regex(entry.prefix))
+            detail = join(listing, f"{{{self._lookup(viewset)}}}")
+            inherited = {action for base in library_bases(viewset) for action in library.ACTIONS.get(base, ())}
+            for path, standard in ((listing, LIST_ACTIONS), (detail, DETAIL_ACTIONS)):
+                actions = {
+                    verb: name for verb, name in standard.items() if name in inherited or self._ev.find(viewset, name)
+                }
+                yield from views.action_routes(self._ended(path), viewset, actions, {}, place)
+            for action, actions in self._extra_actions(viewset):
+                is_detail = action.name == "detail_route" or action.argument(1, "detail") == TRUE
+                name = string(action.argument(2, "url_path")) or next(iter(actions.values()))
+                path = join(detail if is_detail else listing, from_regex(name))
+                yield from views.action_routes(self._ended(path), viewset, actions, action.keywords, place)
+
+    def _registrations(self) -> list[Registration]:
+        return [one for one in self._registry.items if isinstance(one, Registration) and not one.call.context.stale]
+
+    def _ended(self, path: str) -> Value:
+        return Const(path and path.removesuffix("/") + self._slash)
+
+    def _lookup(self, viewset: Value | None) -> str:
+        names = (string(self._ev.find(viewset, name)) for name in ("lookup_url_kwarg", "lookup_field") if viewset)
+        return next(filter(None, names), "pk")
+
+    def _parent_path(self) -> str:
+        """For a nested router, the path of one object of its parent."""
+        parent = self._made_by.argument(0, "parent_router")
+        parent = parent.base if isinstance(parent, Obj) else parent
+        prefix = string(self._made_by.argument(1, "parent_prefix"))
+        if not isinstance(parent, ViewSetRouter) or prefix is None:
+            return ""
+        viewset = next((one.viewset for one in parent._registrations() if one.prefix == prefix), None)
+        stem = string(self._made_by.argument(None, "lookup")) or "nested"
+        return join(join(parent._parent_path(), from_regex(prefix)), f"{{{stem}_{self._lookup(viewset)}}}")
+
+    def _extra_actions(self, viewset: Class) -> Iterator[tuple[Call, dict[str, str]]]:
+        """Each `@action`, with the name of the method that takes each of its HTTP methods."""
+        methods = self._ev.methods(viewset)
+        for method in methods:
+            nodes = [node for node in method.definition.annotations if ir.last_name(node) in ACTION_DECORATORS]
+            for annotation in self._ev.annotations(nodes, method.scope):
+                verbs = methods_in(annotation.call.argument(0, "methods")) or ["GET"]
+                yield annotation.call, dict.fromkeys(verbs, method.name) | _mapped_to(method, methods)
+
+
+def _mapped_to(action: Function, methods: list[Function]) -> dict[str, str]:
+    """The methods under `@action_name.mapping.delete` and its like."""
+    return {
+        ir.last_name(node).upper(): method.name
+        for method in methods
+        for node in method.definition.annotations
+        if ir.render(node).startswith(f"{action.name}.mapping.")
+    }

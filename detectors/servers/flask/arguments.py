@@ -1,0 +1,135 @@
+"""How Flask's extensions declare a view's input and output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from detectors.engine.call import Call
+from detectors.engine.text import plain, string, strings
+from detectors.engine.values import TRUE, Model, Obj, Symbol, Unknown, Value, flatten
+from detectors.framework import Scan
+from detectors.model import Endpoint, JsonSchema
+from detectors.routing.handlers import Trace
+from detectors.routing.inputs import declare
+from detectors.routing.routers import Part
+from detectors.schemas.marshmallow import schema_of_fields
+from detectors.schemas.types import enumeration, object_schema
+from detectors.servers.python.views import summary_of
+
+NOTES = {"arguments", "input", "expect", "response", "output"}
+LOCATIONS: dict[str, Part] = {
+    "json": "body",
+    "form": "form",
+    "files": "file",
+    "args": "query",
+    "query": "query",
+    "querystring": "query",
+    "headers": "header",
+    "path": "path",
+}
+
+
+@dataclass(eq=False)
+class Note(Model):
+    """A decorator such as `@blueprint.arguments(schema)`."""
+
+    call: Call
+    live = False
+
+
+@dataclass(eq=False)
+class RestModel(Model):
+    """What `api.model(name, fields)` returns."""
+
+    call: Call
+    live = False
+
+    def schema(self, scan: Scan) -> JsonSchema:
+        return schema_of_fields(scan.schemas, self._fields())
+
+    def _fields(self) -> dict[str, Value]:
+        fields: dict[str, Value] = {}
+        for part in self.call.arguments[1:]:
+            fields |= (
+                part._fields() if isinstance(part, RestModel) else dict(part.entries()) if isinstance(part, Obj) else {}
+            )
+        return fields
+
+
+class RequestParser(Model):
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._arguments: dict[str, Call] = {}
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        name, watcher = string(call.argument(0, "name")), call.context.watcher
+        if method == "add_argument" and name:
+            self._arguments[name] = call
+            return self
+        if method == "copy":
+            copy = RequestParser(self._scan)
+            copy._arguments = dict(self._arguments)
+            return copy
+        if method == "parse_args" and isinstance(watcher, Trace):
+            watcher.facts.schemas |= self.parts()
+        return None
+
+    def parts(self) -> dict[Part, JsonSchema]:
+        parts: dict[Part, JsonSchema] = {}
+        for name, call in self._arguments.items():
+            part = LOCATIONS.get(next(iter(strings(call.argument(None, "location"))), ""), "any")
+            schema = parts.setdefault(part, object_schema({}, []))
+            schema["properties"][name] = self._schema(call, part)
+            if call.argument(None, "required") == TRUE:
+                schema.setdefault("required", []).append(name)
+        return parts
+
+    def _schema(self, call: Call, part: Part) -> JsonSchema:
+        if part == "file":
+            return {"type": "string", "format": "binary"}
+        choices, kind = plain(call.argument(None, "choices")), call.argument(None, "type")
+        schema = enumeration(choices) if choices else self._scan.schemas.of(kind) if kind else {"type": "string"}
+        return {"type": "array", "items": schema} if string(call.argument(None, "action")) == "append" else schema
+
+
+def describe_view(scan: Scan, handler: Value | None, decorators: list[Value]) -> Callable[[Endpoint], None]:
+    def describe(endpoint: Endpoint) -> None:
+        endpoint.summary = summary_of(handler)
+        for decorator in decorators:
+            call = decorator.call if isinstance(decorator, Note | Symbol) else None
+            if call and call.name in ("arguments", "input", "expect", "use_args", "use_kwargs", "body"):
+                _declare_input(scan, endpoint, call)
+            elif call and isinstance(decorator, Note):
+                _declare_response(scan, endpoint, call)
+
+    return describe
+
+
+def _declare_input(scan: Scan, endpoint: Endpoint, call: Call) -> None:
+    part = LOCATIONS.get(string(call.argument(None, "location")) or "", "any")
+    for declaration in flatten(call.arguments):
+        if isinstance(declaration, RequestParser):
+            parts = declaration.parts()
+        elif isinstance(declaration, RestModel):
+            parts = {part: declaration.schema(scan)}
+        elif isinstance(declaration, Obj) and not declaration.cls:
+            parts = {part: schema_of_fields(scan.schemas, dict(declaration.entries()))}
+        else:
+            parts = {part: scan.schemas.declared_by(declaration) or {}}
+        for where, schema in parts.items():
+            if schema:
+                declare(scan.schemas, endpoint, where, schema)
+    # RESTX only documents a model unless it is told to validate.
+    if endpoint.body and call.name == "expect" and call.argument(None, "validate") != TRUE:
+        endpoint.body.declared = False
+
+
+def _declare_response(scan: Scan, endpoint: Endpoint, call: Call) -> None:
+    """marshmallow neither requires nor checks what it dumps, so only the fields' names are promised."""
+    status = call.argument(0 if call.name == "response" else 1, "status_code")
+    schema = scan.schemas.declared_by(call.argument(1 if call.name == "response" else 0, "schema") or Unknown())
+    if schema:
+        fields = scan.schemas.resolved(schema.get("items", schema)).get("properties", {})
+        item = object_schema({name: {} for name, field in fields.items() if not field.get("writeOnly")}, [])
+        endpoint.responses[str(plain(status) or 200)] = {"type": "array", "items": item} if "items" in schema else item

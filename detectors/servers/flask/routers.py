@@ -1,0 +1,184 @@
+"""Flask's applications and blueprints, and the extensions' APIs and namespaces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from detectors.engine.call import Call, Place
+from detectors.engine.text import is_text, string
+from detectors.engine.values import Class, Items, Model, Obj, Unknown, Value, flatten
+from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
+from detectors.servers.flask.arguments import NOTES, Note, RequestParser, RestModel, describe_view
+from detectors.servers.python.framework import methods_in, routers_in
+from detectors.servers.python.views import class_behind, run_class_body, unwrap_view, verb_methods
+
+if TYPE_CHECKING:
+    from detectors.servers.flask import Flask
+
+FLASK = Dialect(
+    "Flask",
+    inputs={
+        "flask.request.json": "body",
+        "flask.request.get_json": "body",
+        "flask.request.form": "form",
+        "flask.request.files": "file",
+        "flask.request.args": "query",
+        "flask.request.values": "any",
+        "flask.request.headers": "header",
+    },
+    trailing_slash=True,
+)
+HOOK = Dialect("Flask hook")
+
+
+class Config(Model):
+    """`app.config`, for the prefixes that it may hold."""
+
+    live = False
+
+    def __init__(self, framework: Flask) -> None:
+        self._framework = framework
+        self._own = Obj()
+        self._sources: list[Value] = [self._own]
+
+    def member(self, name: str) -> Value | None:
+        sources = self._sources if name.isupper() else []
+        return next(filter(is_text, (self._framework.ev.find(source, name) for source in sources)), None)
+
+    def assign(self, name: str, value: Value) -> None:
+        self._own.fields[name] = value
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        first = call.argument(0)
+        if method == "get":
+            default = call.argument(1)
+            return self.member(string(first) or "") or (default if is_text(default) else None)
+        if method in ("from_object", "from_mapping", "update"):
+            dotted = string(first)
+            source = self._framework.python.dotted(dotted, call.scope.module) if dotted else first
+            self._sources[1:1] = [Obj(call.held_keywords), *flatten([source])]
+        return None
+
+
+class Blueprint(Router):
+    """A blueprint or an application."""
+
+    def __init__(self, framework: Flask, place: Place, prefix: Value | None = None) -> None:
+        super().__init__(framework.scan, FLASK, place, prefix)
+        self.framework = framework
+        self._config = Config(framework)
+
+    def member(self, name: str) -> Value | None:
+        return {"config": self._config, "url_prefix": self.prefix, "app": self}.get(name)
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        framework = self.framework
+        if method == "route" or method.upper() in HTTP_METHODS:
+            methods = methods_in(call.argument(None, "methods")) if method == "route" else [method.upper()]
+            return framework.decorator(call, lambda view: self.add_view(call, self.paths_in(call), view, methods))
+        if method in NOTES:
+            return Note(call)
+        if method in ("before_request", "before_app_request"):
+            framework.defer(call, lambda: self._add_hook(call))
+            return call.argument(0)
+        if declare := self.declarations().get(method):
+            framework.defer(call, lambda: declare(call))
+        return None
+
+    def declarations(self) -> dict[str, Callable[[Call], None]]:
+        return {"add_url_rule": self._add_url_rule, "register_blueprint": self._register}
+
+    def paths_in(self, call: Call) -> Value:
+        return call.argument(0, "rule") or Unknown()
+
+    def _add_url_rule(self, call: Call) -> None:
+        if view := call.argument(2, "view_func"):
+            self.add_view(call, self.paths_in(call), view, methods_in(call.argument(None, "methods")))
+
+    def _register(self, call: Call) -> None:
+        self.mount(call, call.argument(0, "blueprint"), call.argument(None, "url_prefix"))
+
+    def mount(self, call: Call, child: Value | None, prefix: Value | None) -> None:
+        routers = routers_in(child)
+        if not routers:
+            self.scan.project.skip(call.place.file, "a router that a library or the running app makes", call.place.line)
+        for router in routers:
+            self.add(Mount(router, prefix or NO_PREFIX, replaces_prefix=prefix is not None))
+
+    def _add_hook(self, call: Call) -> None:
+        hook = call.argument(0)
+        self.add(Use([*self.framework.decorators.on(hook), Middleware(hook, call.place, dialect=HOOK)]))
+
+    def add_view(self, call: Call, path: Value, wrapped: Value | None, methods: list[str]) -> None:
+        decorators = self.framework.decorators
+        view, wrappers = unwrap_view(wrapped)
+        outer = decorators.middleware(wrappers, call.place)
+        cls = class_behind(view) or view
+        if isinstance(cls, Class):
+            handlers = self._handlers(cls, methods)
+        else:
+            handlers = dict.fromkeys(methods or ["GET"], view)
+        for method, handler in handlers.items():
+            shared = self._class_middleware(cls, method) if isinstance(cls, Class) else []
+            written = [value for one in dict.fromkeys([handler, cls]) for value, _ in decorators.written_on(one)]
+            describe = describe_view(self.scan, handler, written)
+            middleware = [*outer, *shared, *decorators.on(handler)]
+            self.add(Route([method], path, call.place_of(path), handler, middleware, describe))
+
+    def _handlers(self, cls: Class, methods: list[str]) -> dict[str, Value | None]:
+        ev = self.scan.ev
+        run_class_body(ev, cls)
+        instance = ev.trials.instance_of(cls)
+        verbs = verb_methods(ev, instance)
+        if verbs:
+            return {method: handler for method, handler in verbs.items() if not methods or method in methods}
+        allowed = methods or methods_in(ev.find(cls, "methods")) or ["GET"]
+        return dict.fromkeys(allowed, ev.find(instance, "dispatch_request"))
+
+    def _class_middleware(self, cls: Class, method: str) -> list[Middleware]:
+        ev = self.scan.ev
+        listed = [ev.find(cls, "decorators"), ev.find(cls, "method_decorators")]
+        listed = [one.get(method.lower()) if isinstance(one, Obj) else one for one in listed]
+        return self.framework.decorators.middleware(listed, Place(cls.module.file.path, cls.definition.line))
+
+
+class Api(Blueprint):
+    """An extension's `Api` or `Namespace`, whose views are resource classes."""
+
+    def __init__(self, framework: Flask, made_by: Call, prefix: Value | None) -> None:
+        super().__init__(framework, made_by.place, prefix)
+        if decorators := made_by.argument(None, "decorators"):
+            framework.defer(made_by, lambda: self.add(Use(framework.decorators.middleware([decorators], self.place))))
+
+    def member(self, name: str) -> Value | None:
+        return None
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "namespace":
+            namespace = self.framework.namespace(call)
+            self.add(Mount(namespace))
+            return namespace
+        if method == "resource":
+            return super().invoke("route", call)
+        if method == "parser":
+            return RequestParser(self.scan)
+        return RestModel(call) if method in ("model", "inherit", "clone") else super().invoke(method, call)
+
+    def declarations(self) -> dict[str, Callable[[Call], None]]:
+        own = {"init_app": self.attach, "add_resource": self._add_resource, "add_namespace": self._add_namespace}
+        return super().declarations() | own
+
+    def paths_in(self, call: Call) -> Value:
+        return Items(call.arguments)
+
+    def attach(self, call: Call) -> None:
+        for parent in routers_in(call.argument(0, "app")):
+            parent.add(Mount(self))
+
+    def _add_resource(self, call: Call) -> None:
+        methods = methods_in(call.argument(None, "methods"))
+        self.add_view(call, Items(call.arguments[1:]), call.argument(0), methods)
+
+    def _add_namespace(self, call: Call) -> None:
+        self.mount(call, call.argument(0, "ns"), call.argument(1, "path"))
