@@ -31,11 +31,11 @@ def resolve_arguments(project: Path, given: Mapping[str, Any], used: Collection[
         stored.pop("headers", None)
     if "bearerToken" in given or "headers" in given:
         stored.pop("roles", None)
-    stored = {key: _expand(value, f"{CONFIG_FILE}, {key}") for key, value in stored.items()}
+    stored = {key: expand(value, f"{CONFIG_FILE}, {key}") for key, value in stored.items()}
     config = read_record(stored, Config, CONFIG_FILE)
     if config.ca_bundle:
         stored["caBundle"] = str(within(project, config.ca_bundle))
-    called = {key: _expand(value, key) if key in CREDENTIAL_KEYS else value for key, value in given.items()}
+    called = {key: expand(value, key) if key in CREDENTIAL_KEYS else value for key, value in given.items()}
     return read_record(stored | called, Arguments, "The call")
 
 
@@ -53,7 +53,7 @@ def _read_config(project: Path) -> dict[str, Any]:
     return config
 
 
-def _expand(value: Any, source: str) -> Any:
+def expand(value: Any, source: str) -> Any:
     def look_up(match: re.Match[str]) -> str:
         escaped, name = match.groups()
         if escaped:
@@ -70,7 +70,7 @@ def _expand(value: Any, source: str) -> Any:
         case str():
             return VARIABLE.sub(look_up, value)
         case list():
-            return [_expand(item, source) for item in value]
+            return [expand(item, source) for item in value]
         case dict():
-            return {key: _expand(item, source) for key, item in value.items()}
+            return {key: expand(item, source) for key, item in value.items()}
     return value

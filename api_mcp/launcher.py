@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -71,7 +71,7 @@ def started_process(
         try:
             yield process
         finally:
-            _stop_with_children(process)
+            stop_with_children(process.pid, reap=process.poll)
 
 
 def _answers(client: httpx.Client, url: str) -> bool:
@@ -87,27 +87,32 @@ def _answers(client: httpx.Client, url: str) -> bool:
         return False
 
 
-def _not_ready(process: subprocess.Popen[bytes], url: str, seconds: float, output: IO[bytes]) -> TargetError:
+def last_words(output: IO[bytes]) -> str:
     output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_SHOWN))
-    last_words = output.read().decode(errors="replace").strip()
+    return output.read().decode(errors="replace").strip()
+
+
+def _not_ready(process: subprocess.Popen[bytes], url: str, seconds: float, output: IO[bytes]) -> TargetError:
+    said = last_words(output)
     if process.returncode is None:
         cause = f"The app did not answer at {url} within {seconds:g} s."
     else:
         cause = f"The app exited with status {process.returncode} before it answered at {url}."
     remedy = "Check the ready URL, and that the command keeps the app in the foreground."
-    return TargetError(cause, f"{remedy} Its output ended:\n{last_words}" if last_words else remedy)
+    return TargetError(cause, f"{remedy} Its output ended:\n{said}" if said else remedy)
 
 
-def _stop_with_children(process: subprocess.Popen[bytes]) -> None:
+def stop_with_children(pid: int, reap: Callable[[], object] = lambda: None) -> None:
+    """For a process that was started in a session of its own."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
         return
     # A shell exits at once; the app under it gets the time to shut down. Signal 0 only asks who is left.
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGTERM)
+        os.killpg(pid, signal.SIGTERM)
         deadline = time.monotonic() + STOP_SECONDS
         while time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
-            process.poll()
-            os.killpg(process.pid, 0)
-        os.killpg(process.pid, signal.SIGKILL)
+            reap()
+            os.killpg(pid, 0)
+        os.killpg(pid, signal.SIGKILL)

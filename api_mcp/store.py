@@ -31,21 +31,27 @@ def new_run_id() -> str:
 
 
 class Store:
-    def __init__(self, project: Path, out: Path | None) -> None:
+    def __init__(self, project: Path, out: Path | None, section: str = "") -> None:
         self._project = project
         self._out = out
+        self._section = "" if out else section
 
     @property
     def folder(self) -> Path:
+        """For results and reports. All sections share the records of runs."""
+        return within(self._root, self._section)
+
+    @property
+    def _root(self) -> Path:
         return self._out or within(self._project, DEFAULT_FOLDER)
 
     def prepare(self) -> Path:
         """Makes the folder and hides it from git, unless it is one that the user already keeps files in."""
-        folder = self.folder
+        folder = self._root
         is_ours = self._out is None or not folder.is_dir() or not any(folder.iterdir())
         if is_ours and not (folder / ".gitignore").exists():
             replace_file(folder / ".gitignore", b"*\n")
-        return folder
+        return self.folder
 
     def save(self, name: str, record: object) -> Path:
         return replace_file(self.prepare() / name, encode_file(record))
@@ -60,7 +66,7 @@ class Store:
         return self._read_run(path) if path.exists() else None
 
     def run_folder(self, run_id: str) -> Path:
-        return within(self.folder, Path("runs", run_id))
+        return within(self._root, Path("runs", run_id))
 
     def save_run(self, run: Run, *, as_results: bool) -> Path:
         content = encode_file(run)
@@ -72,7 +78,7 @@ class Store:
 
     def run_ids(self) -> list[str]:
         """Newest first."""
-        records = within(self.folder, "runs").glob(f"*/{RESULTS_FILE}")
+        records = within(self._root, "runs").glob(f"*/{RESULTS_FILE}")
         return sorted((path.parent.name for path in records if RUN_ID.fullmatch(path.parent.name)), reverse=True)
 
     def load_run(self, run_id: str = "") -> Run:

@@ -6,6 +6,9 @@ from api_mcp.config import CALL_ONLY_KEYS, CONFIG_KEYS
 
 LOGIN_KEYS = ("baseUrl", "roles", "login", "gatewayHeaders", "spec", "timeoutMs", "caBundle")
 RUN_KEYS = (*CONFIG_KEYS, *CALL_ONLY_KEYS, "cases", "dryRun")
+MCP_CONNECTION_KEYS = ("url", "headers", "timeoutMs", "connectTimeoutMs", "caBundle")
+MCP_CASE_KEYS = ("sampleValues", "cases", "include", "exclude", "maxRequestsPerSecond", *CALL_ONLY_KEYS)
+VERDICT_KEYS = ("formats", "accepted", "failOn", "minReached")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Tool:
     """Its arguments, besides `projectPath`."""
     writes_files: bool = True
     sends_requests: bool = False
+    config_keys: tuple[str, ...] | None = None
+    """The keys that it takes from the config, if not all of its own."""
+    section: str = ""
+    """A folder inside `.api-mcp/` for its reports."""
 
 
 TOOLS = {
@@ -88,6 +95,19 @@ TOOLS = {
             LOGIN_KEYS,
             writes_files=False,
             sends_requests=True,
+        ),
+        Tool(
+            "audit_mcp_server",
+            "mcp",
+            "Audit a running MCP server at a URL that the user gave. Calls each tool with valid, boundary and invalid "
+            "arguments, and reports crashes, hangs, internal errors, invalid input accepted, wrong output and schemas "
+            "that hosts reject. Calls only tools marked read-only unless includeWrites is set. A case has the method "
+            "TOOL, the tool's name as path and its arguments as body. Scope sampleValues with a key 'TOOL name'.",
+            (*MCP_CONNECTION_KEYS, *MCP_CASE_KEYS, *VERDICT_KEYS),
+            sends_requests=True,
+            # The rest of the config, with its credentials, is meant for the HTTP API.
+            config_keys=("accepted",),
+            section="mcp",
         ),
         Tool(
             "get_run",

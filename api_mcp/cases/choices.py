@@ -55,7 +55,7 @@ def path_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
         if name != names[-1]:  # a parent's own routes get the rest
             yield from (_boundary(target, probe) for probe in extremes if probe.kind == "huge-integer")
             continue
-        if (unused := _unused_identifier(schema, name, values, as_text=True)) is not None:
+        if (unused := unused_identifier(schema, name, values, as_text=True)) is not None:
             reason = f"An unknown {name} should be answered with 404."
             yield Change("edge-case", "missing-resource", reason, target, unused)
         invalid = [probe for probe in invalid_values(schema, values, as_text=True) if fits_path(probe.value)]
@@ -80,7 +80,7 @@ def query_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
         parameter.name: invalid_values(parameter.schema, values, as_text=True)
         for parameter in parameters[:_FIELDS_CONSIDERED]
     }
-    for name, probe in _spread(invalid, _INVALID_PARAMETERS):
+    for name, probe in spread(invalid, _INVALID_PARAMETERS):
         yield _invalid("malformed-parameter", f"query.{name}", probe)
 
     # Allowed values do not hide each other behind a refusal, so one request can carry several.
@@ -125,7 +125,7 @@ def body_changes(endpoint: Endpoint, body: Body, values: Values) -> Iterator[Cha
         for name in [name for name in fields if name in required][:_MISSING_FIELDS]:
             yield Change("negative", "missing-field", f"A body without {name} should be refused.", f"body.{name}")
         invalid = {name: invalid_values(schema, values, as_text=not is_json) for name, schema in fields.items()}
-        for name, probe in _spread(invalid, _INVALID_FIELDS):
+        for name, probe in spread(invalid, _INVALID_FIELDS):
             yield _invalid("invalid-field", f"body.{name}", probe)
 
     extremes = {}
@@ -133,9 +133,9 @@ def body_changes(endpoint: Endpoint, body: Body, values: Values) -> Iterator[Cha
         extremes[name] = boundary_values(schema, name, values, as_text=not is_json)
         if not body.declared and schema:  # its type is only a guess, which the handler may not check
             extremes[name] += invalid_values(schema, values, as_text=not is_json)
-        if _is_identifier(name) and (unused := _unused_identifier(schema, name, values, as_text=not is_json)):
+        if _is_identifier(name) and (unused := unused_identifier(schema, name, values, as_text=not is_json)):
             extremes[name].insert(0, Probe("dangling", unused, "the ID of something that does not exist"))
-    for name, probe in _spread(extremes, _BODY_BOUNDARIES):
+    for name, probe in spread(extremes, _BODY_BOUNDARIES):
         yield _boundary(f"body.{name}", probe)
 
 
@@ -151,7 +151,7 @@ def _is_identifier(name: str) -> bool:
     return meaning(name) in ("identifier", "uuid")
 
 
-def _unused_identifier(schema: JsonSchema, name: str, values: Values, *, as_text: bool) -> Any:
+def unused_identifier(schema: JsonSchema, name: str, values: Values, *, as_text: bool) -> Any:
     flat = resolve(schema, values.definitions)
     if options_of(flat):
         return None
@@ -161,7 +161,7 @@ def _unused_identifier(schema: JsonSchema, name: str, values: Values, *, as_text
     return next((value for value in candidates if is_allowed(schema, value, values, as_text=as_text)), None)
 
 
-def _spread(probes: dict[str, list[Probe]], limit: int) -> list[tuple[str, Probe]]:
+def spread(probes: dict[str, list[Probe]], limit: int) -> list[tuple[str, Probe]]:
     """Each kind of probe once before any twice, and likewise each field."""
     waiting = [(rank, name, probe) for name, listed in probes.items() for rank, probe in enumerate(listed)]
     kinds: Counter[str] = Counter()

@@ -72,4 +72,24 @@ KINDS = {
         "API8:2023 Security Misconfiguration",
         "Allow credentials only for a fixed list of origins, instead of repeating the request's Origin.",
     ),
+    "server-crash": Kind(
+        "high",
+        "CWE-248 Uncaught Exception",
+        "Catch the failure inside the tool, and answer with an error instead of ending the process.",
+    ),
+    "hang": Kind(
+        "medium",
+        "CWE-400 Uncontrolled Resource Consumption",
+        "Give the work a deadline, and report progress while it runs. If it is only slow, raise timeoutMs.",
+    ),
+    "stdout-noise": Kind(
+        "medium",
+        "CWE-684 Incorrect Provision of Specified Functionality",
+        "Log to stderr. On stdio, stdout carries the protocol.",
+    ),
+    "host-schema": Kind(
+        "medium",
+        "CWE-684 Incorrect Provision of Specified Functionality",
+        "List the tool with an object schema that has its references inlined, one type a property and typed items.",
+    ),
 }

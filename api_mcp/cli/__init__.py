@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from api_mcp import __version__
-from api_mcp.cli import commands, setup
+from api_mcp.cli import commands, mcp, setup
 from api_mcp.cli.common import examples
 from api_mcp.cli.output import print_error, print_json
 from api_mcp.errors import AuditError
@@ -39,7 +39,7 @@ def cli(context: click.Context) -> None:
         context.invoke(setup.serve)
 
 
-for command in (*commands.COMMANDS, *setup.COMMANDS):
+for command in (*commands.COMMANDS, mcp.mcp, *setup.COMMANDS):
     cli.add_command(command)
 
 

@@ -13,7 +13,7 @@ from api_mcp.model.schemas import record_schema
 from detectors.model import JsonSchema
 
 SINGULAR = {"roles": "--role", "headers": "--header", "gatewayHeaders": "--gateway-header"}
-METAVARS = {"roles": "ROLE=USER:PASSWORD", "formats": "LIST", "cases": "JSON", "baseUrl": "URL"}
+METAVARS = {"roles": "ROLE=USER:PASSWORD", "formats": "LIST", "cases": "JSON", "baseUrl": "URL", "url": "URL"}
 MCP_ONLY = ("offset",)
 
 

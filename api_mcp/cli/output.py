@@ -7,9 +7,19 @@ from collections.abc import Iterator
 import click
 import msgspec
 
-from api_mcp.model.results import BaseUrlResult, LoginResult, PlanResult, RunResult, ScanResult, SpecsResult, ToolResult
+from api_mcp.model.results import (
+    BaseUrlResult,
+    LoginResult,
+    McpCallResult,
+    McpListResult,
+    PlanResult,
+    RunResult,
+    ScanResult,
+    SpecsResult,
+    ToolResult,
+)
 from api_mcp.model.run import Finding, LoginReport
-from api_mcp.reports.text import place, printable
+from api_mcp.reports.text import one_line, place, printable
 
 SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "cyan"}
 REASONS_SHOWN = 5
@@ -42,6 +52,10 @@ def _details(result: ToolResult) -> Iterator[str]:
             yield from _scan(result)
         case RunResult():
             yield from _run(result)
+        case McpListResult():
+            yield from _listing(result)
+        case McpCallResult():
+            yield _text(result.text or msgspec.json.format(msgspec.json.encode(result.result)).decode())
         case LoginResult():
             yield from map(_login, result.logins)
         case BaseUrlResult():
@@ -60,6 +74,14 @@ def _scan(result: ScanResult) -> Iterator[str]:
         yield f"{_text(row)} {_text(f'{endpoint.file}:{endpoint.line}', dim=True)}"
     for unread in result.unread:
         yield _text(f"Not read: {place(unread.file, unread.line)}: {unread.reason}", "yellow")
+
+
+def _listing(result: McpListResult) -> Iterator[str]:
+    groups = {"tool": result.tools, "resource": result.resources + result.resource_templates, "prompt": result.prompts}
+    for kind, items in groups.items():
+        for item in items:
+            name = item.get("uri") or item.get("uriTemplate") or item.get("name")
+            yield f"{kind:10}{_text(f'{name!s:32}', bold=True)} {one_line(str(item.get('description') or ''), 70)}"
 
 
 def _run(result: RunResult) -> Iterator[str]:

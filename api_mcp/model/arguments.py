@@ -20,3 +20,5 @@ class Arguments(Settings, kw_only=True):
     run_id: Annotated[str, Meta(description="Which run. Default: the latest.")] = ""
     cancel: Annotated[bool, Meta(description="Stop the run. What it created is still removed.")] = False
     offset: Annotated[int, Meta(ge=0, description="Skip this many items of each long list.")] = 0
+    url: Annotated[str, Meta(description="The MCP server's URL, for Streamable HTTP or SSE.")] = ""
+    connect_timeout_ms: Annotated[int, Meta(gt=0, description="Deadline for the MCP server's first answer.")] = 30000

@@ -1,9 +1,11 @@
 """What a tool answers. The CLI prints a result whole; the MCP server shortens it."""
 
+from typing import Any
+
 from msgspec import field
 
 from api_mcp.model.plan import Case
-from api_mcp.model.run import Coverage, Finding, Leftover, LoginReport, RunStatus
+from api_mcp.model.run import Coverage, Finding, Health, Leftover, LoginReport, RunStatus
 from detectors.model import BaseUrlCandidate, Endpoint, Record, ThirdPartyCall, Unread
 
 
@@ -38,6 +40,22 @@ class LoginResult(ToolResult, kw_only=True):
     logins: list[LoginReport] = []
 
 
+class McpListResult(ToolResult, kw_only=True):
+    """Each item is as the server listed it."""
+
+    tools: list[dict[str, Any]] = []
+    resources: list[dict[str, Any]] = []
+    resource_templates: list[dict[str, Any]] = []
+    prompts: list[dict[str, Any]] = []
+
+
+class McpCallResult(ToolResult, kw_only=True):
+    is_error: bool = False
+    text: str = ""
+    result: dict[str, Any] = {}
+    """The result or the JSON-RPC error, as the server sent it."""
+
+
 class RunResult(ToolResult, kw_only=True):
     run_id: str = ""
     status: RunStatus = "failed"
@@ -50,3 +68,4 @@ class RunResult(ToolResult, kw_only=True):
     coverage: Coverage = field(default_factory=Coverage)
     leftovers: list[Leftover] = []
     logins: list[LoginReport] = []
+    health: Health | None = None

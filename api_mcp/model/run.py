@@ -1,6 +1,6 @@
 """The record of one run. It is redacted before it is saved, and every report is drawn from it alone."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import field
 
@@ -12,6 +12,8 @@ ANONYMOUS = "anonymous"
 
 Outcome = Literal["passed", "failed", "not-tested"]
 RunStatus = Literal["running", "done", "failed", "cancelled"]
+CallStatus = Literal["result", "refused", "error"]
+"""What a call of an MCP tool has in place of an HTTP status."""
 
 
 class Exchange(Record, kw_only=True):
@@ -22,7 +24,7 @@ class Exchange(Record, kw_only=True):
     url: str
     request_headers: dict[str, str] = {}
     request_body: str = ""
-    status: int | None = None
+    status: int | CallStatus | None = None
     """None when no answer came; `error` says why."""
     response_headers: dict[str, str] = {}
     response_body: str = ""
@@ -128,6 +130,20 @@ class Leftover(Record, kw_only=True):
     reason: str = ""
 
 
+class Health(Record, kw_only=True):
+    """How an MCP server fared."""
+
+    server: str = ""
+    """Its name and version."""
+    transport: str = ""
+    protocol: str = ""
+    start_ms: int = 0
+    restarts: int = 0
+    median_ms: float = 0
+    p95_ms: float = 0
+    slowest_ms: float = 0
+
+
 class Run(Record, kw_only=True):
     id: str
     tool: str = ""
@@ -156,6 +172,10 @@ class Run(Record, kw_only=True):
     problems: list[str] = []
     """Why the whole job could not be done, each with its remedy. Any of these means exit status 2."""
     notes: list[str] = []
+    health: Health | None = None
+    """Only of an MCP server."""
+    setup: dict[str, Any] = {}
+    """What a test needs to reach the same target, with a `${VARIABLE}` for each credential."""
 
     @property
     def failing_findings(self) -> list[Finding]:

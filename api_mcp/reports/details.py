@@ -2,13 +2,18 @@
 
 from http import HTTPStatus
 
-from api_mcp.model.run import Exchange, Finding
+from api_mcp.model.run import CallStatus, Exchange, Finding
 from api_mcp.reports.palette import OUTCOMES, Label, Tone
 from api_mcp.reports.text import CUT_MARK, excerpt, place
 from api_mcp.reports.view import Gap, RunView
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _STATUS_TONES: dict[int, Tone] = {2: "good", 3: "info", 4: "plain", 5: "bad"}
+_CALL_STATUSES = {
+    "result": Label("Result", "good"),
+    "refused": Label("Refused"),
+    "error": Label("Internal error", "bad"),
+}
 
 GUIDE = {
     OUTCOMES["passed"]: "The API answered as it should. For a bad or forbidden request, that means refusing it.",
@@ -71,7 +76,9 @@ def gap_endpoints(gap: Gap, limit: int) -> list[str]:
     return [*names, f"and {rest:,} more"] if rest > 0 else names
 
 
-def status_label(status: int | None) -> Label:
+def status_label(status: int | CallStatus | None) -> Label:
+    if isinstance(status, str):
+        return _CALL_STATUSES[status]
     if status is None:
         return Label("No answer", "warn")
     tone = "warn" if status in (429, 502, 503, 504) else _STATUS_TONES.get(status // 100, "plain")

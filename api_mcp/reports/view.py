@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from api_mcp.model.run import ANONYMOUS, AccessRow, Exchange, Finding, Result, Run, Unreached
+from api_mcp.model.run import ANONYMOUS, AccessRow, CallStatus, Exchange, Finding, Result, Run, Unreached
 from api_mcp.reports.access import is_surprising
 from api_mcp.reports.inventory import Figure, noun_for
 from api_mcp.reports.palette import SEVERITY_TONES
@@ -139,11 +139,11 @@ class RunView:
         )
 
     @cached_property
-    def statuses(self) -> list[tuple[int | None, int]]:
+    def statuses(self) -> list[tuple[int | CallStatus | None, int]]:
         """How many tests got each HTTP status; `None`, for no answer, comes last."""
         exchanges = (self.exchange(result.exchange) for result in self.results)
         counts = Counter(exchange.status for exchange in exchanges if exchange)
-        return sorted(counts.items(), key=lambda item: (item[0] is None, item[0]))
+        return sorted(counts.items(), key=lambda item: (item[0] is None, str(item[0])))
 
     @cached_property
     def matrix(self) -> list[AccessRow]:

@@ -25,6 +25,8 @@ class Writer(NamedTuple):
     one_role: str = ""
     endpoints: str = ""
     whole_run_in_qa: bool = True
+    stem: str = ""
+    """For a file that other programs know by its name."""
 
 
 WRITERS: dict[Format, Writer] = {
@@ -35,6 +37,7 @@ WRITERS: dict[Format, Writer] = {
     "md": Writer(".md", "markdown:render"),
     "junit": Writer(".xml", "junit:render"),
     "sarif": Writer(".sarif", "sarif:render"),
+    "pytest": Writer(".py", "replay:render", stem="test_replay"),
 }
 TEST_FORMATS: tuple[Format, ...] = ("md", "html", "pdf", "xlsx")
 QA_FORMATS: tuple[Format, ...] = ("pdf", "xlsx", "html")
@@ -51,7 +54,7 @@ def write_discovery(inventory: Inventory, project: str, folder: Path) -> list[Pa
 def write_test_report(run: Run, folder: Path, formats: Sequence[Format] = ()) -> list[Path]:
     view = RunView(run)
     return [
-        _write(folder / f"test-report{writer.suffix}", writer.whole_run, view)
+        _write(folder / f"{writer.stem or 'test-report'}{writer.suffix}", writer.whole_run, view)
         for writer in _writers(formats or TEST_FORMATS)
     ]
 
@@ -62,7 +65,7 @@ def write_qa_report(run: Run, folder: Path, formats: Sequence[Format] = ()) -> l
     written = []
     for writer in _writers(formats or QA_FORMATS):
         if writer.whole_run_in_qa or not role_names:
-            written.append(_write(folder / f"qa-audit{writer.suffix}", writer.whole_run, view))
+            written.append(_write(folder / f"{writer.stem or 'qa-audit'}{writer.suffix}", writer.whole_run, view))
         if writer.one_role:
             for role, name in role_names.items():
                 path = folder / f"qa-report-{name}{writer.suffix}"

@@ -45,7 +45,7 @@ class Transport:
 
     def __init__(self, timeout_seconds: float, ca_bundle: Path | None = None) -> None:
         self._timeout = timeout_seconds
-        self._tls = _trusting(ca_bundle) if ca_bundle else None
+        self._tls = trusting(ca_bundle) if ca_bundle else None
         self._idle: dict[str, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
         self._opened: list[httpx.AsyncHTTPTransport] = []
 
@@ -96,7 +96,7 @@ def _default_tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _trusting(ca_bundle: Path) -> ssl.SSLContext:
+def trusting(ca_bundle: Path) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=ca_bundle)
     except OSError as error:

@@ -74,6 +74,8 @@ def _next_call(result: ToolResult) -> str:
             return "Call get_run with this runId to wait for the result, or with cancel to stop the run."
         case RunResult(problems=[_, *_]):
             return "Mend what `problems` names and call again."
+        case RunResult(findings=[_, *_]) if result.health:
+            return "get_run with a finding's id gives it in full. After a fix, call audit_mcp_server again."
         case RunResult(findings=[_, *_]):
             return "get_run with a finding's id gives it in full. After a fix, run_tests with that id checks it."
         case RunResult() if result.coverage.unreached:

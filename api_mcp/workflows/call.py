@@ -41,11 +41,11 @@ class Call:
 
     @cached_property
     def store(self) -> Store:
-        return Store(self.project, self.out and self.out.expanduser().absolute())
+        return Store(self.project, self.out and self.out.expanduser().absolute(), self.tool.section)
 
     @cached_property
     def arguments(self) -> Arguments:
         """What was given, over what the config says."""
         if not set(self.tool.keys) & set(CONFIG_KEYS):
             return read_record(self.given, Arguments, "The call")
-        return resolve_arguments(self.project, self.given, self.tool.keys)
+        return resolve_arguments(self.project, self.given, self.tool.config_keys or self.tool.keys)

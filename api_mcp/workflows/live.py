@@ -1,7 +1,6 @@
 """Tools that talk to the running API. Their slow, synchronous stages run in threads, so the server keeps answering."""
 
 import asyncio
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -10,12 +9,12 @@ from api_mcp.engine import Job, Target, execute, sign_in
 from api_mcp.errors import InputError
 from api_mcp.model.plan import Plan
 from api_mcp.model.results import LoginResult, ToolResult
-from api_mcp.model.run import Run
 from api_mcp.runner.login import KeptLogins
+from api_mcp.runner.portable import portable_arguments
 from api_mcp.store import PLAN_FILE
 from api_mcp.workflows.call import Call
 from api_mcp.workflows.dry_run import dry_run
-from api_mcp.workflows.saved import find_finding, publish
+from api_mcp.workflows.saved import find_finding, new_run, publish
 from api_mcp.workflows.source import save_scan
 from api_mcp.workflows.specs import callers_cases, named_spec_file, save_openapi, with_specs
 from api_mcp.workflows.watch import Watch
@@ -31,7 +30,7 @@ async def login(call: Call, watch: Watch) -> LoginResult:
     if not call.arguments.roles:
         raise InputError("There is nobody to log in as.", "Give `roles`, or --role ROLE=USER:PASSWORD.")
     watch.progress("scanning")
-    target = await asyncio.to_thread(lambda: _target(call, with_specs(call, scan(call.project))))
+    target = await asyncio.to_thread(lambda: target_of(call, with_specs(call, scan(call.project))))
     watch.progress("logging in")
     logins = await sign_in(target)
     succeeded = sum(report.ok for report in logins)
@@ -67,12 +66,11 @@ async def _test(call: Call, watch: Watch, *, regenerate: bool) -> ToolResult:
     if arguments.dry_run:
         return await asyncio.to_thread(dry_run, call, inventory, plan, notes)
 
-    target = await asyncio.to_thread(_target, call, inventory)
+    target = await asyncio.to_thread(target_of, call, inventory)
     earlier = await asyncio.to_thread(store.last_results)
     finding = find_finding(store, arguments.finding)[1] if arguments.finding else None
-    started = datetime.now(UTC).isoformat(timespec="seconds")
-    run = Run(id=watch.run_id, tool=call.tool.name, project=str(call.project), started=started, notes=notes)
-    run.replayed = arguments.finding
+    run = replace(new_run(call, watch.run_id), notes=notes, replayed=arguments.finding)
+    run.setup = portable_arguments(call.given)
     run = await execute(
         Job(
             **vars(target),
@@ -103,7 +101,7 @@ def _plan(call: Call, inventory: Inventory, regenerate: bool) -> tuple[Plan, lis
     return Plan(cases=[*cases, *extra]), [f"{PLAN_FILE}: {refusal}" for refusal in refusals], artifacts
 
 
-def _target(call: Call, inventory: Inventory) -> Target:
+def target_of(call: Call, inventory: Inventory) -> Target:
     settings = call.arguments
     named_urls = [settings.spec] if "spec" in call.given else []
     if settings.login and "login" in call.given:

@@ -1,6 +1,7 @@
 """Saves a run with its reports, and the tools that read it again."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -42,6 +43,11 @@ def export_report(call: Call) -> RunResult:
     return replace(run_result(run, _write_reports(run, folder, call.arguments.formats)), exit_status=0, problems=[])
 
 
+def new_run(call: Call, run_id: str) -> Run:
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    return Run(id=run_id, tool=call.tool.name, project=str(call.project), started=started)
+
+
 def publish(run: Run, store: Store, formats: Sequence[Format], earlier: Run | None) -> RunResult:
     """A run that could not do the whole job never replaces the reports of one that did; it gets its own folder."""
     is_lesser = bool(run.replayed) or (run.exit_status == 2 and earlier is not None and earlier.exit_status != 2)
@@ -79,6 +85,7 @@ def run_result(run: Run, artifacts: Sequence[Path] = ()) -> RunResult:
         coverage=run.coverage,
         leftovers=run.leftovers,
         logins=run.logins,
+        health=run.health,
     )
 
 

@@ -1,0 +1,191 @@
+"""One audit of an MCP server from start to end: list, call, judge."""
+
+import json
+import os
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from api_mcp.checks.bodies import fields
+from api_mcp.checks.findings import Fault, finding_id, make_findings
+from api_mcp.checks.history import Retried, fixed_since, with_history
+from api_mcp.errors import LoginError, TargetError
+from api_mcp.mcp_target.arguments import ArgumentSource
+from api_mcp.mcp_target.cases import callers_cases
+from api_mcp.mcp_target.examination import Examination
+from api_mcp.mcp_target.judges import THE_SERVER, judge_listing, judge_output
+from api_mcp.mcp_target.link import Link
+from api_mcp.mcp_target.recording import Recording
+from api_mcp.mcp_target.scope import Withheld, is_selected, withheld
+from api_mcp.mcp_target.server import McpServer
+from api_mcp.mcp_target.tools import METHOD, Tool
+from api_mcp.model.arguments import Arguments
+from api_mcp.model.run import Coverage, Exchange, Finding, Health, Leftover, Run, Unreached
+from api_mcp.redaction import is_secret_name
+from api_mcp.reports.text import counted
+
+Progress = Callable[[str, int, int], None]
+
+
+class Audit:
+    """`examine` may be cancelled at any point; `conclude` then gives the run as far as it got."""
+
+    def __init__(self, server: McpServer, settings: Arguments) -> None:
+        self._server = server
+        self._settings = settings
+        self._started = time.monotonic()
+        self._marker = f"apimcp{os.urandom(3).hex()}"
+        self._link = Link(server, settings)
+        self._recording = Recording(self._link.redactor)
+        self._tools: dict[str, Tool] = {}
+        self._examinations: dict[str, Examination] = {}
+        self._problems: list[str] = []
+        given = fields([settings.sample_values, *(case.body for case in settings.cases)])
+        self._link.redactor.add(*(str(value) for at, value in given if is_secret_name(at.rpartition(".")[2])))
+
+    async def examine(self, progress: Progress) -> None:
+        """Raises only before any tool is called."""
+        progress("connecting", 0, 0)
+        async with self._link as link:
+            self._tools = await link.tools()
+            link.redactor.known.keep_readable(self._tools)
+            own_cases = defaultdict(list)
+            for case in callers_cases(self._settings.cases, self._tools):
+                own_cases[case.path].append(case)
+            source = ArgumentSource(self._settings.sample_values, self._marker)
+            allowed = [tool for tool in self._tools.values() if not withheld(tool, self._settings)]
+            # Tools that need nothing give the IDs that others need.
+            allowed.sort(key=lambda tool: (not tool.read_only, tool.destructive, bool(tool.required)))
+            for done, tool in enumerate(allowed):
+                progress("calling tools", done, len(allowed))
+                self._examinations[tool.name] = Examination(tool, link, source, self._recording)
+                try:
+                    await self._examinations[tool.name].run(own_cases[tool.name])
+                except (TargetError, LoginError) as error:
+                    self._problems.append(f"The server did not come back after a call of {tool.name}. {error}")
+                    return
+
+    def conclude(self, run: Run, previous: Run | None, *, finished: bool) -> Run:
+        """`run` has its ID, project and start filled in."""
+        settings, redactor = self._settings, self._link.redactor
+        health = self._recording.with_latency(self._link.health)
+        exchanges = self._recording.exchanges()
+        earlier = previous.findings if previous and _is_same_server(previous.health, health) else []
+        faults = self._faults(exchanges)
+        familiar = {finding.id for finding in earlier} | {entry.id for entry in settings.accepted}
+        coverage = self._coverage()
+        run = replace(
+            run,
+            status="done" if finished else "cancelled",
+            base_url=self._link.server.label,
+            seconds=round(time.monotonic() - self._started, 1),
+            include_writes=settings.include_writes,
+            include_destructive=settings.include_writes and settings.include_destructive,
+            fail_on=settings.fail_on,
+            endpoints=[tool.endpoint for tool in self._tools.values()],
+            findings=with_history(make_findings(faults, familiar), earlier, settings.accepted),
+            fixed=fixed_since(earlier, faults, self._retried(earlier, finished)),
+            results=[result for each in self._examinations.values() for result in each.results],
+            exchanges=exchanges,
+            coverage=coverage,
+            leftovers=self._leftovers(),
+            problems=self._problems or (self._shortfall(coverage) if finished else []),
+            notes=[_describe(health), *self._environment_notes()],
+            health=health,
+        )
+        return redactor.scrub_run(_with_data_masked(run, redactor.scrub_data))
+
+    def _faults(self, exchanges: list[Exchange]) -> list[Fault]:
+        faults = [fault for tool in self._selected() for fault in judge_listing(tool)]
+        faults += judge_output(self._link.idle_output)
+        faults += [fault for each in self._examinations.values() for fault in each.faults.values()]
+        flags = self._server.flags()
+        for fault in faults:
+            action = ["list", "--json"]
+            if fault.evidence:
+                action = ["call", fault.endpoint.path, "--args", exchanges[fault.evidence[0].exchange - 1].request_body]
+            fault.repro = shlex.join(["api-mcp", "mcp", *action, *flags])
+        return faults
+
+    def _selected(self) -> list[Tool]:
+        return [tool for tool in self._tools.values() if is_selected(tool, self._settings)]
+
+    def _retried(self, earlier: list[Finding], finished: bool) -> Retried:
+        retried = Retried()
+        for examination in self._examinations.values():
+            examination.settle(retried, {finding.check for finding in earlier})
+        for tool in self._selected():
+            retried.add(finding_id("host-schema", tool.endpoint), "")
+        if finished and self._server.command:
+            retried.add(finding_id("stdout-noise", THE_SERVER), "")
+        return retried
+
+    def _coverage(self) -> Coverage:
+        unreached = [gap for tool in self._tools.values() if (gap := self._gap(tool))]
+        total = len(self._tools)
+        return Coverage(
+            endpoints=total, reached=total - len(unreached), requests=len(self._recording), unreached=unreached
+        )
+
+    def _gap(self, tool: Tool) -> Unreached | None:
+        examination = self._examinations.get(tool.name)
+        path = tool.endpoint.path
+        if examination and examination.working:
+            return None
+        if examination and examination.obstacle:
+            example = json.dumps({f"{METHOD} {tool.name}": dict.fromkeys(tool.required, "...")})
+            remedy = "" if examination.faults else f"Give it real arguments in sampleValues, as {example}."
+            return Unreached(method=METHOD, path=path, reason=examination.obstacle, remedy=remedy)
+        reason = withheld(tool, self._settings) or Withheld("The run ended before its turn.", "")
+        return Unreached(method=METHOD, path=path, reason=reason.reason, remedy=reason.remedy, tried=False)
+
+    def _shortfall(self, coverage: Coverage) -> list[str]:
+        tried = len(self._examinations)
+        if not self._tools:
+            return ["The server lists no tool, so there is nothing to audit. `api-mcp mcp list` shows what it has."]
+        if not tried:
+            first = coverage.unreached[0]
+            return [f"No tool was called. {first.path}: {first.reason} {first.remedy}"]
+        if coverage.reached < self._settings.min_reached * tried:
+            return [f"Only {coverage.reached} of the {counted(tried, 'tool')} tried gave a result. Give sampleValues."]
+        return []
+
+    def _leftovers(self) -> list[Leftover]:
+        reason = f"MCP has no way to undo a call. The names and texts that it was given begin with {self._marker}."
+        written = [name for name, examination in self._examinations.items() if examination.has_written]
+        return [Leftover(url=f"{METHOD} {name}", reason=reason) for name in written]
+
+    def _environment_notes(self) -> list[str]:
+        return [
+            f"{name} returns the server's environment to any caller. Its results are left out of the reports."
+            for name in sorted(self._recording.environment_dumps)
+        ]
+
+
+def _with_data_masked(run: Run, mask: Callable[[str], str]) -> Run:
+    """These texts quote arguments and results, where the name of a field also marks a secret."""
+    for finding in run.findings:
+        finding.observed = mask(finding.observed)
+    for result in run.results:
+        result.detail = mask(result.detail)
+    for gap in run.coverage.unreached:
+        gap.reason = mask(gap.reason)
+    return run
+
+
+def _is_same_server(before: Health | None, now: Health) -> bool:
+    """By name, since a fix may change its version and a restart its port."""
+    return before is not None and before.server.rpartition(" ")[0] == now.server.rpartition(" ")[0]
+
+
+def _describe(health: Health) -> str:
+    name = health.server.strip() or "the server"
+    return (
+        f"Health: {name} spoke {health.protocol} over {health.transport}, was ready in "
+        f"{health.start_ms:,} ms and needed {counted(health.restarts, 'restart')}. Its answers took "
+        f"{health.median_ms:g} ms at the median, {health.p95_ms:g} ms at the 95th percentile and "
+        f"{health.slowest_ms:g} ms at most."
+    )

@@ -1,0 +1,239 @@
+"""The line to one MCP server. It starts the server where it may, starts it again after a crash, and always stops it."""
+
+import asyncio
+import difflib
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urljoin
+
+import httpx2
+from mcp import MCPError, types
+
+from api_mcp.errors import AuditError, InputError, LoginError, TargetError
+from api_mcp.launcher import running_app
+from api_mcp.mcp_target.connection import Connection
+from api_mcp.mcp_target.http import HttpTransport
+from api_mcp.mcp_target.replies import Reply
+from api_mcp.mcp_target.server import McpServer
+from api_mcp.mcp_target.stdio import StdioTransport
+from api_mcp.mcp_target.tools import Tool
+from api_mcp.model.arguments import Arguments
+from api_mcp.model.run import Health
+from api_mcp.runner.pacing import Pacer
+
+CONNECT_WAITS = (0.25, 0.75)
+"""The seconds between attempts to reach a URL."""
+PING_SECONDS = 3
+MAX_PAGES = 1000
+LISTS = {
+    "tools": ("tools/list", "tools"),
+    "resources": ("resources/list", "resources"),
+    "resourceTemplates": ("resources/templates/list", "resources"),
+    "prompts": ("prompts/list", "prompts"),
+}
+"""The method that gives each list, and the capability that promises it."""
+_SSE_STATUSES = (400, 404, 405)
+_NO_HANDSHAKE_CODES = (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND)
+
+
+class Link:
+    """Use as `async with`. It takes one request at a time, so that a crash can be put down to its cause."""
+
+    def __init__(self, server: McpServer, settings: Arguments) -> None:
+        self.server = server.resolved()
+        self.redactor = self.server.redactor()
+        self.timeout_seconds = settings.timeout_ms / 1000
+        self.health = Health()
+        self.idle_output: list[str] = []
+        """Text on stdout that is not protocol and that came outside any tool call."""
+        self._settings = settings
+        self._pacer = Pacer(settings.max_requests_per_second)
+        self._app = ExitStack()
+        self._connection: Connection | None = None
+        self._tools: dict[str, Tool] = {}
+        self._sse = False
+        self._mode = "legacy"  # the handshake, as hosts use it
+
+    async def __aenter__(self) -> Self:
+        started = time.monotonic()
+        await self._open()
+        self.health.start_ms = round((time.monotonic() - started) * 1000)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        try:
+            if connection:
+                await connection.close()
+                self.idle_output += _take(connection.transport.stray_output)
+        finally:
+            await asyncio.to_thread(self._app.close)
+
+    async def listed(self, kind: str) -> list[dict[str, Any]]:
+        """Every page of one of the `LISTS`, as it came."""
+        method, capability = LISTS[kind]
+        connection = await self._connected()
+        is_promised = getattr(connection.client.server_capabilities, capability) is not None
+        items: list[dict[str, Any]] = []
+        params: dict[str, Any] = {}
+        for _ in range(MAX_PAGES):
+            reply = await self.read(method, params)
+            self.idle_output += reply.stray_output
+            if reply.error.get("code") == types.METHOD_NOT_FOUND or (reply.error and not is_promised):
+                return items
+            if not isinstance(reply.result.get(kind), list):
+                reason = reply.reason or reply.text or reply.malformed
+                raise self._scrubbed(TargetError(f"{method} failed: {reason}", "Look in the server's log."))
+            items += [item for item in reply.result[kind] if isinstance(item, dict)]
+            if not reply.result.get("nextCursor"):
+                return items
+            params = {"cursor": reply.result["nextCursor"]}
+        raise TargetError(f"{method} has more than {MAX_PAGES} pages.", "Leave nextCursor out of the last page.")
+
+    async def tools(self) -> dict[str, Tool]:
+        """Listed once. Of two with one name, the one that does more harm stands for both."""
+        if not self._tools:
+            tools = [Tool(listed) for listed in await self.listed("tools")]
+            for tool in tools:
+                twin = self._tools.get(tool.name, tool)
+                self._tools[tool.name] = max(twin, tool, key=lambda each: (each.destructive, not each.read_only))
+                self._tools[tool.name].is_repeated = twin is not tool
+        return self._tools
+
+    async def tool(self, name: str) -> Tool:
+        tools = await self.tools()
+        if name not in tools:
+            nearest = difflib.get_close_matches(name, tools, n=1)
+            remedy = f"Did you mean {nearest[0]}?" if nearest else "`api-mcp mcp list` shows those that it has."
+            raise InputError(f"The server lists no tool {name}.", remedy)
+        return tools[name]
+
+    async def call(
+        self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any] | None = None, *, patience: float = 1
+    ) -> Reply:
+        """Is never sent twice. `patience` stretches the deadline."""
+        params = {"name": tool.name, "arguments": dict(arguments)}
+        return await self._send(Reply(method="tools/call", params=_with_meta(params, meta), tool=tool), patience)
+
+    async def read(self, method: str, params: Mapping[str, Any], meta: Mapping[str, Any] | None = None) -> Reply:
+        """For a request that changes nothing, and so is tried again if the connection is lost."""
+        reply = await self._send(Reply(method=method, params=_with_meta(params, meta)))
+        return await self._send(Reply(method=method, params=reply.params)) if reply.failure == "lost" else reply
+
+    async def _send(self, reply: Reply, patience: float = 1) -> Reply:
+        connection = await self._connected()
+        transport = connection.transport
+        self.idle_output += _take(transport.stray_output)
+        async with self._pacer:
+            started = time.monotonic()
+            await connection.send(reply, self.timeout_seconds * patience)
+        reply.scrub = self.redactor.scrub_data
+        reply.duration_ms = (time.monotonic() - started) * 1000
+        if reply.failure == "timeout":
+            ping = Reply(method="ping", params={})
+            await connection.send(ping, PING_SECONDS)
+            reply.blocked = bool(ping.failure)
+            # A child can hold the pipes of a server that has gone.
+            reply.failure = "lost" if ping.failure == "lost" else "timeout"
+        reply.stray_output = _take(transport.stray_output)
+        if reply.failure:
+            # Also after a time-out, since the abandoned call may still be at work.
+            await self.close()
+            reply.reason = f"{reply.reason} {transport.ending if reply.failure == 'lost' else ''}".strip()
+        return reply
+
+    async def _connected(self) -> Connection:
+        if self._connection:
+            return self._connection
+        connection = await self._open()
+        self.health.restarts += 1
+        return connection
+
+    async def _open(self) -> Connection:
+        try:
+            if self.server.start:
+                await asyncio.to_thread(self._start_app)
+            self._connection = await self._connect()
+        except BaseException as error:
+            await self.close()
+            raise (self._scrubbed(error) if isinstance(error, AuditError) else error) from None
+        client = self._connection.client
+        self.health.server = f"{client.server_info.name} {client.server_info.version}" if client.server_info else ""
+        self.health.transport = self._connection.transport.name
+        self.health.protocol = client.protocol_version
+        return self._connection
+
+    def _start_app(self) -> None:
+        server = self.server
+        ready_url = urljoin(server.url, server.ready_url)
+        self._app.enter_context(running_app(server.start, ready_url, cwd=Path(server.cwd), env=server.env))
+
+    async def _connect(self) -> Connection:
+        waits = list(CONNECT_WAITS)
+        while True:
+            transport = self._transport()
+            connection = Connection(transport, self._mode)
+            try:
+                await connection.wait_open(self._settings.connect_timeout_ms / 1000)
+                return connection
+            except AuditError:
+                raise
+            except Exception as error:
+                if _wants_no_handshake(error, transport.status) and self._mode == "legacy":
+                    self._mode = "auto"
+                elif transport.status in _SSE_STATUSES and not self._sse:
+                    self._sse = True
+                elif isinstance(error, httpx2.TransportError) and waits:
+                    await asyncio.sleep(waits.pop(0))
+                else:
+                    raise self._explain(error, transport) from None
+
+    def _transport(self) -> StdioTransport | HttpTransport:
+        if self.server.command:
+            return StdioTransport(self.server)
+        return HttpTransport(self.server, self._settings.ca_bundle, sse=self._sse)
+
+    def _explain(self, error: Exception, transport: StdioTransport | HttpTransport) -> AuditError:
+        label, status = self.server.label, transport.status
+        if status in (401, 403):
+            remedy = "Give it a credential, as in --header 'Authorization: Bearer ${TOKEN}'."
+            return LoginError(f"{label} answered {status}.", remedy)
+        if isinstance(error, TimeoutError):
+            cause = f"{label} did not answer `initialize` within {self._settings.connect_timeout_ms / 1000:g} s."
+            return TargetError(cause, "Check that it is an MCP server, or raise connectTimeoutMs.")
+        if self.server.command:
+            printed = "".join(f"\nIt printed: {line}" for line in transport.stray_output[:1])
+            remedy = f"Check that the command serves MCP on stdio, and has its --env. {transport.ending}{printed}"
+            return TargetError(f"{label} did not start a session: {error}.", remedy.strip())
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return TargetError(f"The certificate of {label} is not trusted.", "Name its issuer's PEM file as caBundle.")
+        if status is None:
+            return TargetError(f"Could not connect to {label}: {error}.", "Start the server, or give --start COMMAND.")
+        return TargetError(
+            f"{label} answered {status}, and started no MCP session.",
+            "Check the URL. Most servers use the path /mcp, and older ones /sse.",
+        )
+
+    def _scrubbed(self, error: AuditError) -> AuditError:
+        return type(error)(self.redactor.scrub_data(error.cause), self.redactor.scrub_data(error.remedy))
+
+
+def _wants_no_handshake(error: Exception, status: int | None) -> bool:
+    """The SDK also reports a 404 as an unknown method."""
+    return isinstance(error, MCPError) and error.code in _NO_HANDSHAKE_CODES and status != 404
+
+
+def _with_meta(params: Mapping[str, Any], meta: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {**params, "_meta": dict(meta)} if meta else dict(params)
+
+
+def _take(lines: list[str]) -> list[str]:
+    taken = list(lines)
+    lines.clear()
+    return taken
