@@ -25,6 +25,10 @@ TEST_FILE = re.compile(
     r"[._-](test|spec|e2e|e2e-spec|cy|stories|mock|min|bundle|d)\.\w+$|^test_.*\.py$|^(conftest|tests)\.py$"
     r"|[a-z]Tests?\.(java|kt|cs|swift|php)$"
 )
+# A bundler's output, such as `assets/index-C9JGDOE-.js` or `main.3f2a9c1b.js`.
+BUNDLE = re.compile(
+    r"(?:assets|static|public|chunks|_next)/(?:.*/)?[^/]*(?:[.-](?=[\w-]*[\dA-Z])[\w-]{8,20}|\.chunk)\.m?js$"
+)
 MANIFEST = re.compile(
     r"package\.json|pyproject\.toml|setup\.py|requirements\.txt|manage\.py|go\.mod|pom\.xml|build\.gradle(\.kts)?"
     r"|composer\.json|Gemfile|pubspec\.yaml|Package\.swift|.*\.csproj"
@@ -44,6 +48,9 @@ class SourceFile:
     def folder(self) -> str:
         return posixpath.dirname(self.path)
 
+    def reassigns(self, name: str) -> bool:
+        return len(re.findall(re.escape(name).encode() + rb"\b(?:: [\w |?]{1,40})? = ", self.source)) > 1
+
     def is_triggered(self, start: int, end: int) -> bool:
         return any(trigger.search(self.source, start, end) for trigger in self.triggers)
 
@@ -59,11 +66,8 @@ class Project:
         """Every file that is the project's own, source or not."""
         for path in self.paths:
             language = languages.get(posixpath.splitext(path)[1])
-            if (
-                language
-                and not TEST_FILE.search(posixpath.basename(path))
-                and (source := self._source(path)) is not None
-            ):
+            is_own = language is not None and not TEST_FILE.search(posixpath.basename(path)) and not BUNDLE.search(path)
+            if language is not None and is_own and (source := self._source(path)) is not None:
                 self.files[path] = SourceFile(path, language, source)
 
     def _walk(self) -> list[str]:
@@ -91,7 +95,8 @@ class Project:
             return True
         if name in BUILD_FOLDERS:
             siblings = [sibling.name for sibling in path.parent.iterdir()]
-            return "src" in siblings or (name != "dist" and any(map(MANIFEST.fullmatch, siblings)))
+            is_front_end = path.is_dir() and (path / "index.html").exists()
+            return is_front_end or "src" in siblings or (name != "dist" and any(map(MANIFEST.fullmatch, siblings)))
         return bool(SIDE_FOLDER.fullmatch(name)) and ROUTE_FOLDERS.isdisjoint(parents)
 
     def _source(self, path: str) -> bytes | None:

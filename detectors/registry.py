@@ -3,6 +3,7 @@
 # name: (class, suffixes)
 LANGUAGES = {
     "javascript": ("languages.javascript.language:JavaScript", ".js .mjs .cjs .jsx .ts .mts .cts .tsx .vue .svelte"),
+    "csharp": ("languages.csharp:CSharp", ".cs"),
     "dart": ("languages.dart:Dart", ".dart"),
     "java": ("languages.java:Java", ".java"),
     "kotlin": ("languages.kotlin:Kotlin", ".kt"),
@@ -28,6 +29,10 @@ FRAMEWORKS = [
     ("python", "schemas.marshmallow:Marshmallow"),
     ("python", "schemas.serializers:Serializers"),
     ("python", "schemas.pydantic:Pydantic"),
+    ("java", "servers.spring:Spring"),
+    ("java", "schemas.jackson:Jackson"),
+    ("kotlin", "servers.spring:Spring"),
+    ("kotlin", "schemas.jackson:Jackson"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.forms:Forms"),
     ("javascript", "clients.fetch:Fetch"),

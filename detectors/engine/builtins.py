@@ -189,9 +189,10 @@ def _list_method(items: Items, method: str, call: Call) -> Value | None:
         return Items(items.held[slice(*[*bounds, None, None][:2])])
     if method == "keys":
         return Items([Const(position) for position in range(len(items.held))])
-    if method == "indexof" and call.held:
-        found = contains(items, call.arguments[0])
-        return Unknown() if found is None else Const(0 if found else -1)
+    if method in ("indexof", "index") and call.held:
+        wanted = call.arguments[0].among(items.items)
+        answers = [equal(item, wanted) for item in items.items]
+        return Const(answers.index(True)) if True in answers else Unknown() if None in answers else Const(-1)
     return items if method in ("sort", "sorted", "reverse", "values", "stream") else None
 
 
@@ -210,7 +211,8 @@ def _list_callback(ev: Evaluator, items: Items, method: str, call: Call) -> Valu
 
 
 def _map_method(ev: Evaluator, mapping: Obj, method: str, call: Call) -> Value | None:
-    key = string(call.argument(0))
+    wanted = call.argument(0)
+    key = string(wanted.among([Const(name) for name in mapping.fields]) if isinstance(wanted, Model) else wanted)
     if method in ("get", "pop", "fetch") and key is not None:
         return mapping.get(key) or call.argument(1) or (Unknown(key) if mapping.open else NONE)
     if method in ("set", "put", "setdefault") and key is not None:

@@ -11,6 +11,7 @@ from detectors.engine.call import Call
 from detectors.engine.scope import Scope
 from detectors.engine.text import concatenate, spell
 from detectors.engine.values import (
+    FALSE,
     NONE,
     Applied,
     Class,
@@ -35,6 +36,15 @@ if TYPE_CHECKING:
 def _opaque(ev: Evaluator, node: ir.Opaque, scope: Scope) -> Value:
     ev.run(node.parts, scope)
     return Unknown(node.name)
+
+
+def _template(ev: Evaluator, node: ir.Template, scope: Scope) -> Value:
+    pieces = [ev.evaluate(part, scope) for part in node.parts]
+    if not scope.module.language.null_is_blank:
+        # Nobody means to write "null" into a string, so something sets that variable first.
+        present = [[option for option in options(piece) if option != NONE] for piece in pieces]
+        pieces = [either(kept or [Unknown(ir.last_name(part))]) for kept, part in zip(present, node.parts, strict=True)]
+    return concatenate(pieces)
 
 
 def _member(ev: Evaluator, node: ir.Member, scope: Scope) -> Value:
@@ -164,6 +174,8 @@ def _assign(ev: Evaluator, node: ir.Assign, scope: Scope) -> Value:
         value = ev.later(lambda: members.named(ev.evaluate(expression, scope), name), name, detached=True)
     else:
         value = ev.peek(node.value, scope)
+        if scope.parent is None and value in (NONE, FALSE) and scope.module.file.reassigns(name):
+            value = Unknown(name)
     value = ev.typed(value, node.type, scope)
     ev.bind(node.target, value, scope, declares=node.declares)
     return value
@@ -252,7 +264,7 @@ HANDLERS: dict[type[ir.Node], Callable[[Evaluator, Any, Scope], Value]] = {
     ir.Name: lambda ev, node, scope: ev.lookup(node.name, scope),
     ir.This: lambda ev, node, scope: scope.this or Unknown("this"),
     ir.Super: lambda ev, node, scope: Unknown("super"),
-    ir.Template: lambda ev, node, scope: concatenate([ev.evaluate(part, scope) for part in node.parts]),
+    ir.Template: _template,
     ir.Member: _member,
     ir.Index: lambda ev, node, scope: members.index(ev, ev.evaluate(node.owner, scope), ev.evaluate(node.key, scope)),
     ir.Generic: _generic,

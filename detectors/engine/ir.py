@@ -189,6 +189,7 @@ class Variable(Node):
     is_field: bool = False
     """For a constructor's parameter that also becomes a field."""
     line: int = 0
+    modifiers: Sequence[str] = ()
 
 
 class FunctionDef(Node):

@@ -127,11 +127,16 @@ def _initial(ev: Evaluator, cls: Class, variable: ir.Variable, this: Value) -> V
     def compute() -> Value:
         scope = class_scope(cls, this)
         value = ev.evaluate(variable.value, scope) if variable.value else NONE
-        if value == NONE:
+        if value == NONE or (is_state(value) and cls.module.file.reassigns(variable.name)):
             value = Unknown(variable.name)
         return named(ev.typed(value, variable.type, cls.scope), variable.name)
 
     return ev.later(compute, variable.name, detached=True)
+
+
+def is_state(value: Value) -> bool:
+    """A flag or a blank. In a variable that changes, it says nothing of what other functions will find there."""
+    return isinstance(value, Const) and (value.value is True or not value.value)
 
 
 def named(value: Value, name: str) -> Value:
@@ -146,6 +151,8 @@ def named(value: Value, name: str) -> Value:
 def index(ev: Evaluator, owner: Value, key: Value) -> Value:
     if isinstance(owner, Either) or isinstance(key, Either):
         return either(index(ev, one, each) for one in options(owner) for each in options(key))
+    if isinstance(owner, Obj) and isinstance(key, Model):
+        key = key.among([Const(name) for name in owner.fields])
     position = key.value if isinstance(key, Const) else None
     if isinstance(owner, Items):
         if isinstance(position, int):
@@ -162,8 +169,17 @@ def index(ev: Evaluator, owner: Value, key: Value) -> Value:
     return (isinstance(owner, Model) and owner.member("[]")) or Unknown(key.name, owner)
 
 
+def _changes_state(ev: Evaluator, target: Value, value: Value) -> bool:
+    """All the trials of a class's methods share one instance."""
+    running = ev.context.stack[-1].callee if ev.context.stack and not ev.context.watcher else None
+    in_method = isinstance(running, Function) and running.definition.kind != "constructor"
+    return in_method and isinstance(target, Obj) and target.cls is not None and is_state(value)
+
+
 def assign(ev: Evaluator, owner: Value, name: str, value: Value) -> None:
     for target in options(owner):
+        if _changes_state(ev, target, value):
+            value = Unknown(name)
         if isinstance(target, Obj | Class | Function):
             ev.store(target.fields, name, named(value, name))
         elif isinstance(target, Module):

@@ -11,7 +11,7 @@ from collections import defaultdict, deque
 from typing import TYPE_CHECKING
 
 from detectors.engine import functions, ir, members
-from detectors.engine.call import Context, Trial
+from detectors.engine.call import MAX_STEPS, Budget, Context, Trial
 from detectors.engine.values import Class, Function, Obj, Value
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Trials:
                 self._tried[definition].append(trial := Trial(definition, parent))
                 self.attempt(value, trial)
 
-    def attempt(self, value: Function | Class, trial: Trial | None = None) -> Value:
+    def attempt(self, value: Function | Class, trial: Trial | None = None, steps: int = MAX_STEPS) -> Value:
         """Calls a function, or makes an instance, with unknown arguments."""
         definition: ir.FunctionDef | None
         if isinstance(value, Class):
@@ -100,7 +100,8 @@ class Trials:
         else:
             definition = value.definition
         arguments = functions.unknown_arguments(definition) if definition else []
-        with self._ev.guarded(Context(trial=trial), value.scope.module.file, value.definition.line):
+        context = Context(trial=trial, budget=Budget(steps))
+        with self._ev.guarded(context, value.scope.module.file, value.definition.line):
             return self._ev.call(value, arguments)
         return Obj(open=True)
 

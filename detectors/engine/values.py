@@ -29,6 +29,10 @@ class Value:
     def is_below(self, other: Value) -> bool | None:
         return None
 
+    def among(self, keys: list[Value]) -> Value:
+        """What it is as a key of a table, or as the item to find in a list."""
+        return self
+
     def force(self) -> Value:
         return self
 

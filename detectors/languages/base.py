@@ -109,6 +109,8 @@ class Language:
     class_body_sees_members: ClassVar[bool] = True
     """Whether a bare name in a field's value may be another member."""
     returns_last_value: ClassVar[bool] = False
+    null_is_blank: ClassVar[bool] = True
+    """Whether a null in a string template leaves nothing, rather than a word."""
     declaration: ClassVar[re.Pattern[bytes] | None] = None
     """Where names are visible without an import: finds, as its last group, each name that a file declares."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from detectors.engine.call import Call
 from detectors.engine.text import strings
-from detectors.engine.values import FALSE, NONE, Const, Function, Model, Symbol, Unknown, Value, flatten
+from detectors.engine.values import NONE, Const, Function, Model, Symbol, Unknown, Value, flatten
 
 ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?type")
 PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
@@ -52,14 +52,17 @@ class Asked:
 
     roles: list[str] = field(default_factory=list)
     permissions: list[str] = field(default_factory=list)
+    ranked: bool = False
+    """Whether it looked the role up in a table, so that `roles` holds all that there are."""
 
 
-class Nobody(Model):
-    """A caller who is signed in but holds no role, and whatever is derived from their credential."""
+class Caller(Model):
+    """A caller who is signed in and holds one role or none, and whatever is derived from their credential."""
 
     live = False
 
-    def __init__(self, asked: Asked, *, certain: bool = True) -> None:
+    def __init__(self, asked: Asked, role: str, *, certain: bool = True) -> None:
+        self._role = role
         self._asked = asked
         self._certain = certain
 
@@ -72,38 +75,46 @@ class Nobody(Model):
     def member(self, name: str) -> Value:
         if flag := ROLE_FLAG.fullmatch(name):
             self._asked.roles.append(flag[1].lower())
-            return FALSE
+            return Const(flag[1].lower() == self._role.lower())
         if ROLE.fullmatch(name):
-            return NoRole(self._asked.roles)
+            return Held(self._asked, self._asked.roles, self._role)
         if PERMISSION.fullmatch(name):
-            return NoRole(self._asked.permissions)
-        return Nobody(self._asked, certain=False)
+            return Held(Asked(), self._asked.permissions)
+        return Caller(self._asked, self._role, certain=False)
 
     def invoke(self, method: str, call: Call) -> Value:
-        for test, asked in ((ROLE_TEST, self._asked.roles), (PERMISSION_TEST, self._asked.permissions)):
-            if test.fullmatch(method):
-                return NoRole(asked).invoke("has", call)
+        if ROLE_TEST.fullmatch(method):
+            return Held(self._asked, self._asked.roles, self._role).invoke("has", call)
+        if PERMISSION_TEST.fullmatch(method):
+            return Held(Asked(), self._asked.permissions).invoke("has", call)
         return self.member(method.removeprefix("get").removeprefix("_"))
 
 
-class NoRole(Model):
-    """A role, or a list of them, that matches nothing and notes what it was compared with."""
+class Held(Model):
+    """The role or right that a caller holds, or the list of them. It notes what it is compared with."""
 
     live = False
 
-    def __init__(self, asked: list[str]) -> None:
+    def __init__(self, asked: Asked, compared: list[str], held: str = "") -> None:
         self._asked = asked
+        self._compared = compared
+        self._held = held
 
     def truth(self) -> None:
         return None
 
     def equals(self, other: Value) -> bool | None:
         names = [name for name in names_in(other) if name]
-        self._asked += names
-        return False if names else None
+        self._compared += names
+        return self._held in names if names else None
 
     def is_below(self, other: Value) -> bool | None:
-        return True if self.equals(other) is False else None
+        return True if self.equals(other) is False and not self._held else None
+
+    def among(self, keys: list[Value]) -> Value:
+        self._asked.ranked |= bool(keys)
+        matching = [key for key in keys if self.equals(key)]
+        return matching[0] if matching else Const("(no role)") if keys else self
 
     def member(self, name: str) -> Value | None:
         return self if name in ("[]", "name", "value", "slug") else None
@@ -111,7 +122,7 @@ class NoRole(Model):
     def invoke(self, method: str, call: Call) -> Value:
         if method in MEMBERSHIP or method.lower() == "equals":
             answers = [self.equals(argument) for argument in call.arguments]
-            return FALSE if answers and None not in answers else Unknown()
+            return Const(any(answers)) if answers and None not in answers else Unknown()
         callback = call.argument(0)
         if method in ("some", "any", "find") and isinstance(callback, Function):
             return call.scope.module.language.ev.call(callback, [self], at=call)

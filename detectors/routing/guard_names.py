@@ -9,13 +9,17 @@ from detectors.model import Guard
 from detectors.routing.callers import names_in
 
 # Matched against lower-case words joined by single spaces.
-DEMANDS_LOGIN = re.compile(
-    r"\b(require[sd]?|ensure|must|needs?|only)( be| is| valid)? (auth\w*|log(ged)? ?in|sign(ed)? ?in|user|session|token|jwt|api key)"
-    r"|\b(auth\w*|login|jwt|token|session) (required|guard)\b|\bis (auth\w*|logged in|signed in)\b|^protect(ed)?( route)?$"
-    r"|\b(verify|check|validate) (access |auth |id )?(token|jwt|auth\w*|session|login)\b|\bjwt verify\b"
+LOGIN = r"(auth\w*|log(ged)? ?in|sign(ed)? ?in|user|session|token|jwt|api key)"
+REQUIRES_LOGIN = re.compile(
+    rf"\b(require[sd]?|ensure|must|needs?|only)( be| is| valid)? {LOGIN}\b|\b{LOGIN} required\b"
+    r"|\bis (auth\w*|logged in|signed in)\b|^protect(ed)?( route)?$"
+)
+CHECKS_LOGIN = re.compile(
+    rf"\b(verify|check|validate) (access |auth |id )?(?!user){LOGIN}\b|\b{LOGIN} (guard|verify)\b"
 )
 MAY_DEMAND_LOGIN = re.compile(
-    r"^(express ?)?(auth|jwt|authenticate|authenticated|authentication|(basic|bearer|jwt|token|key) auth)( middleware)?$"
+    r"^(express ?)?(auth|jwt|authenticate|authenticated|authentication|(basic|bearer|jwt|token|key) auth)"
+    r"( middleware)?$"
 )
 LENIENT = re.compile(
     r"\b(optional\w*|maybe|try|soft|unless|if|anonymous|guest|public|not|no|skip|csrf|captcha|limit\w*)\b"
@@ -24,6 +28,10 @@ ADMIN_ONLY = re.compile(
     r"^((require[sd]?|ensure|is|only|verify|check|must be) )*(admin|superuser|staff)( (only|required|guard))?$"
 )
 BY_ROLE = re.compile(r"\broles?\b|^restrict to$")
+REQUIRES_ROLE = re.compile(
+    r"^((require[sd]?|ensure|has|allow(ed)?|check|authori[sz]e|only|needs?)( any)? roles?|roles? (required|accepted)"
+    r"|authori[sz]e|restrict to)$"
+)
 BY_PERMISSION = re.compile(r"\b(permissions?|scopes?|can|ability|policy|acl)\b")
 TOKEN_STRATEGY = re.compile(r"(?i)jwt|bearer|token|api-?key|basic")
 
@@ -64,10 +72,33 @@ def permissions_named(value: Value) -> list[str]:
     return [name for argument in arguments for name in names_in(argument)] if is_about_rights else []
 
 
-def demands_login(value: Value) -> bool:
-    """Whether the name leaves no doubt."""
+def roles_named(value: Value) -> list[str]:
+    """`admin` for `requireAdmin` or `requireRole("admin")`."""
+    names, arguments = _names_and_arguments(value)
+    if _is_lenient(value):
+        return []
+    given = [name for argument in arguments for name in names_in(argument)]
+    # `authorize("posts:write")` names a right.
+    if given and any(map(REQUIRES_ROLE.match, names)) and all(re.fullmatch(r"[\w -]+", name) for name in given):
+        is_plain = any(map(BY_ROLE.search, names)) or any("admin" in name.lower() for name in given)
+        return given if is_plain else []
+    return [found[3] for name in names if (found := ADMIN_ONLY.match(name))][:1]
+
+
+def leaves_no_doubt(value: Value) -> bool:
     names, _ = _names_and_arguments(value)
-    return any(DEMANDS_LOGIN.search(name) or ADMIN_ONLY.match(name) for name in names) and not _is_lenient(value)
+    return (any(map(REQUIRES_LOGIN.search, names)) and not _is_lenient(value)) or bool(roles_named(value))
+
+
+def demands_login(value: Value) -> bool:
+    """Whether the name says so, though a middleware of such a name may only note who is calling."""
+    names, _ = _names_and_arguments(value)
+    return leaves_no_doubt(value) or (any(map(CHECKS_LOGIN.search, names)) and not _is_lenient(value))
+
+
+def is_about_login(value: Value) -> bool:
+    """`auth`, `authenticate` and their like."""
+    return any(map(MAY_DEMAND_LOGIN.match, _names_and_arguments(value)[0])) and not _is_lenient(value)
 
 
 def judge_library(value: Value) -> Guard | None:
@@ -80,10 +111,8 @@ def judge_library(value: Value) -> Guard | None:
         # Passport's other strategies are ways to log in.
         is_token = all(TOKEN_STRATEGY.search(name) for argument in arguments for name in strings(argument))
         return Guard(access="signed-in") if is_token else None
-    if role := next((found[3] for name in names if (found := ADMIN_ONLY.match(name))), None):
-        return Guard(access="roles", roles=[role])
-    if given and any(BY_ROLE.search(name) for name in names):
-        return Guard(access="roles", roles=given)
-    if demands_login(value) or any(MAY_DEMAND_LOGIN.match(name) for name in names):
+    if roles := roles_named(value):
+        return Guard(access="roles", roles=roles)
+    if demands_login(value) or is_about_login(value):
         return Guard(access="signed-in", permissions=permissions_named(value))
     return Guard(permissions=given) if permissions_named(value) else None

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
-from detectors.engine.values import Const, Function, Value, unwrap
+from detectors.engine.values import Const, Function, Unknown, Value, unwrap
 from detectors.model import Endpoint, Guard
-from detectors.routing import guard_names
-from detectors.routing.probes import ABOUT_ACCESS_IN_SOURCE, Outcome, probe
+from detectors.routing import guard_names, signs
+from detectors.routing.probes import Outcome, Subject, probe
 from detectors.routing.requests import identity
 from detectors.routing.routers import Dialect, Middleware, Route
+
+MAX_WRAPPERS = 12
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,10 @@ class Layer:
     dialect: Dialect | None
     """None for the handler itself."""
     shared: bool = False
-    """Whether it stands before a whole router rather than one route."""
+    """Whether it stands before a whole application."""
     mounted_at: str = ""
-    config: Value | None = None
+    inner: Function | None = None
+    """For a wrapper or decorator around the handler, what it wraps."""
 
 
 class Guards:
@@ -32,61 +35,61 @@ class Guards:
         self._outcomes: dict[tuple[object, ...], Outcome] = {}
         self._by_name: dict[Value, Guard | None] = {}
 
-    def of(self, endpoint: Endpoint, route: Route, dialect: Dialect, layers: list[Layer]) -> Guard:
+    def of(self, endpoint: Endpoint, route: Route, layers: list[Layer]) -> Guard:
         found: list[Guard] = []
-        handler = Layer(Middleware(route.handler, route.place), None)
-        for layer in [*layers, handler]:
+        for layer in [*layers, *_handler_layers(route)]:
             value = layer.middleware.value
-            guard = (
-                None
-                if value and value.name in route.skips
-                else self._judge(replace(layer, config=route.config), endpoint)
-            )
+            is_skipped = value is not None and value.name in route.skips
+            guard = None if is_skipped else self._judge(layer, route, endpoint, found)
             if guard and guard.access == "public":
                 found.clear()
             if guard:
                 found.append(_placed(guard, layer.middleware))
         return combine(found)
 
-    def _judge(self, layer: Layer, endpoint: Endpoint) -> Guard | None:
+    def _judge(self, layer: Layer, route: Route, endpoint: Endpoint, earlier: list[Guard]) -> Guard | None:
         value = layer.middleware.value
         if layer.middleware.guard or value is None:
             return layer.middleware.guard
         function = unwrap(value)
-        if layer.dialect is None:
-            return self._of_handler(layer, function, endpoint)
         if function is None:
             return self._named(value)
-        outcome = self._outcome(layer, function, endpoint)
-        if outcome.verdict == "refuses":
-            return _from_outcome(outcome, guard_names.permissions_named(value))
-        is_selective = bool(outcome.consulted - {"method"}) or (layer.shared and outcome.verdict == "may refuse")
-        if outcome.verdict != "passes" and not is_selective and guard_names.demands_login(value):
-            return _from_outcome(outcome, guard_names.permissions_named(value))
+        if layer.dialect is None and not layer.inner:
+            if not _may_check_caller(function, earlier):
+                return None
+            outcome = self._outcome(layer, function, route, endpoint)
+            return _from_outcome(outcome, []) if outcome.verdict == "refuses" else None
+        outcome = self._outcome(layer, function, route, endpoint)
+        if outcome.verdict == "refuses" or self._is_meant_as_guard(value, layer, outcome):
+            return _with_intent(_from_outcome(outcome, guard_names.permissions_named(value)), value)
         permissions = outcome.asked.permissions or guard_names.permissions_named(value)
         return Guard(permissions=permissions) if permissions else None
+
+    @staticmethod
+    def _is_meant_as_guard(value: Value, layer: Layer, outcome: Outcome) -> bool:
+        """A guard that is broken is still what the code intends, and that is the fault to find."""
+        if outcome.consulted - {"method"}:
+            return False
+        if guard_names.leaves_no_doubt(value) and layer.middleware.arguments is None:
+            return True
+        is_selective = layer.shared and outcome.verdict == "may refuse"
+        if outcome.verdict == "passes" or is_selective:
+            return False
+        return guard_names.demands_login(value) or (
+            outcome.verdict == "may refuse" and guard_names.is_about_login(value)
+        )
 
     def _named(self, value: Value) -> Guard | None:
         if value not in self._by_name:
             self._by_name[value] = guard_names.judge_library(value)
         return self._by_name[value]
 
-    def _of_handler(self, layer: Layer, function: Function | None, endpoint: Endpoint) -> Guard | None:
-        """A handler may check the caller itself, or be wrapped in something that does."""
-        if function is None:
-            return None
-        source = function.scope.module.file.source
-        if not function.call and not ABOUT_ACCESS_IN_SOURCE.search(source, *function.definition.span):
-            return None
-        outcome = self._outcome(layer, function, endpoint)
-        return _from_outcome(outcome, []) if outcome.verdict == "refuses" else None
-
-    def _outcome(self, layer: Layer, function: Function, endpoint: Endpoint) -> Outcome:
+    def _outcome(self, layer: Layer, function: Function, route: Route, endpoint: Endpoint) -> Outcome:
         """Tried with the route's own method and path only if it looks at them."""
         outcome = self._probe(layer, function, {})
         if outcome.verdict != "may refuse" or not outcome.consulted:
             return outcome
-        known = {"method": Const(endpoint.method) if endpoint.method != "ANY" else None, "config": layer.config}
+        known = {"method": Const(endpoint.method) if endpoint.method != "ANY" else None, "config": route.config}
         facts = {name: fact for name, fact in known.items() if fact and name in outcome.consulted}
         if "path" not in outcome.consulted:
             return self._probe(layer, function, facts)
@@ -98,14 +101,36 @@ class Guards:
     def _probe(self, layer: Layer, function: Function, facts: dict[str, Value]) -> Outcome:
         given = layer.middleware.arguments
         key = (
-            identity(function),
+            identity(function, layer.inner),
             layer.dialect,
             *(given or ()),
             repr({name: plain(fact) for name, fact in facts.items()}),
         )
         if key not in self._outcomes:
-            self._outcomes[key] = probe(self._ev, function, layer.dialect, given, facts)
+            self._outcomes[key] = probe(self._ev, Subject(function, layer.dialect, given, layer.inner), facts)
         return self._outcomes[key]
+
+
+def _handler_layers(route: Route) -> list[Layer]:
+    """The handler's wrappers, outermost first, and then the handler."""
+    function = unwrap(route.handler)
+    layers = []
+    if function and isinstance(route.handler, Unknown) and guard_names.leaves_no_doubt(route.handler):
+        layers.append(Layer(Middleware(route.handler, route.place, guard_names.judge_library(route.handler)), None))
+    while function and len(layers) < MAX_WRAPPERS:
+        given = function.call.arguments if function.call else []
+        inner = next(filter(None, map(unwrap, reversed(given))), None)
+        wrapper = replace(function, name="") if inner else function
+        layers.append(Layer(Middleware(wrapper, route.place), None, inner=inner))
+        function = inner
+    return layers
+
+
+def _may_check_caller(handler: Function, earlier: list[Guard]) -> bool:
+    """Whether a handler's own text hints at a check that would add to what is known."""
+    is_signed_in = any(guard.access in ("signed-in", "roles") for guard in earlier)
+    hint = signs.ABOUT_ROLES_IN_SOURCE if is_signed_in else signs.ABOUT_ACCESS_IN_SOURCE
+    return hint.search(handler.scope.module.file.source, *handler.definition.span) is not None
 
 
 def _from_outcome(outcome: Outcome, named: list[str]) -> Guard:
@@ -113,6 +138,12 @@ def _from_outcome(outcome: Outcome, named: list[str]) -> Guard:
     if roles and not permissions:
         return Guard(access="roles", roles=roles)
     return Guard(access="signed-in", permissions=permissions or named)
+
+
+def _with_intent(guard: Guard, value: Value) -> Guard:
+    """Takes the roles from the name and arguments where the body gave none."""
+    roles = [] if guard.roles else guard_names.roles_named(value)
+    return Guard(access="roles", roles=roles) if roles else guard
 
 
 def _placed(guard: Guard, middleware: Middleware) -> Guard:

@@ -94,7 +94,7 @@ class Trace(Watcher):
         self.facts = Facts()
 
     def member(self, owner: Unknown, name: str) -> Value | None:
-        if name.lower() == "method" and is_request(owner):
+        if name.lower() == "method" and (is_request(owner) or (isinstance(owner, Symbol) and owner.name == "request")):
             return self._method
         part = self._dialect.inputs.get(f"{owner.path}.{name}") if isinstance(owner, Symbol) else None
         return Input(part, self.facts, self._scan.schemas) if part else None
@@ -134,7 +134,11 @@ class Trace(Watcher):
         for value in given:
             if isinstance(value, InputField) and call.name in CONVERSIONS:
                 value.schema.setdefault("type", CONVERSIONS[call.name])
-            elif isinstance(value, InputField) and isinstance(call.callee, Class) and value is call.held_keywords.get("data"):
+            elif (
+                isinstance(value, InputField)
+                and isinstance(call.callee, Class)
+                and value is call.held_keywords.get("data")
+            ):
                 value.schema |= self._scan.schemas.declared_by(call.callee) or {}
             elif isinstance(value, Input) and (VALIDATES.match(call.name) or isinstance(call.callee, Class)):
                 others = [one.force() for one in given if isinstance(one, Lazy | Symbol | Class)]

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from detectors.engine.call import Call, Watcher
+from detectors.engine.call import Budget, Call, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Halted, Raised
-from detectors.engine.text import string, strings
+from detectors.engine.text import string
 from detectors.engine.values import (
     NONE,
     Class,
@@ -25,47 +25,19 @@ from detectors.engine.values import (
     Value,
     options,
 )
-from detectors.routing.callers import Absent, Asked, Nobody
+from detectors.routing import signs
+from detectors.routing.callers import Absent, Asked, Caller
 from detectors.routing.guard_names import judge_library
-from detectors.routing.requests import handed, is_request, request_arguments, run_watched
+from detectors.routing.requests import MAX_REQUEST_STEPS, handed, is_request, request_arguments, run_watched
 from detectors.routing.routers import Dialect
 
 MAX_FOLLOWED_DEPTH = 8
+MAX_HANDLER_STEPS = 800
+MAX_ROLES = 24
+TURNED_AWAY = ("refuses", "stops")
 
-CREDENTIAL = re.compile(
-    r"(?i)(http_|x[-_])?(authorization|auth|jwt|bearer|principal|identity|claims|sid|uid|(is_?)?(authenticated|logged_?in)"
-    r"|(current_?|auth_?|session_?)?user(_?id|_?name)?|(\w*[-_]?)token|api[-_]?key|session[-_]?id|is_?admin|role)\??"
-)
-TOKEN = re.compile(r"(?i)(access_?|auth_?)?token|api_?key")
-NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel")
-CREDENTIAL_SOURCE = re.compile(
-    r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
-    r"|(is_?)?(authenticated|logged_?in|(user_)?signed_?in)\??|jwtVerify"
-)
-AMBIENT_REQUEST = re.compile(r"(?i)(^|[./])(request|session|g|cookies\(\)|headers\(\)|flask_login)(\.|$)")
-CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|form|data|payload|values|input|valid|validated)\b")
-LOOKUP = re.compile(r"(?i)find|get|load|fetch|lookup|first|query|validate|parse|extract|split|string$|str$|trim")
-VERIFIES = re.compile(r"(?i)(jwt_?)?(verify|decode)|parse_?with_?claims")
-ABOUT_ACCESS = re.compile(
-    r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure"
-)
-ABOUT_ACCESS_IN_SOURCE = re.compile(
-    rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin"
-)
-DENIAL = re.compile(
-    r"(?i)unauthori[sz]ed|forbidden|unauthenticated|not[ _]?(authenticated|authori[sz]ed|logged)|(access|permission)[ _]?denied"
-    r"|auth\w*(error|exception|required|failed)|(invalid|missing|no)[ _]?(token|credentials)|(authentication|login) required"
-)
-LOGIN_PAGE = re.compile(r"(?i)log_?-?in|sign_?-?in")
-LOGGING = re.compile(r"(?i)log|debug|info|warn|warning|error|trace|print\w*")
-# What a request says about its route, by the names that frameworks give it.
-FACTS = {
-    **dict.fromkeys(("path", "url", "originalUrl", "pathname", "Path", "path_info", "routerPath"), "path"),
-    **dict.fromkeys(("method", "Method"), "method"),
-    **dict.fromkeys(("config", "routeConfig"), "config"),
-}
-
-Verdict = Literal["refuses", "may refuse", "passes", "unreadable"]
+Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
+"""`stops`: the request is never handed on, though nothing was seen that plainly says no."""
 
 
 @dataclass
@@ -76,18 +48,36 @@ class Outcome:
     """Which facts of the route it looked at."""
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A function to try, and how it is called."""
+
+    function: Function
+    dialect: Dialect | None
+    """None for a handler, or for what wraps one."""
+    arguments: Sequence[Value] | None = None
+    inner: Function | None = None
+    """What it wraps. To call that is to hand the request on."""
+
+
 class Probe(Watcher):
-    def __init__(self, ev: Evaluator, facts: Mapping[str, Value], *, signed_in: bool) -> None:
+    def __init__(self, ev: Evaluator, subject: Subject, facts: Mapping[str, Value], role: str | None) -> None:
+        """`role` is None for an anonymous caller, and empty for one who holds none."""
         self._ev = ev
+        self._subject = subject
+        self._is_handler = subject.dialect is None and subject.inner is None
+        self._budget = Budget(MAX_HANDLER_STEPS if self._is_handler else MAX_REQUEST_STEPS)
         self._facts = facts
-        self._signed_in = signed_in
+        self._signed_in = role is not None
         self._asked = Asked()
-        self._credential: Model = Nobody(self._asked) if signed_in else Absent()
+        self._credential: Model = Absent() if role is None else Caller(self._asked, role)
         self._next = Native(self._hand_on, "next")
         self._consulted: set[str] = set()
         self._read_credential = self._denied = self._passed = self._lost = False
 
-    def run(self, function: Function, next_position: int | None, given: Sequence[Value] | None) -> Outcome:
+    def run(self) -> Outcome:
+        function, dialect, given = self._subject.function, self._subject.dialect, self._subject.arguments
+        next_position = dialect.next_position if dialect else None
         arguments = list(request_arguments(function) if given is None else given)
         parameters = function.definition.parameters
         takes_next = next_position is not None and (
@@ -95,18 +85,20 @@ class Probe(Watcher):
         )
         if next_position is not None and next_position < len(arguments):
             arguments[next_position] = self._next
-        result, finished = run_watched(self._ev, self, function, arguments)
-        if result is not None and not takes_next:
+        result = run_watched(self._ev, self, function, arguments, self._budget)
+        if result is not None and not takes_next and not self._subject.inner:
             noes = [given is not None and (one == Const(False) or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
             self._passed |= not all(noes)
-        return Outcome(self._verdict(finished), self._asked, self._consulted)
+        return Outcome(self._verdict(), self._asked, self._consulted)
 
-    def _verdict(self, finished: bool) -> Verdict:
+    def _verdict(self) -> Verdict:
         refused = self._denied and self._read_credential
         if self._passed:
             return "may refuse" if refused else "passes"
-        return "refuses" if refused and finished and not self._lost else "unreadable"
+        if self._budget.steps < 0 or self._lost or not self._read_credential:
+            return "unreadable"
+        return "refuses" if refused else "stops"
 
     def _hand_on(self, call: Call) -> Value:
         error = call.argument(0)
@@ -114,60 +106,67 @@ class Probe(Watcher):
             self._passed = True
         return Unknown()
 
-    def _read(self) -> Value:
+    def _settle(self) -> Value:
+        """The request got through, and nothing that follows can change that."""
+        self._passed = True
+        self._budget.steps = 0
+        return Unknown()
+
+    def _read(self) -> Model:
         self._read_credential = True
         return self._credential
 
     def member(self, owner: Unknown, name: str) -> Value | None:
-        if not _holds_credentials(owner):
+        if not signs.holds_credentials(owner):
             # A token in the query or the body is one more place to look, once the usual ones have been tried.
-            is_last_resort = self._read_credential and is_request(owner) and TOKEN.fullmatch(name)
+            is_last_resort = self._read_credential and is_request(owner) and signs.TOKEN.fullmatch(name)
             return self._credential if is_last_resort else None
-        if fact := FACTS.get(name):
+        if fact := signs.FACTS.get(name):
             self._consulted.add(fact)
             return self._facts.get(fact)
-        if not _is_credential(name):
+        if not signs.is_credential(name):
             return None
-        credential = self._read()
-        return (
-            credential
-            if not isinstance(credential, Nobody) or ("ole" not in name and "dmin" not in name)
-            else credential.member(name)
-        )
+        return (self._read().member(name) or self._credential) if signs.ABOUT_ROLE.search(name) else self._read()
 
     def assign(self, owner: Unknown, name: str, value: Value) -> None:
-        if is_request(owner) and name.lower().startswith("status") and _is_denial(value):
+        if is_request(owner) and name.lower().startswith("status") and signs.is_denial(value):
             self._denied = True
             raise Halted
 
     def leave(self, value: Value) -> None:
         """A refusal may be a pair of body and status, or an error that was made beforehand."""
-        is_pair = isinstance(value, Items) and len(value.held) in (2, 3) and _is_denial(value.held[1])
+        is_pair = isinstance(value, Items) and len(value.held) in (2, 3) and signs.is_denial(value.held[1])
         error = value.force() if re.search("(?i)exc|error|denied|forbidden|unauth", value.name) else None
-        is_made = isinstance(error, Unknown) and error.call is not None and any(map(_is_denial, handed(error.call)))
-        if is_pair or is_made or (isinstance(error, Class | Symbol) and _is_denial(error)):
+        is_made = (
+            isinstance(error, Unknown) and error.call is not None and any(map(signs.is_denial, handed(error.call)))
+        )
+        if is_pair or is_made or (isinstance(error, Class | Symbol) and signs.is_denial(error)):
             self._denied = True
         if is_pair:
             raise Halted
 
     def skip(self, call: Call) -> Value | None:
-        if self.follows(call) or DENIAL.search(call.name) or any(map(_is_denial, handed(call))):
-            return None
-        return Unknown(call.name)
+        return None if self.follows(call) or self._is_answer(call) else Unknown(call.name)
 
     def follows(self, call: Call) -> bool:
-        traced = any(is_request(value) or isinstance(value, Model | Function) for value in handed(call))
-        return traced or ABOUT_ACCESS.search(call.name) is not None
+        kinds = Absent if self._is_handler else Model | Function
+        traced = any(is_request(value) or isinstance(value, kinds) for value in handed(call))
+        return traced or signs.ABOUT_ACCESS.search(call.name) is not None
 
     def call(self, call: Call) -> Value | None:
         if call.callee is self._next:
             return None
+        inner = self._subject.inner
+        if inner and any(_is_same(value, inner) for value in (call.callee, call.receiver)):
+            return self._settle()
         self._note_denial(call)
         if isinstance(call.callee, Class):
             return Obj(cls=call.callee, open=True)
         if isinstance(call.callee, Function):
             if len(call.context.stack) < MAX_FOLLOWED_DEPTH:
-                return None
+                return (
+                    None if not self._is_handler or self.follows(call) or self._is_answer(call) else Unknown(call.name)
+                )
             self._lost |= self._next in call.held
             return Unknown(call.name)
         if isinstance(call.callee, Unknown) and isinstance(call.receiver, Unknown | Obj | Class | None):
@@ -176,26 +175,39 @@ class Probe(Watcher):
             return self._ev.call(call.arguments[0], [call.receiver], at=call)
         return None
 
+    @staticmethod
+    def _is_answer(call: Call) -> bool:
+        return signs.DENIAL.search(call.name) is not None or any(map(signs.is_denial, handed(call, depth=1)))
+
     def _note_denial(self, call: Call) -> None:
         given = handed(call, depth=1)
-        redirects = "redirect" in call.name.lower() and any(LOGIN_PAGE.search(one) for one in _texts(given))
-        if LOGGING.fullmatch(call.name) and not any(map(_is_status, given)) and call.receiver is not None:
+        redirects = "redirect" in call.name.lower() and any(signs.LOGIN_PAGE.search(one) for one in signs.texts(given))
+        if signs.LOGGING.fullmatch(call.name) and not any(map(signs.is_status, given)) and call.receiver is not None:
             return
-        if redirects or DENIAL.search(call.name) or any(map(_is_denial, given)):
+        if redirects or self._is_answer(call):
             self._denied = True
             if call.name in ("throw", "abort"):
                 raise Raised
             if not re.search("Error|Exception", call.name) and not isinstance(call.callee, Function):
                 raise Halted
+        elif (
+            isinstance(call.callee, Symbol)
+            and signs.ANSWERS.search(call.name)
+            and any(map(signs.is_error_status, given))
+        ):
+            # An error of another kind gives the caller nothing either.
+            raise Halted
 
     def _library_call(self, call: Call) -> Value | None:
         if call.name == "Next" and is_request(call.receiver):
             return self._hand_on(call)
+        if any(_is_same(value, self._subject.inner) for value in call.held):
+            return self._settle()
         if self._next in call.held and call.name != "catch":
             return self._delegate(call)
         result = self._credential_from(call)
         callbacks = [value for value in call.held if isinstance(value, Function)]
-        if result is not None and not self._signed_in and VERIFIES.match(call.name):
+        if result is not None and not self._signed_in and signs.VERIFIES.match(call.name):
             self._denied = True
             if not callbacks:
                 raise Raised
@@ -216,55 +228,45 @@ class Probe(Watcher):
 
     def _credential_from(self, call: Call) -> Value | None:
         given = handed(call)
-        holder = call.receiver if isinstance(call.receiver, Unknown) and _holds_credentials(call.receiver) else None
-        if holder and _is_credential(string(call.argument(0)) or ""):
+        holder = (
+            call.receiver if isinstance(call.receiver, Unknown) and signs.holds_credentials(call.receiver) else None
+        )
+        if holder and signs.is_credential(string(call.argument(0)) or ""):
             return self._read() if re.match(r"(?i)get|header|cookie|must_?get|value", call.name) else None
-        if CREDENTIAL_SOURCE.fullmatch(call.name) and (call.name.lower() != "getuser" or all(map(is_request, given))):
+        if signs.CREDENTIAL_SOURCE.fullmatch(call.name) and (
+            call.name.lower() != "getuser" or all(map(is_request, given))
+        ):
             return self._read()
         if any(map(is_request, call.held[:1])) and re.match("(?i)get_?(signed)?(cookie|header)", call.name):
-            return self._read() if any(map(_is_credential, _texts(given))) else None
-        derived = any(isinstance(value, Absent | Nobody) for value in given)
-        return self._credential if derived and (LOOKUP.match(call.name) or VERIFIES.match(call.name)) else None
+            return self._read() if any(map(signs.is_credential, signs.texts(given))) else None
+        derived = any(isinstance(value, Absent | Caller) for value in given)
+        return (
+            self._credential if derived and (signs.LOOKUP.match(call.name) or signs.VERIFIES.match(call.name)) else None
+        )
 
 
-def _texts(values: Sequence[Value]) -> list[str]:
-    return [text for value in values if isinstance(value, Const) for text in strings(value)]
-
-
-def _is_credential(name: str) -> bool:
-    return CREDENTIAL.fullmatch(name) is not None and not NOT_CREDENTIAL.search(name)
-
-
-def _holds_credentials(owner: Unknown) -> bool:
-    if not isinstance(owner, Symbol) or CALLER_SUPPLIED.search(owner.path):
+def _is_same(value: Value | None, function: Function | None) -> bool:
+    """Binding a function to an object makes a copy of it."""
+    if not isinstance(value, Function) or function is None:
         return False
-    return is_request(owner) or AMBIENT_REQUEST.search(owner.path) is not None
+    return value.definition is function.definition and value.scope is function.scope
 
 
-def _is_status(value: Value) -> bool:
-    return isinstance(value, Const) and value.value in (401, 403)
-
-
-def _is_denial(value: Value) -> bool:
-    if isinstance(value, Const):
-        return _is_status(value) or (isinstance(value.value, str) and DENIAL.search(value.value) is not None)
-    return DENIAL.search(value.name) is not None and not isinstance(value, Function)
-
-
-def probe(
-    ev: Evaluator,
-    function: Function,
-    dialect: Dialect | None,
-    given: Sequence[Value] | None,
-    facts: Mapping[str, Value],
-) -> Outcome:
+def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value]) -> Outcome:
     """The outcome for an anonymous caller, with the roles that a signed-in one would need."""
-    position = dialect.next_position if dialect else None
-    anonymous = Probe(ev, facts, signed_in=False).run(function, position, given)
-    if anonymous.verdict != "passes":
-        signed_in = Probe(ev, facts, signed_in=True).run(function, position, given)
-        anonymous.consulted |= signed_in.consulted
-        anonymous.asked.permissions = signed_in.asked.permissions
-        if signed_in.verdict == "refuses":
-            anonymous.asked.roles = signed_in.asked.roles
-    return anonymous
+
+    def attempt(role: str | None) -> Outcome:
+        return Probe(ev, subject, facts, role).run()
+
+    outcome = attempt(None)
+    if outcome.verdict == "passes" or (subject.dialect is None and outcome.verdict not in TURNED_AWAY):
+        return outcome
+    plain = attempt("")
+    holders = {role: attempt(role).verdict for role in list(dict.fromkeys(plain.asked.roles))[:MAX_ROLES]}
+    admitted = [role for role, verdict in holders.items() if verdict not in TURNED_AWAY]
+    if outcome.verdict == "stops":
+        outcome.verdict = "refuses" if admitted or plain.verdict in ("passes", "may refuse") else "unreadable"
+    is_by_role = plain.verdict in TURNED_AWAY or (plain.asked.ranked and len(admitted) < len(holders))
+    outcome.asked = Asked(admitted if is_by_role and len(holders) < MAX_ROLES else [], plain.asked.permissions)
+    outcome.consulted |= plain.consulted
+    return outcome

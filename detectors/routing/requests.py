@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
-from detectors.engine.values import Const, Function, Items, Obj, Symbol, Value
+from detectors.engine.values import Const, Function, Items, Obj, Symbol, Value, unwrap
 
 MAX_REQUEST_STEPS = 3000
 
@@ -16,14 +16,16 @@ def request_arguments(function: Function, count: int = 3) -> list[Value]:
     return [Symbol.named(f"${position}") for position in range(max(count, len(parameters)))]
 
 
-def identity(function: Function) -> Hashable:
-    """The same for the closures that equal calls such as `auth("admin")` return."""
+def identity(function: Function, inner: Function | None = None) -> Hashable:
+    """The same for the closures that equal calls such as `auth("admin")` return, whatever handler they wrap."""
     call = function.call
-    if call and isinstance(call.callee, Function) and not call.callee.is_closure and call.callee.this is None:
-        settings = [*call.held, Obj(call.held_keywords)]
+    if call and isinstance(call.callee, Function):
+        settings = [*(one for one in call.arguments if not inner or unwrap(one) is not inner), Obj(call.held_keywords)]
         if all(map(_is_constant, settings)):
-            return function.definition, call.callee.definition, repr([plain(one) for one in settings])
-    return function
+            maker = call.callee
+            origin = identity(maker) if maker.call else (maker.definition, maker.scope, maker.this)
+            return function.definition, origin, repr([plain(one) for one in settings])
+    return function.definition, function.scope, function.this
 
 
 def _is_constant(value: Value, depth: int = 3) -> bool:
@@ -51,11 +53,10 @@ def handed(call: Call, depth: int = 2) -> list[Value]:
 
 
 def run_watched(
-    ev: Evaluator, watcher: Watcher, function: Function, arguments: Sequence[Value]
-) -> tuple[Value | None, bool]:
-    """Its result, which is None if no path returns, and whether it ran to the end."""
-    context = Context(watcher=watcher, budget=Budget(MAX_REQUEST_STEPS))
-    result = None
+    ev: Evaluator, watcher: Watcher, function: Function, arguments: Sequence[Value], budget: Budget | None = None
+) -> Value | None:
+    """Its result, or None if no path returns."""
+    context = Context(watcher=watcher, budget=budget or Budget(MAX_REQUEST_STEPS))
     with ev.guarded(context, function.scope.module.file, function.definition.line):
-        result = ev.call(function, arguments)
-    return result, context.budget.steps >= 0
+        return ev.call(function, arguments)
+    return None

@@ -113,7 +113,9 @@ class Resolver:
             ending = "/?$" if use.exact and text and not text.endswith("*") else "(/|$)"
             pattern = re.compile(re.sub(r"\\\{.*?\\\}", "[^/]+", shape) + ending) if text.strip("/*") else None
             for one in use.middleware:
-                covers.append(Cover(Layer(one, one.dialect or router.dialect, shared=True, mounted_at=start), pattern))
+                covers.append(
+                    Cover(Layer(one, one.dialect or router.dialect, shared=router.is_app, mounted_at=start), pattern)
+                )
         return covers
 
     def _route(self, route: Route, router: Router, position: Position) -> None:
@@ -145,7 +147,7 @@ class Resolver:
             if route.describe:
                 route.describe(endpoint)
             self._handlers.describe(endpoint, route, dialect)
-            endpoint.guard = self._guards.of(endpoint, route, dialect, layers)
+            endpoint.guard = self._guards.of(endpoint, route, layers)
         _settle_path_parameters(endpoint, schemas)
 
 

@@ -34,6 +34,8 @@ class Dialect:
     """Whether middleware covers only what is added after it."""
     trailing_slash: bool = False
     """Whether `/a/` and `/a` are different routes."""
+    binds_parameters: bool = False
+    """Whether a handler gets values rather than the request. In `inputs`, each then goes by its type's name."""
 
 
 @dataclass(eq=False)

@@ -50,6 +50,7 @@ class JavaScriptLowering(Statements):
 
 class JavaScript(Language):
     class_body_sees_members = False
+    null_is_blank = False
 
     def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
         super().__init__(ev, files)

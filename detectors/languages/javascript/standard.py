@@ -20,6 +20,8 @@ def call_standard(call: Call) -> Value | None:
         return Obj(open=True) if symbol == "Map" else Items([]) if symbol == "Set" else None
     if symbol in FIRST_ARGUMENT:
         return first
+    if symbol == "Map":
+        return _from_entries(first.force())
     if symbol in PATH_JOINS:
         return builtins.join_paths(call.arguments)
     if symbol == "typeof":
@@ -34,12 +36,17 @@ def call_standard(call: Call) -> Value | None:
 def _call_object_function(call: Call, first: Value) -> Value | None:
     if call.name == "assign":
         return builtins.merge(call.arguments)
-    if call.name == "fromEntries" and isinstance(first, Items):
-        pairs = [elements(pair) for pair in first.items]
-        return Obj({spell(pair[0]): pair[1] for pair in pairs if len(pair) == 2})
+    if call.name == "fromEntries":
+        return _from_entries(first)
     if isinstance(first, Class):
         first = Obj(call.scope.module.language.ev.enum_members(first))
     return builtins.view(first, call.name)
+
+
+def _from_entries(entries: Value) -> Value:
+    pairs = [elements(pair) for pair in elements(entries)]
+    known = {spell(pair[0]): pair[1] for pair in pairs if len(pair) == 2}
+    return Obj(known, open=len(known) < len(pairs))
 
 
 def _type_name(value: Value) -> Value:

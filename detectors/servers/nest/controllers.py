@@ -59,7 +59,9 @@ class Nest(Framework):
             self._classes.append(cls)
 
     def finish(self) -> None:
-        applications = [one for one in self._applications if not one.context.stale] or [Application()]
+        # An application that is made only to read its settings gives way to the later one of the same module.
+        by_root = {one.root: one for one in self._applications if not one.context.stale}
+        applications = list(by_root.values()) or [Application()]
         graphs = {application: Modules(self.ev, application.root) for application in applications}
         if applications[0].root is None:
             for cls in list(self._classes):

@@ -1,0 +1,74 @@
+"""The words and numbers by which code shows that it reads a credential or turns a caller away."""
+
+import re
+from collections.abc import Sequence
+
+from detectors.engine.text import strings
+from detectors.engine.values import Const, Function, Symbol, Unknown, Value
+from detectors.routing.requests import is_request
+
+CREDENTIAL = re.compile(
+    r"(?i)(http_|x[-_])?(authorization|auth|jwt|bearer|principal|identity|claims|sid|uid"
+    r"|(is_?)?(authenticated|logged_?in)|(current_?|auth_?|session_?)?user(_?id|_?name)?"
+    r"|(\w*[-_]?)token|api[-_]?key|session[-_]?id|is_?admin|role)\??"
+)
+TOKEN = re.compile(r"(?i)(access_?|auth_?)?token|api_?key")
+ABOUT_ROLE = re.compile(r"(?i)role|admin")
+NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel")
+CREDENTIAL_SOURCE = re.compile(
+    r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
+    r"|(is_?)?(authenticated|logged_?in|(user_)?signed_?in)\??|jwtVerify"
+)
+AMBIENT_REQUEST = re.compile(r"(?i)(^|[./])(request|session|g|cookies\(\)|headers\(\)|flask_login)(\.|$)")
+CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|form|data|payload|values|input|valid|validated)\b")
+LOOKUP = re.compile(r"(?i)find|get|load|fetch|lookup|first|query|validate|parse|extract|split|string$|str$|trim")
+VERIFIES = re.compile(r"(?i)(jwt_?)?(verify|decode)|parse_?with_?claims")
+ABOUT_ACCESS = re.compile(
+    r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure"
+)
+ABOUT_ACCESS_IN_SOURCE = re.compile(
+    rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin"
+)
+ABOUT_ROLES_IN_SOURCE = re.compile(rb"[Rr]ole|[Aa]dmin|ADMIN|[Ss]taff|[Ss]uper_?[Uu]ser|[Mm]anager")
+DENIAL = re.compile(
+    r"(?i)unauthori[sz]ed|forbidden|unauthenticated|not[ _]?(authenticated|authori[sz]ed|logged)"
+    r"|(access|permission)[ _]?denied|auth\w*(error|exception|required|failed)"
+    r"|(invalid|missing|no)[ _]?(token|credentials)|(authentication|login) required"
+)
+ANSWERS = re.compile(r"(?i)status|json|response|code|text|writeHead")
+LOGIN_PAGE = re.compile(r"(?i)log_?-?in|sign_?-?in")
+LOGGING = re.compile(r"(?i)log|debug|info|warn|warning|error|trace|print\w*")
+# What a request says about its route, by the names that frameworks give it.
+FACTS = {
+    **dict.fromkeys(("path", "url", "originalUrl", "pathname", "Path", "path_info", "routerPath"), "path"),
+    **dict.fromkeys(("method", "Method"), "method"),
+    **dict.fromkeys(("config", "routeConfig"), "config"),
+}
+
+
+def texts(values: Sequence[Value]) -> list[str]:
+    return [text for value in values if isinstance(value, Const) for text in strings(value)]
+
+
+def is_credential(name: str) -> bool:
+    return CREDENTIAL.fullmatch(name) is not None and not NOT_CREDENTIAL.search(name)
+
+
+def holds_credentials(owner: Unknown) -> bool:
+    if not isinstance(owner, Symbol) or CALLER_SUPPLIED.search(owner.path):
+        return False
+    return is_request(owner) or AMBIENT_REQUEST.search(owner.path) is not None
+
+
+def is_status(value: Value) -> bool:
+    return isinstance(value, Const) and value.value in (401, 403)
+
+
+def is_denial(value: Value) -> bool:
+    if isinstance(value, Const):
+        return is_status(value) or (isinstance(value.value, str) and DENIAL.search(value.value) is not None)
+    return DENIAL.search(value.name) is not None and not isinstance(value, Function)
+
+
+def is_error_status(value: Value) -> bool:
+    return isinstance(value, Const) and value.value in (400, 404, 405, 406, 409, 410, 413, 415, 422, 429, 500, 503)
