@@ -75,7 +75,8 @@ class ArgumentSource:
     def _unused(self, tool: Tool, arguments: dict[str, Any], values: Values) -> dict[str, Any]:
         """A generated ID such as 1, or a schema's example, may well name something real."""
         unused = {}
-        for name in filter(selects, arguments):
+        # Left out, a destructive tool's selector would fall back on its default.
+        for name in filter(selects, tool.fields if tool.destructive else arguments):
             flat = resolve(tool.fields.get(name), tool.definitions)
             is_list = type_of(flat) == "array"
             item = resolve(flat.get("items"), tool.definitions) if is_list else flat

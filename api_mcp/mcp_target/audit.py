@@ -96,7 +96,7 @@ class Audit:
             notes=[_describe(health), *self._environment_notes()],
             health=health,
         )
-        return redactor.scrub_run(_with_data_masked(run, redactor.scrub_data))
+        return redactor.scrub_run(run)
 
     def _faults(self, exchanges: list[Exchange]) -> list[Fault]:
         faults = [fault for tool in self._selected() for fault in judge_listing(tool)]
@@ -147,8 +147,8 @@ class Audit:
         if not self._tools:
             return ["The server lists no tool, so there is nothing to audit. `api-mcp mcp list` shows what it has."]
         if not tried:
-            first = coverage.unreached[0]
-            return [f"No tool was called. {first.path}: {first.reason} {first.remedy}"]
+            first = max(coverage.unreached, key=lambda gap: bool(gap.remedy))
+            return [f"No tool was called. {first.path}: {first.reason} {first.remedy}".strip()]
         if coverage.reached < self._settings.min_reached * tried:
             return [f"Only {coverage.reached} of the {counted(tried, 'tool')} tried gave a result. Give sampleValues."]
         return []
@@ -163,17 +163,6 @@ class Audit:
             f"{name} returns the server's environment to any caller. Its results are left out of the reports."
             for name in sorted(self._recording.environment_dumps)
         ]
-
-
-def _with_data_masked(run: Run, mask: Callable[[str], str]) -> Run:
-    """These texts quote arguments and results, where the name of a field also marks a secret."""
-    for finding in run.findings:
-        finding.observed = mask(finding.observed)
-    for result in run.results:
-        result.detail = mask(result.detail)
-    for gap in run.coverage.unreached:
-        gap.reason = mask(gap.reason)
-    return run
 
 
 def _is_same_server(before: Health | None, now: Health) -> bool:

@@ -15,8 +15,7 @@ from api_mcp.mcp_target.replies import Reply
 from api_mcp.mcp_target.tools import METHOD, Tool
 from api_mcp.model.plan import Case
 from api_mcp.model.run import Evidence, Outcome, Result
-from api_mcp.reports.text import excerpt
-from api_mcp.runner.assertions import unmet
+from api_mcp.runner.explore.assertions import failure_of
 
 MAX_RESTARTS = 4
 """For one tool. After that its remaining cases are not tested."""
@@ -155,7 +154,7 @@ def _callers_outcome(case: Case, reply: Reply) -> tuple[Outcome, str]:
     if case.category == "happy-path" and reply.meaning == "refused":
         return "failed", _describe(reply)
     body = reply.text if reply.data is None else reply.data
-    failures = [failure for assertion in case.expect_body if (failure := unmet(assertion, body))]
+    failures = [failure for assertion in case.expect_body if (failure := failure_of(assertion, body))]
     return ("failed", " ".join(failures)) if failures else ("passed", "")
 
 
@@ -164,4 +163,4 @@ def _describe(reply: Reply) -> str:
         return f"The server answered HTTP {reply.http_status}."
     if reply.progressed and reply.meaning == "timeout":
         return f"{reply.reason} It was still reporting progress."
-    return reply.reason or f"It answered: {excerpt(reply.text, 200)}"
+    return reply.reason or f"It answered: {reply.quote}"

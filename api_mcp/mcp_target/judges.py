@@ -98,7 +98,7 @@ def _internal_error(reply: Reply, tool: Tool) -> Iterator[Fault]:
             fix="Handle this input in the tool, or refuse it with an error that says what is wrong.",
             title="A call ends in an internal error",
             expected="A result, or an error that says what is wrong with the arguments.",
-            observed=f"{_called(reply)}: {excerpt(reply.text, _QUOTED)}",
+            observed=f"{_called(reply)}: {reply.quote}",
         )
 
 
@@ -158,7 +158,7 @@ def _mismatches(reply: Reply, tool: Tool) -> list[str]:
     if reply.malformed:
         return [reply.malformed]
     if reply.is_error:
-        return [excerpt(reply.text, _QUOTED)] if _OUTPUT_REFUSED.search(reply.text) else []
+        return [reply.quote] if _OUTPUT_REFUSED.search(reply.text) else []
     if not reply.answered or not tool.output_schema:
         return []
     if "structuredContent" not in reply.result:

@@ -137,9 +137,9 @@ class Link:
         reply.duration_ms = (time.monotonic() - started) * 1000
         if reply.failure == "timeout":
             ping = Reply(method="ping", params={})
-            await connection.send(ping, PING_SECONDS)
+            await connection.send(ping, min(PING_SECONDS, self.timeout_seconds))
             reply.blocked = bool(ping.failure)
-            # A child can hold the pipes of a server that has gone.
+            # The SDK does not notice every broken connection until it next writes.
             reply.failure = "lost" if ping.failure == "lost" else "timeout"
         reply.stray_output = _take(transport.stray_output)
         if reply.failure:

@@ -1,13 +1,13 @@
 """Keeps the calls of a run, and turns them into redacted exchanges."""
 
 import json
-import re
 import statistics
 from typing import Any
 
 from msgspec.structs import replace
 
 from api_mcp.checks.secret_exposure import find_secrets
+from api_mcp.mcp_target.environment import LEFT_OUT, without_environment
 from api_mcp.mcp_target.replies import Reply
 from api_mcp.mcp_target.tools import METHOD, Tool
 from api_mcp.model.run import CallStatus, Exchange, Health
@@ -16,10 +16,7 @@ from api_mcp.redaction.redactor import BODY_EXCERPT
 
 CALLER = "client"
 
-_LEFT_OUT = "[left out: it holds the server's environment]"
 _KEPT = 2 * BODY_EXCERPT
-_VARIABLE_NAME = re.compile(r"(?:\b|(?<=\\n))([A-Z][A-Za-z0-9_]{1,60})\\{0,3}[\"']?\s?[:=]")
-_USUAL_VARIABLES = {"PATH", "Path", "HOME", "USER", "SHELL", "PWD", "LANG", "TERM", "LOGNAME", "USERPROFILE", "TEMP"}
 _STATUSES: dict[str, CallStatus] = {"served": "result", "refused": "refused", "error": "error"}
 
 
@@ -33,7 +30,7 @@ class Recording:
     def add(self, reply: Reply, tool: Tool, purpose: str) -> None:
         reply.id = len(self._raw) + 1
         body = shown_body(reply)
-        if body == _LEFT_OUT:
+        if body == LEFT_OUT:
             self.environment_dumps.add(tool.name)
         sent = json.dumps(reply.arguments)
         self._redactor.learn(reply.text[:_KEPT], sent)
@@ -80,10 +77,4 @@ def shown_body(reply: Reply) -> str:
         rest["content"] = [block for block in content if not (isinstance(block, dict) and "text" in block)]
     rest = {key: value for key, value in rest.items() if value or key == "code"}
     body = "\n".join(filter(None, [reply.text, rest and json.dumps(rest, ensure_ascii=False)]))
-    return _LEFT_OUT if _is_environment(body) else body
-
-
-def _is_environment(body: str) -> bool:
-    """Any variable may be a secret, whatever its name."""
-    names = set(_VARIABLE_NAME.findall(body))
-    return "PATH" in names or len(names & _USUAL_VARIABLES) > 1
+    return without_environment(body)

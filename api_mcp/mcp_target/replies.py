@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from api_mcp.mcp_target.environment import without_environment
 from api_mcp.mcp_target.tools import Tool
 from api_mcp.openapi.subschemas import nesting
+from api_mcp.reports.text import excerpt
 from api_mcp.runner.messages import MAX_JSON_DEPTH
 
 Meaning = Literal[
@@ -21,6 +23,8 @@ Meaning = Literal[
     "timeout",
 ]
 
+_READ = 20_000
+_QUOTED = 300
 # The Python SDK gives an unhandled exception the code 0.
 _INTERNAL_CODES = (-32603, 0)
 _UNAVAILABLE = (401, 403, 429, 502, 503, 504)
@@ -87,6 +91,11 @@ class Reply:
         blocks += [message.get("content") for message in self.listed("messages")]
         return "\n".join(str(block["text"]) for block in blocks if isinstance(block, dict) and "text" in block)
 
+    @property
+    def quote(self) -> str:
+        """The start of its text, for a message."""
+        return excerpt(self.scrub(without_environment(self.text[:_READ])), _QUOTED)
+
     @cached_property
     def data(self) -> Any:
         """The structured content, else the text read as JSON, else None."""
@@ -113,7 +122,7 @@ class Reply:
     def _is_unhandled(self) -> bool:
         if self.http_status and self.http_status >= 400:
             return self.http_status >= 500
-        if (match := _RUNTIME_ERROR.search(self.text[:2000])) and match[0] not in str(self.arguments):
+        if (match := _RUNTIME_ERROR.search(self.text[:_READ])) and match[0] not in str(self.arguments):
             return True
         # Many servers refuse bad input by throwing, which their SDK sends as an internal error.
         return self.error.get("code") in _INTERNAL_CODES and not _WORDED_AS_REFUSAL.search(self.text)

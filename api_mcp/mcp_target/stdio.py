@@ -19,7 +19,8 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
 from api_mcp.errors import InputError
-from api_mcp.launcher import last_words, stop_with_children
+from api_mcp.launcher import POLL_SECONDS, last_words, stop_with_children
+from api_mcp.mcp_target.environment import without_environment
 from api_mcp.mcp_target.server import McpServer
 
 MAX_MESSAGE = 64 * 2**20
@@ -47,13 +48,14 @@ class StdioTransport:
             assert process.stdout and process.stdin
             reading = asyncio.create_task(self._read(process.stdout, received))
             writing = asyncio.create_task(_write(to_send, process.stdin))
+            ending = asyncio.create_task(self._end(process, log, received))
             try:
                 yield incoming, outgoing
             finally:
                 incoming.close()
                 writing.cancel()
                 process.stdin.close()
-                await self._stop(process, reading, log)
+                await _stop(process, ending, reading)
 
     async def _spawn(self, log: IO[bytes]) -> asyncio.subprocess.Process:
         """It gets the few variables that hosts pass on, and those that were named."""
@@ -80,23 +82,32 @@ class StdioTransport:
             while line := await stdout.readline():
                 stray, message = _split(line.decode(errors="replace"))
                 if stray and len(self.stray_output) < STRAY_LINES:
-                    self.stray_output.append(stray[:STRAY_WIDTH])
+                    self.stray_output.append(without_environment(stray)[:STRAY_WIDTH])
                 if message:
-                    with suppress(anyio.BrokenResourceError):
+                    with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                         await received.send(SessionMessage(message))
 
-    async def _stop(self, process: asyncio.subprocess.Process, reading: asyncio.Task[None], log: IO[bytes]) -> None:
-        try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), EXIT_SECONDS)
-            if process.returncode is not None:
-                said = last_words(log)
-                self.ending = f"It exited with status {process.returncode}." + (said and f" Its stderr ended:\n{said}")
-        finally:
-            await asyncio.to_thread(stop_with_children, process.pid)
-        # What a program buffered comes out as it exits.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(reading, process.wait()), EXIT_SECONDS)
+    async def _end(
+        self, process: asyncio.subprocess.Process, log: IO[bytes], received: MemoryObjectSendStream[SessionMessage]
+    ) -> None:
+        """Polls, because `wait` also waits for the pipes, which the server's children may hold."""
+        while process.returncode is None:
+            await asyncio.sleep(POLL_SECONDS)
+        said = without_environment(last_words(log))
+        self.ending = f"It exited with status {process.returncode}." + (said and f" Its stderr ended:\n{said}")
+        await asyncio.sleep(POLL_SECONDS)  # its last answer may still be in the pipe
+        received.close()
+
+
+async def _stop(process: asyncio.subprocess.Process, ending: asyncio.Task[None], reading: asyncio.Task[None]) -> None:
+    try:
+        await asyncio.wait([ending], timeout=EXIT_SECONDS)
+    finally:
+        ending.cancel()
+        await asyncio.to_thread(stop_with_children, process.pid)
+    # What a program buffered comes out as it exits.
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(reading, process.wait()), EXIT_SECONDS)
 
 
 async def _write(to_send: MemoryObjectReceiveStream[SessionMessage], stdin: asyncio.StreamWriter) -> None:

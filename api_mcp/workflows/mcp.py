@@ -1,8 +1,9 @@
 """Tools and commands whose target is an MCP server. A tool call can name only its URL."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping
-from typing import Any, Literal
+import json
+from collections.abc import Awaitable, Mapping
+from typing import Any, Literal, TypeVar
 
 from api_mcp.errors import InputError, TargetError
 from api_mcp.mcp_target.audit import Audit
@@ -13,10 +14,12 @@ from api_mcp.model.arguments import Arguments
 from api_mcp.model.reading import read_record
 from api_mcp.model.results import McpCallResult, McpListResult, RunResult
 from api_mcp.reports.text import counted
+from api_mcp.runner.stopping import until_stopped
 from api_mcp.workflows.call import Call
 from api_mcp.workflows.saved import new_run, publish
 from api_mcp.workflows.watch import Watch
 
+T = TypeVar("T")
 Kind = Literal["tool", "resource", "prompt"]
 
 
@@ -37,7 +40,7 @@ async def audit_server(server: McpServer, call: Call, watch: Watch) -> RunResult
     earlier = await asyncio.to_thread(call.store.last_results)
     run = new_run(call, watch.run_id)
     audit = Audit(server, settings)
-    examining = await _until_stopped(audit.examine(watch.progress), watch)
+    examining = await until_stopped(audit.examine(watch.progress), watch.stop)
     run = audit.conclude(run, earlier, finished=not examining.cancelled())
     run.setup = server.portable() | {"timeout_ms": settings.timeout_ms}
     watch.progress("writing reports")
@@ -82,6 +85,7 @@ async def call_server(
         cause = reply.reason or f"The server answered HTTP {reply.http_status}."
         remedy = "Raise --timeout-ms if it is only slow." if reply.meaning == "timeout" else "Look in the server's log."
         raise TargetError(_shown(f"{name}: {cause}", link), remedy)
+    link.redactor.learn(f"{reply.text} {json.dumps(reply.result)}", sent=json.dumps(arguments))
     return McpCallResult(
         summary=f"{name} answered with {'an error' if reply.is_error else 'a result'} in {reply.duration_ms:,.0f} ms.",
         exit_status=int(reply.is_error),
@@ -92,29 +96,14 @@ async def call_server(
     )
 
 
-async def _until_stopped(work: Coroutine[Any, Any, Any], watch: Watch) -> asyncio.Task[Any]:
-    """The task, done or cancelled. Either way it has stopped the server."""
-    task = asyncio.create_task(work)
-    stopping = asyncio.create_task(watch.stop.wait())
-    try:
-        await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        stopping.cancel()
-        task.cancel()
-        await asyncio.wait([task])
-    if not task.cancelled():
-        task.result()
-    return task
-
-
-async def _unless_stopped(work: Coroutine[Any, Any, Any], watch: Watch) -> Any:
-    task = await _until_stopped(work, watch)
+async def _unless_stopped(work: Awaitable[T], watch: Watch) -> T:
+    task = await until_stopped(work, watch.stop)
     if task.cancelled():
         raise TargetError("Interrupted before the server answered.", "Run it again.")
     return task.result()
 
 
-def _shown(value: Any, link: Link) -> Any:
+def _shown(value: T, link: Link) -> T:
     return link.redactor.scrub_value(value)
 
 

@@ -63,7 +63,7 @@ def _why_skipped(view: RunView, finding: Finding, effects: list[str]) -> str:
             return "Its arguments held a secret. Put that in, and remove this mark."
         generated = {result.exchange for result in view.run.results if result.origin == "generated"}
         if effects and not (effects == ["writes"] and exchange.id in generated):
-            return "This call may change data that the test did not create. Remove this mark only on scratch data."
+            return "It may change data that the test did not create. Run it only on scratch data."
     return ""
 
 
