@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from itertools import count
 
 from detectors.clients.forms import Url
-from detectors.engine.text import parts_of, string
-from detectors.engine.values import Const, Unknown, Value, flatten, options
+from detectors.engine.builtins import join_paths
+from detectors.engine.text import literals, parts_of, string
+from detectors.engine.values import Const, Text, Unknown, Value, flatten, options
 
 # While a URL is taken apart, each hole is one character of a private-use area.
 FIRST_HOLE = 0xF0000
 HOLE = "[\U000f0000-\U000fffff]"
 
-ORIGIN = re.compile(rf"(?:([a-z][a-z+-]*(?=:)|{HOLE}+):?)?//([^/]*)", re.IGNORECASE)
+ORIGIN = re.compile(rf"(?:([a-z][a-z+-]*(?=:)|{HOLE}+):)?//([^/]*)", re.IGNORECASE)
 NOT_A_PATH = re.compile(r"[\s<>\"\\]|^(?:data|blob|file|mailto|about):")
 PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)")
 QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
@@ -36,6 +37,8 @@ class Address:
     """By the name of the path parameter that each became."""
     query: list[str]
     query_holes: list[Value]
+    ending: list[Value]
+    """The holes that follow its last segment with no slash. They are taken for a query, but may be more path."""
     base: list[Value]
     """The holes that it starts with, which are taken to be the server's address."""
 
@@ -73,10 +76,18 @@ def addresses(url: Value | None, base: Value | None = None) -> list[Address]:
 
 
 def _parts(url: Value) -> tuple[str | Value, ...]:
-    written = parts_of(url)
-    return tuple(
-        one for part in written for one in (_parts(options(part.text)[0]) if isinstance(part, Url) else [part])
-    )
+    """A library's function that is handed a path, such as `urlJoin` or `toUri`, is taken to keep it."""
+    if isinstance(url, Url):
+        return _parts(options(url.text)[0])
+    if isinstance(url, Unknown):
+        given = [url.call.receiver, *url.call.arguments] if url.call else [url.parent]
+        paths = [one for one in given if isinstance(one, Const | Text) and "/" in "".join(literals(one))]
+        return parts_of(join_paths(list(paths))) if paths and not _is_lookup(url) else (url,)
+    return tuple(one for part in parts_of(url) for one in (_parts(part) if isinstance(part, Url) else [part]))
+
+
+def _is_lookup(value: Unknown) -> bool:
+    return value.call is not None and re.search(r"(?i)ur[il]|path|join|resolve|format", value.call.name) is None
 
 
 def _joined(base: tuple[str | Value, ...], url: tuple[str | Value, ...]) -> tuple[str | Value, ...]:
@@ -94,6 +105,8 @@ def _read(parts: tuple[str | Value, ...]) -> Address | None:
     def hole_at(mark: str) -> Value:
         return holes[ord(mark) - FIRST_HOLE]
 
+    if len(parts) > 1 and isinstance(parts[0], Value) and parts[0].name == "protocol" and str(parts[1])[:2] == "//":
+        parts = ("https:", *parts[1:])
     written = "".join(re.sub(HOLE, "", part) if isinstance(part, str) else marked(part) for part in parts)
     location, _, query = written.partition("#")[0].strip().partition("?")
     location = PLACEHOLDER.sub(lambda found: marked(Unknown(found[1] or found[2])), location)
@@ -101,12 +114,16 @@ def _read(parts: tuple[str | Value, ...]) -> Address | None:
     if origin is None or NOT_A_PATH.search(location):
         return None
     path = GLUED.sub(lambda found: "/" * bool(PATH_NAME.search(hole_name(hole_at(found[0])))) + found[0], path)
+    ending = []
     while (last := LAST_HOLE.search(path)) and _is_query_text(hole_at(last[0]), path[:-1]):
-        path, query = path[:-1], f"{query}&{last[0]}"
-    query_holes = [hole_at(mark) for mark in re.findall(f"(?<!=){HOLE}", query)]
+        path = path[:-1]
+        ending.append(hole_at(last[0]))
+    query_holes = ending + [hole_at(mark) for mark in re.findall(f"(?<!=){HOLE}", query)]
     named: dict[str, Value] = {}
     template = re.sub(f"{HOLE}+", lambda found: _parameter(hole_at(found[0][-1]), named), _tidy(path))
-    return Address(origin, template, named, QUERY_NAME.findall("?" + query), query_holes, list(map(hole_at, base)))
+    return Address(
+        origin, template, named, QUERY_NAME.findall("?" + query), query_holes, ending, list(map(hole_at, base))
+    )
 
 
 def _is_query_text(hole: Value, before: str) -> bool:

@@ -5,17 +5,17 @@ import re
 from detectors.clients.library import BASE_OPTIONS, VERB_CALL, VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import MULTIPART
 from detectors.engine.call import Call
-from detectors.engine.text import parts_of
-from detectors.engine.values import Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.text import literals
+from detectors.engine.values import Symbol, Unknown, Value, field_of, unwrap
 
 PACKAGES = ("axios", "redaxios", "window.axios", "Vue.axios")
-CLIENT_NAME = re.compile(r"(?i)_?\$?(axios\w*|http(client|service)?|api(client)?|request)")
-CERTAIN_NAME = re.compile(r"(?i)_?\$?axios\w*|\$http")
+CERTAIN_NAME = re.compile(r"(?i)_?\$?axios\w*|\$http|http_?client|requests")
+LIKELY_NAME = re.compile(r"(?i)_?\$?(http(service)?|api(client)?|request)")
 
 
 class Axios(ClientLibrary):
     name = "axios"
-    mentions = re.compile(rb"[aA]xios|\$(?:http|api)\b")
+    mentions = re.compile(rb"xios|\.(?:\$?http(?:Client)?|\$api|apiClient|requests)\s*\.")
     trigger = re.compile(VERB_CALL + rb"|xios(?:\.create|\.\$\w+|\.defaults|\.\w+Form)?\s?[<(.]")
     types = {"axios.AxiosInstance", "axios.AxiosStatic", "axios.Axios", "@nestjs/axios.HttpService"}
 
@@ -25,7 +25,7 @@ class Axios(ClientLibrary):
         if isinstance(call.receiver, Symbol) and call.receiver.path.removesuffix(".default") in PACKAGES:
             return self.invoke(self.default, call.name, call)
         if _looks_like_request(call):
-            return self.invoke(Client(self, injected=True), call.name, call)
+            return self.invoke(Client(self, injected=True), call.callee.name, call)
         return None
 
     def invoke(self, client: Client, method: str, call: Call) -> Value | None:
@@ -45,9 +45,10 @@ class Axios(ClientLibrary):
 
 def _looks_like_request(call: Call) -> bool:
     """A router may have the same name and path, but is also given a handler."""
-    name = call.receiver.name if isinstance(call.receiver, Unknown) else ""
-    if call.name.removeprefix("$") not in VERB_METHODS or not CLIENT_NAME.fullmatch(name):
+    owner = call.callee.parent if isinstance(call.callee, Unknown) else None
+    if not isinstance(owner, Unknown) or call.callee.name.removeprefix("$") not in VERB_METHODS:
         return False
-    literals = [part for url in flatten([call.argument(0)]) for part in parts_of(url) if isinstance(part, str)]
-    is_path = any("/" in part for part in literals)
-    return bool(CERTAIN_NAME.fullmatch(name)) or (is_path and not any(map(unwrap, call.arguments)))
+    if CERTAIN_NAME.fullmatch(owner.name):
+        return True
+    is_path = any("/" in piece for piece in literals(call.argument(0)))
+    return is_path and LIKELY_NAME.fullmatch(owner.name) is not None and not any(map(unwrap, call.arguments))

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from detectors.clients.addresses import Address
 from detectors.clients.hosts import Hosts
-from detectors.clients.openness import endings, most_telling
+from detectors.clients.openness import inner_routes, most_telling
 from detectors.clients.payloads import Payloads
 from detectors.clients.sent import Route, Sent
 from detectors.engine.call import Context
@@ -31,8 +31,8 @@ class _Listing:
     def run(self) -> None:
         scan = self._scan
         for sent in scan.sent:
-            for ending in endings(sent.route):
-                self._through[ending].append(sent)
+            for route in inner_routes(sent.route):
+                self._through[route].append(sent)
         kept = {sent: _distinct(sent.addresses) for sent in most_telling(scan.sent)}
         hosts = Hosts(scan, kept)
         for sent in sorted(kept, key=lambda sent: (sent.frames[0] if sent.frames else sent.call).place):

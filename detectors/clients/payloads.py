@@ -12,7 +12,9 @@ from detectors.schemas.types import JSON_TYPES, object_schema
 
 ENCODERS = {
     **dict.fromkeys(("JSON.stringify", "jsonEncode", "json.encode", "JSONSerialization.data"), JSON),
-    **dict.fromkeys(("JSONEncoder().encode", "dart:convert.jsonEncode", "dart:convert.json.encode"), JSON),
+    **dict.fromkeys(
+        ("JSONEncoder().encode", "JsonEncoder().convert", "dart:convert.jsonEncode", "dart:convert.json.encode"), JSON
+    ),
     **dict.fromkeys(("qs.stringify", "querystring.stringify", "query-string.stringify", "$.param"), FORM),
     "FormData.fromMap": MULTIPART,
 }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from detectors.clients.addresses import Address, addresses
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
-from detectors.engine.text import parts_of
+from detectors.engine.text import literals
 from detectors.engine.values import Const, Function, Obj, Unknown, Value, flatten
 
 if TYPE_CHECKING:
@@ -48,6 +48,10 @@ class Sent:
         return addresses(self.url, self.client.base if self.client else None)
 
     @property
+    def endings(self) -> list[Value]:
+        return [hole for address in self.addresses for hole in address.ending]
+
+    @property
     def root(self) -> Function | None:
         """The function that was run with unknown arguments, if this was not sent from a file's top level."""
         context = self.call.context
@@ -64,16 +68,14 @@ class Sent:
         return (*(frame.node for frame in self.frames), self.call.node)
 
     def place(self, address: Address) -> Place:
-        """The outermost call that hands down a piece of the path."""
+        """The outermost call that hands down a piece of the path, or else an object that describes the request."""
         for frame in self.frames:
-            given = [*frame.arguments, *frame.keywords.values()]
-            given += [
-                held for value in given if isinstance(value, Obj) and not value.cls for held in value.fields.values()
-            ]
-            pieces = [
-                part.partition("?")[0] for value in flatten(given) for part in parts_of(value) if isinstance(part, str)
-            ]
-            if any(len(piece) > 1 and piece.strip("/") in address.path for piece in pieces):
+            given = [*frame.held, *frame.held_keywords.values()]
+            if any(isinstance(one, Obj) and one.cls and one.cls.definition.kind == "enum" for one in given):
+                return frame.place
+            given += [held for one in given if isinstance(one, Obj) for held in one.fields.values()]
+            pieces = [piece.partition("?")[0].strip("/") for one in given for piece in literals(one.force())]
+            if any(piece and (piece in address.path or piece.endswith(address.shape)) for piece in pieces):
                 return frame.place
         return self.call.place
 
@@ -81,13 +83,11 @@ class Sent:
 def _verb(value: Value) -> str | None:
     """From `"post"`, `Method.POST` or `HTTPMethod.post.rawValue`."""
     if isinstance(value, Obj):
-        return next(filter(None, (_verb(held) for _, held in value.entries() if isinstance(held, Const))), None)
+        is_enum = value.cls is not None and value.cls.definition.kind == "enum"
+        constants = [held for _, held in value.entries() if is_enum and isinstance(held, Const)]
+        return next(filter(None, map(_verb, constants)), None)
     name = str(value.value if isinstance(value, Const) else value.name).upper()
     if name in VERBS:
         return name
     source = (value.call.receiver if value.call else value.parent) if isinstance(value, Unknown) else None
-    return (
-        _verb(source)
-        if source and not (isinstance(source, Obj) and source.cls and source.cls.definition.kind != "enum")
-        else None
-    )
+    return _verb(source) if source else None

@@ -1,49 +1,47 @@
 """Follows the project's own request functions out to the code that calls them.
 
-A function whose request depends on its arguments is a wrapper. The files that name it are run, which may show
-further wrappers, and so on. Files that only use such a function are never read otherwise.
+A function whose request depends on its arguments is a wrapper. The functions that name it are tried, which may show
+further wrappers, and so on. Files that only use a wrapper are never read otherwise.
 """
 
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
-from detectors.clients.library import VERB_CALL, VERB_METHODS, Client, ClientLibrary
-from detectors.clients.openness import is_argument, open_parts
-from detectors.clients.payloads import unencoded
+from detectors.clients.library import ClientLibrary
+from detectors.clients.openness import is_argument, lacks_login_fields, open_parts
 from detectors.clients.sent import Sent
+from detectors.clients.usages import COMMON_NAMES, Triggers, Usages, name_of
 from detectors.engine import ir
 from detectors.engine.call import Call, Trial
 from detectors.engine.functions import enter, unknown_arguments
-from detectors.engine.text import parts_of, spell
-from detectors.engine.values import Const, Function, Obj, Text, Unknown, Value, flatten, unwrap
+from detectors.engine.scope import Scope
+from detectors.engine.text import literals, parts_of, spell
+from detectors.engine.trials import NOTED
+from detectors.engine.values import Class, Const, Function, Model, Obj, Text, Unknown, Value, flatten, unwrap
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
 
-MAX_ROUNDS = 6
-MAX_VARIANTS = 200
-COMMON_NAMES = {"get", "post", "put", "patch", "delete", "del", "head", "request", "send", "call", "fetch", "load"}
-COMMON_NAMES |= {"list", "create", "update", "remove", "save", "find", "query", "execute", "run", "upload", "download"}
-CALL = rb"\s?[<(]"
-PATH_ARGUMENT = rb"""(?:<[^()]{0,200}>)?\(\s{0,40}["'`]/"""
-# The end of an import's path, or what follows a class or an object in use.
-USE = rb"""(?:(?:\.\w{2,4})?["']|[.,;)(<?]| [{}=]| _?[a-z]\w*[;,)])"""
-LOGIN_PATH = re.compile(r"(?i)(log_?-?in|sign_?-?in|auth|authenticate|tokens?|sessions?)/?$")
+MAX_ROUNDS = 8
+MAX_VARIANTS = 300
+MAX_STEPS = 20_000
 
 
 class Wrappers(Framework):
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
+        self._usages = Usages(language.files)
+        self._watched: Triggers = defaultdict(list)
+        self._read: Counter[SourceFile] = Counter()
+        """How many of a file's definitions have been looked at since it last gained a pattern."""
+        self._wrappers: set[ir.Node] = set()
         self._by_name: dict[str, Function] = {}
-        self._searched: set[tuple[str, bytes, tuple[str, ...]]] = set()
-        self._files_naming: dict[tuple[str, ...], list[SourceFile]] = {(): language.files}
-        self._found: dict[SourceFile, list[re.Pattern[bytes]]] = defaultdict(list)
-        self._tried: set[Hashable] = set()
-        self._variants: Counter[ir.Node] = Counter()
+        self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
+        self._entered: set[tuple[ir.Node, Scope]] = set()
+        """The closures that have been run where they were made, and need no trial."""
 
     def finish(self) -> None:
         sent_seen = clients_seen = 0
@@ -51,148 +49,148 @@ class Wrappers(Framework):
             new_sent, new_clients = self.scan.sent[sent_seen:], self.scan.clients[clients_seen:]
             sent_seen, clients_seen = len(self.scan.sent), len(self.scan.clients)
             for client in new_clients:
-                self._find_users(client)
+                if client.library.language is self.language and client.place:
+                    self._usages.of_client(client, self.scan.project.files[client.place.file])
             for sent in new_sent:
                 if sent.call.scope.module.language is self.language:
-                    self._try_functions(sent)
-                    self._find_suppliers(sent)
-            found, self._found = self._found, defaultdict(list)
-            for file, triggers in found.items():
-                self.ev.trials.wake(file, triggers)
-            self.ev.trials.run()
+                    self._learn_from(sent)
+            for file, patterns in self._usages.take().items():
+                self._watch(file, patterns)
+            self._try_definitions()
 
-    def _try_functions(self, sent: Sent) -> None:
-        """Each function on the way is tried alone, and on every object that has it: its fields may hold the path."""
-        if root := sent.root:
-            self._tried.add(_identity(root))
-            for variant in self.ev.trials.variants(root.definition):
-                self._try(variant)
-        for frame in sent.frames:
-            if isinstance(frame.callee, Function) and not frame.callee.is_closure:
-                self._try(frame.callee)
-
-    def _try(self, function: Function) -> None:
-        definition = function.definition
-        if _identity(function) not in self._tried and self._variants[definition] < MAX_VARIANTS:
-            self._tried.add(_identity(function))
-            self._variants[definition] += 1
-            self.ev.trials.attempt(function, Trial(definition, None))
-
-    def _find_suppliers(self, sent: Sent) -> None:
+    def _learn_from(self, sent: Sent) -> None:
         """What a request leaves open comes from the callers, or else from what made its object or its closure."""
-        root, parts = sent.root, open_parts(sent)
-        if root and (any(is_argument(part, sent) for part in parts) or _is_login_without_fields(sent)):
-            self._find_callers(root)
-        elif root and parts:
-            if root.owner:
-                self._search(root.owner.name, rb"\s?[<({]")
+        for call in (*sent.frames, sent.call):
+            file = call.scope.module.file
+            if file not in self._watched:
+                self._watch(file, [trigger for trigger in file.triggers if trigger in self._library_triggers])
+        root = sent.root
+        if root is None:
+            return
+        self._tried[root.definition].add(_identity(root))
+        parts = open_parts(sent)
+        if any(is_argument(part, sent) for part in (*parts, *sent.endings)) or lacks_login_fields(sent):
+            self._wrappers.add(root.definition)
+            self._by_name.setdefault(name_of(root), root)
+            self._usages.of_function(root)
+        if not all(is_argument(part, sent) for part in parts):
+            this = root.this or root.scope.this
+            self._usages.of_maker(this.cls.name if isinstance(this, Obj) and this.cls else "")
             trial = sent.call.context.trial
             while trial and (trial := trial.parent):
-                self._search(trial.definition.name if isinstance(trial.definition, ir.FunctionDef) else "", CALL)
+                if isinstance(trial.definition, ir.FunctionDef):
+                    self._wrappers.add(trial.definition)
+                    self._usages.of_maker(trial.definition.name)
 
-    def _find_callers(self, function: Function) -> None:
-        stem = _stem(function.scope.module.file)
-        name = function.name or function.definition.name
-        if name in ("", "default"):
-            name = stem
-        self._by_name.setdefault(name, function)
-        owners = [cls.name for cls in function.owner.lineage()] if function.owner else []
-        handles = (stem, *owners, function.this.name if function.this else "")
-        self._search(name, CALL, handles if name in COMMON_NAMES else ())
-        self._search(name, PATH_ARGUMENT)
+    def _watch(self, file: SourceFile, patterns: list[re.Pattern[bytes]]) -> None:
+        if file in self._watched:
+            # What was tried before may call something that is only now known to be a wrapper.
+            for value, _ in self.ev.trials.definitions(file):
+                if _matches(file, value.definition, patterns):
+                    self._tried.pop(value.definition, None)
+        self._watched[file] += patterns
+        self._read[file] = 0
 
-    def _find_users(self, client: Client) -> None:
-        if client.library.language is self.language and client.place:
-            stem = _stem(self.scan.project.files[client.place.file])
-            self._search(client.name or stem, rb"\s*(?:%b|[<(])" % VERB_CALL, (stem,))
-            self._search(client.name or stem, rb"\s*\.\w{3,7}%b" % PATH_ARGUMENT)
-            for verb in VERB_METHODS:
-                self._search(f".{verb}", CALL, (stem,))
+    def _try_definitions(self) -> None:
+        """Trying one definition may add others, to this file or to that of a base class."""
+        while unread := [file for file in self._watched if self._read[file] < len(self.ev.trials.definitions(file))]:
+            for file in unread:
+                definitions = self.ev.trials.definitions(file)[self._read[file] :]
+                self._read[file] += len(definitions)
+                for value, parent in definitions:
+                    if _matches(file, value.definition, self._watched[file]):
+                        self._try(value, parent)
 
-    def _search(self, name: str, following: bytes, handles: tuple[str, ...] = ()) -> None:
-        """Notes the files in which a pattern follows a name, and that import or use one of the handles, if any."""
-        if not name or (name, following, handles) in self._searched:
+    def _try(self, value: Function | Class, parent: Trial | None) -> None:
+        tried, identity = self._tried[value.definition], _identity(value)
+        if identity in tried or (value.definition, value.scope) in self._entered or len(tried) >= MAX_VARIANTS:
             return
-        self._searched.add((name, following, handles))
-        spelled = name.encode()
-        trigger = re.compile(
-            re.escape(spelled) + (rb"(?<!\w%b)" % re.escape(spelled) if name[0] != "." else b"") + following
-        )
-        for file in self._naming(handles):
-            if spelled in file.source and trigger.search(file.source):
-                self._found[file].append(trigger)
+        tried.add(identity)
+        if isinstance(value, Class):
+            self.ev.trials.note_instance(self.ev.trials.instance_of(value))
+        else:
+            # Stale from the start, so that it neither adds a server's routes nor displaces any.
+            self.ev.trials.attempt(value, Trial(value.definition, parent, superseded=True), MAX_STEPS)
 
-    def _naming(self, handles: tuple[str, ...]) -> list[SourceFile]:
-        if handles not in self._files_naming:
-            patterns = [re.compile(re.escape(handle).encode() + USE) for handle in handles if handle]
-            files = self.language.files
-            self._files_naming[handles] = [file for file in files if any(one.search(file.source) for one in patterns)]
-        return self._files_naming[handles]
+    def on_project_call(self, call: Call) -> Value | None:
+        callee = call.callee
+        if not isinstance(callee, Function) or not call.context.stack:
+            return None
+        if callee.name in self._by_name and not callee.definition.body:
+            self._call_by_name(call)
+            return None
+        if not self._is_client_code(callee.scope.module.file) and callee.definition not in self._wrappers:
+            return None
+        if _is_running(callee, call):
+            # A retry, or the token refresh that every request may start.
+            return Unknown(call.name)
+        if callee.definition in self._wrappers or self._is_sending_closure(callee):
+            return self._enter(callee, call)
+        # Its own trial shows what it sends.
+        return None if _is_given_something(call) else self.ev.later(lambda: enter(self.ev, call), call.name)
 
     def on_call(self, call: Call) -> Value | None:
         """Runs the callbacks that a wrapper hands to a library, while its arguments are known."""
         if isinstance(call.receiver, Unknown):
             self._call_by_name(call)
-        if len(call.context.stack) > 1 and (call.receiver is None or isinstance(call.receiver, Unknown)):
-            file = call.scope.module.file
-            for callback in call.held:
-                if (
-                    isinstance(callback, Function)
-                    and callback.definition in call.node.arguments
-                    and file.is_triggered(*callback.definition.span)
-                ):
-                    self.ev.call(callback, unknown_arguments(callback.definition), at=call)
+        if call.context.stack and (call.receiver is None or isinstance(call.receiver, Unknown)):
+            written_here = [
+                one for one in call.held if isinstance(one, Function) and one.definition in call.node.arguments
+            ]
+            for callback in filter(self._is_sending_closure, written_here):
+                self._enter(callback, self.ev.prepare(callback, unknown_arguments(callback.definition), at=call))
         return None
 
-    def on_project_call(self, call: Call) -> Value | None:
-        callee = call.callee
-        if not isinstance(callee, Function):
-            return None
-        if callee.name in self._by_name and not callee.definition.body:
-            self._call_by_name(call)
-        elif not call.held and not call.held_keywords and self._is_client_code(callee.scope.module.file):
-            # Its own trial shows all that it sends. Running it here would repeat a token refresh for every request.
-            return self.ev.later(lambda: enter(self.ev, call), call.name)
-        return None
+    def _is_sending_closure(self, function: Function) -> bool:
+        file = function.scope.module.file
+        return function.is_closure and _matches(file, function.definition, self._watched.get(file, []))
 
-    def _is_client_code(self, file: SourceFile) -> bool:
-        return bool(file.triggers) and self._other_triggers.isdisjoint(file.triggers)
-
-    @cached_property
-    def _other_triggers(self) -> set[re.Pattern[bytes] | None]:
-        return {one.trigger for one in self.language.frameworks if not isinstance(one, ClientLibrary)}
+    def _enter(self, function: Function, call: Call) -> Value:
+        if function.is_closure:
+            self._entered.add((function.definition, function.scope))
+        return enter(self.ev, call)
 
     def _call_by_name(self, call: Call) -> None:
         """An injected object, or one known by its interface, is taken for a wrapper that it is called like."""
         wrapper = self._by_name.get(call.name)
-        if wrapper is None:
+        if wrapper is None or _is_running(wrapper, call):
             return
-        given = [*call.arguments, *call.keywords.values()]
-        literals = [part for value in flatten(given[:2]) for part in parts_of(value) if isinstance(part, str)]
-        if any("/" in part for part in literals) and (call.name not in COMMON_NAMES or not any(map(unwrap, given))):
+        starts = [parts_of(one)[0] for one in flatten([*call.arguments, *call.keywords.values()][:2])]
+        is_given_path = any(isinstance(start, str) and "/" in start for start in starts)
+        is_route = call.name in COMMON_NAMES and any(map(unwrap, call.arguments))
+        if is_given_path and not is_route:
             enter(self.ev, replace(call, callee=wrapper))
 
+    def _is_client_code(self, file: SourceFile) -> bool:
+        return (file in self._watched or bool(file.triggers)) and self._library_triggers.issuperset(file.triggers)
 
-def _identity(function: Function) -> Hashable:
+    @cached_property
+    def _library_triggers(self) -> set[re.Pattern[bytes] | None]:
+        return {one.trigger for one in self.language.frameworks if isinstance(one, ClientLibrary)} | {NOTED}
+
+
+def _matches(file: SourceFile, definition: ir.FunctionDef | ir.ClassDef, patterns: list[re.Pattern[bytes]]) -> bool:
+    return any(pattern.search(file.source, *definition.span) for pattern in patterns)
+
+
+def _is_running(function: Function, call: Call) -> bool:
+    running = [frame.callee for frame in call.context.stack]
+    return any(isinstance(one, Function) and one.definition is function.definition for one in running)
+
+
+def _is_given_something(call: Call) -> bool:
+    """Whether an argument may be a path, a client or code that sends."""
+    given = [*call.held, *call.held_keywords.values()]
+    given += [held for one in given if isinstance(one, Obj) and not one.cls for held in one.fields.values()]
+    return any(isinstance(one, Function | Model) or literals(one) for one in given)
+
+
+def _identity(value: Function | Class) -> Hashable:
     """Two copies of a function send the same requests if they see the same class and the same strings."""
-    this = function.this or function.scope.this
-    tables = [scope.variables for scope in function.scope.outwards() if scope.parent]
+    this = (value.this or value.scope.this) if isinstance(value, Function) else None
+    tables = [scope.variables for scope in value.scope.outwards() if scope.parent]
     tables += [this.fields] if isinstance(this, Obj) else []
-    texts = frozenset(spell(held) for table in tables for held in table.values() if isinstance(held, Const | Text))
-    return function.definition, this.cls if isinstance(this, Obj) else None, texts
-
-
-def _is_login_without_fields(sent: Sent) -> bool:
-    """Its callers know the fields, which signing in needs."""
-    is_login = sent.verbs == ["POST"] and any(LOGIN_PATH.search(address.path) for address in sent.addresses)
-    return (
-        is_login
-        and sent.body is not None
-        and not any(isinstance(one, Obj) for one in flatten([unencoded(sent.body)[0]]))
+    texts = frozenset(
+        spell(held) for table in tables for held in table.values() if isinstance(held, Const | Text) and literals(held)
     )
-
-
-def _stem(file: SourceFile) -> str:
-    """The name that the file is imported by."""
-    stem = posixpath.splitext(posixpath.basename(file.path))[0]
-    return posixpath.basename(file.folder) if stem == "index" else stem
+    return this.cls if isinstance(this, Obj) else None, texts

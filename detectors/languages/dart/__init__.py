@@ -19,6 +19,7 @@ PACKAGE_NAME = re.compile(r"(?m)^name:\s*['\"]?(\w+)")
 
 class Dart(Language):
     implicit_this = True
+    null_is_blank = False
     declaration = re.compile(
         rb"(?m)^(?:[a-z]+ )*(?:class|enum|mixin|extension) (\w+)|^\w[^\n=(;]{0,100} (\w+)(?:<[\w, ]+>)? ?[=(;]"
     )

@@ -1,5 +1,6 @@
 """Lowers Dart's files, classes, functions and variables."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -14,6 +15,7 @@ VARIABLE_LISTS = ("static_final_declaration_list", "initialized_identifier_list"
 CONSTRUCTORS = ("constructor_signature", "constant_constructor_signature")
 FACTORY, REDIRECTION = "factory_constructor_signature", "redirecting_factory_constructor_signature"
 LAST_PARTS = (";", "function_body", "enum_constant", "_definition", "_declaration", "_directive", "_export", "_alias")
+SUPER_PARAMETER = re.compile(r"super\.(\w+)")
 FUNCTIONS = ("function_signature", "getter_signature")
 
 
@@ -112,7 +114,7 @@ class DartLowering(Expressions):
         field = child_of(node, "constructor_param", "super_formal_parameter")
         variable = self._variable(field or node, [*run, *node.children])
         default = [part for part in run if part.is_named and part.start_byte >= node.end_byte]
-        return replace(variable, value=self.one(default) if default else None, is_field=field is not None)
+        return replace(variable, value=self.one(default) if default else None, is_field=text(field).startswith("this"))
 
     def _function(self, signature: Node, parts: Sequence[Node]) -> ir.FunctionDef:
         kind: Literal["function", "getter", "static"] = "static" if part_of(parts, "static", FACTORY) else "function"
@@ -159,6 +161,9 @@ class DartLowering(Expressions):
         )
         for parts in declarations(child_of(node, "class_body", "enum_body", "extension_body")):
             self._add_member(definition, parts)
+        types = {field.name: field.type for field in definition.fields}
+        for parameter in (one for method in definition.methods for one in method.parameters if one.is_field):
+            parameter.type = types.get(parameter.name)
         return ir.Assign(ir.Name(name), definition)
 
     on_enum_declaration = on_extension_declaration = on_mixin_declaration = on_class_definition
@@ -184,10 +189,10 @@ class DartLowering(Expressions):
     def _constructors(self, owner: str, signature: Node, parts: list[Node]) -> list[ir.FunctionDef]:
         """A named constructor comes with a static method that calls it."""
         function = self._function(signature, parts)
-        initializers = children(part_of(parts, "initializers"))
 
         def body() -> list[ir.Node]:
-            return [*self.each(initializers), *function.body]
+            steps = self.each(children(part_of(parts, "initializers")))
+            return [*_with_super_call(steps, text(signature)), *function.body]
 
         constructor = replace(function, name="", lower_body=body, kind="constructor")
         if function.name == owner:
@@ -201,6 +206,15 @@ class DartLowering(Expressions):
 
     def on_field_initializer(self, node: Node) -> ir.Node:
         return ir.Assign(ir.Member(ir.This(), text(child_of(node, "identifier"))), self.one(between(node, "=")))
+
+
+def _with_super_call(steps: list[ir.Node], signature: str) -> list[ir.Node]:
+    """The base constructor always runs, and is given the `super.name` parameters."""
+    positional, _, named = (SUPER_PARAMETER.findall(part) for part in signature.partition("{"))
+    written = next((step for step in steps if isinstance(step, ir.Call)), ir.Call(ir.Super()))
+    keywords = [*written.keywords, *((name, ir.Name(name)) for name in named)]
+    call = replace(written, arguments=[*map(ir.Name, positional), *written.arguments], keywords=keywords)
+    return [*(step for step in steps if step is not written), call]
 
 
 def _split(nodes: Sequence[Node]) -> list[list[Node]]:

@@ -2,8 +2,8 @@
 
 from detectors.engine.builtins import join, join_paths
 from detectors.engine.call import Call
-from detectors.engine.text import concatenate, with_query
-from detectors.engine.values import Const, Items, Value
+from detectors.engine.text import concatenate, parts_of, with_query
+from detectors.engine.values import Const, Items, Unknown, Value, either, options
 
 SAME_TEXT = {"Uri.parse", "Uri.tryParse", "Uri.encodeFull", "Uri.encodeComponent", "Uri.encodeQueryComponent"}
 PARTS = ("path", "pathSegments", "queryParameters")
@@ -28,7 +28,15 @@ def call_uri(call: Call) -> Value | None:
 def _with_parts(start: Value, call: Call) -> Value:
     path = call.argument(None, "path", "pathSegments")
     written = join(path.items, "/") if isinstance(path, Items) else path
-    return with_query(_at(start, written), call.argument(None, "queryParameters"))
+    urls = [_after_own_path(one) or _at(start, one) for one in options(written)] if written else [start]
+    return with_query(either(urls), call.argument(None, "queryParameters"))
+
+
+def _after_own_path(path: Value) -> Value | None:
+    """`${uri.path}/users` continues `uri`."""
+    first, *rest = parts_of(path)
+    continued = first.parent if isinstance(first, Unknown) and first.name in ("path", "pathSegments") else None
+    return concatenate([continued, *rest]) if continued else None
 
 
 def _at(origin: Value, path: Value | None) -> Value:

@@ -20,6 +20,7 @@ EXTENSION = re.compile(rb"extension (\w+)")
 
 class Swift(Language):
     implicit_this = True
+    null_is_blank = False
     returns_last_value = True
     declaration = re.compile(rb"(?m)^(?:@?\w+ )*(?:class|struct|enum|protocol|actor|func|let|var) (\w+)")
 

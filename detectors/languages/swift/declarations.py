@@ -43,6 +43,9 @@ class SwiftLowering(Expressions):
         is_enum = text(node.child_by_field_name("declaration_kind")) == "enum"
         definition = ir.ClassDef(name, line=line(node), span=node.byte_range, kind="enum" if is_enum else "class")
         definition.bases = [ir.Import(ir.Constant(path), name + EXTENDED) for path in self._extensions_elsewhere(name)]
+        if is_enum:
+            # Giving a case its associated values leaves it the same case.
+            definition.methods = [ir.FunctionDef("__call__", (), lambda: [ir.This()])]
         self._add_members(definition, node)
         return definition
 

@@ -3,30 +3,24 @@
 from detectors.engine.builtins import fill, join_paths
 from detectors.engine.call import Call
 from detectors.engine.text import concatenate, string, with_query
-from detectors.engine.values import Model, Obj, Unknown, Value, field_of, flatten
+from detectors.engine.values import Const, Lazy, Obj, Unknown, Value, field_of, flatten
 
 SAME_TEXT = {"asURL", "addingPercentEncoding", "trimmingCharacters"}
 
 
-class Components(Model):
-    """A `URLComponents`."""
+def _components(start: Value) -> Obj:
+    """A `URLComponents`, whose `url` is put together when it is first read."""
+    parts = Obj({"path": Const("")}, open=True)
 
-    live = False
+    def url() -> Value:
+        host, path = parts.get("host"), parts.get("path")
+        origin = concatenate(["https://", host]) if host else start
+        location = join_paths([origin, path]) if path and path != Const("") else origin
+        names = [string(field_of(item, "name")) for item in flatten([parts.get("queryItems")])]
+        return with_query(location, Obj({name: Unknown(name) for name in names if name}))
 
-    def __init__(self, start: Value) -> None:
-        self._parts: dict[str, Value] = {"start": start}
-
-    def assign(self, name: str, value: Value) -> None:
-        self._parts[name] = value
-
-    def member(self, name: str) -> Value | None:
-        if name not in ("url", "string"):
-            return self._parts.get(name)
-        host, path = self._parts.get("host"), self._parts.get("path")
-        url = concatenate(["https://", host]) if host else self._parts["start"]
-        items = {string(field_of(item, "name")): item for item in flatten([self._parts.get("queryItems")])}
-        query = Obj({name: Unknown(name) for name in items if name})
-        return with_query(join_paths([url, path]) if path else url, query)
+    parts.fields["url"] = parts.fields["string"] = Lazy(url)
+    return parts
 
 
 def call_foundation(call: Call) -> Value | None:
@@ -42,7 +36,7 @@ def call_foundation(call: Call) -> Value | None:
         case "URLQueryItem" | ".init" if call.argument(None, "name"):
             return Obj(call.held_keywords)
         case "URLComponents":
-            return Components(address or Unknown("origin"))
+            return _components(address or Unknown("origin"))
         case "String" if template := call.argument(None, "format"):
             return fill(template, call.arguments, {})
         case "String":
