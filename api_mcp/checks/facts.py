@@ -14,7 +14,8 @@ from api_mcp.checks.siblings import Siblings, is_read
 from api_mcp.model.run import Finding
 from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt
-from api_mcp.runner.messages import Identity
+from api_mcp.runner.messages import Answer, Identity
+from api_mcp.runner.sender import LOGIN
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint, Guard
 
@@ -56,6 +57,10 @@ class Facts:
     @cached_property
     def reads(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.worked and attempt.request.method == "GET"]
+
+    @cached_property
+    def logins(self) -> list[Answer]:
+        return [answer for answer in self.survey.session.answers if answer.purpose == LOGIN]
 
     @cached_property
     def people(self) -> dict[Identity, Person]:

@@ -1,9 +1,6 @@
 """Runs the checks. `probe` sends what they ask for; `judge` sends nothing and gives the verdict."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -22,7 +19,7 @@ from api_mcp.checks import (
     stack_trace,
     token_check,
 )
-from api_mcp.checks.client_calls import stray_calls
+from api_mcp.checks.client_calls import StrayCall, stray_calls
 from api_mcp.checks.denied import DeniedTrial
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault, finding_id, make_findings
@@ -36,9 +33,8 @@ from api_mcp.checks.trial import Trial
 from api_mcp.model.run import AccessRow, Finding, Result, Run
 from api_mcp.paths import matches_any
 from api_mcp.runner.survey import Survey
+from api_mcp.runner.workers import for_each
 from detectors.model import Endpoint
-
-_WORKERS = 8
 
 # Crashes come last, so that those which the other checks' requests cause are repeated too.
 _PROBES = {
@@ -52,8 +48,6 @@ _PROBES = {
     "server-error": server_error.probe,
 }
 _REVIEWS = (object_listings.review, secret_exposure.review, stack_trace.review, schema_mismatch.review)
-
-_Task = Callable[[], Awaitable[list[Trial]]]
 
 
 @dataclass
@@ -79,14 +73,21 @@ async def probe(survey: Survey, probes: Probes, only: Finding | None = None) -> 
     facts = Facts(survey, only)
     endpoints = [each for each in survey.endpoints if _is_due(facts, probes, each)]
     reads, writes = [each for each in endpoints if is_read(each)], [each for each in endpoints if not is_read(each)]
-    calls = [
-        partial(drift.probe, facts, stray)
-        for stray in stray_calls(survey.inventory)
-        if _is_in_scope(facts, stray.call) and _claim(probes, stray.call) and (not only or only.check == drift.CHECK)
+    strays = [
+        each for each in stray_calls(survey.inventory) if _is_in_scope(facts, each.call) and _claim(probes, each.call)
     ]
-    await _run_all([*(partial(_examine, facts, each) for each in reads), *calls], probes, _WORKERS)
+
+    async def examine(endpoint: Endpoint) -> None:
+        for check in _checks_for(facts, endpoint):
+            probes.trials.extend(await _PROBES[check](facts, endpoint))
+
+    async def follow(stray: StrayCall) -> None:
+        probes.trials.extend(await drift.probe(facts, stray))
+
+    await for_each(reads, examine)
+    await for_each(strays, follow)
     # Writes come after reads, and one at a time, so that no answer changes between a request and its control.
-    await _run_all([partial(_examine, facts, each) for each in writes], probes, workers=1)
+    await for_each(writes, examine, workers=1)
 
 
 def _is_due(facts: Facts, probes: Probes, endpoint: Endpoint) -> bool:
@@ -108,26 +109,18 @@ def _claim(probes: Probes, endpoint: Endpoint) -> bool:
     return is_new
 
 
-async def _examine(facts: Facts, endpoint: Endpoint) -> list[Trial]:
-    wanted = {facts.replayed.check} if facts.replayed else set(_PROBES)
-    if facts.survey.session.gate.kind(endpoint) in ("sign-in", "sign-out", "account"):
-        wanted &= {"server-error"}
-    return [trial for check, send in _PROBES.items() if check in wanted for trial in await send(facts, endpoint)]
-
-
-async def _run_all(tasks: list[_Task], probes: Probes, workers: int) -> None:
-    async def work(queue: Iterator[_Task]) -> None:
-        for task in queue:
-            probes.trials.extend(await task())
-
-    queue = iter(tasks)
-    await asyncio.gather(*(work(queue) for _ in range(workers)))
+def _checks_for(facts: Facts, endpoint: Endpoint) -> list[str]:
+    if facts.replayed:
+        return [check for check in _PROBES if check == facts.replayed.check]
+    is_about_the_login = facts.survey.session.gate.kind(endpoint) in ("sign-in", "sign-out", "account")
+    return ["server-error"] if is_about_the_login else list(_PROBES)
 
 
 def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | None = None) -> Verdict:
     """With `only`, the verdict is about that finding alone: it is among the findings, or fixed, or a problem."""
     facts = Facts(survey, only)
-    reviewed = [trial for endpoint in survey.endpoints for review in _REVIEWS for trial in review(facts, endpoint)]
+    endpoints = [endpoint for endpoint in survey.endpoints if _is_in_scope(facts, endpoint)]
+    reviewed = [trial for endpoint in endpoints for review in _REVIEWS for trial in review(facts, endpoint)]
     trials = probes.trials + reviewed
     faults = [fault for trial in trials if (fault := trial.judge(facts))]
     earlier = [only] if only else previous.findings if previous else []
@@ -140,7 +133,7 @@ def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | 
         for trial in trials
         if isinstance(trial, DeniedTrial) and trial.control and not trial.got_through
     }
-    matrix = access_matrix(facts, fruitless)
+    matrix = access_matrix(facts, endpoints, fruitless)
     return Verdict(
         findings=findings,
         fixed=fixed,

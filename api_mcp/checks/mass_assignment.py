@@ -30,14 +30,16 @@ _WORTH = re.compile(r"balance|credits?|points|discount|price|total|amount|plan|t
 class Assignment(Trial):
     check = "mass-assignment"
     control: Attempt
+    """The same write without the extra fields."""
+    usual: Row
+    """What the control stored."""
     extra: Row
     stored: Stored | None
 
     @property
     def kept(self) -> list[str]:
-        record = self.stored.record if self.stored else unwrap(self.attempt.answer.json)
-        served = record if record and self.attempt.answer.served else {}
-        return [name for name, value in self.extra.items() if name in served and served[name] == value]
+        record = _outcome(self.attempt, self.stored)
+        return [name for name, sent in self.extra.items() if record.get(name) == sent != self.usual.get(name)]
 
     def judge(self, facts: Facts) -> Fault | None:
         caller, body = self.attempt.identity, self.endpoint.body
@@ -60,18 +62,30 @@ class Assignment(Trial):
         )
 
 
+def _outcome(attempt: Attempt, stored: Stored | None) -> Row:
+    if not attempt.answer.served:
+        return {}
+    return stored.record if stored and stored.record else unwrap(attempt.answer.json)
+
+
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
-    control = _least_capable_write(facts, endpoint)
-    if control is None or not (extra := _fields_to_try(facts, control)):
+    working = _least_capable_write(facts, endpoint)
+    if working is None or not (names := _fields_to_try(facts, working, unwrap(working.answer.json))):
         return []
+    # Only a fresh object shows the defaults. Sending a field its default value would prove nothing.
+    control, stored = await store(facts, endpoint, working.identity, {}, "control: without extra fields", names)
+    if control is None or not control.answer.served:
+        return []
+    usual = _outcome(control, stored)
+    extra = _fields_to_try(facts, control, usual)
     # All at once; if the server balks, one of them may still get through alone.
     singles = [{name: extra[name]} for name in list(extra)[:_MAX_SINGLE_TRIES] if len(extra) > 1]
     trials: list[Trial] = []
-    for fields in (extra, *singles):
+    for fields in filter(None, (extra, *singles)):
         attempt, stored = await store(facts, endpoint, control.identity, fields, _PURPOSE)
         if attempt is None or not is_settled(attempt):
             break
-        trial = Assignment(attempt, control, fields, stored)
+        trial = Assignment(attempt, control, usual, fields, stored)
         trials = [trial]
         if trial.kept or (attempt.answer.served and fields is extra):
             break
@@ -90,7 +104,7 @@ def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
     return None
 
 
-def _fields_to_try(facts: Facts, control: Attempt) -> Row:
+def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     """The telling fields that such objects have and the body does not, each with a value that it would not get."""
     endpoint, definitions = control.endpoint, facts.survey.inventory.definitions
     variants = alternatives(endpoint.body.schema, definitions) if endpoint.body else []
@@ -98,19 +112,14 @@ def _fields_to_try(facts: Facts, control: Attempt) -> Row:
     inputs |= {squashed(name) for name in (*control.request.body, *control.request.path_values)}
     samples = _samples(facts, endpoint)
     usual = {name: value for sample in reversed(samples) for name, value in sample.items()}
-    if _is_about_users(endpoint):
+    if made_by(endpoint.path) in PERSON_NOUNS:
         usual = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False} | usual
-    made = unwrap(control.answer.json)
     tried = {
-        name: _unusual_value(facts, control, name, made.get(name, value), samples)
+        name: _unusual_value(facts, control, name, value, samples)
         for name, value in (usual | made).items()
         if squashed(name) not in inputs
     }
     return {name: value for name, value in tried.items() if value is not None}
-
-
-def _is_about_users(endpoint: Endpoint) -> bool:
-    return made_by(endpoint.path) in {*PERSON_NOUNS, "account"}
 
 
 def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:

@@ -11,7 +11,7 @@ from api_mcp.runner.messages import Identity
 from detectors.model import Endpoint
 
 
-def access_matrix(facts: Facts, fruitless: Collection[tuple[str, str]]) -> list[AccessRow]:
+def access_matrix(facts: Facts, endpoints: list[Endpoint], fruitless: Collection[tuple[str, str]]) -> list[AccessRow]:
     """`fruitless` holds the endpoints and roles that got a 2xx and yet nothing, such as a delete that deleted none."""
     callers = (*facts.survey.identities, facts.survey.anonymous)
     return [
@@ -20,7 +20,7 @@ def access_matrix(facts: Facts, fruitless: Collection[tuple[str, str]]) -> list[
             path=endpoint.path,
             cells={each.name: _cell(facts, endpoint, each, (endpoint.key, each.role) in fruitless) for each in callers},
         )
-        for endpoint in facts.survey.endpoints
+        for endpoint in endpoints
     ]
 
 

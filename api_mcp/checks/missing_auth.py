@@ -50,22 +50,27 @@ class MissingAuth(DeniedTrial):
             return None
         if expectation.stated:
             return expectation
+        if self.attempt.answer.media_type == "text/html":
+            return None
         if not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD):
             return None
         if expectation.access == "denied":
             return expectation
         if sibling := facts.siblings_by_refusal.protected_sibling(endpoint):
             return Expectation("denied", f"its siblings, such as {sibling.key}, ask for a login", "siblings")
-        if facts.is_mostly_private and self._looks_private():
-            return Expectation("denied", "most of this API asks for a login, and this route looks private", "siblings")
+        if facts.is_mostly_private and (sign := self._sign_of_privacy()):
+            return Expectation("denied", f"most of this API asks for a login, and this route {sign}", "siblings")
         return None
 
     def _shows(self, pattern: re.Pattern[str]) -> bool:
         return not self.write and bool(fields_like(pattern, self.attempt.answer.json))
 
-    def _looks_private(self) -> bool:
-        changes_an_object = self.attempt.request.method in ("PUT", "PATCH", "DELETE")
-        return changes_an_object or self._shows(PERSONAL_FIELD) or is_private_thing(self.endpoint.path)
+    def _sign_of_privacy(self) -> str:
+        if self.attempt.request.method in ("PUT", "PATCH", "DELETE"):
+            return "changes stored data"
+        if self._shows(PERSONAL_FIELD):
+            return f"shows {', '.join(sorted(fields_like(PERSONAL_FIELD, self.attempt.answer.json))[:3])}"
+        return "is about something that is usually private" if is_private_thing(self.endpoint.path) else ""
 
     def _guard_is_binding(self, facts: Facts, expectation: Expectation) -> bool:
         """Middleware such as `authenticate` may only note who is calling, or keep its own list of open paths."""

@@ -121,7 +121,8 @@ class ForeignRead(Trial):
             return (False, reason) if secrets and is_anothers else None
         if self._is_parent_refused:
             return True, f"{self.foreign.object_path} itself turns them away"
-        if self.listing and (self.listing.complete or all(map(facts.people[intruder].owns, own_rows))):
+        is_scoped = own_rows and all(map(facts.people[intruder].owns, own_rows))
+        if self.listing and (self.listing.complete or is_scoped):
             whose = "it is another user's, and " if is_anothers else ""
             return is_anothers, f"{whose}their own listing at {self.listing.first_page.endpoint.key} leaves it out"
         if is_private_thing(self.foreign.object_path) or fields_like(PRIVATE_FIELD, body):
@@ -225,5 +226,5 @@ async def _read_parent(facts: Facts, foreign: Foreign, intruder: Identity) -> At
 async def _answer_to(facts: Facts, request: Request, identity: Identity, purpose: str) -> Attempt:
     """An earlier answer will do, unless the run's writes may have changed or removed the object since."""
     usable = [] if facts.survey.created else facts.attempts.of(request.endpoint, identity)
-    earlier = (each for each in usable if each.request == request and is_settled(each))
+    earlier = (each for each in usable if each.request == request and is_settled(each) and not each.answer.cut)
     return next(earlier, None) or await facts.survey.send(request, identity, purpose)

@@ -1,13 +1,18 @@
 """A role that the guard or the config excludes gets the permitted role's answer."""
 
+from dataclasses import replace
+from itertools import islice
+
 from api_mcp.checks.bodies import rows, unwrap
 from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.expectation import Expectation
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.roles import is_administrator, is_ordinary
-from api_mcp.checks.trial import Trial
+from api_mcp.checks.trial import Trial, is_settled
 from detectors.model import Endpoint
+
+_MAX_OBJECTS = 3
 
 
 class RoleBypass(DeniedTrial):
@@ -18,16 +23,15 @@ class RoleBypass(DeniedTrial):
         expectation = facts.expects(self.endpoint, caller)
         if expectation.access != "denied" or not self.got_through:
             return None
-        if expectation.source != "config" and self._is_about_the_caller(facts):
-            return None
-        if expectation.source == "siblings" and self.control and not self.is_proven:
+        is_own = expectation.source != "config" and self.is_about_the_caller(facts)
+        if expectation.source == "siblings" and (is_own or (self.control and not self.is_proven)):
             return None
         guard = guard_key(self.endpoint.guard)
         refused_elsewhere = expectation.source == "guard" and (guard, caller.role) in facts.guards_that_refuse
         excluded = refused_elsewhere or (expectation.stated and not self._may_be_a_hierarchy(facts, expectation))
         return self.fault(
             self.evidence,
-            confirmed=self.is_proven and excluded,
+            confirmed=self.is_proven and excluded and not is_own,
             cause=guard if expectation.source == "guard" and not refused_elsewhere else "",
             title="Served to a role that should be turned away",
             expected=f"The role {caller.role} is turned away, because {expectation.basis}.",
@@ -35,7 +39,7 @@ class RoleBypass(DeniedTrial):
             guard=expectation.guard,
         )
 
-    def _is_about_the_caller(self, facts: Facts) -> bool:
+    def is_about_the_caller(self, facts: Facts) -> bool:
         """Many role guards also let users at their own account and objects."""
         person, answer = facts.people[self.attempt.identity], self.attempt.answer
         if self.write or not self.attempt.request.path_values:
@@ -57,5 +61,21 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     # The second user of a role is the less likely to own what the first one's requests name.
     for caller in {identity.role: identity for identity in facts.survey.identities}.values():
         if facts.expects(endpoint, caller).access == "denied" and (gathered := await try_as(facts, endpoint, caller)):
-            trials.append(RoleBypass(*gathered))
+            trials.append(await _on_anothers_object(facts, RoleBypass(*gathered)))
     return trials
+
+
+async def _on_anothers_object(facts: Facts, trial: RoleBypass) -> RoleBypass:
+    first = trial.control
+    if first is None or not trial.got_through:
+        return trial
+    survey, caller = facts.survey, trial.attempt.identity
+    others = (values for values in survey.seen(first.endpoint, first.identity) if values != first.request.path_values)
+    for values in islice(others, _MAX_OBJECTS):
+        if not trial.is_about_the_caller(facts):
+            break
+        control = await survey.send(replace(first.request, path_values=values), first.identity, "control: another one")
+        attempt = await survey.send(control.request, caller, "is this caller turned away from another's object?")
+        if control.worked and is_settled(attempt):
+            trial = RoleBypass(attempt, control, None)
+    return trial

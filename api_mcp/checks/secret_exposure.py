@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from api_mcp.checks.bodies import fields, records
+from api_mcp.checks.bodies import fields, has_data, records
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import snake
 from api_mcp.checks.trial import Trial
+from api_mcp.paths import shape
 from api_mcp.redaction import secret_kind
 from api_mcp.runner.attempts import Attempt
 from detectors.model import Endpoint
 
-_PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw|pass)(_?(hash|digest|hashed))?")
+_PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw)(_?(hash|digest|hashed))?")
 _TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)_)?token|api_?key|totp_secret")
 _DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}")
 _MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
@@ -34,7 +35,7 @@ def find_secrets(body: Any, sent: str = "", others: Collection[str] = ()) -> lis
     found = [
         secret
         for at, value in fields(body)
-        if isinstance(value, str) and value not in sent and not _DOCUMENTATION.search(at)
+        if isinstance(value, str) and value and value not in sent and not _DOCUMENTATION.search(at)
         if (secret := _classify(at, value, others))
     ]
     return sorted(found, key=lambda secret: not secret.certain)
@@ -47,7 +48,7 @@ def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
     if any(token in value for token in others):
         return Secret("another user's token", at, value, True)
     name = snake(at.rpartition(".")[2])
-    if not _PASSWORD_FIELD.fullmatch(name) or name == "pass" or _MASKED.fullmatch(value) or " " in value:
+    if not _PASSWORD_FIELD.fullmatch(name) or _MASKED.fullmatch(value) or " " in value or value[0] == "/":
         return None
     if _DIGEST.fullmatch(value) or "hash" in name or "digest" in name:
         return Secret("a password hash", at, value, len(value) >= 8)
@@ -76,18 +77,26 @@ class Exposure(Trial):
 
 def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """One trial for each role that was served."""
+    callers = {identity.name for identity in (*facts.survey.identities, facts.survey.anonymous)}
+    logins = [
+        Attempt(login, True) for login in facts.logins if shape(login.request.endpoint.path) == shape(endpoint.path)
+    ]
+    attempts = [*facts.attempts.of(endpoint), *(logins if endpoint.method == "POST" else [])]
+    distinct = {(each.identity.role, each.answer.content): each for each in reversed(attempts)}
     trials: dict[str, Exposure] = {}
-    looked_at: set[tuple[str, bytes]] = set()
-    for attempt in facts.attempts.of(endpoint):
-        role, answer = attempt.identity.role, attempt.answer
-        if not answer.served or attempt.identity.forged_from or (role, answer.content) in looked_at:
+    for attempt in reversed(distinct.values()):
+        role = attempt.identity.role
+        if (
+            attempt.identity.name not in callers
+            or attempt.identity.forged_from
+            or (role in trials and trials[role].secret)
+        ):
             continue
-        looked_at.add((role, answer.content))
-        secrets = sorted(_secrets_in(facts, attempt), key=lambda secret: not secret.certain)
-        for secret in secrets:
-            facts.survey.session.redactor.add(secret.value if secret.at else "")
-        if (secrets or not answer.empty) and (role not in trials or (secrets and trials[role].secret is None)):
-            trials[role] = Exposure(attempt, secrets[0] if secrets else None)
+        secrets = [secret for secret in _secrets_in(facts, attempt) if secret.certain or attempt.answer.served]
+        if secrets:
+            facts.survey.session.redactor.add(*(secret.value for secret in secrets if secret.at))
+        if secrets or has_data(attempt.answer):
+            trials[role] = Exposure(attempt, max(secrets, key=lambda secret: secret.certain, default=None))
     return sorted(trials.values(), key=lambda trial: not trial.attempt.identity.is_anonymous)
 
 
@@ -97,13 +106,14 @@ def _secrets_in(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
         # A key or a token that a write has just made is shown to its maker on purpose.
         return
     tokens = {each.token for each in identities if each.username != caller.username or not each.username}
-    others = [token for token in tokens - {caller.token} if len(token) >= 12]
+    others = [token for token in tokens - {caller.token} if len(token) >= 12 and attempt.request.method == "GET"]
     passwords = {each.password for each in identities}
     body = answer.text if answer.json is None else answer.json
     for secret in find_secrets(body, answer.sent_body.decode(errors="replace"), others):
         if facts.survey.session.marker not in secret.value:
             yield secret._replace(certain=secret.certain or secret.value in passwords)
-    yield from _tokens_of_other_users(facts, attempt)
+    if attempt.request.method == "GET":
+        yield from _tokens_of_other_users(facts, attempt)
 
 
 def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:

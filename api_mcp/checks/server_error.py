@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from api_mcp.cases.probes import PAST_INT64
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.siblings import is_read
 from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.model.settings import Severity
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity, Request
 from detectors.model import Endpoint
@@ -61,16 +63,28 @@ class Crash(Trial):
         trigger = _SHARED_CAUSES.get(self.part) or self._describe_culprits() or "a valid request"
         targets = sorted({each.case.target for each in self.others if each.case and each.case.target})
         further = f" Other values for {', '.join(targets)} crash it too." if targets else ""
+        severity, fix, cause = self._weigh()
         return self.fault(
             {"it crashes": self.attempt, "it crashes again": self.repeat, "control: without that": self.control},
             confirmed=True,
-            severity="high" if self.control is None and not self.part else None,
-            fix="" if self.culprits or self.part else "Find the exception in the server's log, and handle it.",
-            cause=self.part if self.part in _SHARED_CAUSES else "",
+            severity=severity,
+            fix=fix,
+            cause=cause,
             title=f"Crashes on {trigger}",
             expected="An answer, or a 4xx that says what is wrong: no request should cause a 500.",
             observed=f"With {trigger} it answered 500, every time it was sent.{further}",
         )
+
+    def _weigh(self) -> tuple[Severity, str, str]:
+        """The severity, the fix if there is a better one than the usual, and the cause if others may share it."""
+        if self.part in _SHARED_CAUSES:
+            return "medium", "", self.part
+        sent = _values(self.attempt.request)
+        if self.culprits and all(sent.get(place) in (PAST_INT64, [PAST_INT64]) for place in self.culprits):
+            return "low", "Give the number a maximum that the database can hold.", f"overflow at {self.endpoint.key}"
+        if self.part or self.culprits:
+            return "medium", "", ""
+        return "high", "Find the exception in the server's log, and handle it.", ""
 
     def _describe_culprits(self) -> str:
         if self.attempt.request.body == {} and self.part == "body":

@@ -1,5 +1,6 @@
 """Reads back what a write left behind. A 2xx alone does not show that anything was stored."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from api_mcp.runner.owned.objects import OwnObject
 from detectors.model import Endpoint
 
 _MAX_LISTINGS = 3
+_MAX_READS = 500
 _PURPOSE = "control: read the object back"
 
 
@@ -54,12 +56,15 @@ def _marks(creation: Attempt, marker: str) -> list[tuple[str, Any]]:
 
 
 def _listings_of(facts: Facts, creation: Attempt, reader: Identity) -> list[Request]:
-    values = creation.request.path_values
-    found = {
-        read.endpoint.key: Request(read.endpoint, values if read.request.path_values else {}, read.request.query)
-        for read in facts.reads_by_noun.get(made_by(creation.endpoint.path), [])
-        if read.identity is reader and (read.endpoint.path == creation.endpoint.path or not read.request.path_values)
-    }
+    """The collection that was posted to, then other listings of the same kind of thing."""
+    collection = facts.reader_at(creation.endpoint.path)
+    found = {}
+    if collection and (read := facts.attempts.working(collection, reader)):
+        parents = dict(zip(read.request.path_values, creation.request.path_values.values(), strict=False))
+        found[collection.key] = replace(read.request, path_values=parents)
+    for read in facts.reads_by_noun.get(made_by(creation.endpoint.path), [])[:_MAX_READS]:
+        if read.identity is reader and not read.request.path_values:
+            found.setdefault(read.endpoint.key, read.request)
     return list(found.values())[:_MAX_LISTINGS]
 
 
@@ -101,9 +106,9 @@ async def write_as(facts: Facts, request: Request, identity: Identity, purpose: 
 
 
 async def store(
-    facts: Facts, endpoint: Endpoint, identity: Identity, extra: Row, purpose: str
+    facts: Facts, endpoint: Endpoint, identity: Identity, extra: Row, purpose: str, wanted: Collection[str] = ()
 ) -> tuple[Attempt | None, Stored | None]:
-    """Creates an object, or updates a new one, with `extra` on top of a valid body, and reads it back."""
+    """Writes `extra` on top of a valid body, to a new object, and reads back those fields or the `wanted` ones."""
     survey = facts.survey
     request = await survey.own_request(endpoint, identity)
     if request is None or not isinstance(request.body, dict):
@@ -115,7 +120,11 @@ async def store(
     # A new owner among the fields may have put the object out of its creator's sight.
     others = [other for other in survey.identities if any(map(facts.people[other].is_called, extra.values()))]
     for reader in dict.fromkeys([identity, *(survey.identities[:1] if identity.is_anonymous else others)]):
-        stored = await (read_back(facts, own, reader) if own else find_in_listings(facts, attempt, reader))
+        stored = await read_back(facts, own, reader) if own else None
+        if stored is None or (stored.record and stored.record.keys().isdisjoint(wanted or extra)):
+            # A listing may show fields that the object's own page does not.
+            listed = await find_in_listings(facts, own.creation if own else attempt, reader)
+            stored = listed if listed and listed.record else stored
         if stored and stored.record:
             return attempt, stored
     return attempt, None

@@ -71,12 +71,17 @@ def test_a_guard_that_ranks_middling_roles_in_its_own_way_is_only_suspected(api)
     assert summary(api.audit()) == ["suspected role-bypass GET /queue"]
 
 
-def test_a_role_guard_may_let_users_at_their_own_objects(api):
+@pytest.mark.parametrize(("is_sound", "expected"), [(True, []), (False, ["confirmed role-bypass GET /slips/{id}"])])
+def test_a_role_guard_may_let_users_at_their_own_objects(api, is_sound, expected):
     api.users = {1: "admin", 2: "customer"}
-    api.route("GET /slips", lambda user, request: [{"id": 7}] if user == 1 else FORBIDDEN, only("admin"))
-    slip = {"id": 7, "user_id": 2}
-    api.route("GET /slips/{id}", lambda user, request, number: slip if number == 7 else MISSING, only("admin"))
-    assert summary(api.audit()) == []
+    slips = {7: {"id": 7, "user_id": 2}, 8: {"id": 8, "user_id": 5}}
+
+    def read(user, request, number):
+        return FORBIDDEN if is_sound and (user, number) == (2, 8) else slips.get(number, MISSING)
+
+    api.route("GET /slips", lambda user, request: list(slips.values()) if user == 1 else FORBIDDEN, only("admin"))
+    api.route("GET /slips/{id}", read, only("admin"))
+    assert summary(api.audit()) == expected
 
 
 def test_the_config_states_what_no_guard_does(api):
