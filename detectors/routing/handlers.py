@@ -13,7 +13,7 @@ from detectors.engine.text import string, strings
 from detectors.engine.values import Class, Const, Function, Lazy, Model, Obj, Symbol, Unknown, Value, flatten, unwrap
 from detectors.model import Endpoint, JsonSchema
 from detectors.routing.inputs import add_read_fields, declare, folded, validated_parts
-from detectors.routing.requests import handed, identity, is_request, request_arguments, run_watched
+from detectors.routing.requests import bound_arguments, handed, identity, is_request, request_arguments, run_watched
 from detectors.routing.routers import HTTP_METHODS, Dialect, Part, Route
 from detectors.schemas.types import Schemas
 
@@ -26,14 +26,19 @@ CONVERSIONS = {
     **dict.fromkeys(("parseInt", "int", "Atoi", "ParseInt", "ParseUint", "intval"), "integer"),
     **dict.fromkeys(("parseFloat", "Number", "float", "ParseFloat"), "number"),
 }
+METHOD_TYPES = {
+    **dict.fromkeys(("trim", "strip", "toLowerCase", "lower", "split", "startsWith"), "string"),
+    **dict.fromkeys(("map", "forEach", "filter", "some", "every"), "array"),
+}
 VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|check)")
+DECLARES_INPUT = re.compile(r"(Schema|Serializer|Form|^parse_args)$")
 EFFECT = re.compile(
     r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
     r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
 HARMLESS = re.compile(
     r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
-    r"|query_?builder|element|context|provider|\b(Object|Date|Buffer|axios|crypto)\."
+    r"|query_?builder|element|context|form$|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
 )
 
 
@@ -57,11 +62,16 @@ class Input(Model):
     def truth(self) -> None:
         return None
 
+    def equals(self, other: Value) -> None:
+        """Asking whether it holds a name reads that field."""
+        if name := string(other):
+            self.member(name)
+
     def member(self, name: str) -> Value | None:
         if name in ("[]", "length") or name.isdigit():
             return None
         schema = self._facts.fields.setdefault(self.part, {}).setdefault(name, {})
-        return InputField(name, self, schema=schema)
+        return InputField(name, self, schema=schema, in_body=self.part == "body")
 
     def invoke(self, method: str, call: Call) -> Value | None:
         if method.lower() not in GETTERS:
@@ -84,23 +94,39 @@ class Input(Model):
 @dataclass(eq=False)
 class InputField(Unknown):
     schema: JsonSchema = field(default_factory=dict)
+    in_body: bool = False
+
+    @property
+    def nested(self) -> dict[str, JsonSchema]:
+        self.schema["type"] = "object"
+        properties: dict[str, JsonSchema] = self.schema.setdefault("properties", {})
+        return properties
+
+    def called(self, method: str) -> None:
+        """What was taken for a field of it is a method."""
+        self.nested.pop(method, None)
+        if not self.nested:
+            self.schema.clear()
+            self.schema |= {"type": METHOD_TYPES[method]} if method in METHOD_TYPES else {}
 
 
 class Trace(Watcher):
     def __init__(self, scan: Scan, dialect: Dialect, method: Value) -> None:
         self._scan = scan
-        self._method = method
+        self.method = method
         self._dialect = dialect
         self.facts = Facts()
 
     def member(self, owner: Unknown, name: str) -> Value | None:
+        if isinstance(owner, InputField) and owner.in_body and name != "length" and not name.isdigit():
+            return InputField(name, owner, schema=owner.nested.setdefault(name, {}), in_body=True)
         if name.lower() == "method" and (is_request(owner) or (isinstance(owner, Symbol) and owner.name == "request")):
-            return self._method
+            return self.method
         part = self._dialect.inputs.get(f"{owner.path}.{name}") if isinstance(owner, Symbol) else None
         return Input(part, self.facts, self._scan.schemas) if part else None
 
     def skip(self, call: Call) -> Value | None:
-        if self._carries_request(call):
+        if self._carries_request(call) or DECLARES_INPUT.search(call.name):
             return None
         self._note_effect(call)
         return Unknown(call.name)
@@ -130,6 +156,8 @@ class Trace(Watcher):
         return (is_input and VALIDATES.match(call.name) is not None) or (is_input and call.receiver is None)
 
     def _note_input(self, call: Call) -> None:
+        if isinstance(call.receiver, InputField) and call.receiver.in_body:
+            call.receiver.called(call.name)
         given = [*call.held, *call.held_keywords.values()]
         for value in given:
             if isinstance(value, InputField) and call.name in CONVERSIONS:
@@ -147,6 +175,9 @@ class Trace(Watcher):
 
     def _note_effect(self, call: Call) -> None:
         if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
+            return
+        if call.name.startswith("create") and call.receiver is None:
+            # Most are factories, which change nothing.
             return
         label = ".".join(re.sub(r"\(.*\)", "", ir.render(call.node.callee)).split(".")[-2:])
         if not HARMLESS.search(label) and label not in self.facts.effects:
@@ -204,7 +235,8 @@ class Handlers:
         key = (identity(function), method)
         if key not in self._facts:
             trace = Trace(self._scan, dialect, Unknown() if method == "ANY" else Const(method))
-            run_watched(self._scan.ev, trace, function, request_arguments(function))
+            arguments = bound_arguments(function) if dialect.binds_parameters else request_arguments(function)
+            run_watched(self._scan.ev, trace, function, arguments)
             self._facts[key] = trace.facts
         return self._facts[key]
 

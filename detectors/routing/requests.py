@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
@@ -14,6 +15,11 @@ def request_arguments(function: Function, count: int = 3) -> list[Value]:
     """`$0`, `$1` and so on."""
     parameters = [parameter for parameter in function.definition.parameters if not parameter.collects]
     return [Symbol.named(f"${position}") for position in range(max(count, len(parameters)))]
+
+
+def bound_arguments(function: Function) -> list[Value]:
+    """Each as the symbol of its type."""
+    return [Symbol.named(ir.last_name(one.type or ir.NULL)) for one in function.definition.parameters]
 
 
 def identity(function: Function, inner: Function | None = None) -> Hashable:

@@ -130,7 +130,7 @@ class Resolver:
                     key = (position.app, method, re.sub(r"\{[^}]*\}", "{}", path))
                     if key not in self._found:
                         endpoint = self._found[key] = Endpoint(method=method, path=path, app=position.app)
-                        endpoint.confidence = "high" if sure and position.sure else "low"
+                        endpoint.confidence = "high" if sure and route.sure and position.sure else "low"
                         self._fill(endpoint, schemas, route, router, position)
 
     def _fill(
@@ -147,7 +147,9 @@ class Resolver:
             if route.describe:
                 route.describe(endpoint)
             self._handlers.describe(endpoint, route, dialect)
-            endpoint.guard = self._guards.of(endpoint, route, layers)
+            # A bound value such as `form.username` is no credential, so such a handler is not tried as a guard.
+            tried = replace(route, handler=None) if dialect.binds_parameters else route
+            endpoint.guard = self._guards.of(endpoint, tried, layers)
         _settle_path_parameters(endpoint, schemas)
 
 

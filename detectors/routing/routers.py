@@ -76,6 +76,10 @@ class Route:
     """Names of inherited middleware that do not apply."""
     config: Value | None = None
     """The route's own settings, which middleware reads as `config` on the request."""
+    sees_caller: bool = True
+    """False where the framework hands the handler nothing that it could check the caller by."""
+    sure: bool = True
+    """False if prefixes may be missing from its path."""
     absolute: bool = False
     """Whether the path ignores every prefix."""
 

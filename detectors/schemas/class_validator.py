@@ -8,8 +8,8 @@ from detectors.engine.values import TRUE, Class, Symbol, Value, field_of
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.fluent import selected
-from detectors.schemas.js_constraints import FORMATS, bound, pattern_of
-from detectors.schemas.types import Field, enumeration, merged, object_schema
+from detectors.schemas.js_constraints import FORMATS, pattern_of
+from detectors.schemas.types import Field, bound, enumeration, merged, object_schema
 
 TYPES: dict[str, JsonSchema] = {
     **{f"is{name}": {"type": name} for name in ("string", "number", "boolean", "object")},

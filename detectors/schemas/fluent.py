@@ -10,8 +10,8 @@ from detectors.engine.values import NONE, Applied, Class, Obj, Symbol, Value, ch
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import JsonSchema
-from detectors.schemas.js_constraints import FORMATS, bound, pattern_of
-from detectors.schemas.types import any_of, enumeration, merged, nullable, object_schema
+from detectors.schemas.js_constraints import FORMATS, pattern_of
+from detectors.schemas.types import any_of, bound, enumeration, merged, nullable, object_schema
 
 REQUIRED_BY_DEFAULT = re.compile(
     r"(zod(/\w+)?|valibot|(@sinclair/)?typebox|@hono/zod-openapi|nestjs-zod/z|@fastify/type-provider-typebox)\."

@@ -1,7 +1,5 @@
 """Constraints that JavaScript's validation libraries express alike."""
 
-from typing import Literal
-
 from detectors.engine.text import string
 from detectors.engine.values import Symbol, Value
 from detectors.languages.javascript.standard import regex_source
@@ -13,14 +11,6 @@ FORMATS = {
     **dict.fromkeys(("url", "uri"), "uri"),
     **dict.fromkeys(("date", "datetime", "isodate", "isotimestamp", "datestring", "iso8601"), "date-time"),
 }
-KEYWORDS = {"string": "{}Length", "array": "{}Items", "integer": "{}imum", "number": "{}imum"}
-
-
-def bound(schema: JsonSchema, side: Literal["min", "max"], limit: object) -> JsonSchema:
-    """A limit on a length, a count or a number, whichever the schema is about."""
-    keyword = KEYWORDS.get(schema.get("type", ""))
-    is_number = isinstance(limit, int | float) and not isinstance(limit, bool)
-    return {keyword.format(side): limit} if keyword and is_number and schema.get("format") != "date-time" else {}
 
 
 def pattern_of(value: Value | None) -> JsonSchema:

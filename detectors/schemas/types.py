@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
@@ -42,6 +43,7 @@ LISTS = {"array", "list", "set", "sequence", "collection", "iterable", "tuple", 
 LISTS |= {"ilist", "icollection", "ienumerable", "ireadonlylist", "readonlyarray", "mutablelist", "mutableset"}
 MAPS = {"dict", "map", "mapping", "record", "hashmap", "dictionary", "idictionary", "mutablemap"}
 WRAPPERS = {"promise", "task", "future", "mono", "responseentity", "actionresult", "annotated", "readonly", "required"}
+BOUNDS = {"string": "{}Length", "array": "{}Items", "integer": "{}imum", "number": "{}imum"}
 JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
@@ -83,6 +85,17 @@ def any_of(schemas: list[JsonSchema]) -> JsonSchema:
     if schemas and all("enum" in schema for schema in schemas):
         return enumeration([value for schema in schemas for value in schema["enum"]])
     return {"anyOf": schemas} if schemas else {}
+
+
+def bound(schema: JsonSchema, side: Literal["min", "max"], limit: object) -> JsonSchema:
+    """A limit on a length, a count or a number, whichever the schema is about."""
+    keyword = BOUNDS.get(schema.get("type", ""))
+    is_number = isinstance(limit, int | float) and not isinstance(limit, bool)
+    return {keyword.format(side): limit} if keyword and is_number and schema.get("format") != "date-time" else {}
+
+
+def snake_case(name: str) -> str:
+    return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
 def nullable(schema: JsonSchema) -> JsonSchema:

@@ -89,6 +89,7 @@ class JavaLowering(Expressions):
             optional=True,
             static=node.type == "constant_declaration" or "static" in _modifiers(node),
             line=line(declarator),
+            modifiers=_modifiers(node),
         )
 
     def _parameters(self, owner: Node) -> list[ir.Variable]:

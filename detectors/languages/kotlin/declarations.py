@@ -158,6 +158,7 @@ class KotlinLowering(Expressions):
             self.annotations(modifiers),
             "enum" if body and body.type == "enum_class_body" else "interface" if is_interface else "class",
             [name_of(child_of(one, "identifier")) for one in children(child_of(node, "type_parameters"))],
+            modifiers=[text(one) for one in children(modifiers) if one.type != "annotation"],
         )
 
     def _class_parameters(self, node: Node) -> list[ir.Variable]:

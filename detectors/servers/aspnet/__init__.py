@@ -1,0 +1,179 @@
+"""ASP.NET: controllers and minimal APIs."""
+
+import re
+from collections import defaultdict
+from functools import cache, cached_property, partial
+
+from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.scope import Module
+from detectors.engine.text import string
+from detectors.engine.values import Const, Function, Obj, Symbol, Unknown, Value
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.languages.csharp import CSharp
+from detectors.model import Endpoint
+from detectors.project import SourceFile
+from detectors.routing.routers import Dialect, Route, Router
+from detectors.servers.annotated.access import as_middleware
+from detectors.servers.annotated.binding import bind_value
+from detectors.servers.annotated.classes import classes_in
+from detectors.servers.annotated.hosts import Hosts
+from detectors.servers.aspnet.actions import Action
+from detectors.servers.aspnet.authorization import Authorization, Definition, Options, Policy
+from detectors.servers.aspnet.controllers import Controller, Conventions, is_controller
+from detectors.servers.aspnet.discovery import BUILDER_TYPES, Discovery
+from detectors.servers.aspnet.minimal import CONTROLLER_MAPS, Builder, Tree
+from detectors.servers.aspnet.parameters import Binder
+from detectors.servers.aspnet.templates import VERSION, versions_of, with_versions
+
+ASPNET = Dialect("ASP.NET", inputs={"Request.Query": "query", "HttpRequest.Query": "query"}, binds_parameters=True)
+START_UP = re.compile(
+    rb"\.(?:Map(?:Get|Post|Put|Patch|Delete|Methods|Group|IdentityApi|\w*Route|Controllers)?[(<]|AddAuthorization"
+    rb"|Use(?:Endpoints|Mvc|PathBase)|AddPolicy\(|FallbackPolicy|Filters\.Add|Conventions\.(?:Add|Insert)|Create\w*Builder\()"
+)
+DECLARES_CONTROLLER = re.compile(rb"class [^{;]{0,300}Controller")
+OPTIONS_TYPES = ("AuthorizationOptions", "AuthorizationBuilder")
+
+
+class AspNet(Framework):
+    markers = (b"Microsoft.AspNetCore", b"WebApplication", b"System.Web.", b"IEndpointRouteBuilder")
+    trigger = START_UP
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        assert isinstance(language, CSharp)
+        self._tree = Tree(scan, language)
+        self._discovery = Discovery(language)
+        self._modules: list[Module] = []
+        self._policies: list[Definition] = []
+        self._additions: list[Call] = []
+        """Filters and conventions for all controllers."""
+
+    def wants(self, file: SourceFile) -> bool:
+        source = file.source
+        if b"[Http" in source or (b"Controller" in source and DECLARES_CONTROLLER.search(source)):
+            return True
+        # Mapping libraries have a `Map` too.
+        return any(found[0] not in (b".Map(", b".Map<") for found in START_UP.finditer(source))
+
+    def on_module(self, module: Module) -> None:
+        self._modules.append(module)
+
+    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+        if not isinstance(kind, Symbol):
+            return None
+        if kind.name in BUILDER_TYPES:
+            builder = Builder(self._tree, None)
+            builder.is_mounted = kind.name != "RouteGroupBuilder"
+            return builder
+        return Options(self.ev, place, self._policies) if kind.name in OPTIONS_TYPES else None
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol.endswith("WebApplication.Create") or _builds_application(call):
+            return Builder(self._tree, None)
+        if call.name == "AuthorizationPolicyBuilder":
+            return Policy()
+        if call.name in ("AddAuthorization", "AddAuthorizationCore", "AddAuthorizationBuilder"):
+            options = Options(self.ev, call.place, self._policies)
+            if isinstance(configure := call.argument(0), Function):
+                self.ev.call(configure, [options], at=call)
+            return options if call.name == "AddAuthorizationBuilder" else None
+        if isinstance(call.receiver, Unknown) and _maps_routes(call):
+            return Builder(self._tree, None).invoke(call.name, call)
+        if call.receiver and call.receiver.name in ("Filters", "Conventions") and self.ev.journal is None:
+            self._additions.append(call)
+        return self._discovery.on_call(call)
+
+    def finish(self) -> None:
+        actions: dict[str, list[Action]] = defaultdict(list)
+        for action in self._tree.actions():
+            actions[self._hosts.of(action.place.file)].append(action)
+        conventions = cache(self._conventions)
+        for module in self._modules:
+            host = self._hosts.of(module.file.path)
+            with self.ev.guarded(Context(), module.file):
+                for cls in filter(is_controller, classes_in(self.ev, module)):
+                    actions[host] += Controller(self.scan, cls, conventions(host)).actions()
+        for host, served in actions.items():
+            self._add_routes(host, served)
+
+    def _conventions(self, host: str) -> Conventions:
+        found = Conventions()
+        maps = [(call, one) for call, one in self._tree.controller_maps if self._is_in(host, call) and not one.is_stale]
+        found.patterns = [call for call, _ in maps if call.name != "MapControllers"]
+        found.marks = [mark for _, builder in maps[:1] for mark in builder.marks if all(one.marks for _, one in maps)]
+        for call in filter(partial(self._is_in, host), self._additions):
+            added = call.argument(-1)
+            made = added.call if isinstance(added, Unknown) else None
+            if made and made.name == "AuthorizeFilter":
+                found.marks.append(Annotation(made.name, made))
+            found.kebab_case |= made is not None and _is_kebab_case(made)
+            found.prefix = found.prefix or _prefix_added(added)
+        return found
+
+    def _is_in(self, host: str, call: Call) -> bool:
+        outermost = call.context.stack[0] if call.context.stack else call
+        return (
+            host in (self._hosts.of(outermost.place.file), self._hosts.of(call.place.file)) and not call.context.stale
+        )
+
+    def _add_routes(self, host: str, actions: list[Action]) -> None:
+        policies = [one for one in self._policies if not one.context.stale]
+        authorization = Authorization(self.ev, [one for one in policies if self._hosts.of(one.file) == host], policies)
+        routers: dict[bool, Router] = {}
+        for action in actions:
+            if action.is_sure not in routers:
+                routers[action.is_sure] = Router(self.scan, ASPNET, self._hosts.home(action.place))
+                routers[action.is_sure].is_app = action.is_sure
+            versions = versions_of(action.levels)
+            middleware = as_middleware(authorization.guards(action.levels), action.place)
+            describe = partial(self._describe, action, [] if VERSION.search(action.template) else versions)
+            for path in with_versions(action.template, versions):
+                route = Route([action.method], Const(path), action.place, action.handler, middleware, describe)
+                routers[action.is_sure].add(route)
+
+    def _describe(self, action: Action, versions: list[str], endpoint: Endpoint) -> None:
+        """A version that is not in the path is asked for in the query."""
+        Binder(self.scan, action, endpoint).describe()
+        if versions:
+            spelled = [version if "." in version else f"{version}.0" for version in versions]
+            bind_value(endpoint, "query", "api-version", {"type": "string", "examples": spelled}, required=True)
+
+    @cached_property
+    def _hosts(self) -> Hosts:
+        project = self.scan.project
+        return Hosts(project, [path for path in project.named(r".*\.csproj") if "Sdk.Web" in project.text(path)])
+
+
+def _builds_application(call: Call) -> bool:
+    """`builder.Build()`, wherever the builder came from."""
+    if call.name != "Build" or not isinstance(call.receiver, Unknown):
+        return False
+    declared = call.receiver.type.name if call.receiver.type else ""
+    return declared == "WebApplicationBuilder" or "WebApplication.Create" in call.symbol
+
+
+def _maps_routes(call: Call) -> bool:
+    """On something whose type was lost, these names leave no doubt."""
+    is_verb = call.name in ("MapGet", "MapPost", "MapPut", "MapPatch", "MapDelete") and len(call.held) == 2
+    return is_verb or call.name in CONTROLLER_MAPS or call.name in ("MapGroup", "UseEndpoints")
+
+
+def _is_kebab_case(convention: Call) -> bool:
+    transformer = convention.argument(0)
+    name = transformer.cls.name if isinstance(transformer, Obj) and transformer.cls else ""
+    return convention.name == "RouteTokenTransformerConvention" and bool(
+        re.search("Slug|Kebab|Dash|Hyphen|Spinal", name)
+    )
+
+
+def _prefix_added(convention: Value | None) -> str:
+    """By a convention of the project's own, such as `new RoutePrefixConvention(new RouteAttribute("api"))`."""
+    if not isinstance(convention, Obj) or not convention.cls or "Prefix" not in convention.cls.name:
+        return ""
+    pending = [value for _, value in convention.entries()]
+    for value in pending:
+        if text := string(value):
+            return text
+        pending += value.call.arguments if isinstance(value, Unknown) and value.call else []
+    return ""

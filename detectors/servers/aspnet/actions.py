@@ -1,0 +1,19 @@
+"""What both controllers and minimal APIs come down to."""
+
+from dataclasses import dataclass
+
+from detectors.engine.call import Annotation, Place
+from detectors.engine.values import Class, Function
+
+
+@dataclass
+class Action:
+    method: str
+    template: str
+    place: Place
+    handler: Function | None
+    levels: list[list[Annotation]]
+    """Attributes and conventions, from the outermost group or base class to the handler."""
+    controller: Class | None = None
+    is_sure: bool = True
+    """False when a prefix may be missing."""

@@ -1,0 +1,193 @@
+"""Policies, and the guards that attributes and conventions make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from detectors.engine import ir
+from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.text import string, strings
+from detectors.engine.values import Class, Function, Model, Obj, Unknown, Value, flatten
+from detectors.model import Guard
+from detectors.routing.guards import combine
+from detectors.servers.annotated.access import any_of, written
+from detectors.servers.annotated.classes import named
+
+SIGNED_IN = Guard(access="signed-in")
+FILTERS = {"IAuthorizationFilter", "IAsyncAuthorizationFilter"}
+DEFAULT, FALLBACK = "<default>", "<fallback>"
+SETTERS = {
+    **dict.fromkeys(("DefaultPolicy", "SetDefaultPolicy", "AddDefaultPolicy"), DEFAULT),
+    **dict.fromkeys(("FallbackPolicy", "SetFallbackPolicy", "AddFallbackPolicy"), FALLBACK),
+}
+
+
+def _all_of(guards: Iterable[Guard]) -> Guard:
+    return combine([replace(one) for one in guards])
+
+
+def _roles(given: list[Value], written_as: str) -> Guard:
+    """Lists may be joined by commas."""
+    texts = [string(one) for one in flatten(given)]
+    if not texts or None in texts:
+        return Guard(access="signed-in", permissions=[written_as])
+    return Guard(access="roles", roles=[role.strip() for text in texts for role in (text or "").split(",")])
+
+
+class Policy(Model):
+    """Stands for an `AuthorizationPolicyBuilder`, and for what it builds."""
+
+    def __init__(self) -> None:
+        self.demands: list[Guard] = []
+        self.is_free_form = False
+        """Whether code of the project's own decides. It may let anyone in."""
+
+    def invoke(self, method: str, call: Call) -> Value:
+        first = call.argument(0)
+        claim = (string(first) or first.name) if first else ""
+        if method == "RequireAuthenticatedUser":
+            self.demands.append(SIGNED_IN)
+        elif method == "RequireRole":
+            self.demands.append(_roles(call.arguments, ir.render(call.node)))
+        elif method == "RequireClaim" and claim.lower().rpartition("/")[2] == "role":
+            self.demands.append(_roles(call.arguments[1:], claim))
+        elif method in ("RequireClaim", "RequireUserName", "RequireScope"):
+            self.demands.append(Guard(access="signed-in", permissions=strings(call.argument(1)) or [claim]))
+        elif method not in ("Build", "AddAuthenticationSchemes"):
+            self.is_free_form = True
+        return self
+
+    def member(self, name: str) -> None:
+        self.is_free_form |= name == "Requirements"
+
+    def guard(self, name: str) -> Guard:
+        return _all_of([*self.demands, Guard(permissions=[name] if self.is_free_form else [])])
+
+
+def policy_of(ev: Evaluator, given: Value | None) -> Policy | None:
+    """A policy is given built, or as a function that fills a builder."""
+    if isinstance(given, Function):
+        ev.call(given, [policy := Policy()])
+        return policy
+    return given if isinstance(given, Policy) else None
+
+
+@dataclass
+class Definition:
+    name: str
+    guard: Guard
+    context: Context
+    file: str
+
+
+class Options(Model):
+    """Stands for `AuthorizationOptions` and `AuthorizationBuilder`."""
+
+    def __init__(self, ev: Evaluator, place: Place, definitions: list[Definition]) -> None:
+        self._ev = ev
+        self._place = place
+        self._definitions = definitions
+
+    def invoke(self, method: str, call: Call) -> Value:
+        self._place, given = call.place, call.argument(-1)
+        names = strings(call.argument(0)) if method.endswith("Policy") and call.held[1:] else []
+        for name in [*names, *([SETTERS[method]] if method in SETTERS else [])]:
+            self.define(name, given)
+        return self
+
+    def member(self, name: str) -> Value | None:
+        return signed_in_policy() if name == "DefaultPolicy" else None
+
+    def assign(self, name: str, value: Value) -> None:
+        if name in SETTERS:
+            self.define(SETTERS[name], value)
+
+    def define(self, name: str, given: Value | None) -> None:
+        policy = policy_of(self._ev, given)
+        guard = policy.guard(name) if policy else Guard(permissions=[name])
+        if name == DEFAULT:
+            # Whatever else it asks, `[Authorize]` means a login, unless it can be switched off.
+            is_off = policy is None or (not policy.demands and self._ev.journal is not None)
+            guard = Guard() if is_off else _all_of([SIGNED_IN, *(policy.demands if policy else ())])
+        elif name == FALLBACK:
+            guard = written(guard, "the fallback policy", self._place) if self._ev.journal is None else Guard()
+        self._definitions.append(Definition(name, guard, self._ev.context, self._place.file))
+
+
+def signed_in_policy() -> Policy:
+    policy = Policy()
+    policy.demands.append(SIGNED_IN)
+    return policy
+
+
+class Authorization:
+    def __init__(self, ev: Evaluator, own: list[Definition], others: list[Definition]) -> None:
+        """A policy that the application does not define may come from a library in the same repository."""
+        self._ev = ev
+        self._policies = self._by_name(one for one in others if one.name not in SETTERS.values()) | self._by_name(own)
+
+    @staticmethod
+    def _by_name(definitions: Iterable[Definition]) -> dict[str, Guard]:
+        found: dict[str, list[Guard]] = {}
+        for definition in definitions:
+            found.setdefault(definition.name.lower(), []).append(definition.guard)
+        return {name: any_of(guards) for name, guards in found.items()}
+
+    def guards(self, levels: Sequence[list[Annotation]]) -> list[Guard]:
+        """`levels` runs from the outermost group or base class to the handler."""
+        found: list[Guard] = []
+        for marks in levels:
+            found += [written(guard, _evidence(one), one.call.place) for one in marks if (guard := self._guard(one))]
+            for one in named(marks, "AllowAnonymous"):
+                found = [written(Guard(access="public"), _evidence(one), one.call.place)]
+        # `[Authorize]` under an outer `[AllowAnonymous]` does nothing, but it is what the code intends.
+        demands = [one for one in found if one.access != "public"]
+        return demands or found or [self._policies.get(FALLBACK, Guard())]
+
+    def _guard(self, mark: Annotation) -> Guard | None:
+        call = mark.call
+        own = self._ev.evaluate(ir.Name(mark.name + "Attribute"), call.scope)
+        if isinstance(own, Class):
+            return self._of_own_attribute(own, call)
+        if mark.name == "Authorize":
+            return self._declared(call.argument(0, "Policy", "policy"), call.argument(None, "Roles"))
+        if mark.name in ("RequireAuthorization", "AuthorizeFilter"):
+            return _all_of([self._required(one) for one in flatten(call.arguments)] or [self._declared(None, None)])
+        return None
+
+    def _required(self, given: Value) -> Guard:
+        if policy := policy_of(self._ev, given):
+            return policy.guard("a policy")
+        if isinstance(given, Unknown) and given.call and given.call.name == "AuthorizeAttribute":
+            return self._declared(given.call.argument(0, "Policy"), given.call.argument(None, "Roles"))
+        return self._declared(given, None)
+
+    def _declared(self, policy: Value | None, roles: Value | None) -> Guard:
+        demands = [_roles([roles], "a role")] if roles else []
+        if policy:
+            name = string(policy) or policy.name or "a policy"
+            demands.append(self._policies.get(name.lower(), Guard(permissions=[name])))
+        return _all_of(demands or [self._policies.get(DEFAULT, SIGNED_IN)])
+
+    def _of_own_attribute(self, cls: Class, call: Call) -> Guard | None:
+        bases = {base.name for base in cls.library_bases()}
+        given = [ir.last_name(node) or ir.render(node).strip("'") for node in call.node.arguments]
+        if "AuthorizeAttribute" in bases:
+            made = self._ev.call(cls, call.held, at=call)
+            settings = Obj((made.fields if isinstance(made, Obj) else {}) | call.held_keywords)
+            if settings.get("Roles") and not settings.get("Policy"):
+                return self._declared(None, settings.get("Roles"))
+            return Guard(permissions=given or [cls.name]) if given or settings.get("Policy") else SIGNED_IN
+        if bases & FILTERS:
+            is_login = cls.name == "AuthorizeAttribute"
+            return Guard(access="signed-in", permissions=given) if is_login else Guard(permissions=given or [cls.name])
+        return None
+
+
+def _evidence(mark: Annotation) -> str:
+    node = mark.call.node
+    return ir.render(replace(node, callee=ir.Name(mark.name))).removesuffix("()")

@@ -1,0 +1,165 @@
+"""Finds controllers and the routes of their actions, by attributes or by convention."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+from detectors.engine import ir
+from detectors.engine.call import Annotation, Call
+from detectors.engine.members import class_scope
+from detectors.engine.text import plain, string, strings
+from detectors.engine.values import Class, Function, Items, Value
+from detectors.framework import Scan
+from detectors.routing.paths import join
+from detectors.routing.routers import HTTP_METHODS
+from detectors.schemas.types import snake_case
+from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, place_of
+from detectors.servers.aspnet.actions import Action
+from detectors.servers.aspnet.templates import with_tokens
+
+VERBS = {"Http" + verb.title(): verb for verb in HTTP_METHODS}
+ROUTES = ("Route", "RoutePrefix")
+NOT_ACTIONS = ("OnAction", "OnResult", "OnException", "Dispose", "ToString", "Equals", "GetHashCode")
+DOCUMENTATION = ("Produces", "Swagger", "OpenApi", "Endpoint")
+DEFAULT_PATTERN = "{controller=Home}/{action=Index}/{id?}"
+OPTIONAL = re.compile(r"/?\{(\w+)[^{}]*\?\}")
+CONVENTIONAL = {"MapControllerRoute", "MapAreaControllerRoute", "MapRoute", "MapAreaRoute", "MapHttpRoute"}
+CONVENTIONAL_BY_DEFAULT = {"MapDefaultControllerRoute", "UseMvcWithDefaultRoute"}
+
+
+@dataclass
+class Conventions:
+    """What an application's start-up code says about all its controllers."""
+
+    patterns: list[Call] = field(default_factory=list)
+    prefix: str = ""
+    kebab_case: bool = False
+    marks: list[Annotation] = field(default_factory=list)
+
+
+def attributes_of(scan: Scan, declaration: Class | Function) -> list[Annotation]:
+    scope = class_scope(declaration) if isinstance(declaration, Class) else declaration.scope
+    nodes = [node for node in declaration.definition.annotations if not ir.last_name(node).startswith(DOCUMENTATION)]
+    return scan.ev.annotations(nodes, scope)
+
+
+def is_controller(cls: Class) -> bool:
+    if not is_concrete(cls) or cls.definition.type_parameters:
+        return False
+    lineage = cls.lineage()
+    marks = {ir.last_name(node) for owner in lineage for node in owner.definition.annotations}
+    inherits = any(base.name.endswith(("Controller", "ControllerBase")) for base in cls.library_bases())
+    has_routes = any(ir.last_name(node) in VERBS for method in cls.definition.methods for node in method.annotations)
+    is_named = cls.name.endswith("Controller") and ("Route" in marks or (bool(cls.library_bases()) and has_routes))
+    is_marked = inherits or is_named or not marks.isdisjoint(("ApiController", "Controller"))
+    return (is_marked or (has_routes and bool(cls.bases))) and "NonController" not in marks
+
+
+class Controller:
+    def __init__(self, scan: Scan, cls: Class, conventions: Conventions) -> None:
+        self._scan = scan
+        self._cls = cls
+        self._conventions = conventions
+        self._shared = [attributes_of(scan, owner) for owner in cls.lineage()]
+        # The parts of a partial class are one level.
+        parts = sum(owner.name == cls.name for owner in cls.lineage())
+        self._shared[:parts] = [[mark for marks in self._shared[:parts] for mark in marks]]
+
+    def actions(self) -> Iterator[Action]:
+        for versions in methods_of(self._cls):
+            handler = versions[0]
+            definition = handler.definition
+            if "public" not in definition.modifiers or definition.kind == "static":
+                continue
+            own = [
+                attributes_of(self._scan, one) for one in versions if one.owner and one.owner.definition.kind == "class"
+            ]
+            if not own or handler.name.startswith(NOT_ACTIONS) or any(named(marks, "NonAction") for marks in own):
+                continue
+            levels = [self._conventions.marks, *reversed(self._shared), *reversed(own)]
+            for method, template in self._routes(handler, own):
+                yield Action(method, template, place_of(handler), handler, levels, self._cls)
+
+    def _routes(self, handler: Function, own: list[list[Annotation]]) -> Iterator[tuple[str, str]]:
+        tokens = self._tokens(handler, [mark for marks in (*own, *self._shared) for mark in marks])
+        outer = next(filter(None, (named(marks, *ROUTES) for marks in self._shared)), [])
+        inner = next(filter(None, (named(marks, "Route", "AcceptVerbs", *VERBS) for marks in own)), [])
+        templates = [_template(one) for one in (*outer, *inner)]
+        if any(template and string(template) is None for template in templates):
+            self._scan.project.skip(place_of(handler).file, "a route whose path is computed", handler.definition.line)
+            return
+        prefixes = [string(_template(one)) or "" for one in outer] or [None]
+        for prefix, (method, path) in product(prefixes, _selectors(inner, self._default_method(handler))):
+            if prefix is None and path is None:
+                template = self._by_convention(handler, tokens)
+            elif path and path.startswith(("/", "~/")):
+                template = path.removeprefix("~")
+            else:
+                template = join(self._conventions.prefix, join((prefix or "").removeprefix("~"), path or ""))
+            if template is not None:
+                yield method, with_tokens(template, self._spelled(tokens))
+
+    def _tokens(self, handler: Function, marks: list[Annotation]) -> dict[str, str]:
+        return {
+            "controller": string(argument_of(marks, "ControllerName")) or self._cls.name.removesuffix("Controller"),
+            "action": string(argument_of(marks, "ActionName")) or handler.name.removesuffix("Async"),
+            "area": string(argument_of(marks, "Area")) or "",
+        }
+
+    def _spelled(self, tokens: dict[str, str]) -> dict[str, str]:
+        if not self._conventions.kebab_case:
+            return tokens
+        return {name: snake_case(value).replace("_", "-") for name, value in tokens.items()}
+
+    def _default_method(self, handler: Function) -> str:
+        """Web API 2 takes it from the action's name."""
+        if all(base.name != "ApiController" for base in self._cls.library_bases()):
+            return "ANY"
+        return next((verb for verb in HTTP_METHODS if handler.name.upper().startswith(verb)), "POST")
+
+    def _by_convention(self, handler: Function, tokens: dict[str, str]) -> str | None:
+        """The first pattern that reaches an action, without the optional parameters that it does not take."""
+        taken = {parameter.name.lower() for parameter in handler.definition.parameters}
+        for call in self._conventions.patterns:
+            pattern, defaults = _pattern(call)
+            fixed = {name: value for name, value in tokens.items() if "{" + name not in pattern}
+            if call.name == "MapHttpRoute":
+                fixed.pop("action", None)
+                pattern = pattern.replace("{id}", "{id?}")
+            is_reached = all(str(defaults.get(name, "")).lower() == value.lower() for name, value in fixed.items())
+            if is_reached and (tokens["area"] or "{area" not in pattern):
+                return OPTIONAL.sub(lambda found: found[0].replace("?", "") * (found[1].lower() in taken), pattern)
+        return None
+
+
+def _pattern(call: Call) -> tuple[str, dict[str, object]]:
+    """With its defaults."""
+    if call.name in CONVENTIONAL_BY_DEFAULT:
+        return DEFAULT_PATTERN, {}
+    position = 2 if "Area" in call.name else 1
+    defaults = plain(call.argument(position + 1, "defaults"))
+    area = {"area": string(call.argument(1, "areaName"))} if "Area" in call.name else {}
+    pattern = string(call.argument(position, "pattern", "template", "routeTemplate")) or ""
+    return pattern, (defaults if isinstance(defaults, dict) else {}) | area
+
+
+def _template(mark: Annotation) -> Value | None:
+    return mark.call.argument(None, "Route") if mark.name == "AcceptVerbs" else mark.call.argument(0, "template")
+
+
+def _selectors(marks: list[Annotation], default_method: str) -> list[tuple[str, str | None]]:
+    """A verb with no template applies to the action's `[Route]`s, if it has any."""
+    found: list[tuple[str, str | None]] = []
+    bare: list[str] = []
+    for mark in named(marks, "AcceptVerbs", *VERBS):
+        methods = [VERBS[mark.name]] if mark.name in VERBS else [one.upper() for one in strings(Items(mark.call.held))]
+        path = string(_template(mark))
+        if path is None:
+            bare += methods
+        else:
+            found += [(method, path) for method in methods]
+    paths = [string(_template(one)) for one in named(marks, "Route")]
+    if paths or bare or not found:
+        found += product(bare or [default_method], paths or [None])
+    return found

@@ -1,0 +1,133 @@
+"""Minimal APIs: the application, its groups and their endpoints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.text import strings
+from detectors.engine.values import MAX_ALTERNATIVES, Class, Const, Function, Model, Obj, Value, flatten
+from detectors.framework import Scan
+from detectors.languages.csharp import CSharp
+from detectors.routing.paths import join
+from detectors.routing.resolve import spellings
+from detectors.routing.routers import HTTP_METHODS, NO_PREFIX
+from detectors.servers.aspnet.actions import Action
+from detectors.servers.aspnet.controllers import CONVENTIONAL, CONVENTIONAL_BY_DEFAULT, attributes_of
+
+VERBS = {"Map" + verb.title(): verb for verb in HTTP_METHODS} | {"Map": "ANY", "MapMethods": ""}
+CONTROLLER_MAPS = {"MapControllers"} | CONVENTIONAL | CONVENTIONAL_BY_DEFAULT
+MARKS = {"RequireAuthorization", "AllowAnonymous", "MapToApiVersion", "WithApiVersionSet"}
+MARKS |= {"HasApiVersion", "HasDeprecatedApiVersion"}
+IDENTITY_API = {
+    "POST": ("register", "login", "refresh", "resendConfirmationEmail", "forgotPassword", "resetPassword"),
+    "GET": ("confirmEmail",),
+}
+
+
+class Builder(Model):
+    """The application, a group or an endpoint: something that conventions apply to."""
+
+    def __init__(self, tree: Tree, parent: Builder | None, path: Value = NO_PREFIX) -> None:
+        self._tree = tree
+        self._ev = tree.scan.ev
+        self.parent = parent
+        self.path = path
+        self.context = self._ev.context
+        self.marks: list[Annotation] = []
+        self.is_mounted = True
+        self._branch = self._ev.journal
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        first = call.argument(0, "pattern", "prefix")
+        if method in VERBS and first and not isinstance(first, Function):
+            return self._map(method, first, call)
+        if method == "MapGroup" and first and not isinstance(first, Model | Obj | Class):
+            return Builder(self._tree, self, first)
+        if method == "NewVersionedApi":
+            return Builder(self._tree, self)
+        if method in CONTROLLER_MAPS:
+            self._tree.controller_maps.append((call, conventions := Builder(self._tree, self)))
+            return conventions
+        if method in MARKS:
+            self._mark(method, call)
+        elif method in ("UseEndpoints", "UseMvc") and isinstance(first, Function):
+            self._ev.call(first, [self], at=call)
+        elif method == "UsePathBase":
+            self._tree.scan.inventory.base_paths += strings(first)
+        else:
+            return self._tree.language.call_extension(call) or self._from_library(method, call)
+        return self
+
+    def _mark(self, method: str, call: Call) -> None:
+        """A demand that is made under a condition may not be made."""
+        is_conditional = self._ev.journal is not None and self._ev.journal is not self._branch
+        if method != "RequireAuthorization" or not is_conditional:
+            self.marks.append(Annotation(method, call))
+
+    def _map(self, method: str, path: Value, call: Call) -> Builder:
+        endpoint = Builder(self._tree, self, path)
+        handler = next((one for one in flatten([call.argument(-1, "handler")]) if isinstance(one, Function)), None)
+        methods = [VERBS[method]] if VERBS[method] else _methods(call.argument(1, "httpMethods"))
+        if method != "Map" or not _is_branch(handler):
+            self._tree.endpoints.append((endpoint, methods, call.place_of(path), handler))
+        return endpoint
+
+    def _from_library(self, method: str, call: Call) -> Builder:
+        """What a library maps has conventions of its own, which must not reach the group."""
+        mapped = Builder(self._tree, self) if method.startswith("Map") else self
+        for verb, paths in IDENTITY_API.items() if method == "MapIdentityApi" else ():
+            self._tree.endpoints += [
+                (Builder(self._tree, mapped, Const(path)), [verb], call.place, None) for path in paths
+            ]
+        return mapped
+
+    def lineage(self) -> list[Builder]:
+        """From the application down to this."""
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+    @property
+    def is_stale(self) -> bool:
+        return any(one.context.stale for one in self.lineage())
+
+
+def _methods(given: Value | None) -> list[str]:
+    """`"GET"` or `HttpMethods.Get`."""
+    names = [name.upper() for one in flatten([given]) for name in strings(one) or [one.name]]
+    return [name for name in names if name in HTTP_METHODS]
+
+
+def _is_branch(handler: Function | None) -> bool:
+    """`Map` also starts a pipeline of middleware."""
+    source = handler.scope.module.file.source[slice(*handler.definition.span)] if handler else b""
+    return handler is None or b".Use" in source
+
+
+class Tree:
+    def __init__(self, scan: Scan, language: CSharp) -> None:
+        self.scan = scan
+        self.language = language
+        self.endpoints: list[tuple[Builder, list[str], Place, Function | None]] = []
+        self.controller_maps: list[tuple[Call, Builder]] = []
+
+    def actions(self) -> Iterator[Action]:
+        for endpoint, methods, place, handler in self.endpoints:
+            if endpoint.is_stale:
+                continue
+            builders = endpoint.lineage()
+            levels = [one.marks for one in builders]
+            levels[-1] = levels[-1] + (attributes_of(self.scan, handler) if handler else [])
+            if not methods or not spellings(endpoint.path):
+                self.scan.project.skip(place.file, "a route whose path or method is computed", place.line)
+            for template, is_sure in _templates(builders):
+                for method in methods:
+                    yield Action(method, template, place, handler, levels, is_sure=is_sure)
+
+
+def _templates(builders: list[Builder]) -> list[tuple[str, bool]]:
+    """With whether each is fully known."""
+    found = [("", builders[0].is_mounted)]
+    for builder in builders:
+        parts = spellings(builder.path) or ([] if builder is builders[-1] else [("", False)])
+        found = [(join(start, part), is_sure and is_known) for start, is_sure in found for part, is_known in parts]
+    return found[:MAX_ALTERNATIVES]

@@ -1,0 +1,86 @@
+"""Spring MVC and WebFlux, in Java and Kotlin."""
+
+import re
+from functools import cached_property
+
+from detectors.engine.call import Call, Context, Place
+from detectors.engine.scope import Module
+from detectors.engine.values import Value
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.project import SourceFile
+from detectors.servers.annotated.classes import classes_in
+from detectors.servers.annotated.hosts import Hosts
+from detectors.servers.spring.application import Application
+from detectors.servers.spring.controllers import mappings_of
+from detectors.servers.spring.functional import RouterFunctions
+from detectors.servers.spring.properties import SETTINGS_FILE
+from detectors.servers.spring.security.settings import Security
+
+CONTROLLER = re.compile(rb"@[\w.]*(?:Controller|Mapping)\b")
+SIGNS = (b"HttpSecurity", b"WebSecurity", b"MethodSecurity", b"addPathPrefix")
+
+
+class Spring(Framework):
+    markers = (b"org.springframework",)
+    trigger = re.compile(rb"addPathPrefix\(|RouterFunction<|outer \{")
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        # Java and Kotlin make up one application, so the first language's instance reads both.
+        self._main: Spring = next((one for one in self.ev.frameworks if isinstance(one, Spring)), self)
+        self._modules: list[Module] = []
+        self._functions = RouterFunctions(self.ev)
+        self._prefix_calls: list[Call] = []
+        self._applications: dict[str, Application] = {}
+        self._security: Security | None = None
+
+    def wants(self, file: SourceFile) -> bool:
+        source = file.source
+        if b"org.springframework.web" in source and (b"RouterFunction" in source or b"outer {" in source):
+            return True
+        return CONTROLLER.search(source) is not None or any(sign in source for sign in SIGNS)
+
+    def on_module(self, module: Module) -> None:
+        self._main._modules.append(module)
+
+    def on_call(self, call: Call) -> Value | None:
+        if self._main is not self:
+            return self._main.on_call(call)
+        if self._security and (chain := self._security.running):
+            return chain.on_bare_call(call) if call.receiver is None else None
+        if call.name == "addPathPrefix":
+            self._prefix_calls.append(call)
+        return self._functions.on_call(call)
+
+    def finish(self) -> None:
+        for module in self._modules:
+            application = self._application(module.file.path)
+            self._security = application.security
+            with self.ev.guarded(Context(), module.file):
+                for cls in classes_in(self.ev, module):
+                    application.mappings += mappings_of(self.scan, cls)
+                    application.security.read(cls)
+        for mapping in self._functions.mappings():
+            self._application(mapping.place.file).mappings.append(mapping)
+        for call in self._prefix_calls:
+            self._application(call.place.file).prefix_calls += [] if call.context.stale else [call]
+        for application in self._applications.values():
+            application.add_routes()
+
+    def _application(self, path: str) -> Application:
+        host = self._hosts.of(path)
+        if host not in self._applications:
+            project = self.scan.project
+            files = [file for file in self._files if self._hosts.of(file.path) == host]
+            settings = [one for one in project.named(SETTINGS_FILE.pattern) if project.app_of(one) == host]
+            self._applications[host] = Application(self.scan, self._hosts.home(Place(path, 1)), files, settings)
+        return self._applications[host]
+
+    @cached_property
+    def _files(self) -> list[SourceFile]:
+        return [file for one in self.ev.frameworks if isinstance(one, Spring) for file in one.language.files]
+
+    @cached_property
+    def _hosts(self) -> Hosts:
+        return Hosts(self.scan.project, [file.path for file in self._files if b"@SpringBootApplication" in file.source])

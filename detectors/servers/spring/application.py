@@ -1,0 +1,99 @@
+"""One Spring application: its routes, with the prefixes and the guards that its configuration gives them."""
+
+from collections.abc import Iterator
+
+from detectors.engine.call import Call, Place
+from detectors.engine.text import string
+from detectors.engine.values import Const, Function, Unknown, Value, chain, flatten
+from detectors.framework import Scan
+from detectors.model import Guard
+from detectors.project import SourceFile
+from detectors.routing.paths import join
+from detectors.routing.routers import Dialect, Route, Router
+from detectors.servers.annotated.access import DEMANDING, as_middleware
+from detectors.servers.spring.controllers import Mapping
+from detectors.servers.spring.properties import Properties
+from detectors.servers.spring.security.methods import Hierarchy, method_guards
+from detectors.servers.spring.security.settings import Security
+
+SPRING = Dialect(
+    "Spring",
+    inputs={"HttpServletRequest.getParameter": "query", "ServerRequest.queryParam": "query"},
+    trailing_slash=True,
+    binds_parameters=True,
+)
+CONTEXT_PATH = ("server.servlet.context-path", "server.context-path", "spring.webflux.base-path")
+SERVLET_PATH = "spring.mvc.servlet.path"
+
+
+class Application:
+    def __init__(self, scan: Scan, home: Place, files: list[SourceFile], settings: list[str]) -> None:
+        self._scan = scan
+        self._home = home
+        self._properties = Properties(scan.project, settings)
+        self._hierarchy = Hierarchy(files)
+        self.security = Security(scan.ev, self._properties, files)
+        self.mappings: list[Mapping] = []
+        self.prefix_calls: list[Call] = []
+        """Calls of `addPathPrefix`."""
+
+    def add_routes(self) -> None:
+        base = join(self._setting(*CONTEXT_PATH), self._setting(SERVLET_PATH))
+        router = Router(self._scan, SPRING, self._home, Const(base))
+        router.is_app = True
+        self.security.paths = [self._path(mapping) for mapping in self.mappings]
+        for mapping, path in zip(self.mappings, self.security.paths, strict=True):
+            if "${" in path or "#{" in path:
+                self._scan.project.skip(
+                    mapping.place.file, f"a route whose path is a setting: {path}", mapping.place.line
+                )
+                continue
+            middleware = as_middleware(self._guards(mapping, path), mapping.place)
+            router.add(
+                Route([mapping.method], Const(path), mapping.place, mapping.handler, middleware, mapping.describe)
+            )
+
+    def _setting(self, *keys: str) -> str:
+        """A prefix that only the environment sets is part of the base URL."""
+        value = self._properties.expand(self._properties.get(*keys) or "")
+        return "" if "${" in value or "@" in value else value.rstrip("/")
+
+    def _path(self, mapping: Mapping) -> str:
+        prefixes = [string(call.argument(0)) for call in self.prefix_calls if _is_chosen(mapping, call.argument(1))]
+        return self._properties.expand(join(next(iter(prefixes), None) or "", mapping.path))
+
+    def _guards(self, mapping: Mapping, path: str) -> list[Guard]:
+        """A method's `permitAll()` does not lift what the filter chain demands."""
+        outer = self.security.guard(mapping.method, path)
+        inner = method_guards(mapping.marks) if self.security.checks_methods else []
+        demands = [one for one in inner if one.access != "public"]
+        if outer.access == "public" and demands:
+            # An annotation that could not be read may still refuse.
+            outer = Guard()
+        is_open = outer.access not in DEMANDING and not demands
+        return [self._hierarchy.applied(one) for one in (outer, *(inner if is_open else demands))]
+
+
+def _is_chosen(mapping: Mapping, predicate: Value | None) -> bool:
+    """Whether the predicate of `addPathPrefix` takes in a controller: by the annotations and packages that it names."""
+    if mapping.controller is None or predicate is None:
+        return False
+    source = mapping.controller.module.file.source
+    annotations = {mark.name for level in mapping.marks for mark in level}
+    annotations |= {"Controller"} if "RestController" in annotations else set()
+    kinds = {one.name for one in mapping.controller.lineage()}
+    return all(
+        named.name in annotations | kinds
+        if (text := string(named)) is None
+        else text.encode() in source.partition(b"import")[0]
+        for named in _named_in(predicate)
+    )
+
+
+def _named_in(predicate: Value) -> Iterator[Value]:
+    if isinstance(predicate, Function):
+        ev = predicate.scope.module.language.ev
+        yield from _named_in(ev.call(predicate, [Unknown()]))
+    for step in chain(predicate):
+        for argument in flatten(step.arguments):
+            yield from _named_in(argument) if isinstance(argument, Unknown) and argument.call else [argument]

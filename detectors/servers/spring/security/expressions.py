@@ -1,0 +1,67 @@
+"""What a rule such as `hasRole("ADMIN")` asks of a caller, whether it is a method or an expression in a string."""
+
+import re
+from collections.abc import Iterator
+
+from detectors.model import Guard
+from detectors.routing.callers import ROLE_FLAG
+from detectors.routing.guards import combine
+from detectors.servers.annotated.access import any_of
+
+SIGNED_IN = {"authenticated", "fullyAuthenticated", "rememberMe", "denyAll", "isAuthenticated", "isFullyAuthenticated"}
+PUBLIC = {"permitAll", "anonymous", "isAnonymous"}
+ROLES = {"hasRole", "hasAnyRole"}
+AUTHORITIES = {"hasAuthority", "hasAnyAuthority", "hasScope", "hasAnyScope"}
+DECISIONS = SIGNED_IN | PUBLIC | ROLES | AUTHORITIES | {"access", "hasIpAddress", "hasAllRoles", "hasAllAuthorities"}
+
+TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[()]|&&|\|\||\b(?:and|or)\b""", re.IGNORECASE)
+QUOTED = re.compile(r"""["']([^"']*)["']""")
+LITERAL_CALL = re.compile(r"""(\w+)\s*(?:\(((?:\s*["'][^"']*["']\s*,?)*)\s*\))?""")
+OPERATORS = {"or": ("or", "||"), "and": ("and", "&&")}
+MAX_NESTING = 8
+
+
+def decision(name: str, arguments: list[str]) -> Guard:
+    """`arguments` is empty if any of them is not known."""
+    if name in PUBLIC:
+        return Guard(access="public")
+    if name in SIGNED_IN:
+        return Guard(access="signed-in")
+    if name not in ROLES | AUTHORITIES or not arguments or any("ANONYMOUS" in one for one in arguments):
+        return Guard()
+    if all(re.fullmatch(r"[\w -]+", one) and (name in ROLES or _is_role(one)) for one in arguments):
+        return Guard(access="roles", roles=[one.removeprefix("ROLE_") for one in arguments])
+    return Guard(access="signed-in", permissions=arguments)
+
+
+def _is_role(authority: str) -> bool:
+    return authority.startswith("ROLE_") or authority.lower() == "user" or ROLE_FLAG.fullmatch(authority) is not None
+
+
+def from_expression(expression: str, depth: int = MAX_NESTING) -> Guard:
+    expression = expression.strip()
+    if not depth:
+        return Guard()
+    if len(choices := list(_split(expression, "or"))) > 1:
+        return any_of([from_expression(one, depth - 1) for one in choices])
+    if len(demands := list(_split(expression, "and"))) > 1:
+        parts = [from_expression(one, depth - 1) for one in demands]
+        return combine(
+            [Guard(permissions=[text]) if part == Guard() else part for text, part in zip(demands, parts, strict=True)]
+        )
+    if expression.startswith("(") and expression.endswith(")"):
+        return from_expression(expression[1:-1], depth - 1)
+    if found := LITERAL_CALL.fullmatch(expression):
+        return decision(found[1], QUOTED.findall(found[2] or ""))
+    return Guard(permissions=QUOTED.findall(expression))
+
+
+def _split(expression: str, operator: str) -> Iterator[str]:
+    """At the operators that stand outside parentheses and quotes."""
+    depth = start = 0
+    for token in TOKEN.finditer(expression):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if not depth and token[0].lower() in OPERATORS[operator]:
+            yield expression[start : token.start()].strip()
+            start = token.end()
+    yield expression[start:].strip()

@@ -1,0 +1,62 @@
+"""Method security, and the hierarchy of roles."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from detectors.engine.call import Annotation
+from detectors.engine.text import string
+from detectors.engine.values import flatten
+from detectors.model import Guard
+from detectors.project import SourceFile
+from detectors.servers.annotated.access import written
+from detectors.servers.annotated.classes import named
+from detectors.servers.spring.security.expressions import decision, from_expression
+
+FAMILIES = (("PreAuthorize",), ("Secured",), ("RolesAllowed", "PermitAll", "DenyAll"))
+RANKING = re.compile(r"\w+(?: *> *\w+)+")
+IMPLICATION = re.compile(r'role\("(\w+)"\)\s*\.implies\(([^)]*)\)')
+
+
+def method_guards(levels: Iterable[list[Annotation]]) -> list[Guard]:
+    """In each family, the nearest annotation overrides the others."""
+    marks = [mark for level in levels for mark in level]
+    nearest = [one for family in FAMILIES for one in named(marks, *family)[:1]]
+    return [written(_guard(one), one.text, one.call.place) for one in nearest]
+
+
+def _guard(mark: Annotation) -> Guard:
+    given = [string(one) for one in flatten([mark.call.argument(None, "value"), *mark.call.arguments])]
+    texts = [] if None in given else [one or "" for one in given]
+    if mark.name == "PreAuthorize":
+        return from_expression("".join(texts))
+    names = {"Secured": "hasAnyAuthority", "RolesAllowed": "hasAnyRole", "PermitAll": "permitAll", "DenyAll": "denyAll"}
+    return decision(names[mark.name], texts)
+
+
+class Hierarchy:
+    """A role that ranks above another passes its guards."""
+
+    def __init__(self, files: list[SourceFile]) -> None:
+        sources = [file.source.decode("utf-8", "replace") for file in files if b"RoleHierarchyImpl" in file.source]
+        self._seniors: dict[str, list[str]] = {}
+        for source in sources:
+            rankings = [
+                re.split(" *> *", one) for one in RANKING.findall(source.replace("\\n", "\n")) if "ROLE_" in one
+            ]
+            rankings += [
+                [top, one] for top, rest in IMPLICATION.findall(source) for one in re.findall(r'"(\w+)"', rest)
+            ]
+            for senior, junior in (pair for ranking in rankings for pair in pairwise(ranking)):
+                self._seniors.setdefault(junior.removeprefix("ROLE_"), []).append(senior.removeprefix("ROLE_"))
+        self._is_unreadable = bool(sources) and not self._seniors
+
+    def applied(self, guard: Guard) -> Guard:
+        if guard.roles and self._is_unreadable:
+            return replace(guard, access="signed-in", roles=[], permissions=guard.roles)
+        roles = list(guard.roles)
+        for role in roles:
+            roles += [senior for senior in self._seniors.get(role, ()) if senior not in roles]
+        return replace(guard, roles=roles)

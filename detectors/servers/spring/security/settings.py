@@ -1,0 +1,166 @@
+"""Runs an application's security configuration, and says what it asks of each route."""
+
+import re
+import sys
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from detectors.engine import functions
+from detectors.engine.call import Annotation, Context, Place
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.text import plain, string, strings
+from detectors.engine.values import Class, Const, Function, Obj, unwrap
+from detectors.model import Guard
+from detectors.project import SourceFile
+from detectors.servers.annotated.access import any_of
+from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, type_name
+from detectors.servers.spring.annotations import annotations_of
+from detectors.servers.spring.properties import Properties
+from detectors.servers.spring.security.chains import Chain, Rule
+from detectors.servers.spring.security.matchers import EVERYTHING, Answer, Matcher, any_answer, path_matches
+
+BUILDERS = ("HttpSecurity", "ServerHttpSecurity", "WebSecurity")
+ADAPTERS = {"WebSecurityConfigurerAdapter": 100, "KeycloakWebSecurityConfigurerAdapter": 100}
+ADAPTERS |= {"ResourceServerConfigurerAdapter": 3}
+METHOD_SECURITY = ("EnableMethodSecurity", "EnableGlobalMethodSecurity", "EnableReactiveMethodSecurity")
+ALWAYS_MET = ("ConditionalOnWebApplication", "ConditionalOnClass")
+OPENING = re.compile(rb'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/|(\.permitAll\(\))', re.DOTALL)
+LAST = sys.maxsize
+
+
+@dataclass
+class Placed:
+    chain: Chain
+    owner: Class
+    order: int
+    certain: bool
+
+
+class Security:
+    def __init__(self, ev: Evaluator, properties: Properties, files: list[SourceFile]) -> None:
+        self._ev = ev
+        self._properties = properties
+        self._files = files
+        self._chains: list[Placed] = []
+        self._ignored: list[Rule] = []
+        self._method_switches: list[bool] = []
+        self.running: Chain | None = None
+        self.paths: list[str] = []
+        """Of all the application's routes."""
+        self._is_served = cache(lambda pattern: any(path_matches(pattern, path) for path in self.paths))
+
+    @property
+    def checks_methods(self) -> bool:
+        """Annotations that nothing enables are still intended, unlike those that a setting turns off."""
+        return any(self._method_switches) or not self._method_switches
+
+    def read(self, cls: Class) -> None:
+        source = cls.module.file.source
+        if b"Security" not in source or not is_concrete(cls):
+            return
+        shared = annotations_of(self._ev, cls)
+        if named(shared, *METHOD_SECURITY):
+            self._method_switches.append(self._is_active(shared))
+        if not any(name.encode() in source for name in BUILDERS) or "test" in strings(
+            argument_of(shared, "Profile", "value")
+        ):
+            return
+        adapter = next((ADAPTERS[base.name] for base in cls.library_bases() if base.name in ADAPTERS), None)
+        for method, *_ in methods_of(cls):
+            own = annotations_of(self._ev, method)
+            if named(own, "Bean") or (adapter and method.name == "configure"):
+                self._run(cls, method, own + shared, adapter or LAST)
+
+    def _run(self, cls: Class, method: Function, marks: list[Annotation], default_order: int) -> None:
+        definition, chain = method.definition, Chain(self._ev, self._properties.expand)
+        kinds = [type_name(one) for one in definition.parameters]
+        is_customizer = b"WebSecurityCustomizer" in cls.module.file.source[slice(*definition.span)]
+        if not is_customizer and set(kinds).isdisjoint(BUILDERS):
+            return
+        unknown = functions.unknown_arguments(definition)
+        arguments = [chain if kind in BUILDERS else one for kind, one in zip(kinds, unknown, strict=False)]
+        bound = Function(definition, method.scope, self._configured(cls), method.owner, name=method.name)
+        self.running = chain
+        with self._ev.guarded(Context(), cls.module.file, definition.line):
+            result = self._ev.call(bound, arguments)
+            if is_customizer and (customizer := unwrap(result)):
+                self._ev.call(customizer, [chain])
+        self.running = None
+        self._ignored += chain.ignored
+        if not is_customizer and "WebSecurity" not in kinds:
+            given = argument_of(marks, "Order", "value")
+            order = plain(given) if given else default_order
+            is_ordered = isinstance(order, int)
+            self._chains.append(
+                Placed(chain, cls, order if is_ordered else -LAST, is_ordered and self._is_active(marks))
+            )
+            self._chains.sort(key=lambda one: one.order)
+
+    def _configured(self, cls: Class) -> Obj:
+        """An instance whose `@Value` fields are filled in."""
+        instance = Obj(cls=cls, open=True)
+        for field in cls.definition.fields:
+            if text := string(argument_of(self._ev.annotations(field.annotations, cls.scope), "Value", "value")):
+                is_single = type_name(field) == "String" and not text.startswith("#")
+                instance.fields |= {field.name: Const(text)} if is_single else {}
+        return instance
+
+    def _is_active(self, marks: list[Annotation]) -> bool:
+        """Whether a bean is sure to exist under the project's own settings."""
+        return all(map(self._is_met, marks))
+
+    def _is_met(self, mark: Annotation) -> bool:
+        call = mark.call
+        if mark.name == "Profile":
+            return all(profile.startswith("!") for profile in strings(call.argument(0, "value")))
+        if mark.name != "ConditionalOnProperty":
+            return not mark.name.startswith("Conditional") or mark.name in ALWAYS_MET
+        prefix, wanted = string(call.argument(None, "prefix")), string(call.argument(None, "havingValue"))
+        name = string(call.argument(0, "name", "value")) or ""
+        setting = self._properties.get(f"{prefix.rstrip('.')}.{name}" if prefix else name)
+        if setting is None:
+            return plain(call.argument(None, "matchIfMissing")) is True
+        return self._properties.expand(setting).lower() == (wanted or "true").lower()
+
+    def guard(self, method: str, path: str) -> Guard:
+        """The first chain and rule that match decide. Where that is in doubt, what all candidates demand does."""
+
+        def takes_in(matchers: list[Matcher]) -> Answer:
+            return any_answer(one.takes_in(method, path, self._is_served) for one in matchers)
+
+        def candidates(rules: list[Rule]) -> tuple[list[Guard], bool]:
+            found = []
+            for rule in rules:
+                answer = takes_in(rule.matchers)
+                if answer is not False:
+                    # Opening everything says nothing about one route: something else may guard it.
+                    found.append(
+                        Guard() if EVERYTHING in rule.matchers and rule.guard.access == "public" else rule.guard
+                    )
+                if answer and rule.certain:
+                    return found, True
+            return found, False
+
+        guards, settled = candidates(self._ignored)
+        settled_by: Placed | None = None
+        for placed in () if settled else self._chains:
+            if settled_by and (placed.order > settled_by.order or placed.owner is settled_by.owner):
+                continue
+            applies = placed.chain.scope is None or takes_in(placed.chain.scope)
+            if applies is not False:
+                found, is_decided = candidates(placed.chain.rules)
+                guards += found if is_decided else [*found, Guard()]
+                settled_by = settled_by or (placed if applies and placed.certain else None)
+        guard = any_of(guards if settled or settled_by else [*guards, Guard()])
+        return Guard() if guard.access != "public" and self._has_unseen_openings else guard
+
+    @cached_property
+    def _has_unseen_openings(self) -> bool:
+        """Whether the source holds a `permitAll()` that was never run, so that any route may be open."""
+        visited = {place for placed in self._chains for place in placed.chain.visited}
+        return any(
+            found[1] and Place(file.path, file.source.count(b"\n", 0, found.start()) + 1) not in visited
+            for file in self._files
+            if b".permitAll()" in file.source and b'@Profile("test")' not in file.source
+            for found in OPENING.finditer(file.source)
+        )
