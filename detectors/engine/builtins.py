@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call
 from detectors.engine.flow import elements
-from detectors.engine.text import concatenate, is_text, parts_of, string
+from detectors.engine.text import concatenate, is_text, parts_of, string, strings
 from detectors.engine.values import (
     NONE,
     Const,
@@ -135,6 +135,9 @@ def _text_method(text: Value, method: str, call: Call) -> Value | None:
     if method == "join" and isinstance(first, Items):
         return join(first.items, text)
     whole, wanted = string(text), string(first)
+    if method == "startswith" and whole is not None and isinstance(first, Items):
+        starts = strings(first)
+        return Const(whole.startswith(tuple(starts))) if len(starts) == len(first.held) else None
     if method in ("startswith", "hasprefix", "endswith", "hassuffix") and wanted:
         at_start = method in ("startswith", "hasprefix")
         edge = parts_of(text)[0 if at_start else -1]

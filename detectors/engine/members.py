@@ -80,6 +80,8 @@ def find(ev: Evaluator, owner: Value, name: str, arity: int | None = None) -> Va
 def _intrinsic(owner: Value, name: str) -> Value | None:
     if isinstance(owner, Items) and name in ("length", "size", "count"):
         return Unknown(name) if any(isinstance(item, Unknown) for item in owner.held) else Const(len(owner.held))
+    if isinstance(owner, Const) and name == "path" and str(owner.value).startswith("/"):
+        return owner  # the path of a URL that has no origin
     if isinstance(owner, Const) and owner != NONE and name in ("value", "rawValue", "name"):
         return owner
     return None

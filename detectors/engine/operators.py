@@ -9,7 +9,7 @@ from detectors.engine import ir
 from detectors.engine.builtins import contains, fill, join_paths
 from detectors.engine.flow import branch
 from detectors.engine.scope import Scope
-from detectors.engine.text import concatenate, is_text
+from detectors.engine.text import concatenate, is_text, string
 from detectors.engine.values import (
     NONE,
     Applied,
@@ -47,7 +47,10 @@ def run_binary(ev: Evaluator, node: ir.Binary, scope: Scope) -> Value:
     left = ev.evaluate(node.left, scope)
     if node.operator in ("and", "or", "??"):
         return _short_circuit(ev, node, left, scope)
-    return combine(node.operator, left, ev.evaluate(node.right, scope))
+    right, watcher = ev.evaluate(node.right, scope), ev.context.watcher
+    if watcher and node.operator == "in" and isinstance(right, Unknown) and (key := string(left)):
+        return from_truth((watcher.member(right, key) or right).truth())
+    return combine(node.operator, left, right)
 
 
 def _short_circuit(ev: Evaluator, node: ir.Binary, left: Value, scope: Scope) -> Value:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from detectors.engine.call import Call
-from detectors.engine.text import strings
-from detectors.engine.values import NONE, Const, Function, Model, Symbol, Unknown, Value, flatten
+from detectors.engine.text import string, strings
+from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, Symbol, Unknown, Value, flatten
 
 ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?type")
 PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
@@ -87,7 +87,8 @@ class Caller(Model):
             return Held(self._asked, self._asked.roles, self._role).invoke("has", call)
         if PERMISSION_TEST.fullmatch(method):
             return Held(Asked(), self._asked.permissions).invoke("has", call)
-        return self.member(method.removeprefix("get").removeprefix("_"))
+        key = string(call.argument(0)) if method == "get" else None
+        return self.member(key or method.removeprefix("get").removeprefix("_"))
 
 
 class Held(Model):
@@ -120,9 +121,12 @@ class Held(Model):
         return self if name in ("[]", "name", "value", "slug") else None
 
     def invoke(self, method: str, call: Call) -> Value:
-        if method in MEMBERSHIP or method.lower() == "equals":
-            answers = [self.equals(argument) for argument in call.arguments]
+        if method in MEMBERSHIP or method.lower() in ("equals", "intersection"):
+            answers = [self.equals(argument) for argument in flatten(call.arguments)]
             return Const(any(answers)) if answers and None not in answers else Unknown()
+        if method == "filter" and (name := call.argument(None, "name", "name__in")):
+            is_held = self.invoke("has", replace(call, held=[name]))
+            return Obj({"exists": Native(lambda _: is_held)}, open=True)
         callback = call.argument(0)
         if method in ("some", "any", "find") and isinstance(callback, Function):
             return call.scope.module.language.ev.call(callback, [self], at=call)

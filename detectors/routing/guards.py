@@ -113,7 +113,7 @@ class Guards:
 
 def _handler_layers(route: Route) -> list[Layer]:
     """The handler's wrappers, outermost first, and then the handler."""
-    function = unwrap(route.handler)
+    function = unwrap(route.handler) if route.sees_caller else None
     layers = []
     if function and isinstance(route.handler, Unknown) and guard_names.leaves_no_doubt(route.handler):
         layers.append(Layer(Middleware(route.handler, route.place, guard_names.judge_library(route.handler)), None))
@@ -121,7 +121,8 @@ def _handler_layers(route: Route) -> list[Layer]:
         given = function.call.arguments if function.call else []
         inner = next(filter(None, map(unwrap, reversed(given))), None)
         wrapper = replace(function, name="") if inner else function
-        layers.append(Layer(Middleware(wrapper, route.place), None, inner=inner))
+        evidence = "" if inner else "a check in the handler"
+        layers.append(Layer(Middleware(wrapper, route.place, evidence=evidence), None, inner=inner))
         function = inner
     return layers
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Halted, Raised
@@ -23,6 +24,7 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
+    chain,
     options,
 )
 from detectors.routing import signs
@@ -117,6 +119,8 @@ class Probe(Watcher):
         return self._credential
 
     def member(self, owner: Unknown, name: str) -> Value | None:
+        if self._is_handler and isinstance(owner, Symbol) and signs.QUERY.search(owner.path):
+            return None
         if not signs.holds_credentials(owner):
             # A token in the query or the body is one more place to look, once the usual ones have been tried.
             is_last_resort = self._read_credential and is_request(owner) and signs.TOKEN.fullmatch(name)
@@ -124,7 +128,7 @@ class Probe(Watcher):
         if fact := signs.FACTS.get(name):
             self._consulted.add(fact)
             return self._facts.get(fact)
-        if not signs.is_credential(name):
+        if not signs.is_credential(name) and not signs.is_session_key(owner, name):
             return None
         return (self._read().member(name) or self._credential) if signs.ABOUT_ROLE.search(name) else self._read()
 
@@ -181,7 +185,7 @@ class Probe(Watcher):
 
     def _note_denial(self, call: Call) -> None:
         given = handed(call, depth=1)
-        redirects = "redirect" in call.name.lower() and any(signs.LOGIN_PAGE.search(one) for one in signs.texts(given))
+        redirects = "redirect" in call.name.lower() and signs.names_login_page(given)
         if signs.LOGGING.fullmatch(call.name) and not any(map(signs.is_status, given)) and call.receiver is not None:
             return
         if redirects or self._is_answer(call):
@@ -231,14 +235,25 @@ class Probe(Watcher):
         holder = (
             call.receiver if isinstance(call.receiver, Unknown) and signs.holds_credentials(call.receiver) else None
         )
-        if holder and signs.is_credential(string(call.argument(0)) or ""):
-            return self._read() if re.match(r"(?i)get|header|cookie|must_?get|value", call.name) else None
+        if (
+            holder
+            and (key := string(call.argument(0)))
+            and re.match(r"(?i)get|header|cookie|must_?get|value", call.name)
+        ):
+            return self.member(holder, key) if signs.is_credential(key) or signs.is_session_key(holder, key) else None
         if signs.CREDENTIAL_SOURCE.fullmatch(call.name) and (
             call.name.lower() != "getuser" or all(map(is_request, given))
         ):
             return self._read()
         if any(map(is_request, call.held[:1])) and re.match("(?i)get_?(signed)?(cookie|header)", call.name):
             return self._read() if any(map(signs.is_credential, signs.texts(given))) else None
+        # In `users.filter_by(id=identity).first()` an earlier call was given the credential.
+        is_user_query = call.receiver is not None and signs.USER_QUERY.match(ir.render(call.node.callee))
+        given += (
+            [value for step in chain(call.receiver) for value in handed(step)]
+            if is_user_query and call.receiver
+            else []
+        )
         derived = any(isinstance(value, Absent | Caller) for value in given)
         return (
             self._credential if derived and (signs.LOOKUP.match(call.name) or signs.VERIFIES.match(call.name)) else None

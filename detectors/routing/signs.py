@@ -14,6 +14,7 @@ CREDENTIAL = re.compile(
 )
 TOKEN = re.compile(r"(?i)(access_?|auth_?)?token|api_?key")
 ABOUT_ROLE = re.compile(r"(?i)role|admin")
+SESSION_KEY = re.compile(r"(?i)(\w*_)?(id|e?mail|login|account|session|admin)")
 NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel")
 CREDENTIAL_SOURCE = re.compile(
     r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
@@ -21,7 +22,9 @@ CREDENTIAL_SOURCE = re.compile(
 )
 AMBIENT_REQUEST = re.compile(r"(?i)(^|[./])(request|session|g|cookies\(\)|headers\(\)|flask_login)(\.|$)")
 CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|form|data|payload|values|input|valid|validated)\b")
+QUERY = re.compile(r"\.(query|args|searchParams|GET|query_params)\b")
 LOOKUP = re.compile(r"(?i)find|get|load|fetch|lookup|first|query|validate|parse|extract|split|string$|str$|trim")
+USER_QUERY = re.compile(r"(?i)(\w+\.)?(\w+\.query\()?users?(model)?\b.*\.first$")
 VERIFIES = re.compile(r"(?i)(jwt_?)?(verify|decode)|parse_?with_?claims")
 ABOUT_ACCESS = re.compile(
     r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure"
@@ -50,8 +53,19 @@ def texts(values: Sequence[Value]) -> list[str]:
     return [text for value in values if isinstance(value, Const) for text in strings(value)]
 
 
+def names_login_page(values: Sequence[Value]) -> bool:
+    """Directly, or through a call such as `url_for("login")`."""
+    inner = [held for value in values if isinstance(value, Unknown) and value.call for held in value.call.held]
+    return any(LOGIN_PAGE.search(text) for text in texts([*values, *inner]))
+
+
 def is_credential(name: str) -> bool:
     return CREDENTIAL.fullmatch(name) is not None and not NOT_CREDENTIAL.search(name)
+
+
+def is_session_key(owner: Unknown, name: str) -> bool:
+    """Whether it names who is signed in, given that it is kept in the session or a cookie."""
+    return owner.name.lower() in ("session", "cookies") and SESSION_KEY.fullmatch(name) is not None
 
 
 def holds_credentials(owner: Unknown) -> bool:

@@ -47,7 +47,7 @@ class Python(Language):
     def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
         super().__init__(ev, files)
         self.provided: dict[str, Value] = {}
-        """Stand-ins for names that libraries export, such as `django.conf.settings`."""
+        """Stand-ins for names that libraries export, such as `django.conf.settings`, or for a method: `.name`."""
 
     @cached_property
     def finder(self) -> ModuleFinder:
@@ -101,7 +101,7 @@ class Python(Language):
         return super().global_name(name, module)
 
     def call_builtin(self, call: Call) -> Value | None:
-        if isinstance(stand_in := self.provided.get(call.symbol), Model):
+        if isinstance(stand_in := self.provided.get(call.symbol or f".{call.name}"), Model):
             return stand_in.invoke("", call)
         if call.symbol == "importlib.import_module":
             return either(self.imported(one, "", call.scope.module) for one in options(call.argument(0) or Unknown()))

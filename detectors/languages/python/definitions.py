@@ -157,6 +157,6 @@ def _decorations(definition: ir.FunctionDef | ir.ClassDef, target: ir.Node) -> I
             yield from _decorations(method, ir.Member(target, method.name))
     for decorator in reversed(definition.annotations):
         # What declares a route or a hook is a call or a router's method, never a bare name.
-        if isinstance(decorator, ir.Call | ir.Member):
+        if isinstance(decorator, ir.Call | ir.Member) and ir.last_name(decorator) != "wraps":
             line_number = decorator.line if isinstance(decorator, ir.Call) else definition.line
             yield ir.Call(decorator, [target], line=line_number)

@@ -143,6 +143,8 @@ class Expressions(Lowering):
     def on_binary_operator(self, node: Node) -> ir.Node:
         operator = text(node.child_by_field_name("operator"))
         left, right = self.field(node, "left"), self.field(node, "right")
+        if operator == "&" and "set" in (ir.last_name(left), ir.last_name(right)):
+            return ir.Call(ir.Member(left, "intersection"), [right], line=line(node))
         if operator == "&":
             return ir.Generic(ir.Name("Intersection"), [left, right])
         return ir.Binary(operator, left, right)

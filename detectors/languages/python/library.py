@@ -22,7 +22,7 @@ SETTING_READER = re.compile(r"os\.(getenv|environ\.get)|decouple\.config|.*\b(En
 
 def call_function(ev: Evaluator, call: Call) -> Value | None:
     if not call.symbol:
-        return None
+        return _intersection(call) if call.name == "intersection" else None
     if SETTING_READER.fullmatch(call.symbol):
         return call.argument(1, "default")
     function = FUNCTIONS.get(call.symbol)
@@ -32,6 +32,15 @@ def call_function(ev: Evaluator, call: Call) -> Value | None:
 def module_info(name: str) -> Value:
     """What `pkgutil.iter_modules` yields: a tuple whose parts have names too."""
     return Obj({"1": Const(name), "2": Unknown(), "name": Const(name)}, open=True)
+
+
+def _intersection(call: Call) -> Value | None:
+    first, second = call.receiver, call.argument(0)
+    listed, other = (first, second) if isinstance(first, Items) else (second, first)
+    if not isinstance(listed, Items) or other is None:
+        return None
+    answers = [builtins.contains(other, item) for item in listed.items]
+    return None if None in answers else Const(any(answers))
 
 
 def _first(ev: Evaluator, call: Call) -> Value | None:
@@ -101,6 +110,7 @@ FUNCTIONS: dict[str, Callable[[Evaluator, Call], Value | None]] = {
     **dict.fromkeys(
         ("os.path.join", "posixpath.join", "urllib.parse.urljoin"), lambda ev, call: builtins.join_paths(call.arguments)
     ),
+    "json.loads": lambda ev, call: given if isinstance(given := call.argument(0), Model) else None,
     "dict": _dict,
     "enumerate": _enumerate,
     "zip": _zip,

@@ -10,6 +10,8 @@ from detectors.languages.python.expressions import Expressions
 from detectors.languages.switches import Case, first_match
 from detectors.project import SourceFile
 
+# The `current_user` of Flask's extensions is a proxy, which each use reads from the request afresh.
+USER_PROXY = re.compile(rb"from flask_\w+ import (\([^()]{0,500}|[^\n(]{0,500})\bcurrent_user\b")
 SETTING = re.compile(r"(?i:settings|conf|cfg|environ|getenv|enable|debug)|^[A-Z_]{4,}\b")
 
 
@@ -17,6 +19,12 @@ class Statements(Expressions):
     def __init__(self, file: SourceFile) -> None:
         self.file = file
         self._outer_names: set[str] = set()
+        self._has_user_proxy = b"current_user" in file.source and USER_PROXY.search(file.source) is not None
+
+    def on_identifier(self, node: Node) -> ir.Node:
+        if self._has_user_proxy and node.text == b"current_user":
+            return ir.Member(ir.Import(ir.Constant("flask"), "request"), "current_user")
+        return super().on_identifier(node)
 
     def block(self, node: Node | None) -> list[ir.Node]:
         return [lowered for child in children(node) for lowered in self.statement(child)]

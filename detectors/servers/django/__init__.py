@@ -24,7 +24,7 @@ ROUTER_CLASS = re.compile(r"(Nested|Extended|Bulk)?(Default|Simple)?(Bulk)?Route
 
 
 class Django(PythonFramework):
-    markers = (b"django",)
+    markers = (b"from django",)
     trigger = re.compile(rb"urlpatterns\b|outer\.register\(|(?:Default|Simple)Router\(")
 
     def __init__(self, scan: Scan, language: Language) -> None:
@@ -104,9 +104,7 @@ class Django(PythonFramework):
             if module:
                 found.append(self._router_of(module))
             elif isinstance(named, Unknown):
-                self.scan.project.skip(
-                    call.place.file, "routes that a library or the running app makes", call.place.line
-                )
+                self.note_unread(call)
             else:
                 found.append(self._router_of_list(named, call))
         return found

@@ -9,7 +9,7 @@ from detectors.framework import Scan
 from detectors.model import Body, Endpoint, Parameter
 from detectors.routing.inputs import add_parameter
 from detectors.servers.django import library
-from detectors.servers.python.views import library_bases
+from detectors.servers.python.views import library_bases, source_of
 
 DEFERS_TO_GENERIC = re.compile(rb"super\(.*\)\.|self\.(create|update|partial_update)\(")
 
@@ -22,9 +22,7 @@ def serializer_of(ev: Evaluator, view: Obj) -> Class | None:
 
 def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, handler: Value | None) -> None:
     assert view.cls is not None
-    is_generic = not isinstance(handler, Function) or DEFERS_TO_GENERIC.search(
-        handler.scope.module.file.source, *handler.definition.span
-    )
+    is_generic = not isinstance(handler, Function) or DEFERS_TO_GENERIC.search(source_of(handler))
     if not is_generic:
         return
     schema = scan.schemas.of(view.get("get_serializer"))

@@ -1,7 +1,9 @@
 """What the views of Django, REST framework and its common token libraries provide."""
 
+from detectors.engine.values import Class
 from detectors.model import Body, Endpoint
 from detectors.schemas.types import object_schema
+from detectors.servers.python.views import library_bases
 
 _VIEWS_BY_METHODS = {
     "GET": "TemplateView ListView DetailView RedirectView ListAPIView RetrieveAPIView",
@@ -28,6 +30,14 @@ ACTIONS = {
     "ModelViewSet": ["list", "create", "retrieve", "update", "partial_update", "destroy"],
 }
 
+DELEGATES = {
+    "post": ["create"],
+    "put": ["update"],
+    "patch": ["partial_update", "update"],
+    "partial_update": ["update"],
+    "delete": ["destroy"],
+}
+
 LOGIN_FIELDS = ["username", "password"]
 BODIES = {
     "LoginView": LOGIN_FIELDS,
@@ -39,6 +49,14 @@ BODIES = {
     "TokenBlacklistView": ["refresh"],
     "TokenVerifyView": ["token"],
 }
+
+
+def handler_names(cls: Class, action: str) -> list[str]:
+    """The methods that a request passes through, outermost first. The first that the project defines is its handler."""
+    bases = " ".join(library_bases(cls))
+    if action == "get" and "APIView" in bases:
+        return [action, "list" if "List" in bases else "retrieve"]
+    return [action, *DELEGATES.get(action, ())] if "APIView" in bases or action == "partial_update" else [action]
 
 
 def describe(endpoint: Endpoint, views: list[str]) -> None:

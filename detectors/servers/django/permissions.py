@@ -67,7 +67,7 @@ class Permissions:
     def __init__(self, framework: PythonFramework, settings: Settings) -> None:
         self._ev = framework.ev
         self._python = framework.python
-        self._security = framework.scan.inventory.security
+        self._framework = framework
         self._settings = settings
 
     def of_view(self, chooser: Obj, view: Obj, place: Place) -> list[Middleware]:
@@ -103,9 +103,10 @@ class Permissions:
 
     def _note_schemes(self, scope: Scope) -> None:
         for name in flatten([self._settings.of_rest_framework("DEFAULT_AUTHENTICATION_CLASSES", scope.module.file)]):
-            scheme = SCHEMES.get((string(name) or "").rpartition(".")[2])
-            if scheme and scheme not in self._security:
-                self._security.append(scheme)
+            cls = self._python.dotted(string(name) or "", scope.module)
+            for base in cls.library_bases() if isinstance(cls, Class) else [cls]:
+                if scheme := SCHEMES.get(base.name):
+                    self._framework.note_scheme(scheme)
 
     def _test(self, permission: Value, scope: Scope, variables: dict[str, Value]) -> ir.Node:
         if dotted := string(permission) if isinstance(permission, Const) else None:

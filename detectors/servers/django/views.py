@@ -27,6 +27,7 @@ DJANGO = Dialect(
     "Django",
     inputs={
         "$0.data": "body",
+        "$0.body": "body",
         "$0.POST": "form",
         "$0.FILES": "file",
         "$0.GET": "query",
@@ -112,7 +113,8 @@ class Views:
         view = view_instance(cls, **{**settings, "action": Const(action)})
         # Methods such as `get_permissions` choose by the request's method.
         chooser = Obj(view.fields | {"request": Obj({"method": Const(method)}, open=True)}, cls, open=True)
-        handler, defined_at = ev.find(view, action), Place(cls.module.file.path, cls.definition.line)
+        handler = next(filter(None, (ev.find(view, name) for name in library.handler_names(cls, action))), None)
+        defined_at = Place(cls.module.file.path, cls.definition.line)
         middleware = [one for owner in reversed(cls.lineage()) for one in decorators.on(owner, action)]
         middleware += decorators.on(ev.find(view, "dispatch")) if action != "dispatch" else []
         if mixin := next((base for base in library_bases(cls) if base in LOGIN_MIXINS), None):

@@ -22,6 +22,7 @@ FASTAPI = Dialect(
     "FastAPI",
     inputs={
         "$0.json": "body",
+        "$0.body": "body",
         "$0.form": "form",
         "$0.query_params": "query",
         "$0.path_params": "path",
@@ -97,6 +98,7 @@ class AsgiRouter(Router):
                 operation.handler,
                 [*operation.middleware, *framework.decorators.on(handler)],
                 lambda endpoint: describe_operation(framework.scan, endpoint, call, handler, operation.inputs),
+                sees_caller=operation.sees_caller,
             )
         )
 
@@ -127,7 +129,7 @@ class AsgiRouter(Router):
     def _include(self, call: Call) -> None:
         routers = routers_in(call.argument(0, "router"))
         if not routers:
-            self.scan.project.skip(call.place.file, "a router that a library or the running app makes", call.place.line)
+            self._framework.note_unread(call)
         middleware = self._framework.dependencies.operation(None, self._dependencies(call)).middleware
         for router in routers:
             self.add(Mount(router, call.argument(None, "prefix") or NO_PREFIX, middleware))
@@ -158,7 +160,7 @@ class FastApi(PythonFramework):
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
-        self.dependencies = Dependencies(scan)
+        self.dependencies = Dependencies(self)
 
     def on_call(self, call: Call) -> Value | None:
         if library_name(call.callee, *LIBRARIES) in SCHEMES:

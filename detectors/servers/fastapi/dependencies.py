@@ -7,16 +7,18 @@ from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.text import string, strings
 from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Value
-from detectors.framework import Scan
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Dialect, Middleware
 from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in
+from detectors.servers.python.framework import PythonFramework
+from detectors.servers.python.views import source_of
 
 # A shared dependency, such as an audit log, may read fields that the operation does not take.
 DEPENDENCY = Dialect("dependency", inputs={})
 REQUEST = ir.Name("$0")
 NAMES_THE_CALLER = re.compile(r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key")
 CARRIES_CREDENTIAL = re.compile(r"(?i)authorization|token|api_?key|session")
+SWALLOWS_ERROR = re.compile(rb"except\b.*:\s+(?!raise\b)\S")
 SCHEMES = {
     **dict.fromkeys(("OAuth2", "OAuth2PasswordBearer", "OAuth2AuthorizationCodeBearer"), "bearer"),
     **dict.fromkeys(("HTTPBearer", "OpenIdConnect"), "bearer"),
@@ -36,6 +38,8 @@ class Resolved:
     inputs: list[Argument] = field(default_factory=list)
     """What the request must supply."""
     reads_credential: bool = False
+    sees_caller: bool = False
+    """Whether the handler is given the request or the user."""
 
     def absorb(self, other: "Resolved") -> None:
         self.middleware += [one for one in other.middleware if one not in self.middleware]
@@ -49,9 +53,9 @@ class Resolved:
 
 
 class Dependencies:
-    def __init__(self, scan: Scan) -> None:
-        self._scan = scan
-        self._ev = scan.ev
+    def __init__(self, framework: PythonFramework) -> None:
+        self._framework = framework
+        self._ev = framework.ev
         self._resolved: dict[Value, Resolved] = {}
 
     def operation(self, handler: Value | None, markers: list[Value]) -> Resolved:
@@ -65,7 +69,7 @@ class Dependencies:
                     result.absorb(self._depend(shared.marker, shared))
             own = self._callable(handler)
             result.absorb(own)
-            result.handler = own.handler
+            result.handler, result.sees_caller = own.handler, own.sees_caller
         return result
 
     def _depend(self, marker: Call, argument: Argument | None) -> Resolved:
@@ -107,8 +111,7 @@ class Dependencies:
             name=string(call.argument(None, "name")) or "",
             token_url=string(call.argument(0 if "Password" in call.callee.name else None, "tokenUrl")) or "",
         )
-        if scheme not in self._scan.inventory.security:
-            self._scan.inventory.security.append(scheme)
+        self._framework.note_scheme(scheme)
         result = Resolved(reads_credential=True)
         own = self._ev.find(target, "__call__") if isinstance(target, Obj) else None
         if isinstance(own, Function) and not _defers_to_base(own):
@@ -124,13 +127,14 @@ class Dependencies:
         for argument in arguments_of(self._ev, target):
             given[argument.name] = self._supply(argument, result)
         if isinstance(target, Function):
-            source = target.scope.module.file.source[slice(*target.definition.span)]
+            source = source_of(target)
             if REQUEST in given.values():
                 result.reads_credential |= (
                     re.search(rb"(?i)authorization|\.(cookies|session|user)\b", source) is not None
                 )
                 result.inputs += self._parsed_body(target, source)
             result.handler = _with_arguments(target, given)
+            result.sees_caller = not all(isinstance(value, ir.Opaque) for value in given.values())
         return result
 
     def _supply(self, argument: Argument, result: Resolved) -> ir.Node:
@@ -164,10 +168,9 @@ def _name(target: Value) -> str:
 
 
 def _defers_to_base(method: Function) -> bool:
-    return (
-        re.search(rb"super\(.*\)\.__call__", method.scope.module.file.source[slice(*method.definition.span)])
-        is not None
-    )
+    """Whether it lets the base class's refusal stand."""
+    source = source_of(method)
+    return re.search(rb"super\(.*\)\.__call__", source) is not None and not SWALLOWS_ERROR.search(source)
 
 
 def _with_arguments(function: Function, given: dict[str, ir.Node]) -> Function:

@@ -6,33 +6,56 @@ import re
 
 from detectors.engine.call import Call, Place
 from detectors.engine.text import concatenate, string
-from detectors.engine.values import Native, Symbol, Unknown, Value
+from detectors.engine.values import FALSE, Native, Symbol, Unknown, Value
 from detectors.framework import Scan
 from detectors.languages.base import Language
+from detectors.languages.python import snippets
+from detectors.model import SecurityScheme
 from detectors.routing.routers import Router
-from detectors.servers.flask.arguments import RequestParser
+from detectors.servers.flask.arguments import RequestParser, submit_form
 from detectors.servers.flask.routers import Api, Blueprint
 from detectors.servers.python.framework import ROUTE_DECORATOR, PythonFramework, library_name
 
 LIBRARIES = ("flask", "apiflask", "quart")
 APPS = {"Flask", "APIFlask", "Quart", "OpenAPI"}
 BLUEPRINTS = {"Blueprint", "APIBlueprint"}
+SCHEMES = {
+    "JWTManager": SecurityScheme(kind="bearer"),
+    "HTTPTokenAuth": SecurityScheme(kind="bearer"),
+    "HTTPBasicAuth": SecurityScheme(kind="basic"),
+}
+VERIFY_JWT = "request.jwt or abort(401)"
 PARSERS = [f"{library}.reqparse.RequestParser" for library in ("flask_restful", "flask_restx", "flask_restplus")]
 
 
 class Flask(PythonFramework):
-    markers = (b"flask", b"quart")
+    markers = (b"from flask", b"import flask", b"from apiflask", b"from quart")
     trigger = re.compile(
-        ROUTE_DECORATOR + rb"|(?:Flask|Quart|Blueprint|Api|RequestParser)\("
+        ROUTE_DECORATOR
+        + rb"|(?:Flask|Quart|Blueprint|Api(?<!\wApi)|RequestParser|JWTManager|HTTP(?:Token|Basic)Auth)\("
         rb"|\.(?:register_blueprint|add_url_rule|add_\w{0,20}resource|add_namespace|before_(?:app_)?request)\b"
     )
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
         self.python.provided |= dict.fromkeys(PARSERS, Native(lambda call: RequestParser(scan)))
+        self.python.provided[".validate_on_submit"] = Native(lambda call: submit_form(scan, call))
+        self.python.provided["flask_jwt_extended.verify_jwt_in_request"] = Native(self._verify_jwt)
+
+    def _verify_jwt(self, call: Call) -> Value | None:
+        is_optional = call.argument(0, "optional") not in (None, FALSE)
+        scope = call.scope.child()
+        scope.variables |= {name: Symbol.named(f"flask.{name}") for name in ("request", "abort")}
+        return (
+            None
+            if is_optional or not call.context.watcher
+            else self.ev.evaluate(snippets.expression(VERIFY_JWT), scope)
+        )
 
     def on_call(self, call: Call) -> Value | None:
         name = library_name(call.callee, *LIBRARIES)
+        if name in SCHEMES:
+            self.note_scheme(SCHEMES[name])
         if name in APPS:
             app = Blueprint(self, call.place)
             app.is_app = True

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from detectors.engine.call import Call
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import TRUE, Model, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import FALSE, TRUE, Model, Obj, Symbol, Unknown, Value, flatten
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema
 from detectors.routing.handlers import Trace
@@ -91,6 +91,16 @@ class RequestParser(Model):
         choices, kind = plain(call.argument(None, "choices")), call.argument(None, "type")
         schema = enumeration(choices) if choices else self._scan.schemas.of(kind) if kind else {"type": "string"}
         return {"type": "array", "items": schema} if string(call.argument(None, "action")) == "append" else schema
+
+
+def submit_form(scan: Scan, call: Call) -> Value | None:
+    """Flask-WTF's `form.validate_on_submit()`, which is false for a GET."""
+    watcher = call.context.watcher
+    if not isinstance(watcher, Trace) or call.receiver is None:
+        return None
+    if schema := scan.schemas.declared_by(call.receiver):
+        watcher.facts.schemas.setdefault("form", schema)
+    return FALSE if string(watcher.method) == "GET" else None
 
 
 def describe_view(scan: Scan, handler: Value | None, decorators: list[Value]) -> Callable[[Endpoint], None]:

@@ -21,6 +21,7 @@ FLASK = Dialect(
     inputs={
         "flask.request.json": "body",
         "flask.request.get_json": "body",
+        "flask.request.data": "body",
         "flask.request.form": "form",
         "flask.request.files": "file",
         "flask.request.args": "query",
@@ -102,7 +103,7 @@ class Blueprint(Router):
     def mount(self, call: Call, child: Value | None, prefix: Value | None) -> None:
         routers = routers_in(child)
         if not routers:
-            self.scan.project.skip(call.place.file, "a router that a library or the running app makes", call.place.line)
+            self.framework.note_unread(call)
         for router in routers:
             self.add(Mount(router, prefix or NO_PREFIX, replaces_prefix=prefix is not None))
 
@@ -115,10 +116,7 @@ class Blueprint(Router):
         view, wrappers = unwrap_view(wrapped)
         outer = decorators.middleware(wrappers, call.place)
         cls = class_behind(view) or view
-        if isinstance(cls, Class):
-            handlers = self._handlers(cls, methods)
-        else:
-            handlers = dict.fromkeys(methods or ["GET"], view)
+        handlers = self._handlers(cls, methods) if isinstance(cls, Class) else dict.fromkeys(methods or ["GET"], view)
         for method, handler in handlers.items():
             shared = self._class_middleware(cls, method) if isinstance(cls, Class) else []
             written = [value for one in dict.fromkeys([handler, cls]) for value, _ in decorators.written_on(one)]

@@ -9,6 +9,7 @@ from detectors.engine.values import Native, Obj, Symbol, Unknown, Value, flatten
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.python import Python
+from detectors.model import SecurityScheme
 from detectors.routing.routers import Router
 from detectors.servers.python.decorators import Decorators
 
@@ -43,6 +44,13 @@ class PythonFramework(Framework):
             return target
 
         return Native(decorate, call.name)
+
+    def note_scheme(self, scheme: SecurityScheme) -> None:
+        if scheme not in self.scan.inventory.security:
+            self.scan.inventory.security.append(scheme)
+
+    def note_unread(self, call: Call) -> None:
+        self.scan.project.skip(call.place.file, "routes that a library or the running app makes", call.place.line)
 
     def finish(self) -> None:
         self._finished = False

@@ -10,11 +10,16 @@ from detectors.routing.routers import HTTP_METHODS
 DOCSTRING = re.compile(rb""":[ \t]*\r?\n\s*r?(?:"{3}|'{3})\s*([^\r\n]{0,200}?)\s*(?:"{3}|'{3}|\r|\n)""")
 
 
+def source_of(function: Function) -> bytes:
+    start, end = function.definition.span
+    return function.scope.module.file.source[start:end]
+
+
 def summary_of(handler: Value | None) -> str:
     """The first line of its docstring."""
     if not isinstance(handler, Function):
         return ""
-    found = DOCSTRING.search(handler.scope.module.file.source, *handler.definition.span)
+    found = DOCSTRING.search(source_of(handler))
     return found[1].decode("utf-8", "replace") if found else ""
 
 

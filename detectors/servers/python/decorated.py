@@ -1,0 +1,29 @@
+"""Route decorators on an object that no framework accounts for, such as another library's router."""
+
+import re
+
+from detectors.engine.call import Call
+from detectors.engine.text import string
+from detectors.engine.values import Function, Unknown, Value
+from detectors.routing.routers import HTTP_METHODS, Dialect, Route, Router
+from detectors.servers.python.framework import ROUTE_DECORATOR, PythonFramework, methods_in
+
+UNKNOWN = Dialect("Python", trailing_slash=True)
+
+
+class DecoratedRoutes(PythonFramework):
+    trigger = re.compile(ROUTE_DECORATOR)
+
+    def on_call(self, call: Call) -> Value | None:
+        declaration = call.callee.call if isinstance(call.callee, Unknown) else None
+        if declaration is None or not isinstance(view := call.argument(0), Function):
+            return None
+        name, path = declaration.name.upper(), declaration.argument(0, "path", "rule")
+        if path and (string(path) or "").startswith("/") and name in (*HTTP_METHODS, "ROUTE"):
+            methods = methods_in(declaration.argument(None, "methods", "method")) if name == "ROUTE" else [name]
+            self.defer(call, lambda: self._add(declaration, methods or ["GET"], path, view))
+        return None
+
+    def _add(self, declaration: Call, methods: list[str], path: Value, view: Function) -> None:
+        router = Router(self.scan, UNKNOWN, declaration.place)
+        router.add(Route(methods, path, declaration.place, view, self.decorators.on(view), sure=False))
