@@ -1,15 +1,11 @@
 """Loads every spec in a folder and counts the operations that get a request valid by their own schema.
 
-    python benchmarks/specs.py FOLDER [--sample 300] [--plan] [--misses]
-
 The `jsonschema` package judges the values, since the generator relies on another validator. It is
 given the schemas as their author wrote them, so a constraint that the loader loses shows as a miss.
 """
 
-import argparse
-import random
 import re
-import time
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,12 +17,12 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from api_mcp.cases.plan import make_plan
 from api_mcp.cases.values import Values
 from api_mcp.errors import InputError
 from api_mcp.openapi.documents import parse_document
 from api_mcp.openapi.load import METHODS, load_spec, spec_version
 from api_mcp.openapi.references import BrokenReference, Node, References
+from benchmarks.measuring import print_table
 from detectors.model import Endpoint
 
 
@@ -78,48 +74,28 @@ class Judge:
             yield f"unjudged: {name}: {type(error).__name__}"
 
 
-def measure(file: Path, folder: Path, options: argparse.Namespace) -> Counter[str]:
-    started = time.process_time()
+def measure(file: Path, folder: Path) -> Counter[str]:
+    """Says on standard error what it missed."""
     try:
         inventory = load_spec(file, folder)
     except InputError as error:
-        print(f"refused: {error.cause}")
+        print(f"refused: {error.cause}", file=sys.stderr)
         return Counter(refused=1)
     counts = Counter(specs=1, operations=len(inventory.endpoints))
-    counts["load ms"] = round((time.process_time() - started) * 1000)
-    if options.plan:
-        started = time.process_time()
-        counts["cases"] = len(make_plan(inventory).cases)
-        counts["plan ms"] = round((time.process_time() - started) * 1000)
-
     judge = Judge(parse_document(file.read_bytes(), file.name))
     values = Values(inventory.definitions, marker="bench")
     for endpoint, (path_item, operation) in zip(inventory.endpoints, judge.operations(), strict=True):
         misses = list(judge.misses(endpoint, path_item, operation, values))
         invalid = [miss for miss in misses if not miss.startswith("unjudged")]
         counts["invalid" if invalid else "unjudged" if misses else "valid"] += 1
-        if misses and options.misses:
-            print(f"{file.relative_to(folder)}  {endpoint.key}  {(invalid or misses)[0]}")
+        if misses:
+            print(f"{file.relative_to(folder)}  {endpoint.key}  {(invalid or misses)[0]}", file=sys.stderr)
     return counts
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--sample", type=int, help="take this many files at random")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--plan", action="store_true", help="also generate each spec's cases")
-    parser.add_argument("--misses", action="store_true", help="list the operations without a valid request")
-    options = parser.parse_args()
-
-    folder = options.folder.resolve()
+def valid_requests(folder: Path) -> None:
     files = sorted(path for path in folder.rglob("*") if path.suffix in (".json", ".yaml", ".yml") and path.is_file())
-    if options.sample:
-        files = random.Random(options.seed).sample(files, min(options.sample, len(files)))
-    totals = sum((measure(file, folder, options) for file in files), Counter[str]())
-    print(", ".join(f"{name} {number}" for name, number in totals.items()))
-    print(f"valid requests: {totals['valid'] / max(totals['operations'], 1):.2%} of operations")
-
-
-if __name__ == "__main__":
-    main()
+    totals = sum((measure(file, folder) for file in files), Counter[str]())
+    share = f"{totals['valid'] / totals['operations']:.2%}"
+    row = (totals["specs"], totals["refused"], f"{totals['operations']:,}", share)
+    print_table(("Specs loaded", "Refused", "Operations", "With a valid request"), [row])

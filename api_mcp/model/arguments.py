@@ -15,7 +15,14 @@ class Arguments(Settings, kw_only=True):
     dry_run: Annotated[bool, Meta(description="List what would be sent, and send nothing.")] = False
     finding: Annotated[str, Meta(description="A finding's id, to deal with that finding alone.")] = ""
     cases: Annotated[
-        list[Case], Meta(description="Extra cases: method, path as scanned, expectStatus, and values to send.")
+        list[Case],
+        Meta(
+            description="Extra cases, each {method, path, role, query, headers, body, reason, expectStatus: [200], "
+            "expectBody: [{at: 'items.0.name', op: equals|contains|exists|absent, value}]}. "
+            "Only method and path are required.",
+            # A case holds values of any type, and some hosts refuse a property that has no single type.
+            extra_json_schema={"items": {"type": "object"}},
+        ),
     ] = []
     run_id: Annotated[str, Meta(description="Which run. Default: the latest.")] = ""
     cancel: Annotated[bool, Meta(description="Stop the run. What it created is still removed.")] = False

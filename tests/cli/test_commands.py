@@ -88,7 +88,7 @@ def test_run_follows_the_edited_plan_and_a_dry_run_sends_nothing(tmp_path):
     assert "Planned" in run_cli("generate", tmp_path, "--cases", json.dumps(extra)).out
     path = tmp_path / ".api-mcp" / "tests.json"
     plan = json.loads(path.read_bytes())
-    plan["cases"] = [case for case in plan["cases"] if case.get("query") or case["method"] == "DELETE"]
+    plan["cases"] = [case for case in plan["cases"] if "tag" in case.get("query", {}) or case["method"] == "DELETE"]
     plan["cases"].append({"method": "GET", "path": "/gone"})
     path.write_text(json.dumps(plan), encoding="utf-8")
 

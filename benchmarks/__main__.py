@@ -1,0 +1,42 @@
+"""Prints the figures of docs/benchmarks.md, as Markdown tables."""
+
+import compileall
+from pathlib import Path
+
+import click
+
+from benchmarks import reach, runner, scanning, specs, tools
+
+PARTS = ("start-up", "tools", "runner", "scan", "reach", "specs")
+folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--work", type=folder, required=True, help="A scratch folder. Sources and apps in it are used again.")
+@click.option("--shared", type=folder, help="The folder that holds corpus/ and targets/, for `scan` and `reach`.")
+@click.option("--clones", type=folder, help="Clones of the corpus's GitHub projects, for `scan`.")
+@click.option("--specs", "spec_folder", type=folder, help="A folder of OpenAPI files, for `specs`.")
+@click.option("--schemathesis", metavar="PROGRAM", help="The peer, for `runner` and `reach`.")
+def main(parts, work, shared, clones, spec_folder, schemathesis):
+    """Measure the named PARTS, or all of those whose inputs are given."""
+    work.mkdir(parents=True, exist_ok=True)
+    # An installed package has its bytecode, so a checkout must not be timed compiling it.
+    for package in ("api_mcp", "detectors"):
+        compileall.compile_dir(package, quiet=2)
+    available = {
+        "start-up": tools.start_up,
+        "tools": lambda: tools.every_tool(work),
+        "runner": lambda: runner.cost_per_request(work, schemathesis),
+        "scan": shared and (lambda: scanning.corpus(shared, work, clones)),
+        "reach": shared and (lambda: reach.real_apps(shared, work, schemathesis)),
+        "specs": spec_folder and (lambda: specs.valid_requests(spec_folder)),
+    }
+    for part in parts or [name for name, measure in available.items() if measure]:
+        if not available[part]:
+            raise click.UsageError(f"`{part}` needs --{'specs' if part == 'specs' else 'shared'}.")
+        click.echo(f"\n## {part}")
+        available[part]()
+
+
+main()
