@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import click
 
@@ -67,7 +67,9 @@ def list_(**flags: Any) -> None:
 @click.option("--arg", "--args", "pairs", multiple=True, metavar="NAME=VALUE|JSON", help="Arguments to send.")
 @click.option("--meta", multiple=True, metavar="NAME=VALUE|JSON", help="The request's _meta.")
 @_target_options
-def call(name: str, kind: str | None, pairs: tuple[str, ...], meta: tuple[str, ...], **flags: Any) -> None:
+def call(
+    name: str, kind: Literal["resource", "prompt"] | None, pairs: tuple[str, ...], meta: tuple[str, ...], **flags: Any
+) -> None:
     """Call one tool, read one resource or get one prompt. Exits with 1 if the answer is an error."""
     from api_mcp.workflows.mcp import call_server
 

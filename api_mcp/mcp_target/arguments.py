@@ -3,25 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from api_mcp.cases.choices import unused_identifier
 from api_mcp.cases.names import meaning
-from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.checks.bodies import records
 from api_mcp.mcp_target.replies import Reply
+from api_mcp.mcp_target.selectors import FOLDER_WORDS, KEY_MEANINGS, selectors, unused_arguments
 from api_mcp.mcp_target.tools import METHOD, Tool
 from api_mcp.words import singular, squashed, words
 
-_FOLDER_WORDS = frozenset({"path", "dir", "directory", "folder"})
-_SELECTING_WORDS = _FOLDER_WORDS | {"file", "source", "destination", "target", "name", "pattern", "filter", "query"}
 _WAITING_WORDS = frozenset({"duration", "delay", "sleep", "wait", "seconds"})
-_IDENTIFIERS = ("identifier", "uuid")
-_KEYS = (*_IDENTIFIERS, "handle")
-
-
-def selects(name: str) -> bool:
-    """Whether a field may choose what a call acts on."""
-    return meaning(name) in _KEYS or not _SELECTING_WORDS.isdisjoint(map(singular, words(name)))
 
 
 def waits(name: str) -> bool:
@@ -45,7 +35,7 @@ class ArgumentSource:
         generated = generated if isinstance(generated, dict) else {}
         generated = _fitting(tool, generated, {name: 1 for name in tool.fields if waits(name)})
         if not tool.read_only:
-            yield self._with_samples(tool, _fitting(tool, generated, self._unused(tool, generated, values)))
+            yield self._with_samples(tool, _fitting(tool, generated, unused_arguments(tool, generated, values)))
             return
         informed = _fitting(tool, generated, self._guesses(tool, generated))
         yield self._with_samples(tool, informed)
@@ -58,13 +48,13 @@ class ArgumentSource:
     def learn(self, reply: Reply, tool: Tool) -> None:
         for record in records(reply.data):
             for key, value in record.items():
-                if meaning(key) in _KEYS and isinstance(value, str | int):
+                if meaning(key) in KEY_MEANINGS and isinstance(value, str | int):
                     # The `id` that `list_notes` gives is also a `noteId`.
                     for owner in ("", *map(singular, words(tool.name))):
                         self._seen.setdefault(owner + squashed(key), value)
 
     def _guesses(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-        guesses = {name: "." for name in arguments if _FOLDER_WORDS.intersection(words(name)[-1:])}
+        guesses = {name: "." for name in arguments if FOLDER_WORDS.intersection(words(name)[-1:])}
         owners = [*map(singular, reversed(words(tool.name))), ""]
         for name in arguments:
             keys = (owner + squashed(name) for owner in owners)
@@ -72,33 +62,13 @@ class ArgumentSource:
                 guesses[name] = self._seen[key]
         return guesses
 
-    def _unused(self, tool: Tool, arguments: dict[str, Any], values: Values) -> dict[str, Any]:
-        """A generated ID such as 1, or a schema's example, may well name something real."""
-        unused = {}
-        # Left out, a destructive tool's selector would fall back on its default.
-        for name in filter(selects, tool.fields if tool.destructive else arguments):
-            flat = resolve(tool.fields.get(name), tool.definitions)
-            is_list = type_of(flat) == "array"
-            item = resolve(flat.get("items"), tool.definitions) if is_list else flat
-            if meaning(name) in _IDENTIFIERS:
-                value = unused_identifier(item, name, values, as_text=False)
-            else:
-                value = values.valid(_without_examples(item), name)
-            if not options_of(item):
-                unused[name] = [value] if is_list else value
-        return unused
-
     def _with_samples(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         """A value that was given for every tool does not choose what a destructive one acts on."""
         shared = {name: value for name, value in self._samples.items() if name in tool.fields}
         if tool.destructive:
-            shared = {name: value for name, value in shared.items() if not selects(name)}
+            shared = {name: value for name, value in shared.items() if name not in selectors(tool)}
         own = self._samples.get(f"{METHOD} {tool.name}")
         return _fitting(tool, arguments, shared) | (own if isinstance(own, dict) else {})
-
-
-def _without_examples(schema: dict[str, Any]) -> dict[str, Any]:
-    return {keyword: value for keyword, value in schema.items() if keyword not in ("examples", "default")}
 
 
 def _fitting(tool: Tool, arguments: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from api_mcp.cases.probes import Probe, boundary_values, invalid_values, is_allo
 from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.errors import InputError
-from api_mcp.mcp_target.arguments import selects, waits
+from api_mcp.mcp_target.arguments import waits
+from api_mcp.mcp_target.selectors import selectors
 from api_mcp.mcp_target.tools import METHOD, Tool
 from api_mcp.model.plan import Case, Category, Intent
 
@@ -32,7 +33,7 @@ def valid_case(tool: Tool, arguments: dict[str, Any], *, full: bool = False) -> 
 def variations(tool: Tool, working: dict[str, Any], values: Values) -> Iterator[Case]:
     """One change at a time. A write is never left without what it acts on, nor pointed at something else."""
     fields = dict(list(tool.fields.items())[:MAX_FIELDS])
-    fixed = set() if tool.read_only else set(filter(selects, fields))
+    fixed = selectors(tool)
     for name in fields:
         if name in tool.required and not (tool.destructive and name in fixed):
             rest = {other: value for other, value in working.items() if other != name}

@@ -10,7 +10,7 @@ from typing import Any
 
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from pydantic import TypeAdapter, ValidationError
+from pydantic import RootModel, ValidationError
 
 from api_mcp import __version__
 from api_mcp.mcp_target.http import HttpTransport
@@ -18,7 +18,7 @@ from api_mcp.mcp_target.replies import Reply
 from api_mcp.mcp_target.stdio import StdioTransport
 
 CLOSE_SECONDS = 3
-_ANY_RESULT = TypeAdapter(dict[str, Any])
+_AnyResult = RootModel[dict[str, Any]]
 
 # Without a handler the SDK's traces, which quote messages and URLs, would go to stderr unredacted.
 logging.getLogger("mcp.client").addHandler(logging.NullHandler())
@@ -64,9 +64,8 @@ class Connection:
         self.transport.status = None
         try:
             async with asyncio.timeout(seconds):
-                reply.result = await self.client.session.send_request(
-                    request, _ANY_RESULT, progress_callback=note_progress
-                )
+                result = await self.client.session.send_request(request, _AnyResult, progress_callback=note_progress)
+            reply.result = result.root
         except ValidationError as error:
             first = error.errors()[0]
             reply.result, reply.malformed = self._result, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -90,8 +89,9 @@ class Connection:
 
     async def _keep_result(self, message: Any, call_next: Any) -> dict[str, Any]:
         """The SDK drops a result that breaks the protocol's schema, such as a list with one bad tool."""
-        self._result = await call_next(message)
-        return self._result
+        result: dict[str, Any] = await call_next(message)
+        self._result = result
+        return result
 
 
 def _innermost(error: Exception) -> Exception:

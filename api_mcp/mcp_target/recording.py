@@ -76,5 +76,5 @@ def shown_body(reply: Reply) -> str:
     if isinstance(content := rest.pop("content", []), list):
         rest["content"] = [block for block in content if not (isinstance(block, dict) and "text" in block)]
     rest = {key: value for key, value in rest.items() if value or key == "code"}
-    body = "\n".join(filter(None, [reply.text, rest and json.dumps(rest, ensure_ascii=False)]))
+    body = "\n".join(filter(None, [reply.text, json.dumps(rest, ensure_ascii=False) if rest else ""]))
     return without_environment(body)

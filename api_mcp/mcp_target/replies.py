@@ -87,7 +87,7 @@ class Reply:
         """The text of a tool's content, a resource, a prompt's messages or an error."""
         if self.error:
             return str(self.error["message"])
-        blocks = [*self.listed("content"), *self.listed("contents")]
+        blocks: list[Any] = [*self.listed("content"), *self.listed("contents")]
         blocks += [message.get("content") for message in self.listed("messages")]
         return "\n".join(str(block["text"]) for block in blocks if isinstance(block, dict) and "text" in block)
 

@@ -20,7 +20,8 @@ _ALL_SECRET = ("headers", "cookies")
 def placeholder(credential: str, name: str) -> str:
     """A variable that the user chose is kept."""
     scheme = scheme_of(credential)
-    return credential if VARIABLE.fullmatch(credential.removeprefix(scheme)) else f"{scheme}${{{name}}}"
+    is_harmless = not credential or VARIABLE.fullmatch(credential.removeprefix(scheme))
+    return credential if is_harmless else f"{scheme}${{{name}}}"
 
 
 def portable_arguments(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """A blocking client of an MCP server."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
@@ -13,6 +13,7 @@ from api_mcp.model.arguments import Arguments
 from api_mcp.model.reading import read_record, refuse_unknown_keys
 from api_mcp.tools import MCP_CONNECTION_KEYS
 
+T = TypeVar("T")
 Values = Mapping[str, Any] | None
 
 
@@ -42,21 +43,24 @@ class McpClient:
 
     def listed(self, kind: str) -> list[dict[str, Any]]:
         """The server's `tools`, `resources`, `resourceTemplates` or `prompts`, as it sent them."""
-        return self._portal.call(self._link.listed, kind)
+        return self._wait(self._link.listed(kind))
 
     def tool(self, name: str) -> Tool:
-        return self._portal.call(self._link.tool, name)
+        return self._wait(self._link.tool(name))
 
     def call(self, name: str, arguments: Values = None, *, meta: Values = None) -> Reply:
-        return self._portal.call(self._link.call, self.tool(name), arguments or {}, meta)
+        return self._wait(self._link.call(self.tool(name), arguments or {}, meta))
 
     def read(self, uri: str, *, meta: Values = None) -> Reply:
-        return self._portal.call(self._link.read, "resources/read", {"uri": uri}, meta)
+        return self._wait(self._link.read("resources/read", {"uri": uri}, meta))
 
     def prompt(self, name: str, arguments: Values = None, *, meta: Values = None) -> Reply:
-        return self._portal.call(self._link.read, "prompts/get", {"name": name, "arguments": arguments or {}}, meta)
+        return self._wait(self._link.read("prompts/get", {"name": name, "arguments": arguments or {}}, meta))
 
     def stop(self) -> list[str]:
         """Stops the server, and gives what it printed on stdout outside tool calls that is not protocol."""
-        self._portal.call(self._link.close)
+        self._wait(self._link.close())
         return self._link.redactor.scrub_value(self._link.idle_output)
+
+    def _wait(self, work: Awaitable[T]) -> T:
+        return self._portal.call(lambda: work)

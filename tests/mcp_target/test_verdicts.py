@@ -136,6 +136,22 @@ def test_any_listing_gives_cases_and_a_negative_one_always_breaks_its_schema(fie
         assert case.category != "negative" or tool.problems(case.body) or judge_listing(tool)
 
 
+@pytest.mark.parametrize(
+    ("name", "fields", "expected"),
+    [
+        ("kill_process", {"pid": {"type": "integer"}}, {"pid": 987654321}),
+        ("tidy", {"ids": {"type": "array", "items": {"type": "integer"}}}, {"ids": [987654321]}),
+        ("apply", {"edit": {"properties": {"id": {"examples": [1]}}, "required": ["id"]}}, {"edit": {"id": 987654321}}),
+    ],
+)
+def test_a_write_is_aimed_at_nothing_that_exists(name, fields, expected):
+    tool = Tool(read_only(name, fields, fields) | {"annotations": {}})
+    source = ArgumentSource({"pid": 1, "ids": [1]}, "marker")
+    values = source.values_for(tool)
+    assert list(source.candidates(tool, values)) == [expected]
+    assert not any(case.value in (0, -1, [0], [-1]) for case in variations(tool, expected, values))
+
+
 def audit_mock(tools, on_call, *flags):
     with serve_mock(mcp_handler(tools, on_call)) as mock:
         result = audit_cli(*flags, "--url", mock.url)

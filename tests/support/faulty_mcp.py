@@ -132,9 +132,9 @@ def add_note(title, body):
     return text(body[0] if body or not MENDED else "")
 
 
-@tool({}, id={"type": "integer", "examples": [1]}, path={"type": "string", "default": "/"}, depth=NUMBER)
-def delete_note(id, path, depth):
-    return text(1 / depth if depth or not MENDED else 0)
+@tool({}, id={"type": "integer", "examples": [1]}, path={"type": "string", "default": "/"}, reason=TEXT)
+def delete_note(id, path, reason):
+    return text(reason[0] if reason or not MENDED else "")
 
 
 def validate(schema, arguments):
