@@ -5,6 +5,7 @@ LANGUAGES = {
     "javascript": ("languages.javascript.language:JavaScript", ".js .mjs .cjs .jsx .ts .mts .cts .tsx .vue .svelte"),
     "csharp": ("languages.csharp:CSharp", ".cs"),
     "dart": ("languages.dart:Dart", ".dart"),
+    "go": ("languages.go:Go", ".go"),
     "java": ("languages.java:Java", ".java"),
     "kotlin": ("languages.kotlin:Kotlin", ".kt"),
     "python": ("languages.python:Python", ".py"),
@@ -37,6 +38,8 @@ FRAMEWORKS = [
     ("kotlin", "schemas.jackson:Jackson"),
     ("csharp", "servers.aspnet:AspNet"),
     ("csharp", "schemas.dotnet:DotNet"),
+    ("go", "servers.go:GoServers"),
+    ("go", "schemas.struct_tags:StructTags"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.forms:Forms"),
     ("javascript", "clients.fetch:Fetch"),

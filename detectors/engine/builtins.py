@@ -215,6 +215,8 @@ def _list_callback(ev: Evaluator, items: Items, method: str, call: Call) -> Valu
 
 def _map_method(ev: Evaluator, mapping: Obj, method: str, call: Call) -> Value | None:
     wanted = call.argument(0)
+    if method == "get" and isinstance(wanted, Model) and wanted.taints:
+        return wanted
     key = string(wanted.among([Const(name) for name in mapping.fields]) if isinstance(wanted, Model) else wanted)
     if method in ("get", "pop", "fetch") and key is not None:
         return mapping.get(key) or call.argument(1) or (Unknown(key) if mapping.open else NONE)

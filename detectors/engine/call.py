@@ -102,6 +102,9 @@ class Watcher:
     def leave(self, value: Value) -> None:
         """Sees a value being returned or raised."""
 
+    def typed(self, value: Value, declared: ir.Node, scope: Scope) -> None:
+        """Sees a value being given a type."""
+
     def skip(self, call: Call) -> Value | None:
         """Sees a call of something imported before its file is read, and may give a result to save the reading."""
         return None

@@ -123,6 +123,8 @@ class Evaluator:
 
     def typed(self, value: Value, declared: ir.Node | None, scope: Scope) -> Value:
         """Makes an unknown value an instance of its declared type."""
+        if declared and self.context.watcher:
+            self.context.watcher.typed(value, declared, scope)
         if declared is None or type(value) is not Unknown or value.type or self.context.watcher:
             return value
         context = self.context

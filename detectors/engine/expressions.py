@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from detectors.engine import builtins, flow, functions, ir, members, operators
@@ -182,7 +183,9 @@ def _assign(ev: Evaluator, node: ir.Assign, scope: Scope) -> Value:
 
 
 def _type_alias(ev: Evaluator, node: ir.TypeAlias, scope: Scope) -> Value:
-    aliased = ev.later(lambda: ev.evaluate(node.lower_type(), scope), node.name, detached=True)
+    aliased = ev.later(
+        lambda: members.named(ev.evaluate(node.lower_type(), scope), node.name), node.name, detached=True
+    )
     return scope.variables.setdefault(node.name, aliased)
 
 
@@ -247,7 +250,7 @@ def _function(ev: Evaluator, node: ir.FunctionDef, scope: Scope) -> Value:
 
 
 def _class(ev: Evaluator, node: ir.ClassDef, scope: Scope) -> Value:
-    bases = [ev.later(lambda base=base: ev.evaluate(base, scope), detached=True) for base in node.bases]  # type: ignore[misc]
+    bases = [ev.later(partial(ev.evaluate, base, scope), detached=True) for base in node.bases]
     cls = Class(node, scope, Items(bases), node.name)
     ev.report_class(cls)
     return cls

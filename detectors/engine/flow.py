@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
 from detectors.engine.scope import Scope
-from detectors.engine.values import NONE, Class, Const, Items, Model, Obj, Unknown, Value, either, options
+from detectors.engine.values import NONE, Class, Const, Either, Items, Model, Obj, Unknown, Value, either, options
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
@@ -84,8 +85,37 @@ def _undo(journal: Journal) -> None:
 def run_if(ev: Evaluator, node: ir.If, scope: Scope) -> Value:
     truth = ev.evaluate(node.test, scope).truth()
     if truth is None:
-        return branch(ev, scope, [lambda: ev.run(node.then, scope), lambda: ev.run(node.otherwise, scope)])
+        return branch(ev, scope, [partial(_run_assuming, ev, node, scope, holds) for holds in (True, False)])
     return ev.run(node.then if truth else node.otherwise, scope)
+
+
+def _run_assuming(ev: Evaluator, node: ir.If, scope: Scope, holds: bool) -> Value:
+    _assume(ev, node.test, scope, holds)
+    return ev.run(node.then if holds else node.otherwise, scope)
+
+
+def _assume(ev: Evaluator, test: ir.Node, scope: Scope, holds: bool) -> None:
+    """Drops the alternatives of a variable that a condition rules out."""
+    match test:
+        case ir.Not(inner):
+            _assume(ev, inner, scope, not holds)
+        case ir.Binary("and" | "or" as operator, left, right):
+            is_both = holds == (operator == "and")
+            if is_both:
+                _assume(ev, left, scope, holds)
+            if is_both or (_only_reads(left) and ev.evaluate(left, scope).truth() == (not holds)):
+                _assume(ev, right, scope, holds)
+        case ir.Name(name):
+            table = next((outer.variables for outer in scope.outwards() if name in outer.variables), {})
+            if isinstance(value := table[name].force() if table else None, Either):
+                ev.store(table, name, either(one for one in value.options if one.truth() in (None, holds)))
+
+
+def _only_reads(node: ir.Node) -> bool:
+    match node:
+        case ir.Not(inner) | ir.Member(inner):
+            return _only_reads(inner)
+    return isinstance(node, ir.Name)
 
 
 def elements(value: Value) -> list[Value]:
@@ -122,7 +152,7 @@ def run_loop(ev: Evaluator, node: ir.ForEach, scope: Scope) -> Value:
         if isinstance(collection, Items):
             once(element)
         else:
-            branch(ev, scope, [lambda element=element: once(element), lambda: NONE])  # type: ignore[misc]
+            branch(ev, scope, [partial(once, element), lambda: NONE])
     return Items(results)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine import builtins, ir, members
@@ -13,10 +14,12 @@ from detectors.engine.scope import Frame, Scope
 from detectors.engine.values import (
     NONE,
     Applied,
+    Builtin,
     Class,
     Either,
     Function,
     Items,
+    Lazy,
     Model,
     Obj,
     Symbol,
@@ -38,7 +41,9 @@ def apply(ev: Evaluator, call: Call) -> Value:
     callee, watcher = call.callee, ev.context.watcher
     if isinstance(callee, Either):
         calls = [replace(call, callee=option) for option in callee.options if option != NONE]
-        return branch(ev, call.scope, [lambda one=one: apply(ev, one) for one in calls])  # type: ignore[misc]
+        return branch(ev, call.scope, [partial(apply, ev, one) for one in calls])
+    if isinstance(callee, Builtin):
+        return callee.run(call) or Unknown()
     if watcher and (decided := watcher.call(call)) is not None:
         return decided
     if isinstance(callee, Applied) and callee.parent:
@@ -122,6 +127,12 @@ def enter(ev: Evaluator, call: Call) -> Value:
         return construct(ev, callee, call)
     assert isinstance(callee, Function)
     result = _run(ev, callee, call)
+    return (
+        Lazy(lambda: _made_by(result.force(), call), call.name) if isinstance(result, Lazy) else _made_by(result, call)
+    )
+
+
+def _made_by(result: Value, call: Call) -> Value:
     if isinstance(result, Function) and result.scope.parent and result not in call.held:
         return replace(result, call=call)
     return result
@@ -174,7 +185,11 @@ def _bind_parameters(ev: Evaluator, definition: ir.FunctionDef, call: Call, scop
             if value is NONE and parameter.value:
                 value = ev.peek(parameter.value, scope)
             value = ev.typed(value, parameter.type, scope)
-        ev.bind(parameter.pattern or ir.Name(parameter.name), value, scope)
+        if isinstance(value, Function) and parameter.name:
+            # It keeps the name that it had, or none.
+            scope.variables[parameter.name] = value
+        else:
+            ev.bind(parameter.pattern or ir.Name(parameter.name), value, scope)
         if parameter.is_field and isinstance(scope.this, Obj):
             scope.this.fields[parameter.name] = value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
@@ -108,6 +109,8 @@ def inherited(ev: Evaluator, lineage: list[Class], this: Value, name: str, arity
                 holder = this if isinstance(this, Obj) and not variable.static else cls
                 holder.fields[name] = _initial(ev, cls, variable, holder)
                 return holder.fields[name]
+        if outside := cls.module.language.outside_method(cls, name):
+            return replace(outside, this=this, owner=cls)
     return None
 
 
@@ -119,6 +122,15 @@ def class_scope(cls: Class, this: Value | None = None) -> Scope:
     """Where a class's field values, types and annotations are evaluated."""
     scope = cls.scope.child()
     scope.this, scope.owner, scope.sees_members = this or cls, cls, cls.module.language.class_body_sees_members
+    return scope
+
+
+def type_scope(ev: Evaluator, cls: Class) -> Scope:
+    """Where the types of a class's members are named: it holds the nested classes, and no other member."""
+    scope = cls.scope.child()
+    for field in cls.definition.fields:
+        if isinstance(field.value, ir.ClassDef):
+            scope.variables[field.name] = ev.later(partial(member, ev, cls, field.name), field.name, detached=True)
     return scope
 
 
@@ -145,7 +157,7 @@ def named(value: Value, name: str) -> Value:
     """Lets an anonymous value go by the name of the variable that first holds it."""
     if type(value) is Unknown and (value.call or not value.name):
         return replace(value, name=name)
-    if isinstance(value, Function | Model | Obj) and not value.name:
+    if isinstance(value, Function | Model | Obj | Class) and not value.name:
         value.name = name
     return value
 
@@ -155,6 +167,8 @@ def index(ev: Evaluator, owner: Value, key: Value) -> Value:
         return either(index(ev, one, each) for one in options(owner) for each in options(key))
     if isinstance(owner, Obj) and isinstance(key, Model):
         key = key.among([Const(name) for name in owner.fields])
+        if isinstance(key, Model) and key.taints:
+            return key
     position = key.value if isinstance(key, Const) else None
     if isinstance(owner, Items):
         if isinstance(position, int):

@@ -109,9 +109,8 @@ class Trials:
         """An instance as a dependency-injection container would make it."""
         if cls.instance is None:
             cls.instance = Obj(cls=cls, open=True)
-            trial = Trial(cls.definition, None) if cls.definition not in self._called else None
-            if trial:
-                self._tried[cls.definition].append(trial)
+            trial = Trial(cls.definition, None, superseded=cls.definition in self._called)
+            self._tried[cls.definition].append(trial)
             found = functions.constructor_of(cls.lineage())
             arguments = functions.unknown_arguments(found[1]) if found else []
             with self._ev.guarded(Context(trial=trial), cls.module.file, cls.definition.line):

@@ -226,6 +226,8 @@ class Model(Value):
 
     live = True
     """Whether a function that is handed this must be run, because it may record something."""
+    taints = False
+    """Whether it also stands for whatever is looked up by it."""
 
     def member(self, name: str) -> Value | None:
         """A field that is read, or `[]` for any element. None leaves it unknown."""
@@ -248,6 +250,10 @@ class Native(Model):
 
     def invoke(self, method: str, call: Call) -> Value | None:
         return None if method else self.run(call)
+
+
+class Builtin(Native):
+    """A piece of a language that is written as a call. Watchers do not see it."""
 
 
 def agreed(answers: Iterable[bool | None]) -> bool | None:

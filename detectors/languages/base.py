@@ -17,7 +17,7 @@ from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.text import string
-from detectors.engine.values import Symbol, Unknown, Value
+from detectors.engine.values import Class, Function, Symbol, Unknown, Value
 from detectors.project import SourceFile
 
 if TYPE_CHECKING:
@@ -109,6 +109,8 @@ class Language:
     class_body_sees_members: ClassVar[bool] = True
     """Whether a bare name in a field's value may be another member."""
     returns_last_value: ClassVar[bool] = False
+    returns_errors: ClassVar[bool] = False
+    """Whether a failure is a value that the caller may ignore, rather than something raised."""
     null_is_blank: ClassVar[bool] = True
     """Whether a null in a string template leaves nothing, rather than a word."""
     declaration: ClassVar[re.Pattern[bytes] | None] = None
@@ -137,6 +139,10 @@ class Language:
 
     def call_builtin(self, call: Call) -> Value | None:
         """The result of a function of the standard library, such as a path join."""
+        return None
+
+    def outside_method(self, cls: Class, name: str) -> Function | None:
+        """A method that is declared outside its class's body."""
         return None
 
     def parse(self, file: SourceFile, language: tree_sitter.Language, repaired: bytes | None = None) -> Node:

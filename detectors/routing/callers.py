@@ -27,6 +27,7 @@ class Absent(Model):
     """A credential that the request does not carry, and whatever is derived from it."""
 
     live = False
+    taints = True
 
     def truth(self) -> bool:
         return False
@@ -60,6 +61,7 @@ class Caller(Model):
     """A caller who is signed in and holds one role or none, and whatever is derived from their credential."""
 
     live = False
+    taints = True
 
     def __init__(self, asked: Asked, role: str, *, certain: bool = True) -> None:
         self._role = role

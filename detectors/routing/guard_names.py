@@ -25,7 +25,7 @@ LENIENT = re.compile(
     r"\b(optional\w*|maybe|try|soft|unless|if|anonymous|guest|public|not|no|skip|csrf|captcha|limit\w*)\b"
 )
 ADMIN_ONLY = re.compile(
-    r"^((require[sd]?|ensure|is|only|verify|check|must be) )*(admin|superuser|staff)( (only|required|guard))?$"
+    r"^((require[sd]?|ensure|is|only|verify|check|must be) )*(admin|superuser|staff)s?( (only|required|guard))?$"
 )
 BY_ROLE = re.compile(r"\broles?\b|^restrict to$")
 REQUIRES_ROLE = re.compile(
@@ -69,7 +69,8 @@ def _is_lenient(value: Value) -> bool:
 def permissions_named(value: Value) -> list[str]:
     names, arguments = _names_and_arguments(value)
     is_about_rights = any(BY_PERMISSION.search(name) or BY_ROLE.search(name) for name in names)
-    return [name for argument in arguments for name in names_in(argument)] if is_about_rights else []
+    given = [name for argument in arguments for name in names_in(argument)] if is_about_rights else []
+    return [name for name in given if name.lower() not in ("none", "public")]
 
 
 def roles_named(value: Value) -> list[str]:

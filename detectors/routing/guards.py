@@ -4,6 +4,7 @@ A guard that is claimed wrongly becomes a false finding, so whatever is in doubt
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
@@ -11,10 +12,8 @@ from detectors.engine.values import Const, Function, Unknown, Value, unwrap
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs
 from detectors.routing.probes import Outcome, Subject, probe
-from detectors.routing.requests import identity
+from detectors.routing.requests import identity, wrapped_chain
 from detectors.routing.routers import Dialect, Middleware, Route
-
-MAX_WRAPPERS = 12
 
 
 @dataclass(frozen=True)
@@ -113,17 +112,13 @@ class Guards:
 
 def _handler_layers(route: Route) -> list[Layer]:
     """The handler's wrappers, outermost first, and then the handler."""
-    function = unwrap(route.handler) if route.sees_caller else None
+    chain = wrapped_chain(route.handler) if route.sees_caller else []
     layers = []
-    if function and isinstance(route.handler, Unknown) and guard_names.leaves_no_doubt(route.handler):
+    if chain and isinstance(route.handler, Unknown) and guard_names.leaves_no_doubt(route.handler):
         layers.append(Layer(Middleware(route.handler, route.place, guard_names.judge_library(route.handler)), None))
-    while function and len(layers) < MAX_WRAPPERS:
-        given = function.call.arguments if function.call else []
-        inner = next(filter(None, map(unwrap, reversed(given))), None)
-        wrapper = replace(function, name="") if inner else function
-        evidence = "" if inner else "a check in the handler"
-        layers.append(Layer(Middleware(wrapper, route.place, evidence=evidence), None, inner=inner))
-        function = inner
+    for wrapper, inner in pairwise(chain):
+        layers.append(Layer(Middleware(replace(wrapper, name=""), route.place), None, inner=inner))
+    layers += [Layer(Middleware(one, route.place, evidence="a check in the handler"), None) for one in chain[-1:]]
     return layers
 
 

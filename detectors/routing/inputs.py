@@ -69,7 +69,10 @@ def declare(schemas: Schemas, endpoint: Endpoint, part: Part, schema: JsonSchema
     part = _settled(endpoint, part)
     flat = schemas.resolved(schema)
     properties = flat.get("properties", {})
-    if part in ("body", "form", "file"):
+    if part == "file":
+        add_read_fields(endpoint, part, properties)
+        return
+    if part in ("body", "form"):
         if endpoint.body is None and endpoint.method in BODY_METHODS:
             endpoint.body = Body(schema=schema, media_type=_media_type(part))
         return

@@ -70,6 +70,7 @@ class Probe(Watcher):
         self._is_handler = subject.dialect is None and subject.inner is None
         self._budget = Budget(MAX_HANDLER_STEPS if self._is_handler else MAX_REQUEST_STEPS)
         self._facts = facts
+        self._returns_errors = subject.function.scope.module.language.returns_errors
         self._signed_in = role is not None
         self._asked = Asked()
         self._credential: Model = Absent() if role is None else Caller(self._asked, role)
@@ -103,7 +104,7 @@ class Probe(Watcher):
         return "refuses" if refused else "stops"
 
     def _hand_on(self, call: Call) -> Value:
-        error = call.argument(0)
+        error = None if self._returns_errors else call.argument(0)
         if error is None or is_request(error) or string(error) is not None or (type(error) is Unknown and error.parent):
             self._passed = True
         return Unknown()
@@ -155,13 +156,17 @@ class Probe(Watcher):
     def follows(self, call: Call) -> bool:
         kinds = Absent if self._is_handler else Model | Function
         traced = any(is_request(value) or isinstance(value, kinds) for value in handed(call))
-        return traced or signs.ABOUT_ACCESS.search(call.name) is not None
+        return traced or call.name in signs.TABLE_LOOKUPS or signs.ABOUT_ACCESS.search(call.name) is not None
 
     def call(self, call: Call) -> Value | None:
         if call.callee is self._next:
             return None
         inner = self._subject.inner
         if inner and any(_is_same(value, inner) for value in (call.callee, call.receiver)):
+            return self._settle()
+        if call.name == "assert" and len(call.held) > 1:
+            return self._assert(call)
+        if isinstance(call.receiver, Absent) and signs.SIGNS_IN.fullmatch(call.name):
             return self._settle()
         self._note_denial(call)
         if isinstance(call.callee, Class):
@@ -179,12 +184,22 @@ class Probe(Watcher):
             return self._ev.call(call.arguments[0], [call.receiver], at=call)
         return None
 
+    def _assert(self, call: Call) -> Value:
+        if call.arguments[0].truth() is False:
+            self._denied |= self._is_answer(call)
+            raise Raised
+        return NONE
+
     @staticmethod
     def _is_answer(call: Call) -> bool:
         return signs.DENIAL.search(call.name) is not None or any(map(signs.is_denial, handed(call, depth=1)))
 
     def _note_denial(self, call: Call) -> None:
         given = handed(call, depth=1)
+        if self._returns_errors and not any(map(is_request, [call.receiver, *given])):
+            # An error that is only made or logged may yet be ignored.
+            self._denied |= self._is_answer(call)
+            return
         redirects = "redirect" in call.name.lower() and signs.names_login_page(given)
         if signs.LOGGING.fullmatch(call.name) and not any(map(signs.is_status, given)) and call.receiver is not None:
             return
@@ -203,6 +218,11 @@ class Probe(Watcher):
             raise Halted
 
     def _library_call(self, call: Call) -> Value | None:
+        if self._subject.dialect and call.name in self._subject.dialect.stops:
+            raise Halted
+        if signs.DEMANDS_LOGIN.fullmatch(call.name) and not self._signed_in:
+            self._denied = self._read_credential = True
+            raise Halted
         if call.name == "Next" and is_request(call.receiver):
             return self._hand_on(call)
         if any(_is_same(value, self._subject.inner) for value in call.held):
@@ -213,7 +233,7 @@ class Probe(Watcher):
         callbacks = [value for value in call.held if isinstance(value, Function)]
         if result is not None and not self._signed_in and signs.VERIFIES.match(call.name):
             self._denied = True
-            if not callbacks:
+            if not callbacks and not self._returns_errors:
                 raise Raised
         for callback in callbacks if call.name not in ("catch", "on", "once") else ():
             error = Unknown() if result is None else NONE if self._signed_in else Obj(open=True)
@@ -282,6 +302,7 @@ def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value]) -> Outcom
     if outcome.verdict == "stops":
         outcome.verdict = "refuses" if admitted or plain.verdict in ("passes", "may refuse") else "unreadable"
     is_by_role = plain.verdict in TURNED_AWAY or (plain.asked.ranked and len(admitted) < len(holders))
-    outcome.asked = Asked(admitted if is_by_role and len(holders) < MAX_ROLES else [], plain.asked.permissions)
+    roles = admitted if is_by_role and len(holders) < MAX_ROLES else []
+    outcome.asked = Asked(roles, plain.asked.permissions if is_by_role else [])
     outcome.consulted |= plain.consulted
     return outcome

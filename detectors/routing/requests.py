@@ -9,6 +9,7 @@ from detectors.engine.text import plain
 from detectors.engine.values import Const, Function, Items, Obj, Symbol, Value, unwrap
 
 MAX_REQUEST_STEPS = 3000
+MAX_WRAPPERS = 12
 
 
 def request_arguments(function: Function, count: int = 3) -> list[Value]:
@@ -20,6 +21,17 @@ def request_arguments(function: Function, count: int = 3) -> list[Value]:
 def bound_arguments(function: Function) -> list[Value]:
     """Each as the symbol of its type."""
     return [Symbol.named(ir.last_name(one.type or ir.NULL)) for one in function.definition.parameters]
+
+
+def wrapped_chain(handler: Value | None) -> list[Function]:
+    """A handler's wrappers and decorators, outermost first, and last the handler as it was written."""
+    found: list[Function] = []
+    function = unwrap(handler)
+    while function and len(found) < MAX_WRAPPERS:
+        found.append(function)
+        given = function.call.arguments if function.call else []
+        function = next(filter(None, map(unwrap, reversed(given))), None)
+    return found
 
 
 def identity(function: Function, inner: Function | None = None) -> Hashable:

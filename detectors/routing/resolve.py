@@ -91,12 +91,14 @@ class Resolver:
         entries = router.entries
         if not router.dialect.ordered:
             entries.sort(key=lambda entry: not isinstance(entry, Use))
+        # A router that is also mounted at a known prefix is there unless a setting moves it.
+        placed = {entry.router for entry in entries if isinstance(entry, Mount) and spellings(entry.prefix)}
         for entry in entries:
             if isinstance(entry, Use):
                 position = replace(position, covers=(*position.covers, *self._covers(entry, router, position)))
             elif isinstance(entry, Route):
                 self._route(entry, router, position)
-            elif entry.router not in position.above:
+            elif entry.router not in position.above and (entry.router not in placed or spellings(entry.prefix)):
                 self._mount(entry, router, position)
 
     def _mount(self, mount: Mount, router: Router, position: Position) -> None:

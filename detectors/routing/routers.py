@@ -12,6 +12,7 @@ from detectors.model import Endpoint, Guard
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
+    from detectors.routing.handlers import Trace
 
 Part = Literal["body", "form", "file", "query", "header", "cookie", "path", "any"]
 """A part of a request. `any` is the body where there is one, else the query."""
@@ -36,6 +37,10 @@ class Dialect:
     """Whether `/a/` and `/a` are different routes."""
     binds_parameters: bool = False
     """Whether a handler gets values rather than the request. In `inputs`, each then goes by its type's name."""
+    stops: frozenset[str] = frozenset()
+    """The library's calls by which a middleware keeps the handler from running."""
+    trace: type[Trace] | None = None
+    """What watches a handler, if it has ways of reading the request that `inputs` cannot list."""
 
 
 @dataclass(eq=False)

@@ -18,11 +18,14 @@ SESSION_KEY = re.compile(r"(?i)(\w*_)?(id|e?mail|login|account|session|admin)")
 NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel")
 CREDENTIAL_SOURCE = re.compile(
     r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
-    r"|(is_?)?(authenticated|logged_?in|(user_)?signed_?in)\??|jwtVerify"
+    r"|(is_?)?(authenticated|logged_?in|(user_)?signed_?in)\??|jwtVerify|BasicAuth|authenticate_with_http_\w+"
 )
+DEMANDS_LOGIN = re.compile(r"authenticate_or_request_with_http_\w+|authenticate_\w+!|doorkeeper_authorize!")
+SIGNS_IN = re.compile(r"attempt(When)?|(login|once)(UsingId)?|setUser|validate")
 AMBIENT_REQUEST = re.compile(r"(?i)(^|[./])(request|session|g|cookies\(\)|headers\(\)|flask_login)(\.|$)")
 CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|form|data|payload|values|input|valid|validated)\b")
 QUERY = re.compile(r"\.(query|args|searchParams|GET|query_params)\b")
+TABLE_LOOKUPS = {"indexOf", "index", "includes", "has"}
 LOOKUP = re.compile(r"(?i)find|get|load|fetch|lookup|first|query|validate|parse|extract|split|string$|str$|trim")
 USER_QUERY = re.compile(r"(?i)(\w+\.)?(\w+\.query\()?users?(model)?\b.*\.first$")
 VERIFIES = re.compile(r"(?i)(jwt_?)?(verify|decode)|parse_?with_?claims")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
-from detectors.engine.members import class_scope
+from detectors.engine.members import class_scope, type_scope
 from detectors.engine.text import plain
 from detectors.engine.values import NONE, Applied, Class, Const, Either, Obj, Symbol, Unknown, Value
 from detectors.model import JsonSchema
@@ -107,6 +107,7 @@ class Schemas:
         self.ev = ev
         self.definitions = definitions
         self._references: dict[tuple[ir.ClassDef, str], JsonSchema] = {}
+        self._open: set[ir.ClassDef] = set()
         self._depth = 0
 
     def of(self, value: Value | None) -> JsonSchema:
@@ -185,14 +186,22 @@ class Schemas:
         if cls.definition.kind == "enum":
             members = self.ev.enum_members(cls)
             return enumeration([name if (data := plain(value)) is None else data for name, value in members.items()])
-        reference, definition = self.define(cls, "".join(argument.name for argument in arguments or ()))
-        if definition is None:
-            return reference
-        definition |= self.object_of(cls, arguments)
         if not cls.name:
-            del self._references[cls.definition, ""]
-            return self.definitions.pop(reference["$ref"].removeprefix(REFERENCE))
+            return self._inline(cls)
+        reference, definition = self.define(cls, "".join(argument.name for argument in arguments or ()))
+        if definition is not None:
+            definition |= self.object_of(cls, arguments)
         return reference
+
+    def _inline(self, cls: Class) -> JsonSchema:
+        """A type with no name cannot be referred to, so it is cut off where it holds itself."""
+        if cls.definition in self._open:
+            return {"type": "object"}
+        self._open.add(cls.definition)
+        try:
+            return self.object_of(cls)
+        finally:
+            self._open.discard(cls.definition)
 
     def object_of(self, cls: Class, arguments: list[Value] | None = None) -> JsonSchema:
         fields = self.fields(cls, arguments)
@@ -202,7 +211,7 @@ class Schemas:
         """Inherited ones first."""
         found: dict[str, Field] = {}
         for owner in reversed(cls.lineage()):
-            scope = owner.scope.child()
+            scope = type_scope(self.ev, owner)
             scope.variables.update(zip(owner.definition.type_parameters, arguments or (), strict=False))
             for variable in owner.definition.fields:
                 if not variable.static and not isinstance(variable.value, ir.FunctionDef):

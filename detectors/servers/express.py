@@ -3,8 +3,11 @@
 import re
 
 from detectors.engine.call import Call
-from detectors.engine.values import Model, Value, flatten
-from detectors.routing.routers import VERBS, Dialect
+from detectors.engine.text import strings
+from detectors.engine.values import Model, Symbol, Value, field_of, flatten
+from detectors.model import JsonSchema
+from detectors.routing.routers import VERBS, Dialect, Part
+from detectors.schemas.types import object_schema
 from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter
 
 EXPRESS = Dialect(
@@ -56,3 +59,9 @@ class Express(NodeFramework):
     router_class = ExpressRouter
     apps = frozenset({"express", "express.Express", "express.Application"})
     routers = frozenset({"express.Router", "express.IRouter", "express-promise-router", "router"})
+
+    def validated_by(self, middleware: Value) -> list[tuple[Part, JsonSchema]]:
+        if not isinstance(middleware, Symbol) or not middleware.call or not middleware.path.startswith("multer()."):
+            return []
+        listed = [field_of(one, "name") or one for one in flatten([middleware.call.argument(0)])]
+        return [("file", object_schema({name: {} for one in listed for name in strings(one)}, []))]

@@ -45,7 +45,9 @@ class HonoRouter(NodeRouter):
             return self._under(arguments[0], call)
         elif method == "openapi" and len(arguments) > 1:
             self._add_described(arguments[0], arguments[1], call)
-        elif method not in ("onError", "notFound", "doc", "doc31"):
+        elif method in ("doc", "doc31") and arguments:
+            self.add_route(["GET"], arguments[0], [], call)
+        elif method not in ("onError", "notFound"):
             return super().invoke(method, call)
         return self
 

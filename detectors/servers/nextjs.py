@@ -21,6 +21,7 @@ APP_ROUTER = Dialect(
     "Next.js",
     inputs={
         "$0.json": "body",
+        "$0.clone().json": "body",
         "$0.formData": "form",
         "$0.nextUrl.searchParams": "query",
         "URL().searchParams": "query",

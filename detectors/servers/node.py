@@ -68,8 +68,12 @@ class NodeRouter(Router):
 
     def add_route(self, methods: list[str], path: Value, handlers: list[Value], call: Call) -> None:
         *before, handler = list(flatten(handlers)) or [Unknown()]
-        if methods == ["ANY"] and any(text.endswith("*") for text in strings(path)) and self.hands_on(handler):
-            self.add(Use(middleware_of([*before, handler], call), path))
+        if (
+            methods in (["ANY"], ["OPTIONS"])
+            and any(text.endswith("*") for text in strings(path))
+            and self.hands_on(handler)
+        ):
+            self.add(Use(middleware_of([*before, handler] if methods == ["ANY"] else [], call), path))
             return
         self.add(Route(methods, route_path(path), call.place_of(path), handler, middleware_of(before, call)))
 

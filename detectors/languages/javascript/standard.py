@@ -44,6 +44,8 @@ def _call_object_function(call: Call, first: Value) -> Value | None:
 
 
 def _from_entries(entries: Value) -> Value:
+    if isinstance(entries, Model):
+        return entries
     pairs = [elements(pair) for pair in elements(entries)]
     known = {spell(pair[0]): pair[1] for pair in pairs if len(pair) == 2}
     return Obj(known, open=len(known) < len(pairs))

@@ -8,7 +8,20 @@ from dataclasses import dataclass, field
 from detectors.engine.call import Call, Context
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import spell, string
-from detectors.engine.values import Class, Const, Model, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.values import (
+    Applied,
+    Class,
+    Const,
+    Items,
+    Model,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    field_of,
+    flatten,
+    unwrap,
+)
 from detectors.routing.paths import join
 from detectors.servers.nest.decorators import named
 
@@ -34,14 +47,14 @@ class Application(Model):
 
     def invoke(self, method: str, call: Call) -> Value | None:
         if method == "setGlobalPrefix":
-            self.prefix = call.argument(0)
+            self.prefix = Items(call.held[:1])
             self.unprefixed = list(flatten([field_of(call.argument(1), "exclude")]))
         elif method == "enableVersioning":
             kind = field_of(call.argument(0), "type")
             self.versioning = (call.argument(0) or Obj()) if kind is None or kind.name == "URI" else None
         elif method == "useGlobalGuards":
             self.guards += call.arguments
-        elif method == "get" and isinstance(wanted := call.argument(0), Class | Symbol):
+        elif method == "get" and isinstance(wanted := call.argument(0), Class | Symbol | Applied):
             return call.scope.module.language.ev.instance_of(wanted, Unknown(wanted.name), call.scope)
         else:
             return None

@@ -21,6 +21,7 @@ from detectors.servers.express import EXPRESS
 from detectors.servers.nest.application import Application, Modules, path_covers
 from detectors.servers.nest.decorators import decorators, named
 from detectors.servers.nest.guards import NestGuards, PassportGuard, Reflector
+from detectors.servers.nest.settings import Settings
 
 NEST = Dialect("NestJS")
 ROUTE_DECORATORS = {name: name.upper() for name in ("Get", "Post", "Put", "Patch", "Delete", "Head", "Options")}
@@ -31,13 +32,16 @@ PIPES = {"ParseIntPipe": {"type": "integer"}, "ParseUUIDPipe": {"type": "string"
 
 class Nest(Framework):
     markers = (b"@nestjs/",)
-    trigger = re.compile(rb"NestFactory\.create[(<]|\.(?:setGlobalPrefix|enableVersioning|useGlobalGuards)\(")
+    trigger = re.compile(
+        rb"NestFactory\.create[(<]|\.(?:setGlobalPrefix|enableVersioning|useGlobalGuards)\(|registerAs[(<]"
+    )
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
         self._applications: list[Application] = []
         self._classes: list[Class] = []
         self._uses: dict[Class, Function] = {}
+        self._settings = Settings(self.ev)
         self._guards = NestGuards(self.ev)
 
     def wants(self, file: SourceFile) -> bool:
@@ -49,10 +53,13 @@ class Nest(Framework):
             return self._applications[-1]
         if call.symbol == "@nestjs/passport.AuthGuard()":
             return PassportGuard(self.ev, call.callee)
+        if call.symbol == "@nestjs/config.registerAs":
+            self._settings.sections[string(call.argument(0)) or ""] = call.argument(1)
         return Reflector() if call.symbol == "@nestjs/core.Reflector" else None
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
-        return Reflector() if isinstance(kind, Symbol) and kind.path == "@nestjs/core.Reflector" else None
+        services = {"@nestjs/core.Reflector": Reflector(), "@nestjs/config.ConfigService": self._settings}
+        return services.get(kind.path) if isinstance(kind, Symbol) else None
 
     def on_class(self, cls: Class) -> None:
         if cls.definition.annotations:

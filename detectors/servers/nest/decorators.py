@@ -14,7 +14,8 @@ def decorators(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[An
     found = []
     for one in ev.annotations([node for node in nodes if not ir.last_name(node).startswith("Api")], scope):
         if isinstance(one.call.callee, Function):
-            found += _library_decorators(ev.call(one.call.callee, one.call.held, at=one.call)) or [one]
+            made = _library_decorators(ev.call(one.call.callee, one.call.held, at=one.call))
+            found += made if any(part.name == one.name for part in made) else [one, *made]
         else:
             found += _library_decorators(one.call.callee) if _is_ready_made(one) else [one]
     return found

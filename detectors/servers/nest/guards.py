@@ -6,7 +6,7 @@ from detectors.engine import ir
 from detectors.engine.call import Annotation, Call, Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Raised
-from detectors.engine.text import plain, spell
+from detectors.engine.text import plain, spell, strings
 from detectors.engine.values import (
     NONE,
     TRUE,
@@ -110,6 +110,15 @@ class PassportGuard(Model):
         return TRUE
 
 
+def _numbered_roles(found: list[Annotation], guards: list[Value], place: Place) -> list[Middleware]:
+    """`@Roles(Role.admin)` where the enum holds numbers, so that only the decorator has the names."""
+    one = next((one for one in found if one.name == "Roles"), None)
+    if one is None or strings(Items(one.call.arguments)) or not any("Role" in guard.name for guard in guards):
+        return []
+    roles = [node.name for node in one.call.node.arguments if isinstance(node, ir.Member)]
+    return [Middleware(None, place, Guard(access="roles", roles=roles, evidence=one.text))] if roles else []
+
+
 class NestGuards:
     def __init__(self, ev: Evaluator) -> None:
         self._ev = ev
@@ -124,6 +133,7 @@ class NestGuards:
         key = repr([{name: plain(value) or id(value) for name, value in one.items()} for one in (handler, controller)])
         context = self._contexts.setdefault(key, ExecutionContext(Target(handler), Target(controller)))
         found = [Middleware(self._function(guard), place, arguments=[context]) for guard in flatten(guards)]
+        found += _numbered_roles(own + inherited, guards, place)
         opt_outs = [name for name, value in (controller | handler).items() if OPT_OUT.fullmatch(name) and value.truth()]
         opt_outs += [one.name for one in own + inherited if OPT_OUT.fullmatch(one.name)]
         return [Middleware(None, place, Guard(access="public", evidence=name)) for name in opt_outs[:1]] + found

@@ -1,0 +1,200 @@
+"""Watches a handler run, and notes what it reads from the request and what it changes."""
+
+from __future__ import annotations
+
+import re
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from detectors.engine import ir
+from detectors.engine.call import Call, Watcher
+from detectors.engine.scope import Scope
+from detectors.engine.text import string
+from detectors.engine.values import Class, Function, Lazy, Model, Obj, Symbol, Unknown, Value
+from detectors.model import JsonSchema
+from detectors.routing.requests import (
+    handed,
+    is_request,
+)
+from detectors.routing.routers import Dialect, Part
+from detectors.schemas.types import Schemas
+
+if TYPE_CHECKING:
+    from detectors.framework import Scan
+
+MAX_FOLLOWED_DEPTH = 5
+GETTERS = {"", "get", "getall", "getlist", "has", "fetch", "pop"}
+CONVERSIONS = {
+    **dict.fromkeys(("parseInt", "int", "Atoi", "ParseInt", "ParseUint", "intval"), "integer"),
+    **dict.fromkeys(("parseFloat", "Number", "float", "ParseFloat"), "number"),
+}
+METHOD_TYPES = {
+    **dict.fromkeys(("trim", "strip", "toLowerCase", "lower", "split", "startsWith"), "string"),
+    **dict.fromkeys(("map", "forEach", "filter", "some", "every"), "array"),
+}
+VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|check)")
+DECLARES_INPUT = re.compile(r"(Schema|Serializer|Form|^parse_args)$")
+EFFECT = re.compile(
+    r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
+    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|(find(one|byid)and)(update|delete|remove))(?![a-z])"
+)
+HARMLESS = re.compile(
+    r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
+    r"|query_?builder|element|context|form$|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
+)
+
+
+@dataclass
+class Facts:
+    fields: dict[Part, dict[str, JsonSchema]] = field(default_factory=dict)
+    schemas: dict[Part, JsonSchema] = field(default_factory=dict)
+    effects: list[str] = field(default_factory=list)
+
+
+class Input(Model):
+    """A part of the request. Reading a field of it records the field."""
+
+    live = False
+
+    def __init__(self, part: Part, facts: Facts, schemas: Schemas) -> None:
+        self.part: Part = part
+        self._facts = facts
+        self._schemas = schemas
+
+    def truth(self) -> None:
+        return None
+
+    def equals(self, other: Value) -> None:
+        """Asking whether it holds a name reads that field."""
+        if name := string(other):
+            self.member(name)
+
+    def member(self, name: str) -> Value | None:
+        if name in ("[]", "length") or name.isdigit():
+            return None
+        schema = self._facts.fields.setdefault(self.part, {}).setdefault(name, {})
+        return InputField(name, self, schema=schema, in_body=self.part == "body")
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method.lower() not in GETTERS:
+            return None
+        if (name := string(call.argument(0))) is not None:
+            found, conversion = self.member(name), call.argument(None, "type")
+            if isinstance(found, InputField) and conversion and conversion.name in CONVERSIONS:
+                found.schema.setdefault("type", CONVERSIONS[conversion.name])
+            return found
+        for target in call.arguments:
+            self.validated_by(target)
+        return self
+
+    def validated_by(self, declaration: Value | None) -> None:
+        schema = self._schemas.declared_by(declaration) if declaration else None
+        if schema:
+            self._facts.schemas.setdefault(self.part, schema)
+
+
+@dataclass(eq=False)
+class InputField(Unknown):
+    schema: JsonSchema = field(default_factory=dict)
+    in_body: bool = False
+
+    @property
+    def nested(self) -> dict[str, JsonSchema]:
+        self.schema["type"] = "object"
+        properties: dict[str, JsonSchema] = self.schema.setdefault("properties", {})
+        return properties
+
+    def called(self, method: str) -> None:
+        """What was taken for a field of it is a method."""
+        self.nested.pop(method, None)
+        if not self.nested:
+            self.schema.clear()
+            self.schema |= {"type": METHOD_TYPES[method]} if method in METHOD_TYPES else {}
+
+
+class Trace(Watcher):
+    def __init__(self, scan: Scan, dialect: Dialect, method: Value) -> None:
+        self._scan = scan
+        self.method = method
+        self._dialect = dialect
+        self.facts = Facts()
+
+    def member(self, owner: Unknown, name: str) -> Value | None:
+        if isinstance(owner, InputField) and owner.in_body and name != "length" and not name.isdigit():
+            return InputField(name, owner, schema=owner.nested.setdefault(name, {}), in_body=True)
+        if name.lower() == "method" and (is_request(owner) or (isinstance(owner, Symbol) and owner.name == "request")):
+            return self.method
+        part = self._dialect.inputs.get(f"{owner.path}.{name}") if isinstance(owner, Symbol) else None
+        if part == "header" and self._is_in_shared_code():
+            return None
+        return Input(part, self.facts, self._scan.schemas) if part else None
+
+    def _is_in_shared_code(self) -> bool:
+        callees = [call.callee for call in self._scan.ev.context.stack]
+        return len({callee.scope.module for callee in callees if isinstance(callee, Function)}) > 1
+
+    def typed(self, value: Value, declared: ir.Node, scope: Scope) -> None:
+        """A type that nothing enforces still tells the fields."""
+        if isinstance(value, Input) and value.part == "body":
+            schemas = self._scan.schemas
+            properties = schemas.resolved(schemas.of(self._scan.ev.evaluate(declared, scope))).get("properties", {})
+            self.facts.fields.setdefault("body", {}).update(deepcopy(properties))
+
+    def skip(self, call: Call) -> Value | None:
+        if self._carries_request(call) or DECLARES_INPUT.search(call.name):
+            return None
+        self._note_effect(call)
+        return Unknown(call.name)
+
+    def follows(self, call: Call) -> bool:
+        return True
+
+    def call(self, call: Call) -> Value | None:
+        self._note_effect(call)
+        self._note_input(call)
+        if isinstance(call.callee, Function | Class):
+            is_followed = self._carries_request(call) and len(call.context.stack) < MAX_FOLLOWED_DEPTH
+            made = call.callee if isinstance(call.callee, Class) else None
+            return None if is_followed else Unknown(call.name, type=made)
+        if isinstance(call.callee, Unknown) and not isinstance(call.callee.parent, Model):
+            for callback in [value for value in call.held if isinstance(value, Function)]:
+                given = call.receiver if call.name == "then" and call.receiver else Unknown()
+                self._scan.ev.call(callback, [given, Unknown(), Unknown()], at=call)
+        return None
+
+    def _carries_request(self, call: Call) -> bool:
+        """Whether the callee may read more of the request. What a service does with the body is its own affair."""
+        given = handed(call, depth=1)
+        if any(is_request(value) and isinstance(value, Symbol) and "." not in value.path for value in given):
+            return True
+        is_input = any(isinstance(value, Input) for value in given)
+        return (is_input and VALIDATES.match(call.name) is not None) or (is_input and call.receiver is None)
+
+    def _note_input(self, call: Call) -> None:
+        if isinstance(call.receiver, InputField) and call.receiver.in_body:
+            call.receiver.called(call.name)
+        given = [*call.held, *call.held_keywords.values()]
+        for value in given:
+            if isinstance(value, InputField) and call.name in CONVERSIONS:
+                value.schema.setdefault("type", CONVERSIONS[call.name])
+            elif (
+                isinstance(value, InputField)
+                and isinstance(call.callee, Class)
+                and value is call.held_keywords.get("data")
+            ):
+                value.schema |= self._scan.schemas.declared_by(call.callee) or {}
+            elif isinstance(value, Input) and (VALIDATES.match(call.name) or isinstance(call.callee, Class)):
+                others = [one.force() for one in given if isinstance(one, Lazy | Symbol | Class)]
+                for candidate in (call.receiver, call.callee if isinstance(call.callee, Class) else None, *others):
+                    value.validated_by(candidate)
+
+    def _note_effect(self, call: Call) -> None:
+        if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
+            return
+        if call.name.startswith("create") and call.receiver is None:
+            # Most are factories, which change nothing.
+            return
+        label = ".".join(re.sub(r"\(.*\)", "", ir.render(call.node.callee)).split(".")[-2:])
+        if not HARMLESS.search(label) and label not in self.facts.effects:
+            self.facts.effects.append(label)
