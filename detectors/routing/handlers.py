@@ -20,7 +20,7 @@ from detectors.routing.requests import (
     wrapped_chain,
 )
 from detectors.routing.routers import HTTP_METHODS, Dialect, Route
-from detectors.routing.tracing import Facts, Trace
+from detectors.routing.tracing import WORTH_TRACING, Facts, Trace
 
 if TYPE_CHECKING:
     from detectors.framework import Scan

@@ -30,7 +30,14 @@ from detectors.engine.values import (
 from detectors.routing import signs
 from detectors.routing.callers import Absent, Asked, Caller
 from detectors.routing.guard_names import judge_library
-from detectors.routing.requests import MAX_REQUEST_STEPS, handed, is_request, request_arguments, run_watched
+from detectors.routing.requests import (
+    MAX_REQUEST_STEPS,
+    handed,
+    is_argument,
+    is_request,
+    request_arguments,
+    run_watched,
+)
 from detectors.routing.routers import Dialect
 
 MAX_FOLLOWED_DEPTH = 8
@@ -156,6 +163,8 @@ class Probe(Watcher):
     def follows(self, call: Call) -> bool:
         kinds = Absent if self._is_handler else Model | Function
         traced = any(is_request(value) or isinstance(value, kinds) for value in handed(call))
+        if isinstance(call.callee, Function) and call.callee.owner and not self._is_handler:
+            traced |= call.callee.this is call.scope.this
         return traced or call.name in signs.TABLE_LOOKUPS or signs.ABOUT_ACCESS.search(call.name) is not None
 
     def call(self, call: Call) -> Value | None:
@@ -196,7 +205,7 @@ class Probe(Watcher):
 
     def _note_denial(self, call: Call) -> None:
         given = handed(call, depth=1)
-        if self._returns_errors and not any(map(is_request, [call.receiver, *given])):
+        if self._returns_errors and not is_request(call.receiver) and not any(map(is_argument, given)):
             # An error that is only made or logged may yet be ignored.
             self._denied |= self._is_answer(call)
             return
@@ -207,7 +216,8 @@ class Probe(Watcher):
             self._denied = True
             if call.name in ("throw", "abort"):
                 raise Raised
-            if not re.search("Error|Exception", call.name) and not isinstance(call.callee, Function):
+            is_sent = self._returns_errors or not re.search("Error|Exception", call.name)
+            if is_sent and not isinstance(call.callee, Function):
                 raise Halted
         elif (
             isinstance(call.callee, Symbol)

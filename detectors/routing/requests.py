@@ -59,6 +59,11 @@ def is_request(value: Value | None) -> bool:
     return isinstance(value, Symbol) and value.path.startswith("$")
 
 
+def is_argument(value: Value) -> bool:
+    """Whether it is one of the arguments itself."""
+    return is_request(value) and isinstance(value, Symbol) and "." not in value.path
+
+
 def handed(call: Call, depth: int = 2) -> list[Value]:
     """A call's arguments and what their maps hold, without forcing any."""
     found = level = [*call.held, *call.held_keywords.values()]

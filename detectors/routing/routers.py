@@ -12,7 +12,7 @@ from detectors.model import Endpoint, Guard
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
-    from detectors.routing.handlers import Trace
+    from detectors.routing.tracing import Trace
 
 Part = Literal["body", "form", "file", "query", "header", "cookie", "path", "any"]
 """A part of a request. `any` is the body where there is one, else the query."""

@@ -15,6 +15,7 @@ from detectors.engine.values import Class, Function, Lazy, Model, Obj, Symbol, U
 from detectors.model import JsonSchema
 from detectors.routing.requests import (
     handed,
+    is_argument,
     is_request,
 )
 from detectors.routing.routers import Dialect, Part
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from detectors.framework import Scan
 
 MAX_FOLLOWED_DEPTH = 5
-GETTERS = {"", "get", "getall", "getlist", "has", "fetch", "pop"}
+GETTERS = {"", "get", "getall", "getlist", "has", "fetch", "pop", "decode"}
 CONVERSIONS = {
     **dict.fromkeys(("parseInt", "int", "Atoi", "ParseInt", "ParseUint", "intval"), "integer"),
     **dict.fromkeys(("parseFloat", "Number", "float", "ParseFloat"), "number"),
@@ -84,7 +85,13 @@ class Input(Model):
             if isinstance(found, InputField) and conversion and conversion.name in CONVERSIONS:
                 found.schema.setdefault("type", CONVERSIONS[conversion.name])
             return found
-        for target in call.arguments:
+        return self.read(call.arguments)
+
+    def read(self, arguments: list[Value]) -> Value | None:
+        """By the name of a field, or into declared targets."""
+        if arguments and (name := string(arguments[0])) is not None:
+            return self.member(name)
+        for target in arguments:
             self.validated_by(target)
         return self
 
@@ -128,7 +135,10 @@ class Trace(Watcher):
         part = self._dialect.inputs.get(f"{owner.path}.{name}") if isinstance(owner, Symbol) else None
         if part == "header" and self._is_in_shared_code():
             return None
-        return Input(part, self.facts, self._scan.schemas) if part else None
+        return self.input(part) if part else None
+
+    def input(self, part: Part) -> Input:
+        return Input(part, self.facts, self._scan.schemas)
 
     def _is_in_shared_code(self) -> bool:
         callees = [call.callee for call in self._scan.ev.context.stack]
@@ -166,7 +176,7 @@ class Trace(Watcher):
     def _carries_request(self, call: Call) -> bool:
         """Whether the callee may read more of the request. What a service does with the body is its own affair."""
         given = handed(call, depth=1)
-        if any(is_request(value) and isinstance(value, Symbol) and "." not in value.path for value in given):
+        if any(map(is_argument, given)):
             return True
         is_input = any(isinstance(value, Input) for value in given)
         return (is_input and VALIDATES.match(call.name) is not None) or (is_input and call.receiver is None)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from detectors.engine.call import Call
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import FALSE, TRUE, Model, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import FALSE, TRUE, Function, Model, Obj, Symbol, Unknown, Value, flatten
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema
-from detectors.routing.handlers import Trace
+from detectors.routing.tracing import Trace
 from detectors.routing.inputs import declare
 from detectors.routing.routers import Part
 from detectors.schemas.marshmallow import schema_of_fields
@@ -18,8 +19,10 @@ from detectors.schemas.types import enumeration, object_schema
 from detectors.servers.python.views import summary_of
 
 NOTES = {"arguments", "input", "expect", "response", "output"}
+DECLARES_INPUT = re.compile(r"arguments|input|expect|body|use_(args|kwargs)|(validate|parse|load|accepts)\w*")
 LOCATIONS: dict[str, Part] = {
     "json": "body",
+    "body": "body",
     "form": "form",
     "files": "file",
     "args": "query",
@@ -107,8 +110,8 @@ def describe_view(scan: Scan, handler: Value | None, decorators: list[Value]) ->
     def describe(endpoint: Endpoint) -> None:
         endpoint.summary = summary_of(handler)
         for decorator in decorators:
-            call = decorator.call if isinstance(decorator, Note | Symbol) else None
-            if call and call.name in ("arguments", "input", "expect", "use_args", "use_kwargs", "body"):
+            call = decorator.call if isinstance(decorator, Note | Symbol | Function) else None
+            if call and DECLARES_INPUT.fullmatch(call.name):
                 _declare_input(scan, endpoint, call)
             elif call and isinstance(decorator, Note):
                 _declare_response(scan, endpoint, call)
@@ -117,8 +120,10 @@ def describe_view(scan: Scan, handler: Value | None, decorators: list[Value]) ->
 
 
 def _declare_input(scan: Scan, endpoint: Endpoint, call: Call) -> None:
-    part = LOCATIONS.get(string(call.argument(None, "location")) or "", "any")
-    for declaration in flatten(call.arguments):
+    located = LOCATIONS.get(string(call.argument(None, "location")) or "", "any")
+    given = [(located, value) for value in flatten([*call.arguments, call.argument(None, "schema")])]
+    given += [(LOCATIONS[name], value) for name in LOCATIONS if (value := call.argument(None, name))]
+    for part, declaration in given:
         if isinstance(declaration, RequestParser):
             parts = declaration.parts()
         elif isinstance(declaration, RestModel):
