@@ -38,11 +38,14 @@ VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|c
 DECLARES_INPUT = re.compile(r"(Schema|Serializer|Form|^parse_args)$")
 EFFECT = re.compile(
     r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
-    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|(find(one|byid)and)(update|delete|remove))(?![a-z])"
+    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|persist"
+    r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
+WORTH_TRACING = re.compile(rb"\b(?:" + EFFECT.pattern.encode() + rb"|Query\b|getParameter|queryParam)")
 HARMLESS = re.compile(
     r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
-    r"|query_?builder|element|context|form$|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
+    r"|query_?builder|element|context(?!\.(save|remove|update))|(form|result|node|prefix|suffix|scope)$"
+    r"|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
 )
 
 
@@ -202,7 +205,7 @@ class Trace(Watcher):
     def _note_effect(self, call: Call) -> None:
         if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
             return
-        if call.name.startswith("create") and call.receiver is None:
+        if call.name.lower().startswith("create") and call.receiver is None:
             # Most are factories, which change nothing.
             return
         label = ".".join(re.sub(r"\(.*\)", "", ir.render(call.node.callee)).split(".")[-2:])

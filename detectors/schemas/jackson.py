@@ -12,7 +12,7 @@ from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.types import Field, enumeration, object_schema, snake_case
 from detectors.schemas.validation_rules import constrained, demands_presence
-from detectors.servers.annotated.classes import argument_of, named
+from detectors.servers.annotated.classes import argument_of, named, source_of
 
 SETTINGS_FILE = r"application\.(properties|ya?ml)"
 SNAKE_CASE = re.compile(r"(?m)^[^#\n]*property-naming-strategy\s*[:=].*(SNAKE_CASE|SnakeCase)")
@@ -53,7 +53,7 @@ class Jackson(Framework):
         return self.ev.annotations(wanted, cls.scope)
 
     def _enum(self, cls: Class) -> JsonSchema:
-        source = cls.module.file.source[slice(*cls.definition.span)]
+        source = source_of(cls)
         constants = [one for one in cls.definition.fields if one.static and not one.type]
         if b"JsonValue" in source:
             given = [

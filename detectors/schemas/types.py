@@ -21,23 +21,23 @@ MAX_SCHEMA_DEPTH = 24
 REFERENCE = "#/$defs/"
 
 
-def _each(names: str, schema: JsonSchema) -> dict[str, JsonSchema]:
+def by_name(names: str, schema: JsonSchema) -> dict[str, JsonSchema]:
     return dict.fromkeys(names.split(), schema)
 
 
 # By the type's last name, in lower case.
 SCALARS = {
-    **_each("string str char character charsequence", {"type": "string"}),
-    **_each("int integer long short byte bigint biginteger int8 int16 int32 int64", {"type": "integer"}),
-    **_each("uint uint8 uint16 uint32 uint64 ulong", {"type": "integer", "minimum": 0}),
-    **_each("number num float double decimal bigdecimal float32 float64", {"type": "number"}),
-    **_each("bool boolean", {"type": "boolean"}),
-    **_each("uuid guid", {"type": "string", "format": "uuid"}),
-    **_each("datetime instant localdatetime offsetdatetime zoneddatetime", {"type": "string", "format": "date-time"}),
-    **_each("datetimeoffset timestamp", {"type": "string", "format": "date-time"}),
-    **_each("date localdate dateonly", {"type": "string", "format": "date"}),
-    **_each("uri url", {"type": "string", "format": "uri"}),
-    **_each("multipartfile iformfile uploadfile", {"type": "string", "format": "binary"}),
+    **by_name("string str char character charsequence", {"type": "string"}),
+    **by_name("int integer long short byte bigint biginteger int8 int16 int32 int64", {"type": "integer"}),
+    **by_name("uint uint8 uint16 uint32 uint64 ulong", {"type": "integer", "minimum": 0}),
+    **by_name("number num float double decimal bigdecimal float32 float64", {"type": "number"}),
+    **by_name("bool boolean", {"type": "boolean"}),
+    **by_name("uuid guid", {"type": "string", "format": "uuid"}),
+    **by_name("datetime instant localdatetime offsetdatetime zoneddatetime", {"type": "string", "format": "date-time"}),
+    **by_name("datetimeoffset timestamp", {"type": "string", "format": "date-time"}),
+    **by_name("date localdate dateonly", {"type": "string", "format": "date"}),
+    **by_name("uri url", {"type": "string", "format": "uri"}),
+    **by_name("multipartfile iformfile uploadfile", {"type": "string", "format": "binary"}),
 }
 LISTS = {"array", "list", "set", "sequence", "collection", "iterable", "tuple", "frozenset", "arraylist", "hashset"}
 LISTS |= {"ilist", "icollection", "ienumerable", "ireadonlylist", "readonlyarray", "mutablelist", "mutableset"}

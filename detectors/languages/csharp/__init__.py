@@ -64,23 +64,7 @@ class CSharp(Language):
             return from_truth(not string(first)) if isinstance(first, Const) else Unknown()
         return concatenate(call.arguments) if call.name == "Concat" else None
 
-    def call_extension(self, call: Call) -> Value | None:
-        """Runs the project's extension method that a call names, if there is one."""
-        if call.receiver is None:
-            return None
-        arguments = [call.receiver, *call.held]
-        running = [one.callee.definition for one in call.context.stack if isinstance(one.callee, Function)]
-        own = call.scope.module.file
-        named = [one for one in self._extensions_named(call.name) if one.definition not in running]
-        files = self.nearest_first([one.scope.module.file for one in named], own)
-        named.sort(
-            key=lambda one: (len(one.definition.parameters) != len(arguments), files.index(one.scope.module.file))
-        )
-        if not named:
-            return None
-        return functions.enter(self.ev, replace(call, callee=named[0], held=arguments, receiver=None)).force()
-
-    def _extensions_named(self, name: str) -> list[Function]:
+    def extensions_named(self, name: str) -> list[Function]:
         if name not in self._extensions:
             declares = re.compile(rb" " + re.escape(name.encode()) + rb"(?:<[^>\n]*>)?\(")
             modules = [self.ev.load(file) for file in self._with_extensions if declares.search(file.source)]
@@ -97,3 +81,20 @@ class CSharp(Language):
     def _with_extensions(self) -> list[SourceFile]:
         static = [file for file in self.files if b"static" in file.source]
         return [file for file in static if b"extension(" in file.source or EXTENSION.search(file.source)]
+
+
+def call_extension(call: Call) -> Value | None:
+    """Runs the project's extension method that a call names, if there is one."""
+    language = call.scope.module.language
+    if call.receiver is None or not isinstance(language, CSharp):
+        return None
+    running = [one.callee.definition for one in call.context.stack if isinstance(one.callee, Function)]
+    named = [one for one in language.extensions_named(call.name) if one.definition not in running]
+    if not named:
+        return None
+    arguments = [call.receiver, *call.held]
+    files = language.nearest_first([one.scope.module.file for one in named], call.scope.module.file)
+    best = min(
+        named, key=lambda one: (files.index(one.scope.module.file), len(one.definition.parameters) != len(arguments))
+    )
+    return functions.enter(language.ev, replace(call, callee=best, held=arguments, receiver=None)).force()

@@ -1,5 +1,6 @@
 """Lowers Kotlin's files, classes, functions and properties."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,6 +13,7 @@ from detectors.languages.kotlin.expressions import Expressions, name_of
 
 CLASSES = ("class_declaration", "object_declaration")
 BODIES = ("class_body", "enum_class_body")
+CLASS_HEADER = re.compile(r"((?:[a-z]+ )*)(class|interface|object) (\w+)")
 
 
 class KotlinLowering(Expressions):
@@ -25,9 +27,9 @@ class KotlinLowering(Expressions):
             if node.type == "annotated_expression":
                 annotations, swallowed = self._stray_annotations(node)
                 stray += annotations
-                if not swallowed:
+                if swallowed is None:
                     continue
-                lowered: ir.Node = ir.Assign(ir.Name(swallowed), ir.ClassDef(swallowed, kind="interface"))
+                lowered: ir.Node = ir.Assign(ir.Name(swallowed.name), swallowed)
             else:
                 lowered = self.lower(node)
             if isinstance(lowered, ir.Assign) and isinstance(lowered.value, ir.ClassDef | ir.FunctionDef):
@@ -37,16 +39,32 @@ class KotlinLowering(Expressions):
             stray, start = [], node.end_byte
         return [*definitions, *properties]
 
-    def _stray_annotations(self, node: Node) -> tuple[list[ir.Node], str]:
-        """The grammar may read a declaration's annotations as an expression, and `annotation class X` with them."""
+    def _stray_annotations(self, node: Node) -> tuple[list[ir.Node], ir.ClassDef | None]:
+        """The grammar may read a declaration's annotations as an expression, and a class along with them."""
         found: list[ir.Node] = []
         while node.type == "annotated_expression":
             annotation, node = children(node)[0], children(node)[-1]
             found.append(self.lower(annotation))
         if node.type == "parenthesized_expression":
             found[-1] = ir.Call(found[-1], [self.inner(node)], line=line(node))
-        words = text(node).split()
-        return found, words[2].partition("(")[0] if words[1:2] == ["class"] and words[2:] else ""
+        return found, self._swallowed_class(node)
+
+    def _swallowed_class(self, node: Node) -> ir.ClassDef | None:
+        """`class X { ... }`, taken for an infix call with a block."""
+        header = CLASS_HEADER.match(text(node))
+        if header is None:
+            return None
+        body = node
+        while body.type != "lambda_literal" and children(body):
+            body = children(body)[-1]
+        fields, methods = self._members(body, header[3], static=header[2] == "object")
+        modifiers = header[1].split()
+        definition = ir.ClassDef(header[3], (), fields, methods, line(node), modifiers=modifiers)
+        return (
+            replace(definition, kind="interface")
+            if "interface" in header[2] or "annotation" in modifiers
+            else definition
+        )
 
     def on_package_header(self, node: Node) -> ir.Node:
         return ir.NULL

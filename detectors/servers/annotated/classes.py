@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Place
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.members import class_scope
+from detectors.engine.members import class_scope, type_scope
 from detectors.engine.scope import Module
 from detectors.engine.values import Applied, Class, Function, Symbol, Unknown, Value
 
@@ -21,6 +21,12 @@ def argument_of(annotations: Iterable[Annotation], name: str, *keywords: str) ->
 
 def place_of(declaration: Class | Function) -> Place:
     return Place(declaration.scope.module.file.path, declaration.definition.line)
+
+
+def source_of(declaration: Value | None) -> bytes:
+    if not isinstance(declaration, Class | Function):
+        return b""
+    return declaration.scope.module.file.source[slice(*declaration.definition.span)]
 
 
 def classes_in(ev: Evaluator, module: Module) -> Iterator[Class]:
@@ -70,7 +76,8 @@ def type_name(variable: ir.Variable) -> str:
 
 def declared_type(ev: Evaluator, variable: ir.Variable, function: Function, cls: Class | None) -> Value:
     """A parameter's type, with the type arguments that `cls` gives the base class which declares the function."""
-    kind = ev.evaluate(variable.type, function.scope) if variable.type else Unknown()
+    scope = type_scope(ev, function.owner) if function.owner else function.scope
+    kind = ev.evaluate(variable.type, scope) if variable.type else Unknown()
     if cls is None or function.owner is None or not function.owner.definition.type_parameters:
         return kind
     return _substituted(kind, _type_arguments(cls).get(function.owner, {}))

@@ -1,22 +1,47 @@
-"""Which application serves the code of a module."""
+"""Which applications serve the code of a module."""
 
+import posixpath
+import re
 from collections.abc import Iterable
+from functools import cache
 
 from detectors.engine.call import Place
 from detectors.project import Project
+
+MANIFEST = r"pom\.xml|build\.gradle(\.kts)?|.*\.csproj"
+DEPENDENCY = re.compile(
+    r"<dependency>\s*(?:<groupId>[^<]*</groupId>\s*)?<artifactId>([\w.-]+)"
+    r"""|project\(["'](?:[\w:-]*:)?([\w.-]+)["']|<ProjectReference Include="[^"]*?([\w.-]+)[\\/][\w.-]+\.csproj"""
+)
 
 
 class Hosts:
     def __init__(self, project: Project, entries: Iterable[str]) -> None:
         """`entries` are files that mark their module as an application that can be started."""
-        self._app_of = project.app_of
+        self._project = project
         self._entries = {project.app_of(path): path for path in entries}
+        self._manifests = {posixpath.dirname(path): path for path in project.named(MANIFEST)}
+        self._serving = cache(self._find_serving)
+        self._used_by = cache(self._find_used_by)
 
-    def of(self, path: str) -> str:
-        """A module's folder. A library belongs to the application, if the repository has just one."""
-        return next(iter(self._entries)) if len(self._entries) == 1 else self._app_of(path)
+    def of(self, path: str) -> list[str]:
+        """The folders of the applications that a file is part of. A module that none uses stands alone."""
+        return self._serving(self._project.app_of(path))
 
-    def home(self, place: Place) -> Place:
+    def home(self, host: str, otherwise: Place) -> Place:
         """Where a router stands, for its routes to count as the application's."""
-        entry = self._entries.get(self.of(place.file))
-        return Place(entry, 1) if entry else place
+        return Place(self._entries[host], 1) if host in self._entries else otherwise
+
+    def _find_serving(self, module: str) -> list[str]:
+        if module in self._entries or len(self._entries) < 2:
+            return [module] if module in self._entries or not self._entries else list(self._entries)
+        return [host for host in self._entries if module in self._used_by(host)] or [module]
+
+    def _find_used_by(self, host: str) -> set[str]:
+        """The modules that it depends on, directly or not. They go by their folders' names."""
+        reached = [host]
+        for module in reached:
+            manifest = self._project.text(self._manifests.get(module, ""))
+            names = {"".join(groups) for groups in DEPENDENCY.findall(manifest)}
+            reached += [one for one in self._manifests if posixpath.basename(one) in names and one not in reached]
+        return set(reached)

@@ -3,20 +3,21 @@
 import re
 from collections import defaultdict
 from functools import cache, cached_property, partial
+from itertools import product
 
 from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.functions import result_of
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Const, Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
-from detectors.languages.csharp import CSharp
 from detectors.model import Endpoint
 from detectors.project import SourceFile
 from detectors.routing.routers import Dialect, Route, Router
 from detectors.servers.annotated.access import as_middleware
 from detectors.servers.annotated.binding import bind_value
-from detectors.servers.annotated.classes import classes_in
+from detectors.servers.annotated.classes import classes_in, source_of
 from detectors.servers.annotated.hosts import Hosts
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.authorization import Authorization, Definition, Options, Policy
@@ -41,8 +42,7 @@ class AspNet(Framework):
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
-        assert isinstance(language, CSharp)
-        self._tree = Tree(scan, language)
+        self._tree = Tree(scan)
         self._discovery = Discovery(language)
         self._modules: list[Module] = []
         self._policies: list[Definition] = []
@@ -78,6 +78,15 @@ class AspNet(Framework):
             if isinstance(configure := call.argument(0), Function):
                 self.ev.call(configure, [options], at=call)
             return options if call.name == "AddAuthorizationBuilder" else None
+        if (
+            call.name == "AddPolicy"
+            and isinstance(call.receiver, Unknown)
+            and b".Require" in source_of(call.argument(-1, "configurePolicy"))
+        ):
+            return Options(self.ev, call.place, self._policies).invoke(call.name, call)
+        if call.symbol.endswith("Attribute"):
+            # Keeps what a project's attribute hands to its base class.
+            return result_of(call)
         if isinstance(call.receiver, Unknown) and _maps_routes(call):
             return Builder(self._tree, None).invoke(call.name, call)
         if call.receiver and call.receiver.name in ("Filters", "Conventions") and self.ev.journal is None:
@@ -87,12 +96,13 @@ class AspNet(Framework):
     def finish(self) -> None:
         actions: dict[str, list[Action]] = defaultdict(list)
         for action in self._tree.actions():
-            actions[self._hosts.of(action.place.file)].append(action)
+            for host in self._hosts.of(action.place.file):
+                actions[host].append(action)
         conventions = cache(self._conventions)
         for module in self._modules:
-            host = self._hosts.of(module.file.path)
             with self.ev.guarded(Context(), module.file):
-                for cls in filter(is_controller, classes_in(self.ev, module)):
+                controllers = filter(is_controller, classes_in(self.ev, module))
+                for cls, host in product(controllers, self._hosts.of(module.file.path)):
                     actions[host] += Controller(self.scan, cls, conventions(host)).actions()
         for host, served in actions.items():
             self._add_routes(host, served)
@@ -113,17 +123,15 @@ class AspNet(Framework):
 
     def _is_in(self, host: str, call: Call) -> bool:
         outermost = call.context.stack[0] if call.context.stack else call
-        return (
-            host in (self._hosts.of(outermost.place.file), self._hosts.of(call.place.file)) and not call.context.stale
-        )
+        return host in self._hosts.of(outermost.place.file) and not call.context.stale
 
     def _add_routes(self, host: str, actions: list[Action]) -> None:
         policies = [one for one in self._policies if not one.context.stale]
-        authorization = Authorization(self.ev, [one for one in policies if self._hosts.of(one.file) == host], policies)
+        authorization = Authorization(self.ev, [one for one in policies if host in self._hosts.of(one.file)], policies)
         routers: dict[bool, Router] = {}
         for action in actions:
             if action.is_sure not in routers:
-                routers[action.is_sure] = Router(self.scan, ASPNET, self._hosts.home(action.place))
+                routers[action.is_sure] = Router(self.scan, ASPNET, self._hosts.home(host, action.place))
                 routers[action.is_sure].is_app = action.is_sure
             versions = versions_of(action.levels)
             middleware = as_middleware(authorization.guards(action.levels), action.place)

@@ -11,14 +11,15 @@ from detectors.engine import ir
 from detectors.engine.call import Annotation, Call, Context, Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string, strings
-from detectors.engine.values import Class, Function, Model, Obj, Unknown, Value, flatten
+from detectors.engine.values import Class, Function, Model, Unknown, Value, flatten
+from detectors.languages.csharp import call_extension
 from detectors.model import Guard
 from detectors.routing.guards import combine
 from detectors.servers.annotated.access import any_of, written
 from detectors.servers.annotated.classes import named
+from detectors.servers.aspnet.attributes import FILTER
 
 SIGNED_IN = Guard(access="signed-in")
-FILTERS = {"IAuthorizationFilter", "IAsyncAuthorizationFilter"}
 DEFAULT, FALLBACK = "<default>", "<fallback>"
 SETTERS = {
     **dict.fromkeys(("DefaultPolicy", "SetDefaultPolicy", "AddDefaultPolicy"), DEFAULT),
@@ -31,9 +32,9 @@ def _all_of(guards: Iterable[Guard]) -> Guard:
 
 
 def _roles(given: list[Value], written_as: str) -> Guard:
-    """Lists may be joined by commas."""
+    """Lists may be joined by commas. A number is an enum's member whose name was lost."""
     texts = [string(one) for one in flatten(given)]
-    if not texts or None in texts:
+    if not texts or not all(text and not text[0].isdigit() for text in texts):
         return Guard(access="signed-in", permissions=[written_as])
     return Guard(access="roles", roles=[role.strip() for text in texts for role in (text or "").split(",")])
 
@@ -57,7 +58,7 @@ class Policy(Model):
             self.demands.append(_roles(call.arguments[1:], claim))
         elif method in ("RequireClaim", "RequireUserName", "RequireScope"):
             self.demands.append(Guard(access="signed-in", permissions=strings(call.argument(1)) or [claim]))
-        elif method not in ("Build", "AddAuthenticationSchemes"):
+        elif method not in ("Build", "AddAuthenticationSchemes") and not call_extension(call):
             self.is_free_form = True
         return self
 
@@ -93,8 +94,8 @@ class Options(Model):
         self._definitions = definitions
 
     def invoke(self, method: str, call: Call) -> Value:
-        self._place, given = call.place, call.argument(-1)
-        names = strings(call.argument(0)) if method.endswith("Policy") and call.held[1:] else []
+        self._place, given = call.place, call.argument(-1, "configurePolicy", "policy")
+        names = strings(call.argument(0, "name")) if method.endswith("Policy") else []
         for name in [*names, *([SETTERS[method]] if method in SETTERS else [])]:
             self.define(name, given)
         return self
@@ -150,11 +151,17 @@ class Authorization:
 
     def _guard(self, mark: Annotation) -> Guard | None:
         call = mark.call
-        own = self._ev.evaluate(ir.Name(mark.name + "Attribute"), call.scope)
-        if isinstance(own, Class):
-            return self._of_own_attribute(own, call)
+        is_own = isinstance(call.callee, Class) and call.callee.name == call.name + "Attribute"
+        given = [ir.last_name(node) or ir.render(node).strip("'") for node in call.node.arguments] if is_own else []
+        if mark.name == FILTER:
+            return (
+                Guard(access="signed-in", permissions=given)
+                if call.name == "Authorize"
+                else Guard(permissions=given or [call.name])
+            )
         if mark.name == "Authorize":
-            return self._declared(call.argument(0, "Policy", "policy"), call.argument(None, "Roles"))
+            guard = self._declared(call.argument(0, "Policy", "policy"), call.argument(None, "Roles"))
+            return guard if guard.roles else replace(guard, permissions=given or guard.permissions)
         if mark.name in ("RequireAuthorization", "AuthorizeFilter"):
             return _all_of([self._required(one) for one in flatten(call.arguments)] or [self._declared(None, None)])
         return None
@@ -173,21 +180,6 @@ class Authorization:
             demands.append(self._policies.get(name.lower(), Guard(permissions=[name])))
         return _all_of(demands or [self._policies.get(DEFAULT, SIGNED_IN)])
 
-    def _of_own_attribute(self, cls: Class, call: Call) -> Guard | None:
-        bases = {base.name for base in cls.library_bases()}
-        given = [ir.last_name(node) or ir.render(node).strip("'") for node in call.node.arguments]
-        if "AuthorizeAttribute" in bases:
-            made = self._ev.call(cls, call.held, at=call)
-            settings = Obj((made.fields if isinstance(made, Obj) else {}) | call.held_keywords)
-            if settings.get("Roles") and not settings.get("Policy"):
-                return self._declared(None, settings.get("Roles"))
-            return Guard(permissions=given or [cls.name]) if given or settings.get("Policy") else SIGNED_IN
-        if bases & FILTERS:
-            is_login = cls.name == "AuthorizeAttribute"
-            return Guard(access="signed-in", permissions=given) if is_login else Guard(permissions=given or [cls.name])
-        return None
-
 
 def _evidence(mark: Annotation) -> str:
-    node = mark.call.node
-    return ir.render(replace(node, callee=ir.Name(mark.name))).removesuffix("()")
+    return ir.render(replace(mark.call.node, callee=ir.Name(mark.call.name))).removesuffix("()")

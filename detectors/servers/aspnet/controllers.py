@@ -7,7 +7,6 @@ from itertools import product
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Call
-from detectors.engine.members import class_scope
 from detectors.engine.text import plain, string, strings
 from detectors.engine.values import Class, Function, Items, Value
 from detectors.framework import Scan
@@ -16,12 +15,12 @@ from detectors.routing.routers import HTTP_METHODS
 from detectors.schemas.types import snake_case
 from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, place_of
 from detectors.servers.aspnet.actions import Action
+from detectors.servers.aspnet.attributes import attributes_of
 from detectors.servers.aspnet.templates import with_tokens
 
 VERBS = {"Http" + verb.title(): verb for verb in HTTP_METHODS}
 ROUTES = ("Route", "RoutePrefix")
 NOT_ACTIONS = ("OnAction", "OnResult", "OnException", "Dispose", "ToString", "Equals", "GetHashCode")
-DOCUMENTATION = ("Produces", "Swagger", "OpenApi", "Endpoint")
 DEFAULT_PATTERN = "{controller=Home}/{action=Index}/{id?}"
 OPTIONAL = re.compile(r"/?\{(\w+)[^{}]*\?\}")
 CONVENTIONAL = {"MapControllerRoute", "MapAreaControllerRoute", "MapRoute", "MapAreaRoute", "MapHttpRoute"}
@@ -36,12 +35,6 @@ class Conventions:
     prefix: str = ""
     kebab_case: bool = False
     marks: list[Annotation] = field(default_factory=list)
-
-
-def attributes_of(scan: Scan, declaration: Class | Function) -> list[Annotation]:
-    scope = class_scope(declaration) if isinstance(declaration, Class) else declaration.scope
-    nodes = [node for node in declaration.definition.annotations if not ir.last_name(node).startswith(DOCUMENTATION)]
-    return scan.ev.annotations(nodes, scope)
 
 
 def is_controller(cls: Class) -> bool:
@@ -61,7 +54,7 @@ class Controller:
         self._scan = scan
         self._cls = cls
         self._conventions = conventions
-        self._shared = [attributes_of(scan, owner) for owner in cls.lineage()]
+        self._shared = [attributes_of(scan.ev, owner) for owner in cls.lineage()]
         # The parts of a partial class are one level.
         parts = sum(owner.name == cls.name for owner in cls.lineage())
         self._shared[:parts] = [[mark for marks in self._shared[:parts] for mark in marks]]
@@ -73,7 +66,9 @@ class Controller:
             if "public" not in definition.modifiers or definition.kind == "static":
                 continue
             own = [
-                attributes_of(self._scan, one) for one in versions if one.owner and one.owner.definition.kind == "class"
+                attributes_of(self._scan.ev, one)
+                for one in versions
+                if one.owner and one.owner.definition.kind == "class"
             ]
             if not own or handler.name.startswith(NOT_ACTIONS) or any(named(marks, "NonAction") for marks in own):
                 continue
@@ -145,7 +140,11 @@ def _pattern(call: Call) -> tuple[str, dict[str, object]]:
 
 
 def _template(mark: Annotation) -> Value | None:
-    return mark.call.argument(None, "Route") if mark.name == "AcceptVerbs" else mark.call.argument(0, "template")
+    return (
+        mark.call.argument(None, "Route")
+        if mark.name == "AcceptVerbs"
+        else mark.call.argument(0, "template", "Template")
+    )
 
 
 def _selectors(marks: list[Annotation], default_method: str) -> list[tuple[str, str | None]]:

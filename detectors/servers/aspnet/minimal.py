@@ -8,12 +8,14 @@ from detectors.engine.call import Annotation, Call, Place
 from detectors.engine.text import strings
 from detectors.engine.values import MAX_ALTERNATIVES, Class, Const, Function, Model, Obj, Value, flatten
 from detectors.framework import Scan
-from detectors.languages.csharp import CSharp
+from detectors.languages.csharp import call_extension
 from detectors.routing.paths import join
 from detectors.routing.resolve import spellings
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX
+from detectors.servers.annotated.classes import source_of
 from detectors.servers.aspnet.actions import Action
-from detectors.servers.aspnet.controllers import CONVENTIONAL, CONVENTIONAL_BY_DEFAULT, attributes_of
+from detectors.servers.aspnet.attributes import attributes_of
+from detectors.servers.aspnet.controllers import CONVENTIONAL, CONVENTIONAL_BY_DEFAULT
 
 VERBS = {"Map" + verb.title(): verb for verb in HTTP_METHODS} | {"Map": "ANY", "MapMethods": ""}
 CONTROLLER_MAPS = {"MapControllers"} | CONVENTIONAL | CONVENTIONAL_BY_DEFAULT
@@ -56,7 +58,7 @@ class Builder(Model):
         elif method == "UsePathBase":
             self._tree.scan.inventory.base_paths += strings(first)
         else:
-            return self._tree.language.call_extension(call) or self._from_library(method, call)
+            return call_extension(call) or self._from_library(method, call)
         return self
 
     def _mark(self, method: str, call: Call) -> None:
@@ -69,8 +71,9 @@ class Builder(Model):
         endpoint = Builder(self._tree, self, path)
         handler = next((one for one in flatten([call.argument(-1, "handler")]) if isinstance(one, Function)), None)
         methods = [VERBS[method]] if VERBS[method] else _methods(call.argument(1, "httpMethods"))
-        if method != "Map" or not _is_branch(handler):
-            self._tree.endpoints.append((endpoint, methods, call.place_of(path), handler))
+        # `Map` also starts a pipeline of middleware.
+        if method != "Map" or (handler and b".Use" not in source_of(handler)):
+            self._tree.endpoints.append((endpoint, methods, _place(call, handler), handler))
         return endpoint
 
     def _from_library(self, method: str, call: Call) -> Builder:
@@ -91,22 +94,20 @@ class Builder(Model):
         return any(one.context.stale for one in self.lineage())
 
 
+def _place(call: Call, handler: Function | None) -> Place:
+    """Where the handler was named: here, or at the call of a wrapper that handed it down."""
+    return next((outer.place for outer in call.context.stack if handler in outer.held), call.place)
+
+
 def _methods(given: Value | None) -> list[str]:
     """`"GET"` or `HttpMethods.Get`."""
     names = [name.upper() for one in flatten([given]) for name in strings(one) or [one.name]]
     return [name for name in names if name in HTTP_METHODS]
 
 
-def _is_branch(handler: Function | None) -> bool:
-    """`Map` also starts a pipeline of middleware."""
-    source = handler.scope.module.file.source[slice(*handler.definition.span)] if handler else b""
-    return handler is None or b".Use" in source
-
-
 class Tree:
-    def __init__(self, scan: Scan, language: CSharp) -> None:
+    def __init__(self, scan: Scan) -> None:
         self.scan = scan
-        self.language = language
         self.endpoints: list[tuple[Builder, list[str], Place, Function | None]] = []
         self.controller_maps: list[tuple[Call, Builder]] = []
 
@@ -116,7 +117,7 @@ class Tree:
                 continue
             builders = endpoint.lineage()
             levels = [one.marks for one in builders]
-            levels[-1] = levels[-1] + (attributes_of(self.scan, handler) if handler else [])
+            levels[-1] = levels[-1] + (attributes_of(self.scan.ev, handler) if handler else [])
             if not methods or not spellings(endpoint.path):
                 self.scan.project.skip(place.file, "a route whose path or method is computed", place.line)
             for template, is_sure in _templates(builders):

@@ -55,27 +55,30 @@ class Spring(Framework):
 
     def finish(self) -> None:
         for module in self._modules:
-            application = self._application(module.file.path)
-            self._security = application.security
-            with self.ev.guarded(Context(), module.file):
-                for cls in classes_in(self.ev, module):
-                    application.mappings += mappings_of(self.scan, cls)
-                    application.security.read(cls)
+            for application in self._applications_of(module.file.path):
+                self._security = application.security
+                with self.ev.guarded(Context(), module.file):
+                    for cls in classes_in(self.ev, module):
+                        application.mappings += mappings_of(self.scan, cls)
+                        application.security.read(cls)
         for mapping in self._functions.mappings():
-            self._application(mapping.place.file).mappings.append(mapping)
+            for application in self._applications_of(mapping.place.file):
+                application.mappings.append(mapping)
         for call in self._prefix_calls:
-            self._application(call.place.file).prefix_calls += [] if call.context.stale else [call]
+            for application in () if call.context.stale else self._applications_of(call.place.file):
+                application.prefix_calls.append(call)
         for application in self._applications.values():
             application.add_routes()
 
-    def _application(self, path: str) -> Application:
-        host = self._hosts.of(path)
-        if host not in self._applications:
-            project = self.scan.project
-            files = [file for file in self._files if self._hosts.of(file.path) == host]
-            settings = [one for one in project.named(SETTINGS_FILE.pattern) if project.app_of(one) == host]
-            self._applications[host] = Application(self.scan, self._hosts.home(Place(path, 1)), files, settings)
-        return self._applications[host]
+    def _applications_of(self, path: str) -> list[Application]:
+        project, hosts = self.scan.project, self._hosts.of(path)
+        for host in hosts:
+            if host not in self._applications:
+                files = [file for file in self._files if host in self._hosts.of(file.path)]
+                settings = [one for one in project.named(SETTINGS_FILE.pattern) if project.app_of(one) == host]
+                home = self._hosts.home(host, Place(path, 1))
+                self._applications[host] = Application(self.scan, home, files, settings)
+        return [self._applications[host] for host in hosts]
 
     @cached_property
     def _files(self) -> list[SourceFile]:

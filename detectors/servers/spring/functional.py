@@ -7,7 +7,7 @@ from dataclasses import replace
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string
-from detectors.engine.values import Function, Model, Unknown, Value, chain
+from detectors.engine.values import Function, Model, Value, chain
 from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
 from detectors.servers.spring.controllers import Mapping

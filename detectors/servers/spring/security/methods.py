@@ -16,6 +16,7 @@ from detectors.servers.annotated.classes import named
 from detectors.servers.spring.security.expressions import decision, from_expression
 
 FAMILIES = (("PreAuthorize",), ("Secured",), ("RolesAllowed", "PermitAll", "DenyAll"))
+DECISIONS = {"Secured": "hasAnyAuthority", "RolesAllowed": "hasAnyRole", "PermitAll": "permitAll", "DenyAll": "denyAll"}
 RANKING = re.compile(r"\w+(?: *> *\w+)+")
 IMPLICATION = re.compile(r'role\("(\w+)"\)\s*\.implies\(([^)]*)\)')
 
@@ -24,16 +25,14 @@ def method_guards(levels: Iterable[list[Annotation]]) -> list[Guard]:
     """In each family, the nearest annotation overrides the others."""
     marks = [mark for level in levels for mark in level]
     nearest = [one for family in FAMILIES for one in named(marks, *family)[:1]]
-    return [written(_guard(one), one.text, one.call.place) for one in nearest]
+    return [_guard(one) for one in nearest]
 
 
 def _guard(mark: Annotation) -> Guard:
     given = [string(one) for one in flatten([mark.call.argument(None, "value"), *mark.call.arguments])]
     texts = [] if None in given else [one or "" for one in given]
-    if mark.name == "PreAuthorize":
-        return from_expression("".join(texts))
-    names = {"Secured": "hasAnyAuthority", "RolesAllowed": "hasAnyRole", "PermitAll": "permitAll", "DenyAll": "denyAll"}
-    return decision(names[mark.name], texts)
+    guard = decision(DECISIONS[mark.name], texts) if mark.name in DECISIONS else from_expression("".join(texts))
+    return written(guard, f"@{mark.name}({', '.join(texts)})".removesuffix("()"), mark.call.place)
 
 
 class Hierarchy:

@@ -5,16 +5,16 @@ import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from detectors.engine import functions
 from detectors.engine.call import Annotation, Context, Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import Class, Const, Function, Obj, unwrap
+from detectors.engine.values import Class, Function, Unknown, unwrap
 from detectors.model import Guard
 from detectors.project import SourceFile
 from detectors.servers.annotated.access import any_of
-from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, type_name
+from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, source_of, type_name
 from detectors.servers.spring.annotations import annotations_of
+from detectors.servers.spring.beans import Beans
 from detectors.servers.spring.properties import Properties
 from detectors.servers.spring.security.chains import Chain, Rule
 from detectors.servers.spring.security.matchers import EVERYTHING, Answer, Matcher, any_answer, path_matches
@@ -40,6 +40,7 @@ class Security:
     def __init__(self, ev: Evaluator, properties: Properties, files: list[SourceFile]) -> None:
         self._ev = ev
         self._properties = properties
+        self._beans = Beans(ev, properties)
         self._files = files
         self._chains: list[Placed] = []
         self._ignored: list[Rule] = []
@@ -74,12 +75,14 @@ class Security:
     def _run(self, cls: Class, method: Function, marks: list[Annotation], default_order: int) -> None:
         definition, chain = method.definition, Chain(self._ev, self._properties.expand)
         kinds = [type_name(one) for one in definition.parameters]
-        is_customizer = b"WebSecurityCustomizer" in cls.module.file.source[slice(*definition.span)]
+        is_customizer = b"WebSecurityCustomizer" in source_of(method)
         if not is_customizer and set(kinds).isdisjoint(BUILDERS):
             return
-        unknown = functions.unknown_arguments(definition)
-        arguments = [chain if kind in BUILDERS else one for kind, one in zip(kinds, unknown, strict=False)]
-        bound = Function(definition, method.scope, self._configured(cls), method.owner, name=method.name)
+        arguments = [
+            chain if type_name(one) in BUILDERS else self._beans.injected(one, method.scope) or Unknown(one.name)
+            for one in definition.parameters
+        ]
+        bound = Function(definition, method.scope, self._beans.instance_of(cls), method.owner, name=method.name)
         self.running = chain
         with self._ev.guarded(Context(), cls.module.file, definition.line):
             result = self._ev.call(bound, arguments)
@@ -95,15 +98,6 @@ class Security:
                 Placed(chain, cls, order if is_ordered else -LAST, is_ordered and self._is_active(marks))
             )
             self._chains.sort(key=lambda one: one.order)
-
-    def _configured(self, cls: Class) -> Obj:
-        """An instance whose `@Value` fields are filled in."""
-        instance = Obj(cls=cls, open=True)
-        for field in cls.definition.fields:
-            if text := string(argument_of(self._ev.annotations(field.annotations, cls.scope), "Value", "value")):
-                is_single = type_name(field) == "String" and not text.startswith("#")
-                instance.fields |= {field.name: Const(text)} if is_single else {}
-        return instance
 
     def _is_active(self, marks: list[Annotation]) -> bool:
         """Whether a bean is sure to exist under the project's own settings."""

@@ -1,0 +1,45 @@
+"""Reads attributes. One of the project's own stands for the library's attribute that it extends."""
+
+from dataclasses import replace
+
+from detectors.engine import functions, ir
+from detectors.engine.call import Annotation, Call
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.members import class_scope
+from detectors.engine.values import NONE, Class, Function, Obj, Unknown
+
+DOCUMENTATION = ("Produces", "Swagger", "OpenApi", "Endpoint")
+INHERITED_PROPERTIES = ("Roles", "Policy")
+FILTER = "<filter>"
+"""The name given to an attribute that is itself an authorization filter."""
+INTERFACES = {
+    "IRouteTemplateProvider": "Route",
+    "IApiBehaviorMetadata": "ApiController",
+    "IAllowAnonymous": "AllowAnonymous",
+    "IAuthorizationFilter": FILTER,
+    "IAsyncAuthorizationFilter": FILTER,
+}
+
+
+def attributes_of(ev: Evaluator, declaration: Class | Function) -> list[Annotation]:
+    scope = class_scope(declaration) if isinstance(declaration, Class) else declaration.scope
+    nodes = [node for node in declaration.definition.annotations if not ir.last_name(node).startswith(DOCUMENTATION)]
+    found = []
+    for mark in ev.annotations(nodes, scope):
+        own = ev.lookup(mark.name + "Attribute", scope.module.scope).force()
+        is_own = isinstance(own, Class) and not own.definition.type_parameters
+        found += _inherited(ev, own, mark.call) if isinstance(own, Class) and is_own else [mark]
+    return found
+
+
+def _inherited(ev: Evaluator, cls: Class, written: Call) -> list[Annotation]:
+    """Each with the arguments that the constructor hands on and the properties that it sets."""
+    instance = Obj(dict.fromkeys(INHERITED_PROPERTIES, NONE), cls, open=True)
+    functions.initialise(ev, instance, cls.lineage(), written)
+    handed_on = instance.base.call if isinstance(instance.base, Unknown) else None
+    settings = {name: value for name in (*INHERITED_PROPERTIES, "Template") if (value := ev.find(instance, name))}
+    keywords = (handed_on.held_keywords if handed_on else {}) | written.held_keywords
+    keywords |= {name: value for name, value in settings.items() if value != NONE}
+    call = replace(written, callee=cls, held=handed_on.held if handed_on else [], held_keywords=keywords)
+    names = [INTERFACES.get(base.name, base.name.removesuffix("Attribute")) for base in cls.library_bases()]
+    return [Annotation(name, call) for name in names if name]
