@@ -9,20 +9,17 @@ from detectors.engine.text import plain, string
 from detectors.engine.values import FALSE, NONE, TRUE, Applied, Class, Const, Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
-from detectors.schemas.types import Field, any_of, nullable
+from detectors.schemas.types import Field, by_name, enumeration, nullable
 
 TEXT: JsonSchema = {"type": "string"}
 TYPES: dict[str, JsonSchema] = {
-    **dict.fromkeys(("constr", "StrictStr", "bytes", "Path"), TEXT),
-    **dict.fromkeys(("conint", "StrictInt"), {"type": "integer"}),
-    **dict.fromkeys(("confloat", "StrictFloat"), {"type": "number"}),
-    **dict.fromkeys(("Decimal", "condecimal"), {"anyOf": [{"type": "number"}, TEXT]}),
-    **dict.fromkeys(("AnyUrl", "AnyHttpUrl", "HttpUrl"), TEXT | {"format": "uri"}),
-    **dict.fromkeys(("UUID1", "UUID4", "UUID5", "UUID7"), TEXT | {"format": "uuid"}),
-    **dict.fromkeys(
-        ("AwareDatetime", "NaiveDatetime", "FutureDatetime", "PastDatetime"), TEXT | {"format": "date-time"}
-    ),
-    **dict.fromkeys(("tuple", "Tuple"), {"type": "array"}),
+    **by_name("constr StrictStr bytes", TEXT),
+    **by_name("conint StrictInt", {"type": "integer"}),
+    **by_name("confloat StrictFloat", {"type": "number"}),
+    **by_name("Decimal condecimal", {"anyOf": [{"type": "number"}, TEXT]}),
+    **by_name("AnyUrl AnyHttpUrl HttpUrl", TEXT | {"format": "uri"}),
+    **by_name("UUID1 UUID4 UUID5 UUID7", TEXT | {"format": "uuid"}),
+    **by_name("AwareDatetime NaiveDatetime FutureDatetime PastDatetime", TEXT | {"format": "date-time"}),
     "EmailStr": TEXT | {"format": "email"},
     "SecretStr": TEXT | {"format": "password"},
     "time": TEXT | {"format": "time"},
@@ -78,13 +75,13 @@ class Pydantic(Framework):
             return self._of_generic(value)
         if isinstance(value, Class) and value.module.language is self.language:
             return self._of_class(value)
-        if not isinstance(value, Symbol) or (value.name in ("time", "Path") and value.call):
+        if not isinstance(value, Symbol):
             return None
         if value.call and value.name in ("conlist", "conset"):
             return constrained({"type": "array", "items": self.scan.schemas.of(value.call.argument(0))}, value.call)
         if value.call and value.name in ("NewType", "TypeAliasType"):
             return self.scan.schemas.of(value.call.argument(1))
-        if value.name not in TYPES or not value.path.startswith(("pydantic", "decimal", "datetime", "bytes", "tuple")):
+        if value.name not in TYPES or not value.path.startswith(("pydantic", "decimal", "datetime", "bytes")):
             return None
         return constrained(TYPES[value.name], value.call) if value.call else dict(TYPES[value.name])
 
@@ -133,7 +130,7 @@ class Pydantic(Framework):
             return None
         is_named = any(base.name == "StrEnum" for base in cls.library_bases())
         if is_named and all(value.name == "auto" or isinstance(value, Const) for value in members.values()):
-            return any_of([{"enum": [plain(value) or name.lower()]} for name, value in members.items()])
+            return enumeration([plain(value) or name.lower() for name, value in members.items()])
         return {}
 
     def refine_field(self, field: Field) -> None:

@@ -43,7 +43,7 @@ class Serializers(Framework):
         properties, required = {}, []
         for name in listed or [name for name in stored | declared if name not in excluded]:
             field = declared.get(name) or stored.get(name)
-            options = options_of(field) if field else {"required": FALSE}
+            options: Options = options_of(field) if field else {"required": FALSE}
             if name not in declared:
                 options = _from_model(field, options) if field else options
                 extra = field_of(meta(self.ev, cls, "extra_kwargs"), name)

@@ -203,6 +203,23 @@ def test_http_middleware_guards_only_the_paths_that_it_checks(tmp_path, path, ex
     assert guard_of(tmp_path, FASTAPI + dedent(source)) == expected
 
 
+def test_a_middleware_class_is_a_guard(tmp_path):
+    source = """
+        class Gate(BaseHTTPMiddleware):
+            async def dispatch(self, request, call_next):
+                if not request.url.path.startswith(("/open", "/docs")) and "authorization" not in request.headers:
+                    return Response(status_code=401)
+                return await call_next(request)
+
+        app.add_middleware(Gate)
+
+        @app.route("/x")
+        def read(request): ...
+    """
+
+    assert guard_of(tmp_path, FASTAPI + dedent(source)) == "signed-in"
+
+
 def test_an_apps_dependencies_do_not_reach_a_mounted_app(tmp_path):
     source = """
         outer = FastAPI(dependencies=[Depends(current_user)])
@@ -213,6 +230,23 @@ def test_an_apps_dependencies_do_not_reach_a_mounted_app(tmp_path):
     """
 
     assert guard_of(tmp_path, FASTAPI + dedent(source)) == "unknown"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "app = FastAPI(dependencies=[Depends(current_user)] if configured() else [])",
+        "checks = []\nif configured():\n    checks.append(Depends(current_user))\napp = FastAPI(dependencies=checks)",
+        """
+        if configured():
+            @app.middleware("http")
+            async def authenticate(request, call_next):
+                return await call_next(request) if request.headers.get("Authorization") else Response(status_code=401)
+        """,
+    ],
+)
+def test_a_guard_that_a_setting_adds_is_not_claimed(tmp_path, setup):
+    assert guard_of(tmp_path, FASTAPI + dedent(setup) + "\n@app.get('/x')\ndef read(): ...") == "unknown"
 
 
 WRAPPERS = {

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from detectors.engine import ir
+from detectors.engine import functions, ir
 from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.text import string
@@ -21,10 +22,19 @@ if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
 
 
-class Package(Model):
-    """A folder of modules. Its `__init__.py` is run only for a name that it may define."""
+class Namespace(Model):
+    """Stands for a module: calling a method of it calls its member."""
 
     live = False
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        callee = self.member(method)
+        ev = call.scope.module.language.ev
+        return functions.apply(ev, replace(call, callee=callee.force(), receiver=None)) if callee else None
+
+
+class Package(Namespace):
+    """A folder of modules. Its `__init__.py` is run only for a name that it may define."""
 
     def __init__(self, language: Python, folder: str) -> None:
         self.language = language

@@ -48,7 +48,8 @@ class Definitions(Statements):
             return super().statement(node)
         definition = self._definition(node, in_class=False)
         name = ir.Name(definition.name)
-        return [ir.Assign(name, definition), *(_decorations(definition, name) if self.file.triggers else ())]
+        shadowed = _keep_shadowed_base(definition) if isinstance(definition, ir.ClassDef) else []
+        return [*shadowed, ir.Assign(name, definition), *(_decorations(definition, name) if self.file.triggers else ())]
 
     def _definition(self, node: Node, *, in_class: bool) -> ir.FunctionDef | ir.ClassDef:
         inner = node.child_by_field_name("definition") or node
@@ -60,7 +61,7 @@ class Definitions(Statements):
         function = ir.FunctionDef(
             text(inner.child_by_field_name("name")),
             Deferred(lambda: self._parameters(parameters)),
-            lambda: self.block(body),
+            lambda: self.function_body(body),
             line=line(inner),
             span=inner.byte_range,
             annotations=decorators,
@@ -149,6 +150,14 @@ class Definitions(Statements):
             value = value.items[0]  # the rest is a label
         static = is_enum or declared is None or ir.last_name(declared) == "ClassVar"
         return ir.Variable(name, declared, value, static=static, line=line(node))
+
+
+def _keep_shadowed_base(definition: ir.ClassDef) -> list[ir.Node]:
+    """Bases are looked up later, when in `class ListView(ListView)` the name would mean the class itself."""
+    shadowed = [base for base in definition.bases if isinstance(base, ir.Name) and base.name == definition.name]
+    alias = ir.Name(f"{definition.name} at line {definition.line}")
+    definition.bases = [alias if base in shadowed else base for base in definition.bases]
+    return [ir.Assign(alias, base) for base in shadowed]
 
 
 def _decorations(definition: ir.FunctionDef | ir.ClassDef, target: ir.Node) -> Iterator[ir.Node]:

@@ -182,7 +182,7 @@ class Expressions(Lowering):
         if node.type == "member_type":
             return ir.Member(self.annotation(parts[0]), text(parts[1]))
         if node.type == "string" and len(parts) == 3:
-            quoted = Parser(grammar("tree_sitter_python")).parse(b"_: (%b)" % parts[1].text).root_node
+            quoted = Parser(grammar("tree_sitter_python")).parse(f"_: ({text(parts[1])})".encode()).root_node
             return ir.Opaque() if quoted.has_error else self.field(quoted.children[0].children[0], "type")
         return self.annotation(parts[0]) if node.type == "parenthesized_expression" else self.lower(node)
 

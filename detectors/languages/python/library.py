@@ -47,6 +47,11 @@ def _first(ev: Evaluator, call: Call) -> Value | None:
     return call.argument(0)
 
 
+def _setting_field(ev: Evaluator, call: Call) -> Value | None:
+    """On an instance, such as a settings object, a field holds its default."""
+    return call.argument(0, "default") if isinstance(call.scope.this, Obj) else None
+
+
 def _list(ev: Evaluator, call: Call) -> Value | None:
     source = call.argument(0)
     return source if isinstance(source, Unknown | Model) else Items(elements(source or NONE))
@@ -91,6 +96,11 @@ def _getattr(ev: Evaluator, call: Call) -> Value | None:
     return ev.find(owner, name) or call.argument(2) or ev.member(owner, name)
 
 
+def _hasattr(ev: Evaluator, call: Call) -> Value | None:
+    owner, name = call.argument(0), string(call.argument(1))
+    return Const(True) if owner and name and ev.find(owner, name) else None
+
+
 def _partial(ev: Evaluator, call: Call) -> Value | None:
     if not call.held:
         return None
@@ -111,10 +121,12 @@ FUNCTIONS: dict[str, Callable[[Evaluator, Call], Value | None]] = {
         ("os.path.join", "posixpath.join", "urllib.parse.urljoin"), lambda ev, call: builtins.join_paths(call.arguments)
     ),
     "json.loads": lambda ev, call: given if isinstance(given := call.argument(0), Model) else None,
+    "pydantic.Field": _setting_field,
     "dict": _dict,
     "enumerate": _enumerate,
     "zip": _zip,
     "itertools.chain": _chain,
+    "hasattr": _hasattr,
     "getattr": _getattr,
     "functools.partial": _partial,
     "typing.cast": lambda ev, call: call.argument(1),

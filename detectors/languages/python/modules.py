@@ -6,7 +6,6 @@ A location is a module's path without `.py`, or a package's folder.
 import posixpath
 import sys
 from collections import defaultdict
-from os.path import commonprefix
 
 from detectors.project import SourceFile
 
@@ -52,8 +51,8 @@ class ModuleFinder:
         key = (specifier, importer.folder)
         if key not in self._found:
             self._found[key] = self._locate_absolute(specifier, importer.folder)
-        location = self._found[key]
-        return None if f"{location}.py" == importer.path and "." not in specifier else location
+        is_itself = f"{self._found[key]}.py" == importer.path and "." not in specifier
+        return None if is_itself else self._found[key]
 
     def _locate_absolute(self, specifier: str, folder: str) -> str | None:
         top, _, rest = specifier.partition(".")
@@ -72,7 +71,7 @@ class ModuleFinder:
 
         def distance(start: str) -> tuple[bool, bool, int]:
             root = posixpath.dirname(start)
-            return root not in above, bool(self._init_of(root)), -len(commonprefix([f"{root}/", f"{folder}/"]))
+            return root not in above, bool(self._init_of(root)), -len(set(above) & set(_ancestors(root)))
 
         if starts := [start for start in self._by_name.get(top, ()) if is_on_path(start)]:
             return self.child(min(starts, key=distance), rest)

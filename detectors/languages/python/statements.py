@@ -1,6 +1,7 @@
 """Lowers Python's statements, other than definitions."""
 
 import re
+from copy import copy
 
 from tree_sitter import Node
 
@@ -29,6 +30,12 @@ class Statements(Expressions):
     def block(self, node: Node | None) -> list[ir.Node]:
         return [lowered for child in children(node) for lowered in self.statement(child)]
 
+    def function_body(self, node: Node | None) -> list[ir.Node]:
+        """Its `global` statements hold for it alone."""
+        inner = copy(self)
+        inner._outer_names = set()
+        return inner.block(node)
+
     def statement(self, node: Node) -> list[ir.Node]:
         """Python has no block scope, so a statement that stands for several adds them all to its block."""
         match node.type:
@@ -38,6 +45,8 @@ class Statements(Expressions):
                 return _import_names(node)
             case "with_statement":
                 return [*self.each(children(children(node)[0])), *self.block(node.child_by_field_name("body"))]
+            case "match_statement":
+                return self._match(node)
             case "try_statement":
                 return self._try(node)
             case "global_statement" | "nonlocal_statement":
@@ -62,7 +71,8 @@ class Statements(Expressions):
         return self._assign(target, ir.Binary(operator.removesuffix("="), target, self.field(node, "right")))
 
     def _assign(self, target: ir.Node, value: ir.Node, declared: ir.Node | None = None) -> ir.Node:
-        return ir.Assign(target, value, declares=ir.last_name(target) not in self._outer_names, type=declared)
+        names = map(ir.last_name, target.items if isinstance(target, ir.ListOf) else [target])
+        return ir.Assign(target, value, declares=self._outer_names.isdisjoint(names), type=declared)
 
     def on_type_alias_statement(self, node: Node) -> ir.Node:
         return ir.Assign(ir.Name(ir.last_name(self.field(node, "left"))), self.field(node, "right"))
@@ -82,14 +92,15 @@ class Statements(Expressions):
         is_switch = SETTING.search(text(condition)) and self.file.is_triggered(*statement.byte_range)
         return ir.Opaque(parts=[self.lower(condition)]) if is_switch else self.lower(condition)
 
-    def on_match_statement(self, node: Node) -> ir.Node:
+    def _match(self, node: Node) -> list[ir.Node]:
         subject = self.field(node, "subject")
         cases: list[Case] = []
         for clause in children(node.child_by_field_name("body")):
             patterns = [child for child in children(clause) if child.type == "case_pattern"]
             tests = [test for pattern in patterns if text(pattern) != "_" for test in self._matches(subject, pattern)]
             cases.append((tests, self.block(clause.child_by_field_name("consequence"))))
-        return first_match(cases)
+        chain = first_match(cases)
+        return list(chain.body) if isinstance(chain, ir.Block) else [chain]
 
     def _matches(self, subject: ir.Node, pattern: Node) -> list[ir.Node]:
         if pattern.type in ("case_pattern", "union_pattern"):

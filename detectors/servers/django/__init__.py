@@ -68,7 +68,9 @@ class Django(PythonFramework):
 
     def _add(self, router: Router, patterns: Value | None) -> None:
         for entry in flatten([patterns]):
-            call = entry.call if isinstance(entry, Unknown) else None
+            # What `*i18n_patterns(...)` unpacks to has that call's result as its parent.
+            made = entry.parent if type(entry) is Unknown and not entry.call else entry
+            call = made.call if isinstance(made, Unknown) else None
             if isinstance(entry, ViewSetRouter):
                 for route in entry.routes(self._views):
                     router.add(route)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from detectors.engine import ir
-from detectors.engine.call import Place
+from detectors.engine.call import Call, Place
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
 from detectors.engine.values import (
@@ -15,7 +15,7 @@ from detectors.engine.values import (
     Either,
     Function,
     Items,
-    Model,
+    Native,
     Obj,
     Symbol,
     Unknown,
@@ -23,7 +23,7 @@ from detectors.engine.values import (
     flatten,
     options,
 )
-from detectors.languages.python import snippets
+from detectors.languages.python import Namespace, snippets
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Middleware
 from detectors.servers.django.settings import Settings
@@ -42,6 +42,7 @@ LIBRARY_TESTS = {
     "IsAuthenticatedOrReadOnly": SIGNED_IN_TO_WRITE,
     "DjangoModelPermissionsOrAnonReadOnly": SIGNED_IN_TO_WRITE,
 }
+EXTENDED_TESTS = ("IsAuthenticated", "IsAdminUser", "IsAuthenticatedOrReadOnly")
 SCHEMES = {
     "TokenAuthentication": SecurityScheme(kind="bearer", name="Token"),
     "JWTAuthentication": SecurityScheme(kind="bearer"),
@@ -54,10 +55,8 @@ SCHEMES = {
 OPEN_VIEWS = ("Token", "ObtainAuthToken")
 
 
-class PermissionsModule(Model):
+class PermissionsModule(Namespace):
     """Stands for `rest_framework.permissions`."""
-
-    live = False
 
     def member(self, name: str) -> Value:
         return SAFE_METHODS if name == "SAFE_METHODS" else Symbol.named(f"rest_framework.permissions.{name}")
@@ -69,6 +68,17 @@ class Permissions:
         self._python = framework.python
         self._framework = framework
         self._settings = settings
+        for name in EXTENDED_TESTS:
+            self._python.provided[f"rest_framework.permissions.{name}.has_permission"] = self._inherited_test(name)
+
+    def _inherited_test(self, name: str) -> Native:
+        """For `super().has_permission(request, view)`."""
+
+        def run(call: Call) -> Value:
+            test = snippets.function(["request"], snippets.expression(LIBRARY_TESTS[name]), call.scope, name)
+            return self._ev.call(test, call.held, at=call)
+
+        return Native(run)
 
     def of_view(self, chooser: Obj, view: Obj, place: Place) -> list[Middleware]:
         assert view.cls is not None

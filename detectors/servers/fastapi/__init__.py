@@ -8,15 +8,16 @@ from collections.abc import Callable
 from detectors.engine.call import Call, Place
 from detectors.engine.functions import result_of
 from detectors.engine.text import string
-from detectors.engine.values import Class, Function, Items, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, flatten
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.model import Endpoint
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.fastapi.dependencies import SCHEMES, Dependencies
 from detectors.servers.fastapi.operations import describe_operation
+from detectors.servers.fastapi.signatures import marker_in
 from detectors.servers.python.framework import ROUTE_DECORATOR, PythonFramework, library_name, methods_in, routers_in
-from detectors.servers.python.views import summary_of, verb_methods, view_instance
+from detectors.servers.python.views import certain, summary_of, verb_methods, view_instance
 
 FASTAPI = Dialect(
     "FastAPI",
@@ -64,6 +65,8 @@ class AsgiRouter(Router):
             return framework.decorator(
                 call, lambda handler: self._add_plain(call, handler, call.argument(1, "methods"))
             )
+        if method in ("middleware", "add_middleware") and framework.is_undecided:
+            return None
         if method == "middleware":
             return framework.decorator(call, lambda function: self._add_middleware(function, call))
         declarations: dict[str, Callable[[Call], None]] = {
@@ -79,7 +82,9 @@ class AsgiRouter(Router):
 
     def _dependencies(self, call: Call) -> list[Value]:
         """The router's and a declaration's. They do not reach mounted apps or plain routes."""
-        return list(flatten(one.argument(None, "dependencies") for one in (self._made_by, call) if one))
+        return [
+            marker for one in (self._made_by, call) if one for marker in certain(one.argument(None, "dependencies"))
+        ]
 
     def _add_api_route(self, call: Call) -> None:
         self._add_operation(call, call.argument(1, "endpoint"))
@@ -165,6 +170,8 @@ class FastApi(PythonFramework):
     def on_call(self, call: Call) -> Value | None:
         if library_name(call.callee, *LIBRARIES) in SCHEMES:
             return result_of(call)  # so that an instance of a subclass keeps it as its base
+        if call.name in ("append", "extend") and self.is_undecided and marker_in(call.argument(0)):
+            return NONE
         return self._router(call.callee, call.place, call)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:

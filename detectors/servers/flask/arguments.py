@@ -11,9 +11,9 @@ from detectors.engine.text import plain, string, strings
 from detectors.engine.values import FALSE, TRUE, Function, Model, Obj, Symbol, Unknown, Value, flatten
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema
-from detectors.routing.tracing import Trace
 from detectors.routing.inputs import declare
 from detectors.routing.routers import Part
+from detectors.routing.tracing import Trace
 from detectors.schemas.marshmallow import schema_of_fields
 from detectors.schemas.types import enumeration, object_schema
 from detectors.servers.python.views import summary_of
@@ -80,9 +80,10 @@ class RequestParser(Model):
 
     def parts(self) -> dict[Part, JsonSchema]:
         parts: dict[Part, JsonSchema] = {}
+        has_file = any(_location(call) == "file" for call in self._arguments.values())
         for name, call in self._arguments.items():
-            part = LOCATIONS.get(next(iter(strings(call.argument(None, "location"))), ""), "any")
-            schema = parts.setdefault(part, object_schema({}, []))
+            part = _location(call)
+            schema = parts.setdefault("file" if has_file and part in ("any", "form") else part, object_schema({}, []))
             schema["properties"][name] = self._schema(call, part)
             if call.argument(None, "required") == TRUE:
                 schema.setdefault("required", []).append(name)
@@ -94,6 +95,10 @@ class RequestParser(Model):
         choices, kind = plain(call.argument(None, "choices")), call.argument(None, "type")
         schema = enumeration(choices) if choices else self._scan.schemas.of(kind) if kind else {"type": "string"}
         return {"type": "array", "items": schema} if string(call.argument(None, "action")) == "append" else schema
+
+
+def _location(call: Call) -> Part:
+    return LOCATIONS.get(next(iter(strings(call.argument(None, "location"))), ""), "any")
 
 
 def submit_form(scan: Scan, call: Call) -> Value | None:
@@ -120,8 +125,7 @@ def describe_view(scan: Scan, handler: Value | None, decorators: list[Value]) ->
 
 
 def _declare_input(scan: Scan, endpoint: Endpoint, call: Call) -> None:
-    located = LOCATIONS.get(string(call.argument(None, "location")) or "", "any")
-    given = [(located, value) for value in flatten([*call.arguments, call.argument(None, "schema")])]
+    given = [(_location(call), value) for value in flatten([*call.arguments, call.argument(None, "schema")])]
     given += [(LOCATIONS[name], value) for name in LOCATIONS if (value := call.argument(None, name))]
     for part, declaration in given:
         if isinstance(declaration, RequestParser):

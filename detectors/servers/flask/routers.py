@@ -80,7 +80,7 @@ class Blueprint(Router):
             return framework.decorator(call, lambda view: self.add_view(call, self.paths_in(call), view, methods))
         if method in NOTES:
             return Note(call)
-        if method in ("before_request", "before_app_request"):
+        if method in ("before_request", "before_app_request") and not framework.is_undecided:
             framework.defer(call, lambda: self._add_hook(call))
             return call.argument(0)
         if declare := self.declarations().get(method):

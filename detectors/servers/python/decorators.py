@@ -7,10 +7,11 @@ from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string, strings
-from detectors.engine.values import Class, Function, Model, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import Class, Function, Model, Obj, Symbol, Unknown, Value
 from detectors.languages.python import snippets
 from detectors.model import Guard
 from detectors.routing.routers import Dialect, Middleware
+from detectors.servers.python.views import certain
 
 WRAPPER = Dialect("decorator", next_position=1)
 WRAPPED_CALL = "decorator(lambda *arguments, **keywords: proceed())(request)"
@@ -56,7 +57,7 @@ class Decorators:
 
     def middleware(self, decorators: Iterable[Value | None], place: Place, method: str = "") -> list[Middleware]:
         found = []
-        for decorator in flatten(decorators):
+        for decorator in (one for listed in decorators for one in certain(listed)):
             if isinstance(decorator, Function | Class) or (isinstance(decorator, Obj) and decorator.cls):
                 found += self._of_project(decorator, place)
             elif not isinstance(decorator, Model):
@@ -74,7 +75,8 @@ class Decorators:
             self._trials[decorator] = trial, self._wrapper_of(decorator)
         trial, wrapper = self._trials[decorator]
         inner = [value for value, _ in self.written_on(wrapper) if value is not decorator]
-        return [*self.middleware(inner, place), Middleware(trial, place, dialect=WRAPPER)]
+        evidence = "@" + (ir.render(trial.call.node) if trial.call else trial.name)
+        return [*self.middleware(inner, place), Middleware(trial, place, dialect=WRAPPER, evidence=evidence)]
 
     def _wrapper_of(self, decorator: Value) -> Function | None:
         """The function that it puts in the view's place, which may have decorators of its own."""
@@ -99,4 +101,4 @@ class Decorators:
             permissions = [name for name in strings(first) if name != "authenticated"]
             return [Middleware(None, place, Guard(access="signed-in", permissions=permissions, evidence=evidence))]
         takes_function = call is not None and any(isinstance(value, Function) for value in call.arguments)
-        return [] if takes_function else [Middleware(decorator, place)]
+        return [] if takes_function else [Middleware(decorator, place, evidence=evidence)]

@@ -45,6 +45,11 @@ class PythonFramework(Framework):
 
         return Native(decorate, call.name)
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether a condition, such as a setting, may skip the running code. A guard added there is in doubt."""
+        return self.ev.journal is not None
+
     def note_scheme(self, scheme: SecurityScheme) -> None:
         if scheme not in self.scan.inventory.security:
             self.scan.inventory.security.append(scheme)

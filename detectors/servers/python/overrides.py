@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from detectors.engine.call import Call
-from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value, either
+from detectors.engine.values import Class, Function, Obj, Unknown, Value, either
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
@@ -32,7 +32,7 @@ class Overrides(Framework):
         self._classes[cls.module.file].append(cls)
 
     def on_call(self, call: Call) -> Value | None:
-        is_unknown = isinstance(call.receiver, Unknown) and not isinstance(call.receiver, Symbol)
+        is_unknown = isinstance(call.receiver, Unknown) and (call.receiver.call or not call.symbol)
         return self._dispatch(call, None) if is_unknown else None
 
     def on_project_call(self, call: Call) -> Value | None:

@@ -4,7 +4,7 @@ import re
 
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
-from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
+from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, options
 from detectors.routing.routers import HTTP_METHODS
 
 DOCSTRING = re.compile(rb""":[ \t]*\r?\n\s*r?(?:"{3}|'{3})\s*([^\r\n]{0,200}?)\s*(?:"{3}|'{3}|\r|\n)""")
@@ -53,6 +53,15 @@ def unwrap_view(view: Value | None) -> tuple[Value | None, list[Value]]:
         decorators.append(view.call.callee)
         view = inner
     return view, decorators
+
+
+def certain(value: Value | None) -> list[Value]:
+    """What is in a list whichever way the conditions that made it went."""
+    first, *others = [
+        [one for item in option.items for one in certain(item)] if isinstance(option, Items) else [option]
+        for option in options(value or NONE)
+    ]
+    return [item for item in first if item != NONE and all(item in other for other in others)]
 
 
 def class_behind(view: Value | None) -> Value | None:
