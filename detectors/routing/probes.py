@@ -284,6 +284,8 @@ class Probe(Watcher):
             if is_user_query and call.receiver
             else []
         )
+        if self._read_credential and signs.TOKEN_CHECK.search(call.symbol):
+            return self._credential
         derived = any(isinstance(value, Absent | Caller) for value in given)
         return (
             self._credential if derived and (signs.LOOKUP.match(call.name) or signs.VERIFIES.match(call.name)) else None

@@ -29,11 +29,12 @@ TABLE_LOOKUPS = {"indexOf", "index", "includes", "has"}
 LOOKUP = re.compile(r"(?i)find|get|load|fetch|lookup|first|query|validate|parse|extract|split|string$|str$|trim")
 USER_QUERY = re.compile(r"(?i)(\w+\.)?(\w+\.query\()?users?(model)?\b.*\.first$")
 VERIFIES = re.compile(r"(?i)(jwt_?)?(verify|decode)|parse_?with_?claims")
+TOKEN_CHECK = re.compile(r"(jwt|jsonwebtoken)\.verify$")
 ABOUT_ACCESS = re.compile(
     r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure"
 )
 ABOUT_ACCESS_IN_SOURCE = re.compile(
-    rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin"
+    rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin|verify|ensure|[Cc]urrent_?[Uu]ser"
 )
 ABOUT_ROLES_IN_SOURCE = re.compile(rb"[Rr]ole|[Aa]dmin|ADMIN|[Ss]taff|[Ss]uper_?[Uu]ser|[Mm]anager")
 DENIAL = re.compile(

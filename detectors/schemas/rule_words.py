@@ -1,0 +1,33 @@
+"""Validation rules that are written as words, as in Go's `min=3,email` and Laravel's `min:3|email`."""
+
+import re
+
+from detectors.model import JsonSchema
+from detectors.schemas.types import bound
+
+Rule = tuple[str, list[str]]
+"""A word and its arguments."""
+
+FORMATS = {"email": "email", "url": "uri", "http_url": "uri", "uuid": "uuid", "uuid4": "uuid", "ipv4": "ipv4"}
+LOWER_LIMITS = ("min", "gte", "len", "size", "between")
+UPPER_LIMITS = ("max", "lte", "len", "size", "between")
+CHOICES = ("oneof", "in")
+NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
+
+
+def constrained(schema: JsonSchema, rules: list[Rule]) -> JsonSchema:
+    for word, _ in rules:
+        if word in FORMATS and schema.get("type", "string") == "string":
+            schema = schema | {"type": "string", "format": FORMATS[word]}
+    kind = schema.get("type")
+    for word, given in rules if kind and schema.get("format") != "binary" else ():
+        numbers = [float(one) if "." in one else int(one) for one in given if NUMBER.fullmatch(one)]
+        if word in LOWER_LIMITS and numbers:
+            schema = schema | bound(schema, "min", numbers[0])
+        if word in UPPER_LIMITS and numbers:
+            schema = schema | bound(schema, "max", numbers[-1])
+        if word in ("gt", "lt") and numbers and kind in ("integer", "number"):
+            schema = schema | {"exclusiveMinimum" if word == "gt" else "exclusiveMaximum": numbers[0]}
+        if word in CHOICES and (choices := given if kind == "string" else numbers):
+            schema = schema | {"enum": choices}
+    return schema

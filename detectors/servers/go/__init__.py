@@ -1,0 +1,97 @@
+"""Go's HTTP routers."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from detectors.engine.call import Call, Place
+from detectors.engine.values import Obj, Symbol, Unknown, Value, field_of
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
+from detectors.languages.go import Go
+from detectors.routing.routers import Mount, Router
+from detectors.servers.go.handlers import Wrapped, Wrappers
+from detectors.servers.go.routers import Chi, Echo, Fiber, Gin, GoRouter, Gorilla, HttpRouter, ServeMux
+
+# Each library's constructors and types.
+LIBRARIES: dict[type[GoRouter], str] = {
+    ServeMux: "http.NewServeMux http.ServeMux",
+    Gin: "gin.New gin.Default gin.Engine gin.RouterGroup gin.IRouter gin.IRoutes",
+    Echo: "echo.New echo.Echo echo.Group",
+    Chi: "chi.NewRouter chi.NewMux chi.Router chi.Mux",
+    Gorilla: "mux.NewRouter mux.Router",
+    Fiber: "fiber.New fiber.App fiber.Router",
+    HttpRouter: "httprouter.New httprouter.Router",
+}
+ROUTERS = {symbol: kind for kind, symbols in LIBRARIES.items() for symbol in symbols.split()}
+LISTENERS = {"http.ListenAndServe", "http.ListenAndServeTLS", "http.Serve"}
+
+
+class GoServers(Framework):
+    markers = (b'"net/http"', b"gin-gonic/gin", b"labstack/echo", b"go-chi/chi", b"gofiber/fiber")
+    trigger = re.compile(
+        rb"\.(?:(?:GET|POST|PUT|PATCH|DELETE|HandleFunc|Mount|NewServeMux|NewRouter|NewMux|Subrouter)\("
+        rb'|(?:Get|Post|Put|Patch|Delete|Any|All|Handle|Route|Group)\(\s{0,20}"(?:/|",|"\)|[A-Z]+[" ])'
+        rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\()"
+        rb"|(?:(?<=\bgin\.)|(?<=echo\.)|(?<=fiber\.)|(?<=httprouter\.))(?:New|Default)\()"
+    )
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self._wrappers = Wrappers(scan)
+        self._default_muxes: dict[str, Router] = {}
+        self._through_interfaces: dict[str, list[Call]] = defaultdict(list)
+
+    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+        is_router = isinstance(kind, Symbol) and kind.path in ROUTERS
+        return ROUTERS[kind.path](self._wrappers, place) if is_router and isinstance(kind, Symbol) else None
+
+    def on_call(self, call: Call) -> Value | None:
+        if call.symbol in ROUTERS:
+            router = ROUTERS[call.symbol](self._wrappers, call.place)
+            router.is_app = True
+            return router
+        if call.symbol in ("http.Handle", "http.HandleFunc"):
+            return self._default_mux(call.place).invoke(call.name, call)
+        if call.symbol in LISTENERS or call.symbol == "http.Server":
+            self._serve(call.argument(-1) if call.symbol in LISTENERS else field_of(call.argument(0), "Handler"), call)
+        elif embedded := self._embedded_router(call.receiver):
+            return embedded.invoke(call.name, call)
+        elif call.receiver and not call.symbol and any(isinstance(value, GoRouter) for value in call.held):
+            self._through_interfaces[call.name].append(call)
+        return None
+
+    def finish(self) -> None:
+        """Follows `module.Register(router)` to the methods of that name, unless it is unclear which gets what."""
+        assert isinstance(self.language, Go)
+        while self._through_interfaces:
+            name, seen = self._through_interfaces.popitem()
+            calls = [call for call in seen if not call.context.stale]
+            methods = self.language.methods_named(name) if calls else []
+            routers = {value for call in calls for value in call.held if isinstance(value, GoRouter)}
+            for method in methods if len(methods) == 1 or len(routers) == 1 else ():
+                for call in calls:
+                    if len(call.held) == len(method.definition.parameters):
+                        with self.ev.guarded(replace(call.context, stack=()), method.scope.module.file):
+                            self.ev.call(method, call.held, at=call)
+
+    def _default_mux(self, place: Place) -> Router:
+        app = self.scan.project.app_of(place.file)
+        if app not in self._default_muxes:
+            self._default_muxes[app] = ServeMux(self._wrappers, place)
+            self._default_muxes[app].is_app = True
+        return self._default_muxes[app]
+
+    def _serve(self, handler: Value | None, call: Call) -> None:
+        """Middleware may be wrapped around a whole router on its way to the server."""
+        for found in self._wrappers.peel(Wrapped(handler), call.place) if handler else ():
+            if isinstance(found.core, Router):
+                server = ServeMux(self._wrappers, found.core.place)
+                server.is_app = True
+                server.add(Mount(found.core, found.prefix, list(found.middleware)))
+
+    def _embedded_router(self, receiver: Value | None) -> Router | None:
+        if not isinstance(receiver, Obj) or receiver.cls is None:
+            return None
+        held = [self.ev.find(receiver, base.name) for base in receiver.cls.library_bases() if base.path in ROUTERS]
+        return next((value for value in held if isinstance(value, Router)), None)

@@ -1,0 +1,91 @@
+"""Where each of Go's routers keeps the parts of a request, and how it calls middleware."""
+
+from detectors.engine.call import Call
+from detectors.engine.values import Value
+from detectors.routing.routers import Dialect, Part
+from detectors.routing.tracing import Input, Trace
+
+# Functions that are handed the request or its body, and the part that they read.
+READERS: dict[str, Part] = {
+    "chi.URLParam": "path",
+    "mux.Vars": "path",
+    **dict.fromkeys(("json.Unmarshal", "render.Bind", "render.Decode", "render.DecodeJSON"), "body"),
+}
+
+
+class GoTrace(Trace):
+    def call(self, call: Call) -> Value | None:
+        part = READERS.get(call.symbol)
+        if part and (call.symbol != "json.Unmarshal" or isinstance(call.argument(0), Input)):
+            return self.input(part).read(call.arguments[1:])
+        if call.symbol == "http.MaxBytesReader":
+            return call.argument(1)
+        return super().call(call)
+
+
+def _parts(owner: str, **names: str) -> dict[str, Part]:
+    return {f"{owner}.{name}": part for part, listed in names.items() for name in listed.split()}  # type: ignore[misc]
+
+
+def _request(owner: str) -> dict[str, Part]:
+    return _parts(
+        owner,
+        body="Body",
+        query="URL.Query",
+        path="PathValue",
+        header="Header",
+        form="PostFormValue PostForm",
+        file="FormFile",
+    ) | _parts(owner, any="FormValue Form")
+
+
+def _standard(name: str, *, trailing_slash: bool = True) -> Dialect:
+    return Dialect(name, _request("$1"), next_position=2, trailing_slash=trailing_slash, trace=GoTrace)
+
+
+NET_HTTP = _standard("net/http")
+CHI = _standard("chi", trailing_slash=False)
+GORILLA = _standard("gorilla/mux")
+HTTPROUTER = _standard("httprouter")
+GIN = Dialect(
+    "gin",
+    _request("$0.Request")
+    | _parts(
+        "$0",
+        body="ShouldBindJSON BindJSON ShouldBindBodyWith ShouldBindBodyWithJSON",
+        any="ShouldBind Bind ShouldBindWith MustBindWith",
+        query="Query DefaultQuery GetQuery QueryArray ShouldBindQuery BindQuery",
+        path="Param ShouldBindUri BindUri",
+        header="GetHeader ShouldBindHeader",
+        form="PostForm DefaultPostForm GetPostForm",
+        file="FormFile",
+    ),
+    ordered=True,
+    trailing_slash=True,
+    stops=frozenset({"Abort", "AbortWithStatus", "AbortWithStatusJSON", "AbortWithError"}),
+    trace=GoTrace,
+)
+ECHO = Dialect(
+    "echo",
+    _request("$0.Request()")
+    | _parts("$0", any="Bind", query="QueryParam QueryParams", path="Param", form="FormValue", file="FormFile"),
+    next_position=2,
+    ordered=True,
+    trailing_slash=True,
+    trace=GoTrace,
+)
+FIBER = Dialect(
+    "fiber",
+    _parts(
+        "$0",
+        body="BodyParser Body Bind().Body Bind().JSON",
+        query="Query QueryInt QueryBool QueryParser Bind().Query",
+        path="Params ParamsInt",
+        header="Get",
+        form="FormValue",
+        file="FormFile",
+    ),
+    next_position=2,
+    ordered=True,
+    trace=GoTrace,
+)

@@ -1,0 +1,156 @@
+"""Go's handlers, and the middleware that wraps them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+
+from detectors.engine import ir
+from detectors.engine.call import Place
+from detectors.engine.text import concatenate
+from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, chain, field_of, flatten
+from detectors.framework import Scan
+from detectors.model import Guard
+from detectors.routing import guard_names
+from detectors.routing.adapters import adapted
+from detectors.routing.handlers import methods_tested
+from detectors.routing.routers import NO_PREFIX, Middleware, Router
+
+MAX_WRAPPERS = 24
+REQUEST_TYPE = re.compile(r"http\.(ResponseWriter|Request)|(gin|echo)\.Context|fiber\.Ctx")
+LIBRARY_GUARD = re.compile(
+    r"(echojwt|jwtware|jwt|basicauth|keyauth)\.(WithConfig|New)\(\)(\.MiddlewareFunc\(\))?"
+    r"|middleware\.(JWT|BasicAuth|KeyAuth)WithConfig\(\)|jwtauth\.Authenticator(\(\))?"
+)
+EXEMPTIONS = ("Skipper", "Filter", "Next", "ContinueOnIgnoredError")
+REJECTS_OTHER_METHODS = re.compile(
+    rb"MethodNotAllowed|\b405\b|switch \w+\.Method|\.Method != |\.Method == .*\.Method ==", re.DOTALL
+)
+HANDED_ON = ("$0", "$1", "$next")
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A handler or a router, and what stands before it."""
+
+    core: Value
+    middleware: tuple[Middleware, ...] = ()
+    prefix: Value = NO_PREFIX
+
+
+class Wrappers:
+    def __init__(self, scan: Scan) -> None:
+        self.scan = scan
+        self._adapted: dict[Hashable, Function] = {}
+
+    def middleware(self, value: Value, place: Place, *, wraps: bool) -> Middleware:
+        """With `wraps`, it is a function from the next handler to a handler. Without, it is handed the request."""
+        if not isinstance(value, Function):
+            return Middleware(None, place, _library_guard(value))
+        if not wraps:
+            return Middleware(value, place)
+        if value not in self._adapted:
+            request, after = [ir.Name(name) for name in HANDED_ON[:2]], ir.Name(HANDED_ON[2])
+            body = [ir.Return(ir.Call(ir.Call(ir.Name("$wrap"), [after]), request))]
+            self._adapted[value] = adapted(value, HANDED_ON, {"$wrap": value}, body)
+        return Middleware(self._adapted[value], place)
+
+    def awaiting_next(self, middleware: Middleware) -> Middleware:
+        """For a framework in which to return without calling `Next` is to end the request."""
+        value = middleware.value
+        return (
+            replace(middleware, value=self._handing_on(value, "$next")) if isinstance(value, Function) else middleware
+        )
+
+    def peel(self, outer: Wrapped, place: Place) -> Iterator[Wrapped]:
+        """Takes `logged(auth(handler))` apart."""
+        for value in flatten([outer.core]):
+            here = replace(outer, core=value)
+            inner = self._inside(here, place) if len(outer.middleware) < MAX_WRAPPERS else None
+            yield from self.peel(inner, place) if inner else [here]
+
+    def _inside(self, outer: Wrapped, place: Place) -> Wrapped | None:
+        value = outer.core
+        if isinstance(value, Obj):
+            router = next((one for one in value.fields.values() if isinstance(one, Router)), None)
+            served = router or self.scan.ev.find(value, "__call__")
+            return (
+                replace(outer, core=served, middleware=(*outer.middleware, Middleware(None, place))) if served else None
+            )
+        if isinstance(value, Function):
+            found = _called_handler(value)
+            layer = Middleware(self._handing_on(value, found[0]), place) if found else None
+            return Wrapped(found[1], (*outer.middleware, layer), outer.prefix) if found and layer else None
+        call = value.call if isinstance(value, Unknown) else None
+        inner = next(filter(_is_handler, call.arguments), None) if call else None
+        if call is None or inner is None:
+            return None
+        if call.symbol == "http.StripPrefix":
+            return Wrapped(inner, outer.middleware, concatenate([outer.prefix, call.arguments[0]]))
+        layers = [Middleware(None, place, _library_guard(call.callee))]
+        if call.name in ("Then", "ThenFunc"):
+            chained = [one for link in chain(value)[:-1] for one in flatten(link.arguments)]
+            layers = [self.middleware(one, place, wraps=True) for one in chained]
+        return Wrapped(inner, (*outer.middleware, *layers), outer.prefix)
+
+    def _handing_on(self, closure: Function, name: str) -> Function:
+        """The closure with the handler that it calls as its third parameter. Those that are alike are one."""
+        settings = [closure.this, *(value for key, value in _captured(closure).items() if key != name)]
+        key = (closure.definition, *settings)
+        if key not in self._adapted:
+            names = [*(parameter.name for parameter in closure.definition.parameters), "_", "_"]
+            self._adapted[key] = adapted(closure, [*names[:2], name], {other: Unknown(other) for other in names[2:]})
+            self._adapted[key].name = closure.call.name if closure.call else closure.name
+        return self._adapted[key]
+
+
+def _captured(closure: Function) -> dict[str, Value]:
+    scopes = [scope for scope in closure.scope.outwards() if scope.parent]
+    return {name: value for scope in reversed(scopes) for name, value in scope.variables.items()}
+
+
+def _source(function: Function) -> bytes:
+    return function.scope.module.file.source[slice(*function.definition.span)]
+
+
+def _called_handler(closure: Function) -> tuple[str, Value] | None:
+    """The variable that holds the handler which a closure hands the request to, and that handler."""
+    captured = _captured(closure)
+    called = re.findall(rb"(?<![\w.])(\w+)(?:\.ServeHTTP)?\(", _source(closure)) if captured else []
+    names = dict.fromkeys(name.decode() for name in called if name.decode() in captured)
+    found = [(name, held) for name in names if _is_handler(held := captured[name].force()) and held is not closure]
+    return found[0] if len(found) == 1 else None
+
+
+def _is_handler(value: Value, depth: int = MAX_WRAPPERS) -> bool:
+    for one in flatten([value]) if depth else ():
+        if isinstance(one, Function):
+            types = [ir.render(parameter.type) for parameter in one.definition.parameters if parameter.type]
+            return any(map(REQUEST_TYPE.fullmatch, types))
+        inside = one.call.arguments if isinstance(one, Unknown) and one.call else []
+        is_served = isinstance(one, Obj) and one.cls and one.cls.module.language.outside_method(one.cls, "__call__")
+        if isinstance(one, Router) or is_served or any(_is_handler(held, depth - 1) for held in inside):
+            return True
+    return False
+
+
+def _library_guard(value: Value) -> Guard | None:
+    if any(field_of(one, *EXEMPTIONS) for call in chain(value) for one in call.arguments):
+        return None
+    is_known = isinstance(value, Symbol) and LIBRARY_GUARD.fullmatch(value.path)
+    guard = Guard(access="signed-in") if is_known else guard_names.judge_library(value)
+    if guard:
+        guard.evidence = guard_names.evidence(value)
+    return guard
+
+
+def methods_served(scan: Scan, handler: Value) -> list[str]:
+    """For a handler that is given every method, those that it tells apart."""
+    if not isinstance(handler, Function) or b".Method" not in (source := _source(handler)):
+        return ["ANY"]
+    tested = [method for method in methods_tested(scan, handler) if method not in ("OPTIONS", "HEAD")]
+    if tested and REJECTS_OTHER_METHODS.search(source):
+        return tested
+    # What is left of a handler that picks out POST serves GET.
+    return ["GET", *tested] if tested and "GET" not in tested else ["ANY"]

@@ -1,0 +1,189 @@
+"""The routers of net/http, gin, echo, chi, gorilla/mux, fiber and httprouter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from detectors.engine.call import Call, Place
+from detectors.engine.text import concatenate, is_text, parts_of, strings
+from detectors.engine.values import Function, Model, Symbol, Unknown, Value, flatten
+from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use
+from detectors.servers.go import dialects
+from detectors.servers.go.handlers import Wrapped, Wrappers, methods_served
+
+# `GET example.com/path`
+PATTERN_START = re.compile(r"(?:([A-Z]+)\s+)?(?:[\w.-]+(?=/))?")
+FILE_SERVER = re.compile(r"http\.(FileServer|NotFound)")
+
+
+class GoRouter(Router):
+    """Has `GET(path, ...)` and its like, `Handle(method, path, ...)`, `Group(prefix, ...)` and `Use(...)`."""
+
+    style: ClassVar[Dialect]
+    middleware_wraps: ClassVar[bool] = True
+    handler_comes_last: ClassVar[bool] = False
+
+    def __init__(self, wrappers: Wrappers, place: Place) -> None:
+        super().__init__(wrappers.scan, self.style, place)
+        self.wrappers = wrappers
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method.lower() in VERBS and len(call.held) > 1:
+            self.route([VERBS[method.lower()]], call.arguments[0], call.arguments[1:], call)
+        elif method in ("Handle", "Add", "Match", "Method", "MethodFunc", "HandlerFunc", "Handler") and call.held[2:]:
+            self.route(strings(call.arguments[0]), call.arguments[1], call.arguments[2:], call)
+        elif method in ("StaticFile", "File") and call.held:
+            self.route(["GET"], call.arguments[0], [], call)
+        elif method in ("Use", "Pre"):
+            self.add(Use(self.middleware(call.arguments, call)))
+        elif method in ("Group", "Route") and call.held:
+            return self.group(call.arguments[0], call.arguments[1:], call)
+        else:
+            return None
+        return self
+
+    def member(self, name: str) -> Value | None:
+        return self if name == "RouterGroup" else None
+
+    def middleware(self, values: Sequence[Value], call: Call) -> list[Middleware]:
+        return [self.wrappers.middleware(one, call.place, wraps=self.middleware_wraps) for one in flatten(values)]
+
+    def group(self, prefix: Value, middleware: Sequence[Value], call: Call) -> Self:
+        inner = type(self)(self.wrappers, call.place)
+        self.add(Mount(inner, prefix, self.middleware(middleware, call)))
+        return inner
+
+    def nest(self, prefix: Value, declare: Value | None, call: Call) -> Self:
+        """A group whose routes a function declares."""
+        inner = self.group(prefix, [], call)
+        if isinstance(declare, Function):
+            self.scan.ev.call(declare, [inner], at=call)
+        return inner
+
+    def route(self, methods: list[str], path: Value, handlers: list[Value], call: Call) -> list[Route]:
+        handler = handlers.pop(-1 if self.handler_comes_last else 0) if handlers else Unknown()
+        before, routes = self.middleware(handlers, call), []
+        peeled = self.wrappers.peel(Wrapped(handler), call.place) if self.middleware_wraps else [Wrapped(handler)]
+        for found in list(peeled) or [Wrapped(Unknown())]:
+            if isinstance(found.core, Router):
+                self.delegate(path, found, call)
+            elif not _serves_files(found.core):
+                served = methods_served(self.scan, found.core) if methods == ["ANY"] else methods
+                routes.append(Route(served, path, call.place_of(path), found.core, [*before, *found.middleware]))
+                self.add(routes[-1])
+        return routes
+
+    def delegate(self, path: Value, found: Wrapped, call: Call) -> None:
+        """Another router gets the requests under a path, and sees that path unless it is stripped."""
+        assert isinstance(found.core, Router)
+        between = self.group(NO_PREFIX, [], call)
+        between.add(Use(list(found.middleware), path))
+        between.add(Mount(found.core, found.prefix))
+
+    def mount(self, prefix: Value, handler: Value, call: Call) -> None:
+        for found in self.wrappers.peel(Wrapped(handler), call.place):
+            if isinstance(found.core, Router):
+                # Only a router of the same library learns where it is mounted.
+                is_kin = found.core.dialect is self.dialect and found.prefix == NO_PREFIX
+                self.add(Mount(found.core, prefix if is_kin else found.prefix, list(found.middleware)))
+
+
+def _serves_files(handler: Value) -> bool:
+    inside = handler.call.arguments if isinstance(handler, Unknown) and handler.call else []
+    return (isinstance(handler, Symbol) and FILE_SERVER.match(handler.path) is not None) or any(
+        map(_serves_files, inside)
+    )
+
+
+class ServeMux(GoRouter):
+    style = dialects.NET_HTTP
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method not in ("Handle", "HandleFunc") or len(call.held) != 2:
+            return None
+        for pattern in flatten([call.arguments[0]]):
+            first, *rest = parts_of(pattern)
+            start = PATTERN_START.match(first) if isinstance(first, str) else None
+            parts = [start.string[start.end() :] if start else first, *rest]
+            path = concatenate(part.removesuffix("{$}") if isinstance(part, str) else part for part in parts)
+            self.route([start[1] if start and start[1] else "ANY"], path, [call.arguments[1]], call)
+        return self
+
+
+class Chi(ServeMux):
+    style = dialects.CHI
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "With":
+            return self.group(NO_PREFIX, call.arguments, call)
+        if method in ("Route", "Group") and call.held:
+            return self.nest(call.arguments[0] if method == "Route" else NO_PREFIX, call.argument(-1), call)
+        if method == "Mount" and len(call.held) == 2:
+            self.mount(call.arguments[0], call.arguments[1], call)
+        return super().invoke(method, call) or GoRouter.invoke(self, method, call)
+
+
+class Gin(GoRouter):
+    style = dialects.GIN
+    middleware_wraps = False
+    handler_comes_last = True
+
+
+class Echo(GoRouter):
+    style = dialects.ECHO
+
+
+class HttpRouter(GoRouter):
+    style = dialects.HTTPROUTER
+
+
+class Fiber(Gin):
+    style = dialects.FIBER
+
+    def middleware(self, values: Sequence[Value], call: Call) -> list[Middleware]:
+        return [self.wrappers.awaiting_next(one) for one in super().middleware(values, call)]
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "Route" and call.held:
+            return self.nest(call.arguments[0], call.argument(1), call)
+        if method not in ("Use", "Mount"):
+            return super().invoke(method, call)
+        given = call.arguments
+        prefix = given.pop(0) if given and is_text(given[0]) else NO_PREFIX
+        for value in given:
+            self.add(Mount(value, prefix) if isinstance(value, Router) else Use(self.middleware([value], call), prefix))
+        return self
+
+
+class Gorilla(GoRouter):
+    style = dialects.GORILLA
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method in ("StrictSlash", "SkipClean", "UseEncodedPath"):
+            return self
+        return super().invoke(method, call) if method == "Use" else GorillaRoute(self).invoke(method, call)
+
+
+class GorillaRoute(Model):
+    """A route that is built up call by call, in any order."""
+
+    def __init__(self, router: Gorilla) -> None:
+        self._router = router
+        self._path: Value = NO_PREFIX
+        self._methods = ["ANY"]
+        self._routes: list[Route] = []
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "Subrouter":
+            return self._router.group(self._path, [], call)
+        if method in ("Path", "PathPrefix", "Handle", "HandleFunc") and call.held:
+            self._path = concatenate([self._path, call.arguments[0]])
+        if method in ("Handle", "HandleFunc", "Handler", "HandlerFunc") and call.held:
+            self._routes = self._router.route(self._methods, self._path, call.arguments[-1:], call)
+        if method == "Methods":
+            self._methods = [name.upper() for one in call.arguments for name in strings(one)]
+            for route in self._routes:
+                route.methods = self._methods
+        return self if method else None
