@@ -8,6 +8,7 @@ LANGUAGES = {
     "go": ("languages.go:Go", ".go"),
     "java": ("languages.java:Java", ".java"),
     "kotlin": ("languages.kotlin:Kotlin", ".kt"),
+    "php": ("languages.php:Php", ".php"),
     "python": ("languages.python:Python", ".py"),
     "swift": ("languages.swift:Swift", ".swift"),
 }
@@ -40,6 +41,7 @@ FRAMEWORKS = [
     ("csharp", "schemas.dotnet:DotNet"),
     ("go", "servers.go:GoServers"),
     ("go", "schemas.struct_tags:StructTags"),
+    ("php", "servers.laravel:Laravel"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.forms:Forms"),
     ("javascript", "clients.fetch:Fetch"),

@@ -12,8 +12,10 @@ from detectors.engine.values import Const, Function, Unknown, Value, unwrap
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs
 from detectors.routing.probes import Outcome, Subject, probe
-from detectors.routing.requests import identity, wrapped_chain
+from detectors.routing.requests import identity, is_inline, wrapped_chain
 from detectors.routing.routers import Dialect, Middleware, Route
+
+LONG_STEP_BYTES = 250
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,9 @@ class Guards:
                 return None
             outcome = self._outcome(layer, function, route, endpoint)
             return _from_outcome(outcome, []) if outcome.verdict == "refuses" else None
+        is_step = layer.dialect is not None and not layer.shared and is_inline(value)
+        if is_step and _is_beside_the_point(wrapped_chain(value)[-1]) and not guard_names.demands_login(value):
+            return None
         outcome = self._outcome(layer, function, route, endpoint)
         if outcome.verdict == "refuses" or self._is_meant_as_guard(value, layer, outcome):
             return _with_intent(_from_outcome(outcome, guard_names.permissions_named(value)), value)
@@ -120,6 +125,12 @@ def _handler_layers(route: Route) -> list[Layer]:
         layers.append(Layer(Middleware(replace(wrapper, name=""), route.place), None, inner=inner))
     layers += [Layer(Middleware(one, route.place, evidence="a check in the handler"), None) for one in chain[-1:]]
     return layers
+
+
+def _is_beside_the_point(step: Function) -> bool:
+    """A long step that was written for one route is its handler, with something else to send the answer."""
+    start, end = step.definition.span
+    return end - start > LONG_STEP_BYTES and not _may_check_caller(step, [])
 
 
 def _may_check_caller(handler: Function, earlier: list[Guard]) -> bool:

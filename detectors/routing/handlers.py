@@ -15,6 +15,7 @@ from detectors.routing.inputs import add_read_fields, declare, folded, validated
 from detectors.routing.requests import (
     bound_arguments,
     identity,
+    is_inline,
     request_arguments,
     run_watched,
     wrapped_chain,
@@ -60,7 +61,7 @@ class Handlers:
         found = []
         for value, style in steps:
             facts = self._trace(unwrap(value), style, endpoint.method)
-            found.append(facts if _is_inline(value) else _without_asides(facts))
+            found.append(facts if is_inline(value) else _without_asides(facts))
         found += [self._trace_handler(handler, dialect, endpoint.method) for handler in flatten([route.handler])]
         endpoint.effects = list(dict.fromkeys([*endpoint.effects, *(one for facts in found for one in facts.effects)]))
         wrappers = [*(value for value, _ in steps), *wrapped_chain(route.handler)[:-1]]
@@ -106,10 +107,3 @@ def _without_asides(facts: Facts) -> Facts:
 def _without_members(method: Function) -> Function:
     """Its class's injected services then stay mere names, and their files are not read."""
     return Function(method.definition, method.owner.scope) if method.owner else method
-
-
-def _is_inline(value: Value) -> bool:
-    """Whether a step was written for this route, and so is a part of its handler."""
-    call = value.call if isinstance(value, Function | Unknown) else None
-    written = call.held if call else [value]
-    return any(isinstance(one, Function) and not one.name for one in written)

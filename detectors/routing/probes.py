@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Halted, Raised
@@ -24,11 +23,11 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
-    chain,
     options,
 )
 from detectors.routing import signs
-from detectors.routing.callers import Absent, Asked, Caller
+from detectors.routing.callers import Absent, Asked
+from detectors.routing.credentials import Credentials
 from detectors.routing.guard_names import judge_library
 from detectors.routing.requests import (
     MAX_REQUEST_STEPS,
@@ -79,11 +78,10 @@ class Probe(Watcher):
         self._facts = facts
         self._returns_errors = subject.function.scope.module.language.returns_errors
         self._signed_in = role is not None
-        self._asked = Asked()
-        self._credential: Model = Absent() if role is None else Caller(self._asked, role)
+        self._credentials = Credentials(role, in_query=not self._is_handler)
         self._next = Native(self._hand_on, "next")
         self._consulted: set[str] = set()
-        self._read_credential = self._denied = self._passed = self._lost = False
+        self._denied = self._passed = self._lost = False
 
     def run(self) -> Outcome:
         function, dialect, given = self._subject.function, self._subject.dialect, self._subject.arguments
@@ -100,13 +98,13 @@ class Probe(Watcher):
             noes = [given is not None and (one == Const(False) or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
             self._passed |= not all(noes)
-        return Outcome(self._verdict(), self._asked, self._consulted)
+        return Outcome(self._verdict(), self._credentials.asked, self._consulted)
 
     def _verdict(self) -> Verdict:
-        refused = self._denied and self._read_credential
+        refused = self._denied and self._credentials.were_read
         if self._passed:
             return "may refuse" if refused else "passes"
-        if self._budget.steps < 0 or self._lost or not self._read_credential:
+        if self._budget.steps < 0 or self._lost or not self._credentials.were_read:
             return "unreadable"
         return "refuses" if refused else "stops"
 
@@ -122,23 +120,11 @@ class Probe(Watcher):
         self._budget.steps = 0
         return Unknown()
 
-    def _read(self) -> Model:
-        self._read_credential = True
-        return self._credential
-
     def member(self, owner: Unknown, name: str) -> Value | None:
-        if self._is_handler and isinstance(owner, Symbol) and signs.QUERY.search(owner.path):
-            return None
-        if not signs.holds_credentials(owner):
-            # A token in the query or the body is one more place to look, once the usual ones have been tried.
-            is_last_resort = self._read_credential and is_request(owner) and signs.TOKEN.fullmatch(name)
-            return self._credential if is_last_resort else None
-        if fact := signs.FACTS.get(name):
-            self._consulted.add(fact)
-            return self._facts.get(fact)
-        if not signs.is_credential(name) and not signs.is_session_key(owner, name):
-            return None
-        return (self._read().member(name) or self._credential) if signs.ABOUT_ROLE.search(name) else self._read()
+        if name in signs.FACTS and signs.holds_credentials(owner):
+            self._consulted.add(signs.FACTS[name])
+            return self._facts.get(signs.FACTS[name])
+        return self._credentials.field(owner, name)
 
     def assign(self, owner: Unknown, name: str, value: Value) -> None:
         if is_request(owner) and name.lower().startswith("status") and signs.is_denial(value):
@@ -181,17 +167,18 @@ class Probe(Watcher):
         if isinstance(call.callee, Class):
             return Obj(cls=call.callee, open=True)
         if isinstance(call.callee, Function):
-            if len(call.context.stack) < MAX_FOLLOWED_DEPTH:
-                return (
-                    None if not self._is_handler or self.follows(call) or self._is_answer(call) else Unknown(call.name)
-                )
-            self._lost |= self._next in call.held
-            return Unknown(call.name)
+            return None if self._enters(call) else Unknown(call.name)
         if isinstance(call.callee, Unknown) and isinstance(call.receiver, Unknown | Obj | Class | None):
             return self._library_call(call)
         if call.name == "then" and isinstance(call.receiver, Model):
             return self._ev.call(call.arguments[0], [call.receiver], at=call)
         return None
+
+    def _enters(self, call: Call) -> bool:
+        if len(call.context.stack) >= MAX_FOLLOWED_DEPTH:
+            self._lost |= self._next in call.held
+            return False
+        return not signs.is_logging(call) and (not self._is_handler or self.skip(call) is None)
 
     def _assert(self, call: Call) -> Value:
         if call.arguments[0].truth() is False:
@@ -201,7 +188,7 @@ class Probe(Watcher):
 
     @staticmethod
     def _is_answer(call: Call) -> bool:
-        return signs.DENIAL.search(call.name) is not None or any(map(signs.is_denial, handed(call, depth=1)))
+        return signs.says_no(call.name) or any(map(signs.is_denial, handed(call, depth=1)))
 
     def _note_denial(self, call: Call) -> None:
         given = handed(call, depth=1)
@@ -210,7 +197,7 @@ class Probe(Watcher):
             self._denied |= self._is_answer(call)
             return
         redirects = "redirect" in call.name.lower() and signs.names_login_page(given)
-        if signs.LOGGING.fullmatch(call.name) and not any(map(signs.is_status, given)) and call.receiver is not None:
+        if signs.is_logging(call):
             return
         if redirects or self._is_answer(call):
             self._denied = True
@@ -231,7 +218,7 @@ class Probe(Watcher):
         if self._subject.dialect and call.name in self._subject.dialect.stops:
             raise Halted
         if signs.DEMANDS_LOGIN.fullmatch(call.name) and not self._signed_in:
-            self._denied = self._read_credential = True
+            self._denied = self._credentials.were_read = True
             raise Halted
         if call.name == "Next" and is_request(call.receiver):
             return self._hand_on(call)
@@ -239,7 +226,7 @@ class Probe(Watcher):
             return self._settle()
         if self._next in call.held and call.name != "catch":
             return self._delegate(call)
-        result = self._credential_from(call)
+        result = self._credentials.result(call)
         callbacks = [value for value in call.held if isinstance(value, Function)]
         if result is not None and not self._signed_in and signs.VERIFIES.match(call.name):
             self._denied = True
@@ -253,43 +240,12 @@ class Probe(Watcher):
     def _delegate(self, call: Call) -> Value:
         """A library's middleware is called from this one."""
         if judge_library(call.callee) and not self._signed_in:
-            self._denied = self._read_credential = True
+            self._denied = self._credentials.were_read = True
         elif self._signed_in:
             self._passed = True
         else:
             self._lost = True
         return Unknown()
-
-    def _credential_from(self, call: Call) -> Value | None:
-        given = handed(call)
-        holder = (
-            call.receiver if isinstance(call.receiver, Unknown) and signs.holds_credentials(call.receiver) else None
-        )
-        if (
-            holder
-            and (key := string(call.argument(0)))
-            and re.match(r"(?i)get|header|cookie|must_?get|value", call.name)
-        ):
-            return self.member(holder, key) if signs.is_credential(key) or signs.is_session_key(holder, key) else None
-        if signs.CREDENTIAL_SOURCE.fullmatch(call.name) and (
-            call.name.lower() != "getuser" or all(map(is_request, given))
-        ):
-            return self._read()
-        if any(map(is_request, call.held[:1])) and re.match("(?i)get_?(signed)?(cookie|header)", call.name):
-            return self._read() if any(map(signs.is_credential, signs.texts(given))) else None
-        # In `users.filter_by(id=identity).first()` an earlier call was given the credential.
-        is_user_query = call.receiver is not None and signs.USER_QUERY.match(ir.render(call.node.callee))
-        given += (
-            [value for step in chain(call.receiver) for value in handed(step)]
-            if is_user_query and call.receiver
-            else []
-        )
-        if self._read_credential and signs.TOKEN_CHECK.search(call.symbol):
-            return self._credential
-        derived = any(isinstance(value, Absent | Caller) for value in given)
-        return (
-            self._credential if derived and (signs.LOOKUP.match(call.name) or signs.VERIFIES.match(call.name)) else None
-        )
 
 
 def _is_same(value: Value | None, function: Function | None) -> bool:

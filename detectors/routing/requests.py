@@ -6,7 +6,7 @@ from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
-from detectors.engine.values import Const, Function, Items, Obj, Symbol, Value, unwrap
+from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, unwrap
 
 MAX_REQUEST_STEPS = 3000
 MAX_WRAPPERS = 12
@@ -32,6 +32,13 @@ def wrapped_chain(handler: Value | None) -> list[Function]:
         given = function.call.arguments if function.call else []
         function = next(filter(None, map(unwrap, reversed(given))), None)
     return found
+
+
+def is_inline(value: Value) -> bool:
+    """Whether a step was written for this route, and so is a part of its handler."""
+    call = value.call if isinstance(value, Function | Unknown) else None
+    written = call.held if call else [value]
+    return any(isinstance(one, Function) and not one.name for one in written)
 
 
 def identity(function: Function, inner: Function | None = None) -> Hashable:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
+from detectors.engine.call import Call
 from detectors.engine.text import strings
 from detectors.engine.values import Const, Function, Symbol, Unknown, Value
 from detectors.routing.requests import is_request
@@ -34,7 +36,7 @@ ABOUT_ACCESS = re.compile(
     r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure"
 )
 ABOUT_ACCESS_IN_SOURCE = re.compile(
-    rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin|verify|ensure|[Cc]urrent_?[Uu]ser"
+    rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin|[Tt]oken|verify|ensure|[Cc]urrent_?[Uu]ser"
 )
 ABOUT_ROLES_IN_SOURCE = re.compile(rb"[Rr]ole|[Aa]dmin|ADMIN|[Ss]taff|[Ss]uper_?[Uu]ser|[Mm]anager")
 DENIAL = re.compile(
@@ -78,14 +80,25 @@ def holds_credentials(owner: Unknown) -> bool:
     return is_request(owner) or AMBIENT_REQUEST.search(owner.path) is not None
 
 
+def is_logging(call: Call) -> bool:
+    """Some frameworks send an answer with `error(401)`."""
+    is_named_so = call.receiver is not None and LOGGING.fullmatch(call.name) is not None
+    return is_named_so and not any(is_status(value) for value in call.held)
+
+
 def is_status(value: Value) -> bool:
     return isinstance(value, Const) and value.value in (401, 403)
 
 
+@lru_cache(maxsize=4096)
+def says_no(text: str) -> bool:
+    return DENIAL.search(text) is not None
+
+
 def is_denial(value: Value) -> bool:
     if isinstance(value, Const):
-        return is_status(value) or (isinstance(value.value, str) and DENIAL.search(value.value) is not None)
-    return DENIAL.search(value.name) is not None and not isinstance(value, Function)
+        return is_status(value) or (isinstance(value.value, str) and says_no(value.value))
+    return says_no(value.name) and not isinstance(value, Function)
 
 
 def is_error_status(value: Value) -> bool:

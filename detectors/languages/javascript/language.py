@@ -91,6 +91,10 @@ class JavaScript(Language):
             return module if name else self._replaced_exports(module) or module
         return self.exported(module, name) or Unknown(name)
 
+    def is_library(self, specifier: Value, importer: Module) -> bool:
+        written = string(specifier) or "."
+        return not written.startswith((".", "@/", "~/")) and self.resolve(written, importer.file) is None
+
     def _replaced_exports(self, module: Module) -> Value | None:
         """What `module.exports` has been set to."""
         holder = module.scope.variables["module"]

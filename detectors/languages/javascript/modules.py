@@ -48,6 +48,9 @@ class Modules:
         self._resolved: dict[tuple[str, str], SourceFile | None] = {}
 
     def resolve(self, specifier: str, folder: str) -> SourceFile | None:
+        if not specifier.startswith("."):
+            # Every folder under the same settings gives the same answer.
+            folder = next(one for one in _ancestors(folder) if not one or one in self._configured)
         if (specifier, folder) not in self._resolved:
             files = map(self._file, self._candidates(specifier, folder))
             self._resolved[specifier, folder] = next(filter(None, files), None)
@@ -104,6 +107,10 @@ class Modules:
         for parent in _targets(config.get("extends"))[:MAX_EXTENDS] if depth else ():
             found += self._compiler_aliases(_within(folder, parent.removesuffix(".json") + ".json"), depth // 2)
         return found
+
+    @cached_property
+    def _configured(self) -> set[str]:
+        return {posixpath.dirname(path) for path in self._project.named(r"(package|[jt]sconfig.*)\.json")}
 
     @cached_property
     def _packages(self) -> Aliases:

@@ -1,0 +1,61 @@
+"""Recognises where code gets a credential from, and hands it the stand-in for one."""
+
+import re
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.text import string
+from detectors.engine.values import Model, Symbol, Unknown, Value, chain
+from detectors.routing import signs
+from detectors.routing.callers import Absent, Asked, Caller
+from detectors.routing.requests import handed, is_request
+
+READS_BY_KEY = re.compile(r"(?i)get|header|cookie|must_?get|value")
+READS_FROM_REQUEST = re.compile(r"(?i)get_?(signed)?(cookie|header)")
+
+
+class Credentials:
+    def __init__(self, role: str | None, *, in_query: bool) -> None:
+        """`role` is None for an anonymous caller. Without `in_query`, a token there is taken for ordinary input."""
+        self.asked = Asked()
+        self.were_read = False
+        self._stand_in: Model = Absent() if role is None else Caller(self.asked, role)
+        self._in_query = in_query
+
+    def _read(self) -> Model:
+        self.were_read = True
+        return self._stand_in
+
+    def field(self, owner: Unknown, name: str) -> Value | None:
+        if not self._in_query and isinstance(owner, Symbol) and signs.QUERY.search(owner.path):
+            return None
+        if not signs.holds_credentials(owner):
+            # A token in the body is one more place to look, once the usual ones have been tried.
+            is_last_resort = self.were_read and is_request(owner) and signs.TOKEN.fullmatch(name)
+            return self._stand_in if is_last_resort else None
+        if not signs.is_credential(name) and not signs.is_session_key(owner, name):
+            return None
+        return self._read().member(name) if signs.ABOUT_ROLE.search(name) else self._read()
+
+    def result(self, call: Call) -> Value | None:
+        """For a library's call that fetches a credential, or looks something up by one."""
+        receiver, given = call.receiver, handed(call)
+        is_keyed = isinstance(receiver, Unknown) and READS_BY_KEY.match(call.name) and signs.holds_credentials(receiver)
+        if is_keyed and isinstance(receiver, Unknown) and (key := string(call.argument(0))):
+            return self.field(receiver, key)
+        is_by_id = call.name.lower() == "getuser" and not all(map(is_request, given))
+        if signs.CREDENTIAL_SOURCE.fullmatch(call.name) and not is_by_id:
+            return self._read()
+        if any(map(is_request, call.held[:1])) and READS_FROM_REQUEST.match(call.name):
+            return self._read() if any(map(signs.is_credential, signs.texts(given))) else None
+        return self._stand_in if self._is_derived(call, given) else None
+
+    def _is_derived(self, call: Call, given: list[Value]) -> bool:
+        if self.were_read and signs.TOKEN_CHECK.search(call.symbol):
+            return True
+        if not signs.LOOKUP.match(call.name) and not signs.VERIFIES.match(call.name):
+            return False
+        # In `users.filter_by(id=identity).first()` an earlier call was given the credential.
+        if call.receiver and signs.USER_QUERY.match(ir.render(call.node.callee)):
+            given = given + [value for step in chain(call.receiver) for value in handed(step)]
+        return any(isinstance(value, Absent | Caller) for value in given)

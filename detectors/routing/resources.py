@@ -1,0 +1,77 @@
+"""The routes that a resource stands for, which Laravel and Rails lay out alike."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from detectors.engine.builtins import map_text
+from detectors.engine.text import strings
+from detectors.engine.values import Value
+from detectors.routing.paths import INTEGER_RULE
+
+IRREGULAR = {"people": "person", "children": "child", "media": "medium", "data": "datum", "movies": "movie"}
+# The first that fits is used.
+SINGULAR_ENDINGS = (
+    (r"(news|series|species|ss|status|alias|[^e]is)$", r"\1"),
+    (r"(status|alias|bus|x|ch|ss|sh)es$", r"\1"),
+    (r"([^aeiou])ies$", r"\1y"),
+    (r"s$", ""),
+)
+
+
+class Action(NamedTuple):
+    name: str
+    methods: tuple[str, ...]
+    on_member: bool
+    page: str = ""
+    """The last segment of one that only shows a form."""
+
+
+def actions(names: str) -> list[Action]:
+    """From a framework's seven names, in this order. Forms come before the paths with a parameter in their place."""
+    index, blank, create, edit, show, update, destroy = names.split()
+    return [
+        Action(index, ("GET",), on_member=False),
+        Action(blank, ("GET",), on_member=False, page=blank),
+        Action(create, ("POST",), on_member=False),
+        Action(edit, ("GET",), on_member=True, page=edit),
+        Action(show, ("GET",), on_member=True),
+        Action(update, ("PUT", "PATCH"), on_member=True),
+        Action(destroy, ("DELETE",), on_member=True),
+    ]
+
+
+def applies(action: str, options: Mapping[str, Value]) -> bool:
+    """Whether `only` and `except` leave an action in."""
+    return ("only" not in options or action in strings(options["only"])) and action not in strings(
+        options.get("except")
+    )
+
+
+def chosen(offered: Sequence[Action], options: Mapping[str, Value], *, forms: bool) -> Iterator[Action]:
+    """Without `forms`, as in an API, a form is there only if it is asked for by name."""
+    return (one for one in offered if applies(one.name, options) and (forms or not one.page or "only" in options))
+
+
+def singular(name: str) -> str:
+    head, separator, word = name.rpartition("_")
+    if word in IRREGULAR:
+        return head + separator + IRREGULAR[word]
+    return next((re.sub(ending, kept, name) for ending, kept in SINGULAR_ENDINGS if re.search(ending, name)), name)
+
+
+def plural(name: str) -> str:
+    if name != singular(name):
+        return name
+    return re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", name)) + "s"
+
+
+def with_rules(path: Value, rules: Mapping[str, str]) -> Value:
+    """Writes the constraints that tell a type into the `{name}` parameters of a path."""
+
+    def ruled(found: re.Match[str]) -> str:
+        rule = rules.get(found[1], "")
+        is_telling = INTEGER_RULE.fullmatch(rule) or re.fullmatch(r"uuid|[\w-]+(\|[\w-]+)+", rule)
+        return f"{{{found[1]}:{rule}{found[2]}}}" if is_telling else found[0]
+
+    return map_text(path, lambda text: re.sub(r"\{(\w+)(\??)\}", ruled, text))
