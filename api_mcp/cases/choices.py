@@ -16,6 +16,7 @@ from detectors.model import Body, Endpoint, JsonSchema, Parameter
 
 _PARAMETERS_PER_REQUEST = 8
 _INVALID_PARAMETERS = 2
+_OPTIONS = 4
 _PATH_BOUNDARIES = 2
 _MISSING_FIELDS = 2
 _INVALID_FIELDS = 5
@@ -110,6 +111,12 @@ def _query_extremes(parameter: Parameter, values: Values) -> list[Probe]:
         ordinary = True if type_of(flat) == "boolean" else values.valid(parameter.schema, parameter.name)
         if not _ACTION_WORDS.intersection(words(str(ordinary))):
             probes.append(Probe("ordinary", ordinary, "an ordinary value"))
+    # Each option, such as a format, may have its own code behind it.
+    options = [
+        each for each in options_of(flat)[:_OPTIONS] if each and not _ACTION_WORDS.intersection(words(str(each)))
+    ]
+    tried = [probe.value for probe in probes]
+    probes += [Probe(f"option-{n}", each, f"the option {each}") for n, each in enumerate(options) if each not in tried]
     return probes
 
 

@@ -42,6 +42,8 @@ class Validator:
     def __init__(self, definitions: Definitions, direction: Literal["request", "response"] = "request") -> None:
         self._definitions = definitions
         self._exempting = "readOnly" if direction == "request" else "writeOnly"
+        # Servers and validators disagree on formats, such as whether a date-time needs its zone.
+        self._checks_formats = direction == "request"
         self._prepared: dict[str, tuple[JsonSchema, set[tuple[str, int]]]] = {}
         self._compile = lru_cache(maxsize=2048)(self._compile_uncached)
 
@@ -75,7 +77,7 @@ class Validator:
         try:
             return jsonschema_rs.Draft202012Validator(
                 {**schema, "$defs": self._definitions_within(schema, depth)},
-                validate_formats=True,
+                validate_formats=self._checks_formats,
                 offline=True,
                 mask="the value",
             )

@@ -30,6 +30,10 @@ class DeniedTrial(Trial):
         return has_data(self.attempt.answer)
 
     @property
+    def shows_a_fix(self) -> bool:
+        return not self.got_through
+
+    @property
     def is_proven(self) -> bool:
         """Whether the caller got the very thing that the permitted one did."""
         if self.control is None or self.attempt.answer.media_type == "text/html":

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from api_mcp.checks.names import fixed_segments, is_public_by_custom
-from api_mcp.checks.roles import is_administrator, is_junior, role_key, standing
-from api_mcp.checks.siblings import Siblings
+from api_mcp.checks.roles import is_administrator, is_junior, is_senior, role_key, standing
+from api_mcp.checks.siblings import Siblings, is_read
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.paths import matches_pattern
 from api_mcp.words import words
@@ -14,6 +14,7 @@ from detectors.model import Endpoint, Guard
 
 _SIGNED_IN = "signed-in"
 _ABOUT_AN_OBJECT = frozenset({"self", "own", "owner", "same", "author", "creator", "me"})
+_SCOPES = frozenset({"project", "team", "org", "organization", "workspace", "group", "board", "membership", "tenant"})
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Expectations:
             return Expectation("allowed", f"{_name(guard)} makes it public", "guard", True, guard)
         if role == ANONYMOUS:
             return Expectation("denied", f"{_name(guard)} asks for a login", "guard", True, guard)
+        if guard.roles and "{" in endpoint.path and _SCOPES & set(words(guard.evidence)):
+            return Expectation(
+                "unknown", f"{_name(guard)} asks for a role that differs from object to object", guard=guard
+            )
         if guard.roles:
             return self._from_roles(guard, guard.roles, role)
         if guard.permissions and all(map(self._is_a_role, guard.permissions)):
@@ -86,19 +91,19 @@ class Expectations:
             return Expectation("unknown", f"{basis}, or the object's owner", guard=guard)
         # Unless the server or another login shows otherwise, `alice` may be the user's name for an administrator.
         distinct = bool(claimed) or any(standing(other, permitted) == "named" for other in self._role_names)
-        stated = "below" in standings and (distinct or is_junior(role))
+        stated = "below" in standings and (distinct or (is_junior(role) and all(map(is_senior, permitted))))
         return Expectation("denied", basis, "guard", stated, guard)
 
     def _inferred(self, endpoint: Endpoint, role: str) -> Expectation | None:
         if role not in self._siblings:
             self._siblings[role] = Siblings(
-                self._endpoints,
-                lambda other: self._declared(other, role).access == "denied",
-                least=1 if role == ANONYMOUS else 2,
+                self._endpoints, lambda other: self._declared(other, role).access == "denied"
             )
         if endpoint.guard.permissions:
             return None
-        if sibling := self._siblings[role].protected_sibling(endpoint):
+        # Users often may read their own entry in a collection that is not theirs to list.
+        least = 2 if role != ANONYMOUS and "{" in endpoint.path and is_read(endpoint) else 1
+        if sibling := self._siblings[role].protected_sibling(endpoint, least):
             reason = self._declared(sibling, role)
             basis = f"its siblings are guarded: on {sibling.key}, {reason.basis}"
             return Expectation("denied", basis, "siblings", False, reason.guard)

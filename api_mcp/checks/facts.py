@@ -64,7 +64,9 @@ class Facts:
 
     @cached_property
     def people(self) -> dict[Identity, Person]:
-        return learn_people(self.survey.identities, self.reads)
+        return learn_people(
+            self.survey.identities, self.reads, [own.creation for own in self.survey.created if own.creation.valid]
+        )
 
     @cached_property
     def sightings(self) -> Sightings:
@@ -133,7 +135,7 @@ class Facts:
         return {
             guard_key(endpoint.guard)
             for endpoint in self.survey.inventory.endpoints
-            if endpoint.guard.origin == "source" and is_public_by_custom(endpoint.path) and _is_login(endpoint)
+            if is_public_by_custom(endpoint.path) and _is_login(endpoint)
         }
 
     @cached_property
@@ -141,7 +143,7 @@ class Facts:
         """For guards that the scan could not see."""
         anonymous = self.survey.anonymous
         tried = [endpoint for endpoint in self.survey.endpoints if self.attempts.of(endpoint, anonymous)]
-        return Siblings(tried, lambda endpoint: self.is_refused(endpoint, anonymous), least=1)
+        return Siblings(tried, lambda endpoint: self.is_refused(endpoint, anonymous))
 
     @cached_property
     def is_mostly_private(self) -> bool:

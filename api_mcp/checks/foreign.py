@@ -61,23 +61,29 @@ def is_an_equal(intruder: Identity, witness: Identity) -> bool:
 
 
 def foreign_objects(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Iterator[Foreign]:
-    """Those that the intruder's listings do not show come first."""
+    """Those that the intruder's listings do not show come first, and of them, those whose owner is known."""
     template = facts.attempts.working(endpoint)
     if template is None:
         return
     glimpsed = []
     tried: set[str] = set()
     for witness in witnesses(facts, intruder):
+        found = []
         for request in islice(_requests_of(facts, template.request, witness), _MAX_LOOKED_AT):
             key = str((request.path_values, request.query))
-            if key in tried or not (foreign := _describe(facts, request, witness, intruder)):
-                continue
-            tried.add(key)
-            if foreign.glimpse is None:
-                yield foreign
-            else:
-                glimpsed.append(foreign)
+            if key not in tried and (foreign := _describe(facts, request, witness, intruder)):
+                tried.add(key)
+                found.append(foreign)
+        glimpsed += [foreign for foreign in found if foreign.glimpse is not None]
+        hidden = [foreign for foreign in found if foreign.glimpse is None]
+        yield from sorted(hidden, key=lambda each: not (owners_of(each.record) or was_made_by_witness(facts, each)))
     yield from glimpsed[:1]
+
+
+def was_made_by_witness(facts: Facts, foreign: Foreign) -> bool:
+    own = facts.survey.target_of(foreign.request)
+    is_the_object = foreign.request.endpoint.path.rstrip("/") == foreign.object_path
+    return is_the_object and own is not None and own.creation.identity is foreign.witness
 
 
 def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator[Request]:

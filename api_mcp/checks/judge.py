@@ -126,7 +126,7 @@ def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | 
     earlier = [only] if only else previous.findings if previous else []
     fixed = fixed_since(earlier, faults, _retried(facts, trials, earlier))
     if only:
-        faults = faults_behind(only, faults)
+        faults = faults_behind(only, faults) or _unchanged(only, trials)
     findings = _findings(survey, faults, earlier)
     fruitless = {
         (trial.endpoint.key, trial.attempt.identity.role)
@@ -152,6 +152,21 @@ def _findings(survey: Survey, faults: list[Fault], earlier: list[Finding]) -> li
     return with_history(findings, earlier, accepted)
 
 
+def _unchanged(finding: Finding, trials: list[Trial]) -> list[Fault]:
+    """A replay sees too little of the API to form a suspicion anew, but it does see that the request is served."""
+    return [
+        trial.fault(
+            {"it is still served": trial.attempt},
+            confirmed=False,
+            title=finding.title or "Still served",
+            expected=finding.expected,
+            observed=f"{trial.attempt.identity.name} was answered {trial.attempt.answer.status}, as before.",
+        )
+        for trial in trials
+        if trial.finding_id == finding.id and not trial.shows_a_fix
+    ]
+
+
 def _root_causes(faults: list[Fault]) -> list[Fault]:
     """Where no login is needed at all, it is no second finding that the wrong user gets in."""
     unguarded = {fault.endpoint.key: fault.confirmed for fault in faults if fault.check == "missing-auth"}
@@ -167,7 +182,8 @@ def _root_causes(faults: list[Fault]) -> list[Fault]:
 def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding]) -> Retried:
     retried = Retried()
     for trial in trials:
-        retried.add(trial.finding_id, trial.attempt.identity.role)
+        if trial.shows_a_fix:
+            retried.add(trial.finding_id, trial.attempt.identity.role)
     if any(finding.check == drift.CHECK for finding in earlier):
         # Drift is also mended by changing the client, or by adding the route: the scan shows both.
         inventory = facts.survey.inventory

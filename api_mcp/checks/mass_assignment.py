@@ -1,19 +1,19 @@
 """A field such as role or owner, not in the declared body, is stored when sent."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from api_mcp.cases.schemas import alternatives, writable_fields
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import made_by, snake
+from api_mcp.checks.names import is_own_page, made_by, snake
 from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
-from api_mcp.runner.messages import JSON
+from api_mcp.runner.messages import JSON, Request
 from api_mcp.words import squashed
 from detectors.model import Endpoint
 
@@ -53,7 +53,7 @@ class Assignment(Trial):
             {
                 "the extra fields are sent": self.attempt,
                 "the object read back": self.stored.read if self.stored else None,
-                "control: without them": self.control,
+                "control: the usual values": self.control,
             },
             confirmed=self.stored is not None and is_forbidden and not facts.is_administrator(caller),
             title=f"The caller can set {names}",
@@ -69,6 +69,8 @@ def _outcome(attempt: Attempt, stored: Stored | None) -> Row:
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    if facts.survey.session.gate.kind(endpoint) == "setting":
+        return await _promote_own_user(facts, endpoint)
     working = _least_capable_write(facts, endpoint)
     if working is None or not (names := _fields_to_try(facts, working, unwrap(working.answer.json))):
         return []
@@ -92,8 +94,29 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     return trials
 
 
+async def _promote_own_user(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    """An edit of the caller's account is tried only as a user that the run registered, and is undone."""
+    survey, reader, working = facts.survey, facts.reader_at(endpoint.path), facts.attempts.working(endpoint)
+    is_an_account = is_own_page(endpoint.path) and working is not None and isinstance(working.request.body, dict)
+    user = await survey.throwaway_user() if reader and is_an_account else None
+    if user is None or reader is None or working is None:
+        return []
+    before = await survey.send(Request(reader), user, "control: the account as it is", valid=False)
+    usual = unwrap(before.answer.json) if before.answer.served else {}
+    extra = {name: value for name, value in _fields_to_try(facts, working, usual).items() if name in usual}
+    unchanged = {name: usual.get(name, value) for name, value in working.request.body.items()}
+    if not extra:
+        return []
+    attempt = await survey.send(replace(working.request, body=unchanged | extra), user, _PURPOSE, valid=False)
+    after = await survey.send(Request(reader), user, "control: the account afterwards", valid=False)
+    trial = Assignment(attempt, before, usual, extra, Stored(after, unwrap(after.answer.json)))
+    if trial.kept:
+        undoing = unchanged | {name: usual[name] for name in trial.kept}
+        await survey.send(replace(working.request, body=undoing), user, "undo the change", valid=False)
+    return [trial] if is_settled(attempt) and after.answer.served else []
+
+
 def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
-    """An edit of the user's own account is left alone: only the run's own objects are given new roles and owners."""
     is_on_an_object = endpoint.method == "POST" or (endpoint.method in ("PUT", "PATCH") and "{" in endpoint.path)
     callers = (*reversed(facts.survey.identities), facts.survey.anonymous)
     for caller in callers if is_on_an_object else ():
@@ -111,13 +134,15 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     inputs = {squashed(name) for variant in variants for name in writable_fields(variant, definitions)}
     inputs |= {squashed(name) for name in (*control.request.body, *control.request.path_values)}
     samples = _samples(facts, endpoint)
+    # An administrator is meant to set a status or a price, but not to write under another's name.
+    only_owners = facts.is_administrator(control.identity) and made_by(endpoint.path) not in PERSON_NOUNS
     usual = {name: value for sample in reversed(samples) for name, value in sample.items()}
     if made_by(endpoint.path) in PERSON_NOUNS:
         usual = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False} | usual
     tried = {
         name: _unusual_value(facts, control, name, value, samples)
         for name, value in (usual | made).items()
-        if squashed(name) not in inputs
+        if squashed(name) not in inputs and (not only_owners or OWNER_FIELD.fullmatch(snake(name)))
     }
     return {name: value for name, value in tried.items() if value is not None}
 

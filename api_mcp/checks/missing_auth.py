@@ -7,12 +7,24 @@ from api_mcp.checks.expectation import Expectation
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import is_public_by_custom, snake
-from api_mcp.checks.privacy import PERSONAL_FIELD, PRIVATE_FIELD, fields_like, is_catalogue, is_private_thing
+from api_mcp.checks.privacy import (
+    PERSONAL_FIELD,
+    PRIVATE_FIELD,
+    fields_like,
+    is_catalogue,
+    is_confidential_thing,
+    is_private_thing,
+)
 from api_mcp.checks.trial import Trial
+from api_mcp.words import words
 from detectors.model import Endpoint
 
 _OPTIONAL = re.compile(r"optional|maybe|(^|_)(try|soft)_|or_none|or_anon|if_present|auto_error_false|required_false")
 _INSISTENT = re.compile(r"requir|ensure|must|protect|guard|verif|check|only|need|assert|authenticated|authorize|admin")
+_BACKSTAGE = frozenset({
+    "internal", "private", "debug", "backup", "backups", "dump", "env", "logs", "audit", "reports", "revenue", "staff",
+    "users", "customers", "employees", "patients", "secrets",
+})  # fmt: skip
 
 
 class MissingAuth(DeniedTrial):
@@ -48,11 +60,10 @@ class MissingAuth(DeniedTrial):
             return None
         if is_public_by_custom(endpoint.path) and not endpoint.guard.roles and not self._shows(PRIVATE_FIELD):
             return None
-        if expectation.stated:
+        if expectation.stated and self._guard_is_binding(facts, expectation):
             return expectation
-        if self.attempt.answer.media_type == "text/html":
-            return None
-        if not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD):
+        is_a_catalogue = not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD)
+        if is_a_catalogue or self.attempt.answer.media_type == "text/html":
             return None
         if expectation.access == "denied":
             return expectation
@@ -60,6 +71,8 @@ class MissingAuth(DeniedTrial):
             return Expectation("denied", f"its siblings, such as {sibling.key}, ask for a login", "siblings")
         if facts.is_mostly_private and (sign := self._sign_of_privacy()):
             return Expectation("denied", f"most of this API asks for a login, and this route {sign}", "siblings")
+        if not self.write and facts.survey.identities and is_confidential_thing(endpoint.path):
+            return Expectation("denied", "the API has logins, and such data is hardly ever public", "siblings")
         return None
 
     def _shows(self, pattern: re.Pattern[str]) -> bool:
@@ -70,7 +83,8 @@ class MissingAuth(DeniedTrial):
             return "changes stored data"
         if self._shows(PERSONAL_FIELD):
             return f"shows {', '.join(sorted(fields_like(PERSONAL_FIELD, self.attempt.answer.json))[:3])}"
-        return "is about something that is usually private" if is_private_thing(self.endpoint.path) else ""
+        is_private = is_private_thing(self.endpoint.path) or not _BACKSTAGE.isdisjoint(words(self.endpoint.path))
+        return "is about something that is usually private" if is_private else ""
 
     def _guard_is_binding(self, facts: Facts, expectation: Expectation) -> bool:
         """Middleware such as `authenticate` may only note who is calling, or keep its own list of open paths."""
@@ -79,8 +93,11 @@ class MissingAuth(DeniedTrial):
             return True
         if is_public_by_custom(self.endpoint.path) or guard_key(guard) in facts.guards_with_exceptions:
             return False
+        if guard.origin == "spec":
+            # FastAPI lists a scheme in its spec even where the dependency makes the login optional.
+            return self.endpoint.framework != "FastAPI"
         refuses_elsewhere = (guard_key(guard), "anonymous") in facts.guards_that_refuse
-        return guard.origin == "spec" or refuses_elsewhere or bool(_INSISTENT.search(snake(guard.evidence)))
+        return refuses_elsewhere or bool(_INSISTENT.search(snake(guard.evidence)))
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:

@@ -17,6 +17,7 @@ _PUBLIC_PAGES = frozenset({
     "auth", "oauth", "sso", "token", "refresh", "version", "status", "info", "about", "docs", "ready", "live",
 })  # fmt: skip
 _CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
+_OWN_PAGES = frozenset({"me", "whoami", "profile", "account", "self", "current", "userinfo"})
 _QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "recent", "by", "id", "get", "v1", "v2", "v3"}
 
 
@@ -47,6 +48,11 @@ def is_public_by_custom(path: str) -> bool:
 
 def is_about_the_caller(path: str) -> bool:
     return bool(_CALLER_WORDS & set(words(path)))
+
+
+def is_own_page(path: str) -> bool:
+    """Whether it shows the caller's account."""
+    return "{" not in path and not _OWN_PAGES.isdisjoint(fixed_segments(path)[-1:])
 
 
 @lru_cache(maxsize=16384)

@@ -7,7 +7,14 @@ from api_mcp.checks import object_changes
 from api_mcp.checks.bodies import Row, carries, has_data, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.foreign import Foreign, foreign_objects, intruders, is_an_equal, names_another_owner
+from api_mcp.checks.foreign import (
+    Foreign,
+    foreign_objects,
+    intruders,
+    is_an_equal,
+    names_another_owner,
+    was_made_by_witness,
+)
 from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import is_public_by_custom
 from api_mcp.checks.privacy import (
@@ -72,6 +79,10 @@ class ForeignRead(Trial):
         )
 
     @property
+    def shows_a_fix(self) -> bool:
+        return not carries(self.attempt.answer, self.control.answer)
+
+    @property
     def _record(self) -> Row:
         """All that is known of the object."""
         whole = self.attempt if self.foreign.object_path == self.endpoint.path.rstrip("/") else self.parent
@@ -114,7 +125,9 @@ class ForeignRead(Trial):
     def _about_an_object(self, facts: Facts) -> Reasoning | None:
         intruder, body = self.attempt.identity, self.attempt.answer.json
         own_rows = self.listing.rows if self.listing else []
-        is_anothers = names_another_owner(facts, self._record, intruder, own_rows) or self._was_made_by_another(facts)
+        is_anothers = names_another_owner(facts, self._record, intruder, own_rows) or was_made_by_witness(
+            facts, self.foreign
+        )
         if self.foreign.glimpse is not None or (self.listing and self.listing.holds(self.foreign.value)):
             secrets = fields_like(SECRET_FIELD, body) - fields_like(SECRET_FIELD, self.foreign.glimpse or own_rows)
             reason = f"it is another user's, and no listing shows its {', '.join(sorted(secrets))}"
@@ -129,11 +142,6 @@ class ForeignRead(Trial):
             is_peer = self.foreign.witness.role == intruder.role
             return (False, "it seems to be another user's, and looks private") if is_anothers or is_peer else None
         return None
-
-    def _was_made_by_another(self, facts: Facts) -> bool:
-        own = facts.survey.target_of(self.foreign.request)
-        is_outermost = parameter_names(self.endpoint.path)[-1:] == [self.foreign.parameter]
-        return own is not None and is_outermost and own.creation.identity is not self.attempt.identity
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:

@@ -7,7 +7,8 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import is_an_equal, witnesses
 from api_mcp.checks.listings import Listing, listing_as_evidence
-from api_mcp.checks.people import owners_of
+from api_mcp.checks.names import noun_of
+from api_mcp.checks.people import PERSON_NOUNS, owners_of
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.stored import Stored, Write, read_back, write_as
 from api_mcp.checks.trial import Trial, is_settled
@@ -15,8 +16,6 @@ from api_mcp.paths import parameter_names
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.owned.objects import OwnObject
 from detectors.model import Endpoint
-
-_VERBS = {"DELETE": "deleted", "POST": "added to"}
 
 
 @dataclass
@@ -29,6 +28,10 @@ class ForeignChange(Trial):
     listing: Listing | None
     """The intruder's, if it leaves out the object while the owner's holds it."""
 
+    @property
+    def shows_a_fix(self) -> bool:
+        return self.write.took_effect is False
+
     def judge(self, facts: Facts) -> Fault | None:
         intruder, owner = self.attempt.identity, self.target.creation.identity
         record = unwrap(self.target.creation.answer.json)
@@ -38,7 +41,7 @@ class ForeignChange(Trial):
         names_its_owner = bool(owners_of(record)) and self.attempt.request.method != "POST"
         if self.write.took_effect is False or not (is_private or names_its_owner):
             return None
-        verb = _VERBS.get(self.attempt.request.method, "changed")
+        verb = "deleted" if self.attempt.request.method == "DELETE" else "changed"
         hidden = f", and {intruder.name} is not shown it" if is_private else " and it names its owner"
         effect = "the write took effect" if self.write.took_effect else "its effect could not be read back"
         return self.fault(
@@ -59,19 +62,32 @@ class ForeignChange(Trial):
 async def change_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Trial | None:
     if not parameter_names(endpoint.path) or facts.is_refused(endpoint, intruder):
         return None
+    if endpoint.method == "POST" and noun_of(endpoint.path.rpartition("{")[0]) in PERSON_NOUNS:
+        # Following a user or writing to them is no intrusion.
+        return None
     owner = next((each for each in witnesses(facts, intruder) if facts.attempts.working(endpoint, each)), None)
     request = await facts.survey.own_request(endpoint, owner) if owner else None
     target = facts.survey.target_of(request) if request else None
     if request is None or target is None or target.creation.identity is intruder:
         return None
     # These come first because a delete leaves nothing to look at.
-    view = await read_back(facts, target, intruder) if target.read else None
+    view = await _view(facts, target, intruder)
     is_hidden = view is not None and view.record is None
     listing = None if is_hidden else await _listing_without(facts, request, target, intruder)
     write = await write_as(facts, request, intruder, "can another user's object be changed?")
     if write.before is not None and write.before.record is None:
         return None
     return ForeignChange(write.attempt, write, target, view, listing) if is_settled(write.attempt) else None
+
+
+async def _view(facts: Facts, target: OwnObject, intruder: Identity) -> Stored | None:
+    """Of the object, or else of its parent. A refusal counts only from an endpoint that serves the intruder others."""
+    for own in (target, target.parent):
+        if own and own.read and own.creation.identity is not intruder:
+            return (
+                await read_back(facts, own, intruder) if facts.attempts.working(own.read.endpoint, intruder) else None
+            )
+    return None
 
 
 async def _listing_without(facts: Facts, request: Request, target: OwnObject, intruder: Identity) -> Listing | None:

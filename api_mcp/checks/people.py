@@ -1,12 +1,13 @@
 """What the server calls each signed-in user, and so whose an object is."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from api_mcp.checks.bodies import Row, fields, records, unwrap
-from api_mcp.checks.names import fixed_segments, noun_of, snake
+from api_mcp.checks.bodies import Row, fields, records, rows, unwrap
+from api_mcp.checks.names import is_own_page, noun_of, snake
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity
 
@@ -27,7 +28,6 @@ _IDENTIFIERS = frozenset({
 _ROLE_FIELD = re.compile(r"(^|\.)(roles?|authorit(y|ies)|groups?|user_?type)(\.(name|authority))?$", re.I)
 _ADMIN_FLAG = re.compile(r"(is_)?(admin|superuser|staff)|admin_access")
 _ROLE_NAME = re.compile(r"[^\W\d][^\d]{1,40}")
-_OWN_PAGES = frozenset({"me", "whoami", "profile", "account", "self", "current", "userinfo"})
 
 
 @dataclass
@@ -81,8 +81,10 @@ def owners_of(record: Row) -> list[Any]:
     return found
 
 
-def learn_people(identities: Iterable[Identity], reads: Iterable[Attempt]) -> dict[Identity, Person]:
-    """From tokens, login answers, `/me` pages and listings of users."""
+def learn_people(
+    identities: Iterable[Identity], reads: list[Attempt], creations: list[Attempt]
+) -> dict[Identity, Person]:
+    """From tokens, login answers, `/me` pages and listings of users; failing those, from the user's own objects."""
     people = {identity: Person() for identity in identities}
     for identity, person in people.items():
         person.learn({"username": identity.username})
@@ -93,13 +95,37 @@ def learn_people(identities: Iterable[Identity], reads: Iterable[Attempt]) -> di
     by_login = {_text(identity.username): person for identity, person in people.items() if identity.username}
     for attempt in reads:
         path = attempt.endpoint.path
-        if "{" not in path and _OWN_PAGES.intersection(fixed_segments(path)[-1:]) and attempt.identity in people:
+        if is_own_page(path) and attempt.identity in people:
             people[attempt.identity].learn(unwrap(attempt.answer.json))
         elif noun_of(path) in PERSON_NOUNS:
             for record in records(attempt.answer.json):
                 for login in {_text(record.get(name)) for name in ("email", "username")} & by_login.keys():
                     by_login[login].learn(record)
+    for identity, owner in (*_owners_given_to(creations), *_owners_listed_for(reads)):
+        if identity in people and people[identity].counterpart(owner) is None:
+            people[identity].learn({"id": owner})
     return people
+
+
+def _owners_given_to(creations: list[Attempt]) -> Iterator[tuple[Identity, Any]]:
+    for creation in creations:
+        sent = [value for _, value in fields([creation.request.body, creation.request.path_values])]
+        yield from (
+            (creation.identity, owner) for owner in owners_of(unwrap(creation.answer.json)) if owner not in sent
+        )
+
+
+def _owners_listed_for(reads: list[Attempt]) -> Iterator[tuple[Identity, Any]]:
+    """A listing that shows one user a single owner, and another user some other owner, is each one's own."""
+    owners: dict[str, dict[Identity, set[Any]]] = defaultdict(dict)
+    for read in reads:
+        if not read.request.path_values and not read.request.query:
+            named = {owner for row in rows(read.answer.json) or [] for owner in owners_of(row)[:1]}
+            owners[read.endpoint.key][read.identity] = named
+    for by_identity in owners.values():
+        for identity, named in by_identity.items():
+            if len(named) == 1 and any(other - named for other in by_identity.values()):
+                yield identity, next(iter(named))
 
 
 def _names_a_person(at: str) -> bool:

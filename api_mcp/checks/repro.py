@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from api_mcp.paths import parameter_names
+from api_mcp.paths import parameter_names, shape
 from api_mcp.runner.messages import Answer
 from api_mcp.runner.survey import Survey
 
@@ -28,11 +28,19 @@ def repro(survey: Survey, answer: Answer) -> str:
 
 
 def _creations(survey: Survey, answer: Answer) -> list[Answer]:
-    """Outermost first."""
-    found = [answer]
-    while (own := survey.target_of(found[-1].request)) and own.creation.answer not in found:
-        found.append(own.creation.answer)
-    return found[:0:-1]
+    """Of the run's objects that the path names, outermost first. An ID may have been used again, so the latest."""
+    path, values = shape(answer.request.endpoint.path), [str(value) for value in _in_order(answer)]
+    by_position = {}
+    for own in survey.created if values else ():
+        creation = own.creation.answer
+        position = len(creation.request.path_values)
+        for slot in own.slots:
+            is_named = path.startswith(slot.prefix) and values[position : position + 1] == [
+                str(own.sighting.path.get(slot.prefix))
+            ]
+            if is_named and creation.started < answer.started:
+                by_position[position] = creation
+    return [by_position[position] for position in sorted(by_position)]
 
 
 def _in_order(answer: Answer) -> list[Any]:

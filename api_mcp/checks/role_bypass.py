@@ -8,6 +8,7 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.expectation import Expectation
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
+from api_mcp.checks.privacy import is_catalogue
 from api_mcp.checks.roles import is_administrator, is_ordinary
 from api_mcp.checks.trial import Trial, is_settled
 from detectors.model import Endpoint
@@ -24,7 +25,10 @@ class RoleBypass(DeniedTrial):
         if expectation.access != "denied" or not self.got_through:
             return None
         is_own = expectation.source != "config" and self.is_about_the_caller(facts)
-        if expectation.source == "siblings" and (is_own or (self.control and not self.is_proven)):
+        is_a_contribution = (
+            self.endpoint.method == "POST" and "{" in self.endpoint.path and is_catalogue(self.endpoint.path)
+        )
+        if expectation.source == "siblings" and (is_own or is_a_contribution or (self.control and not self.is_proven)):
             return None
         guard = guard_key(self.endpoint.guard)
         refused_elsewhere = expectation.source == "guard" and (guard, caller.role) in facts.guards_that_refuse
@@ -66,16 +70,17 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 
 async def _on_anothers_object(facts: Facts, trial: RoleBypass) -> RoleBypass:
+    """The caller may have a right to the first object that the scan cannot see, so a second one is tried."""
     first = trial.control
-    if first is None or not trial.got_through:
+    if first is None or trial.write or not trial.got_through:
         return trial
     survey, caller = facts.survey, trial.attempt.identity
     others = (values for values in survey.seen(first.endpoint, first.identity) if values != first.request.path_values)
     for values in islice(others, _MAX_OBJECTS):
-        if not trial.is_about_the_caller(facts):
-            break
         control = await survey.send(replace(first.request, path_values=values), first.identity, "control: another one")
         attempt = await survey.send(control.request, caller, "is this caller turned away from another's object?")
         if control.worked and is_settled(attempt):
-            trial = RoleBypass(attempt, control, None)
+            other = RoleBypass(attempt, control, None)
+            if attempt.answer.meaning == "refused" or (other.got_through and not other.is_about_the_caller(facts)):
+                return other
     return trial

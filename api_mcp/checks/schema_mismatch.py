@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from api_mcp.cases.validation import Validator
@@ -13,14 +14,13 @@ from api_mcp.runner.attempts import Attempt
 from detectors.model import Endpoint, JsonSchema
 
 _SHOWN = 4
+_MAX_ANSWERS = 10
 _LIST_POSITION = re.compile(r"(^|\.)\d+(?=\.|$)")
-# Servers and validators disagree on formats, such as whether a date-time needs its zone.
-_DISPUTED = frozenset({"format"})
 
 
 def find_mismatches(validator: Validator, schema: JsonSchema, value: Any) -> list[str]:
     """Each way in which the value breaks the schema, said once however many list items share it."""
-    problems = (problem for problem in validator.problems(schema, value) if problem.keyword not in _DISPUTED)
+    problems = validator.problems(schema, value)
     return sorted({f"{_LIST_POSITION.sub('[]', problem.at) or 'the body'}: {problem.message}" for problem in problems})
 
 
@@ -50,9 +50,9 @@ class Response(Trial):
 
 def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     fitting: list[Trial] = []
-    for identity in (*facts.survey.identities, facts.survey.anonymous):
-        attempt = facts.attempts.working(endpoint, identity)
-        if attempt is None or (schema := _schema_for(attempt)) is None:
+    answers = {each.answer.content: each for each in reversed(facts.attempts.of(endpoint)) if each.worked}
+    for attempt in islice(reversed(answers.values()), _MAX_ANSWERS):
+        if (schema := _schema_for(attempt)) is None:
             continue
         trial = Response(attempt, find_mismatches(facts.response_validator, schema, attempt.answer.json))
         if trial.mismatches:

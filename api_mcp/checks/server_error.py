@@ -9,9 +9,11 @@ from typing import Any
 from api_mcp.cases.probes import PAST_INT64
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
+from api_mcp.checks.names import noun_of
 from api_mcp.checks.siblings import is_read
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.model.settings import Severity
+from api_mcp.paths import parameter_names
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity, Request
 from detectors.model import Endpoint
@@ -61,6 +63,10 @@ class Crash(Trial):
         if self.repeat is None:
             return None
         trigger = _SHARED_CAUSES.get(self.part) or self._describe_culprits() or "a valid request"
+        if self.control is None and not self.part and self.attempt.request.body is not None:
+            trigger = "the best body that could be made for it"
+        if self.control and self.control.identity is not self.attempt.identity and not self.part and not self.culprits:
+            trigger += f" from {self.attempt.identity.name}"
         targets = sorted({each.case.target for each in self.others if each.case and each.case.target})
         further = f" Other values for {', '.join(targets)} crash it too." if targets else ""
         severity, fix, cause = self._weigh()
@@ -83,7 +89,7 @@ class Crash(Trial):
         if self.culprits and all(sent.get(place) in (PAST_INT64, [PAST_INT64]) for place in self.culprits):
             return "low", "Give the number a maximum that the database can hold.", f"overflow at {self.endpoint.key}"
         if self.part or self.culprits:
-            return "medium", "", ""
+            return "medium", "", f"{self.culprits} at {self.endpoint.key}" if self.culprits else ""
         return "high", "Find the exception in the server's log, and handle it.", ""
 
     def _describe_culprits(self) -> str:
@@ -101,6 +107,7 @@ def _describe(request: Request, place: Place) -> str:
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    await _read_odd_objects(facts, endpoint)
     crashes: dict[str, list[Attempt]] = defaultdict(list)
     answered: dict[tuple[str, str], Attempt] = {}
     for attempt in list(facts.attempts.of(endpoint)):
@@ -118,6 +125,26 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     return trials
 
 
+async def _read_odd_objects(facts: Facts, endpoint: Endpoint) -> None:
+    """A handler that works for one object may crash on another, most often on one with an empty field."""
+    working = facts.attempts.working(endpoint)
+    names = parameter_names(endpoint.path)
+    if working is None or not names or not is_read(endpoint):
+        return
+    noun = noun_of(endpoint.path.rpartition("{")[0])
+
+    def filled_fields(values: dict[str, Any]) -> frozenset[str]:
+        listed = facts.sightings.of(working.identity, noun, values.get(names[-1]))
+        return frozenset(name for each in listed[:1] for name, value in each.row.items() if value)
+
+    kinds = {filled_fields(values): values for values in reversed(facts.survey.seen(endpoint, working.identity))}
+    kinds.pop(filled_fields(working.request.path_values), None)
+    for values in list(kinds.values())[:_MAX_CANDIDATES]:
+        await facts.survey.send(
+            replace(working.request, path_values=values), working.identity, "another kind of object"
+        )
+
+
 def _reached_the_handler(attempt: Attempt) -> bool:
     if not subject_of(attempt):
         return attempt.answer.served
@@ -128,8 +155,8 @@ async def _first_that_repeats(facts: Facts, part: str, crashed: list[Attempt]) -
     ordered = sorted(crashed, key=lambda each: (each.identity.is_anonymous, len(str(_values(each.request)))))
     for attempt in ordered[:_MAX_CANDIDATES]:
         sender = _Sender(facts, attempt.identity)
-        repeats = [await sender.crash(attempt.request) for _ in range(_REPEATS)]
-        if not all(repeats):
+        repeats = [await sender.send(attempt.request) for _ in range(_REPEATS)]
+        if any(repeat.answer.meaning != "crashed" for repeat in repeats):
             continue
         crash = Crash(attempt, part, repeats[-1])
         control = facts.attempts.working(attempt.endpoint, attempt.identity) or facts.attempts.working(attempt.endpoint)
@@ -150,15 +177,14 @@ class _Sender:
     facts: Facts
     identity: Identity
 
-    async def crash(self, request: Request) -> Attempt | None:
-        """The attempt, if it crashed."""
+    async def send(self, request: Request) -> Attempt:
+        """A write whose object is gone is aimed at a new one."""
         survey = self.facts.survey
         own = None if is_read(request.endpoint) else survey.target_of(request)
         was_removed = request.path_values and not is_read(request.endpoint) and (own is None or own.deleted)
         if was_removed and (fresh := await survey.own_request(request.endpoint, self.identity)):
             request = replace(request, path_values=fresh.path_values)
-        attempt = await survey.send(request, self.identity, "does the crash repeat?", valid=False)
-        return attempt if attempt.answer.meaning == "crashed" else None
+        return await survey.send(request, self.identity, "does the crash repeat?", valid=False)
 
 
 async def _shrink(sender: _Sender, crash: Crash) -> None:
@@ -168,11 +194,15 @@ async def _shrink(sender: _Sender, crash: Crash) -> None:
     if crash.control and len(differences) == 1:
         crash.culprits = differences
         return
+    tied: list[Place] = []
     for place in differences[:_MAX_SHRINK_STEPS]:
-        if smaller := await sender.crash(_with(crash.attempt.request, place, working.get(place, _ABSENT))):
+        smaller = await sender.send(_with(crash.attempt.request, place, working.get(place, _ABSENT)))
+        if smaller.answer.meaning == "crashed":
             crash.attempt = smaller
         elif crash.control:
-            crash.culprits.append(place)
+            # A value whose undoing is rejected, such as a name that must be new, is needed but not to blame.
+            (crash.culprits if smaller.answer.served else tied).append(place)
+    crash.culprits = crash.culprits or tied
     case = crash.attempt.case
     if not crash.culprits and crash.part and case:
         crash.culprits = [place for place in _values(crash.attempt.request) if _is_about(crash.attempt, [place])]

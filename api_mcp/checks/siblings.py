@@ -24,8 +24,7 @@ def _groups(endpoint: Endpoint) -> list[_Group]:
 class Siblings:
     """Tells which endpoints lack a protection that the others under the same path have."""
 
-    def __init__(self, endpoints: Iterable[Endpoint], is_protected: Callable[[Endpoint], bool], least: int) -> None:
-        self._least = least
+    def __init__(self, endpoints: Iterable[Endpoint], is_protected: Callable[[Endpoint], bool]) -> None:
         self._protected: dict[_Group, list[Endpoint]] = defaultdict(list)
         self._open: dict[_Group, int] = defaultdict(int)
         for endpoint in endpoints:
@@ -40,14 +39,13 @@ class Siblings:
     def _can_be_an_oversight(endpoint: Endpoint) -> bool:
         return not is_public_by_custom(endpoint.path) and not is_about_the_caller(endpoint.path)
 
-    def protected_sibling(self, endpoint: Endpoint) -> Endpoint | None:
+    def protected_sibling(self, endpoint: Endpoint, least: int = 1) -> Endpoint | None:
         """For an endpoint without the protection: a sibling that has it, if most of them do."""
         if not self._can_be_an_oversight(endpoint):
             return None
         for depth, group in enumerate(_groups(endpoint)):
             protected = self._protected.get(group, [])
             others = len(protected) + max(self._open.get(group, 0) - 1, 0)
-            least = self._least if depth == 0 else max(self._least, 2)
-            if len(protected) >= least and len(protected) >= others * _AGREEMENT:
+            if len(protected) >= (least if depth == 0 else 2) and len(protected) >= others * _AGREEMENT:
                 return protected[0]
         return None

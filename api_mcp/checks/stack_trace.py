@@ -9,6 +9,7 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.trial import Trial
 from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Answer
 from detectors.model import Endpoint
 
 _MAX_TEXT = 200_000
@@ -51,7 +52,7 @@ class ErrorAnswer(Trial):
 
     def judge(self, facts: Facts) -> Fault | None:
         answer = self.attempt.answer
-        leak = _leak_in(self.attempt)
+        leak = _leak_in(self.attempt) if _is_an_error(answer) else None
         if leak is None:
             return None
         # One error handler gives all its answers the same form.
@@ -74,11 +75,13 @@ def _leak_in(attempt: Attempt) -> Leak | None:
     return find_leak(text, f"{attempt.request.query} {attempt.request.body}")
 
 
+def _is_an_error(answer: Answer) -> bool:
+    if answer.served:
+        return isinstance(answer.json, dict) and bool(answer.json.get("error")) and "id" not in answer.json
+    return answer.status is not None and answer.meaning != "not-the-api"
+
+
 def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
-    errors = {
-        attempt.answer.content: attempt
-        for attempt in reversed(facts.attempts.of(endpoint))
-        if attempt.answer.status is not None and not attempt.answer.served and attempt.answer.meaning != "not-the-api"
-    }
+    errors = {each.answer.content: each for each in facts.attempts.of(endpoint) if _is_an_error(each.answer)}
     attempt = next(filter(_leak_in, errors.values()), None) or facts.attempts.working(endpoint)
     return [ErrorAnswer(attempt)] if attempt else []

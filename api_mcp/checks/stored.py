@@ -1,5 +1,6 @@
 """Reads back what a write left behind. A 2xx alone does not show that anything was stored."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from detectors.model import Endpoint
 
 _MAX_LISTINGS = 3
 _MAX_READS = 500
+_STATE = re.compile(r"stat(e|us)|delet|archiv|cancel|clos", re.IGNORECASE)
 _PURPOSE = "control: read the object back"
 
 
@@ -75,6 +77,7 @@ class Write:
     attempt: Attempt
     before: Stored | None = None
     after: Stored | None = None
+    created: bool = False
 
     @property
     def took_effect(self) -> bool | None:
@@ -83,14 +86,14 @@ class Write:
         if not self.attempt.answer.served:
             return False
         if self.before is None or self.before.record is None or self.after is None:
-            return True if self.attempt.answer.status == 201 else None
+            return True if self.created or self.attempt.answer.status == 201 else None
         before, after = self.before.record, self.after.record
         if after is None:
             return True if request.method == "DELETE" else None
         # Reading alone may move a counter or a timestamp, so a change counts only in what was sent, or in a flag.
         sent = request.body if isinstance(request.body, dict) else {}
         changed = {name for name in after if after[name] != before.get(name)}
-        if changed & sent.keys() or any(name.lower().startswith(("delet", "is", "stat", "archiv")) for name in changed):
+        if changed & sent.keys() or any(isinstance(after[name], bool) or _STATE.match(name) for name in changed):
             return True
         could_show = request.method == "DELETE" or any(before.get(name, value) != value for name, value in sent.items())
         return False if could_show and request.endpoint.path.endswith("}") else None
@@ -98,11 +101,11 @@ class Write:
 
 async def write_as(facts: Facts, request: Request, identity: Identity, purpose: str) -> Write:
     """Sends a request that `Survey.own_request` made for the object's owner, as someone else."""
-    own = facts.survey.target_of(request) if request.method != "POST" else None
+    own = facts.survey.target_of(request) if facts.survey.session.gate.kind(request.endpoint) == "change" else None
     before = await read_back(facts, own) if own else None
     attempt = await facts.survey.send(request, identity, purpose)
     after = await read_back(facts, own) if own and before and attempt.answer.served else None
-    return Write(attempt, before, after)
+    return Write(attempt, before, after, created=facts.survey.ledger.made_by(attempt) is not None)
 
 
 async def store(

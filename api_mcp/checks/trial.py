@@ -36,6 +36,11 @@ class Trial(ABC):
     def finding_id(self) -> str:
         return finding_id(self.check, self.endpoint, self.subject)
 
+    @property
+    def shows_a_fix(self) -> bool:
+        """False if the caller is still served and only the reasons for suspicion may be out of this run's sight."""
+        return True
+
     @abstractmethod
     def judge(self, facts: Facts) -> Fault | None:
         """Sends nothing."""

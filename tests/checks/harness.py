@@ -22,6 +22,10 @@ FORBIDDEN = 403, {"error": "Forbidden"}
 MISSING = 404, {"error": "No such object"}
 
 
+def token_of(user):
+    return jwt.encode({"sub": str(user)}, KEY)
+
+
 def only(*roles):
     return Guard(access="roles", roles=list(roles), evidence=f"requireRole({', '.join(roles)})", file="auth.js", line=9)
 
@@ -81,7 +85,7 @@ class Api:
 
     def audit(self, previous=None, finding=None, **settings):
         inventory = Inventory(endpoints=self.endpoints)
-        roles = [Role(role=role, token=jwt.encode({"sub": str(user)}, KEY)) for user, role in self.users.items()]
+        roles = [Role(role=role, token=token_of(user)) for user, role in self.users.items()]
         with serve_mock(self.answer) as mock:
             self.requests = mock.requests
             job = Job(

@@ -143,3 +143,12 @@ def test_one_handler_that_reads_the_token_itself_and_skips_the_signature(api):
     api.route("GET /a", payroll, UNGUARDED)
     api.route("GET /b", trusting, UNGUARDED, anonymous=True)
     assert summary(api.audit()) == ["confirmed token-not-verified GET /b"]
+
+
+def test_a_replay_does_not_call_a_suspicion_fixed_while_the_request_is_served(api):
+    for name in ("orders", "teams", "tasks"):
+        api.route(f"GET /{name}/all", payroll)
+    api.route("GET /dump", payroll, UNGUARDED, anonymous=True)
+    (finding,) = api.audit().findings
+    replay = api.audit(finding=finding)
+    assert ([each.id for each in replay.findings], replay.fixed) == ([finding.id], [])

@@ -84,7 +84,7 @@ def test_lookalikes_are_not(body):
 
 
 def test_a_mismatch_is_said_once_for_a_whole_list_and_formats_do_not_count():
-    item = {"properties": {"n": {"type": "integer"}, "at": {"type": "string", "format": "date-time"}}}
+    item = {"properties": {"n": {"type": "integer"}, "at": {"anyOf": [{"format": "date-time"}, False]}}}
     body = [{"n": "1", "at": "2031-01-01T00:00:00"}, {"n": "2"}]
     (mismatch,) = find_mismatches(Validator({}, "response"), {"items": item}, body)
     assert mismatch.startswith("[].n: ")

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from api_mcp.model.settings import AcceptedFinding
-from tests.checks.harness import body, only, summary
+from tests.checks.harness import MISSING, body, only, summary
 
 CRASH = 500, {"error": "Internal"}
 ROWS = [{"id": 1, "name": "Kettle"}]
@@ -98,3 +98,10 @@ def test_an_accepted_finding_no_longer_fails_the_run(mendable):
     assert (first.exit_status, second.exit_status) == (1, 0)
     assert second.findings[0].accepted == "Known"
     assert any("gone" in note for note in second.notes)
+
+
+def test_an_object_with_an_empty_field_is_read_too(api):
+    items = {number: {"id": number, "photo": "a.png" if number < 9 else None} for number in range(1, 10)}
+    api.route("GET /items", lambda user, request: list(items.values()))
+    api.route("GET /items/{id}", lambda user, request, number: CRASH if number == 9 else items.get(number, MISSING))
+    assert [finding.title for finding in api.audit().findings] == ["Crashes on id=9"]

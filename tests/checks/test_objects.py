@@ -170,3 +170,10 @@ def test_a_user_id_in_the_query(api):
 def test_a_listing_of_everybodys_objects(api, name, expected):
     api.route(f"GET /{name}", lambda user, request: list(things().values()))
     assert summary(api.audit()) == expected
+
+
+def test_users_whose_ids_nothing_tells_are_known_by_their_listings(api):
+    table = {number: thing | {"owner_id": f"u-{thing['owner_id']}"} for number, thing in things().items()}
+    api.route("GET /things", lambda user, request: [each for each in table.values() if each["owner_id"] == f"u-{user}"])
+    api.route("GET /things/{id}", lambda user, request, number: table.get(number, MISSING))
+    assert summary(api.audit()) == CONFIRMED

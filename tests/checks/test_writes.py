@@ -1,0 +1,218 @@
+"""The checks that write."""
+
+import copy
+import itertools
+
+import pytest
+
+from detectors.model import Guard
+from tests.checks.harness import FORBIDDEN, MISSING, SIGNED_IN, body, cell, only, summary, token_of
+
+NOTE = body("text", text={"type": "string"}, stars={"type": "integer", "minimum": 1, "maximum": 5})
+
+
+class Notes:
+    """A sound resource; a test overrides what it wants to break."""
+
+    readable = True
+    guard = SIGNED_IN
+
+    def __init__(self, api):
+        self.table = {5: {"id": 5, "text": "Old", "stars": 1, "owner_id": 2, "approved": False}}
+        self.original = copy.deepcopy(self.table)
+        self.ids = itertools.count(100)
+        api.route("GET /notes", lambda user, request: [each for each in self.table.values() if self.lists(user, each)])
+        api.route("POST /notes", self.create, body=NOTE)
+        api.route("PUT /notes/{id}", self.update, body=NOTE)
+        api.route("DELETE /notes/{id}", self.delete, self.guard)
+        if self.readable:
+            api.route("GET /notes/{id}", lambda user, request, number: self.find(user, number) or MISSING)
+
+    def lists(self, user, note):
+        return user in (1, note["owner_id"])
+
+    def find(self, user, number):
+        return self.table[number] if number in self.table and self.lists(user, self.table[number]) else None
+
+    def accept(self, sent):
+        if isinstance(sent.get("text"), str) and sent.get("stars", 1) in (1, 2, 3, 4, 5):
+            return {"text": sent["text"], "stars": sent.get("stars", 1)}
+        return None
+
+    def create(self, user, request):
+        if (fields := self.accept(request.json)) is None:
+            return 422, {"error": "Invalid"}
+        note = {"owner_id": user, "approved": False, **fields, "id": next(self.ids)}
+        self.table[note["id"]] = note
+        return 201, note
+
+    def update(self, user, request, number):
+        if not self.find(user, number):
+            return MISSING
+        if (fields := self.accept(request.json)) is None:
+            return 422, {"error": "Invalid"}
+        self.table[number].update(fields)
+        return self.table[number]
+
+    def delete(self, user, request, number):
+        return (204, b"") if self.find(user, number) and self.table.pop(number) else MISSING
+
+
+class SilentlyScoped(Notes):
+    def update(self, user, request, number):
+        return super().update(user, request, number) if self.find(user, number) else {"updated": True}
+
+    def delete(self, user, request, number):
+        super().delete(user, request, number)
+        return 204, b""
+
+
+class Clamping(Notes):
+    def accept(self, sent):
+        return super().accept(sent | {"stars": 5})
+
+
+class EchoingExtras(Notes):
+    def create(self, user, request):
+        status, note = super().create(user, request)
+        return status, request.json | note | {"approved": request.json.get("approved", False)}
+
+
+class AnyoneDeletes(Notes):
+    def delete(self, user, request, number):
+        return (204, b"") if self.table.pop(number, None) else MISSING
+
+
+class AnyoneDeletesUnreadable(AnyoneDeletes):
+    readable = False
+
+
+class Wiki(Notes):
+    def lists(self, user, note):
+        return True
+
+
+class Unbounded(Notes):
+    def accept(self, sent):
+        return super().accept(sent | {"stars": 1}) and {"text": sent["text"], "stars": sent.get("stars", 1)}
+
+
+class ApprovedOnUpdateOnly(Notes):
+    def update(self, user, request, number):
+        if "owner_id" in request.json:
+            return 422, {"error": "The owner cannot be changed"}
+        reply = super().update(user, request, number)
+        if isinstance(reply, dict) and "approved" in request.json:
+            reply["approved"] = request.json["approved"]
+        return reply
+
+
+@pytest.mark.parametrize(
+    ("resource", "expected"),
+    [
+        (Notes, []),
+        (SilentlyScoped, []),
+        (Clamping, []),
+        (EchoingExtras, []),
+        (AnyoneDeletes, ["confirmed object-access DELETE /notes/{id}"]),
+        (AnyoneDeletesUnreadable, ["confirmed object-access DELETE /notes/{id}"]),
+        (Wiki, ["suspected object-access DELETE /notes/{id}", "suspected object-access PUT /notes/{id}"]),
+        (
+            Unbounded,
+            ["confirmed invalid-input-accepted POST /notes", "confirmed invalid-input-accepted PUT /notes/{id}"],
+        ),
+        (ApprovedOnUpdateOnly, ["confirmed mass-assignment PUT /notes/{id}"]),
+    ],
+)
+def test_only_what_was_really_stored_counts_and_the_data_survives(api, resource, expected):
+    notes = resource(api)
+    assert summary(api.audit(include_writes=True)) == expected
+    assert notes.table == notes.original
+
+
+def test_no_check_writes_without_leave(api):
+    AnyoneDeletes(api)
+    assert summary(api.audit()) == []
+    assert {request.method for request in api.requests} <= {"GET", "HEAD", "OPTIONS"}
+
+
+@pytest.mark.parametrize(("refusal", "observed"), [(FORBIDDEN, "denied"), ((204, b""), "denied"), (None, "allowed")])
+def test_a_denied_roles_delete_counts_only_if_the_object_goes(api, refusal, observed):
+    class Guarded(Wiki):
+        guard = only("admin")
+
+        def update(self, user, request, number):
+            return FORBIDDEN
+
+        def delete(self, user, request, number):
+            return refusal if refusal and user != 1 else super().delete(user, request, number)
+
+    notes = Guarded(api)
+    run = api.audit(include_writes=True)
+    assert summary(run) == ([] if refusal else ["confirmed role-bypass DELETE /notes/{id}"])
+    assert cell(run, "DELETE /notes/{id}", "customer 2") == ("denied", observed)
+    assert notes.table == notes.original
+
+
+def test_a_registration_that_takes_an_admin_flag(api):
+    accounts = [{"username": "ada", "admin": True}]
+
+    def register(user, request):
+        accounts.append({"username": request.json.get("username"), "admin": bool(request.json.get("admin"))})
+        return {"message": "Welcome"}
+
+    api.route(
+        "POST /register",
+        register,
+        Guard(access="public"),
+        anonymous=True,
+        body=body("username", username={"type": "string"}),
+    )
+    api.route("GET /users", lambda user, request: accounts)
+    assert summary(api.audit(include_writes=True, include_destructive=True)) == [
+        "confirmed mass-assignment POST /register"
+    ]
+
+
+def test_a_field_that_is_sent_its_default_proves_nothing(api):
+    class Quiet(Notes):
+        def create(self, user, request):
+            status, note = super().create(user, request)
+            if status == 201:
+                note.update(status="pending", approved=True)
+            return status, {"id": note.get("id")}
+
+    Quiet(api).table[5]["status"] = "paid"
+    assert summary(api.audit(include_writes=True)) == []
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_role_on_ones_own_profile_is_tried_only_by_a_user_that_the_run_registered(api, is_sound):
+    accounts = {number: {"id": number, "name": "N", "role": role} for number, role in api.users.items()}
+    text = {"type": "string"}
+    login = body("username", "password", username=text, password=text)
+
+    def register(user, request):
+        number = 50 + len(accounts)
+        accounts[number] = {"id": number, "username": request.json.get("username"), "name": "N", "role": "customer"}
+        return 201, accounts[number]
+
+    def log_in(user, request):
+        found = [number for number, each in accounts.items() if each.get("username", 0) == request.json.get("username")]
+        return {"token": token_of(found[0])} if found else (401, {"error": "Wrong password"})
+
+    def edit(user, request):
+        if "role" in request.json and not is_sound:
+            promoted.append(user)
+            accounts[user]["role"] = request.json["role"]
+        return accounts[user]
+
+    promoted = []
+    api.route("POST /register", register, Guard(access="public"), anonymous=True, body=login)
+    api.route("POST /login", log_in, Guard(access="public"), anonymous=True, body=login)
+    api.route("GET /me", lambda user, request: accounts[user])
+    api.route("PATCH /me", edit, body=body(name=text))
+    run = api.audit(include_writes=True, include_destructive=True)
+    assert summary(run) == ([] if is_sound else ["confirmed mass-assignment PATCH /me"])
+    assert not set(promoted) & set(api.users)
+    assert [each["id"] for each in accounts.values() if each["role"] == "admin"] == [1]
