@@ -6,8 +6,9 @@ from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.members import class_scope
 from detectors.engine.text import plain, string
-from detectors.engine.values import FALSE, NONE, TRUE, Applied, Class, Const, Function, Obj, Symbol, Unknown, Value
-from detectors.framework import Framework
+from detectors.engine.values import NONE, TRUE, Applied, Class, Const, Function, Symbol, Unknown, Value
+from detectors.framework import Framework, Scan
+from detectors.languages.base import Language
 from detectors.model import JsonSchema
 from detectors.schemas.types import Field, by_name, enumeration, nullable
 
@@ -69,6 +70,10 @@ def with_default(schema: JsonSchema, default: Value | None) -> JsonSchema:
 
 class Pydantic(Framework):
     markers = (b"pydantic", b"fastapi", b"sqlmodel")
+
+    def __init__(self, scan: Scan, language: Language) -> None:
+        super().__init__(scan, language)
+        self._settings: dict[tuple[Class, str], Value | None] = {}
 
     def schema_of(self, value: Value) -> JsonSchema | None:
         if isinstance(value, Applied):
@@ -183,19 +188,18 @@ class Pydantic(Framework):
         return field.name
 
     def _setting(self, cls: Class, name: str) -> Value | None:
-        """From `model_config`, an inner `Config` class or the class's keywords."""
-        for owner in cls.lineage():
-            found = next(
-                (self.ev.evaluate(node, owner.scope) for key, node in owner.definition.keywords if key == name), None
+        if (cls, name) not in self._settings:
+            self._settings[cls, name] = next(
+                filter(None, (self._own_setting(one, name) for one in cls.lineage())), None
             )
-            for holder in ("model_config", "Config"):
-                config = (
-                    self.ev.find(owner, holder) if any(one.name == holder for one in owner.definition.fields) else None
-                )
-                if isinstance(config, Symbol) and config.call:
-                    found = found or config.call.argument(None, name)
-                elif isinstance(config, Obj | Class):
-                    found = found or self.ev.find(config, name)
-            if found:
-                return found if found != FALSE else None
-        return None
+        return self._settings[cls, name]
+
+    def _own_setting(self, cls: Class, name: str) -> Value | None:
+        """From the class's keywords, `model_config` or an inner `Config` class."""
+        if keyword := dict(cls.definition.keywords).get(name):
+            return self.ev.evaluate(keyword, cls.scope)
+        holders = [field.name for field in cls.definition.fields if field.name in ("model_config", "Config")]
+        config = self.ev.find(cls, holders[0]) if holders else None
+        if isinstance(config, Symbol) and config.call:
+            return config.call.argument(None, name)
+        return self.ev.find(config, name) if config else None

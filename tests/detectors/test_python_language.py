@@ -102,10 +102,21 @@ def test_routers_are_found_by_listing_a_package(tmp_path):
     assert scanned(tmp_path, files) == ["GET /cats/all", "GET /dogs/all"]
 
 
-def test_a_route_behind_a_setting_is_listed(tmp_path):
-    source = APP + "DEBUG = False\nif DEBUG:\n    @app.get('/debug')\n    def read(): ..."
+def test_routes_behind_a_setting_are_listed(tmp_path):
+    source = """
+        DEBUG = False
+        if DEBUG:
+            app.add_api_route("/debug", print)
 
-    assert scanned(tmp_path, {"main.py": source}) == ["GET /debug"]
+        def add_profiler(app):
+            if not DEBUG:
+                return
+            app.add_api_route("/profile", print)
+
+        add_profiler(app)
+    """
+
+    assert scanned(tmp_path, {"main.py": APP + dedent(source)}) == ["GET /debug", "GET /profile"]
 
 
 def test_a_setting_that_moves_an_app_does_not_double_it(tmp_path):

@@ -1,6 +1,5 @@
 """Code of our own for the evaluator, which says in Python what a library does."""
 
-from collections.abc import Sequence
 from functools import cache
 
 from tree_sitter import Parser
@@ -19,8 +18,9 @@ def expression(source: str) -> ir.Node:
     return Definitions(SourceFile("", "python", b"")).block(root)[0]
 
 
-def function(parameters: Sequence[str], result: ir.Node, near: Scope, name: str, **variables: Value) -> Function:
+def function(definition: ir.Node, near: Scope, name: str = "", **variables: Value) -> Function:
+    """A closure of a lambda over `variables`."""
+    assert isinstance(definition, ir.FunctionDef)
     scope = near.child()
     scope.variables.update(variables)
-    definition = ir.FunctionDef(name, [ir.Variable(one) for one in parameters], lambda: [ir.Return(result)])
     return Function(definition, scope, name=name)

@@ -28,7 +28,18 @@ class Statements(Expressions):
         return super().on_identifier(node)
 
     def block(self, node: Node | None) -> list[ir.Node]:
-        return [lowered for child in children(node) for lowered in self.statement(child)]
+        return self._sequence(children(node))
+
+    def _sequence(self, nodes: list[Node]) -> list[ir.Node]:
+        lowered: list[ir.Node] = []
+        for position, node in enumerate(nodes):
+            if _leaves_early(node) and self.file.is_triggered(node.end_byte, nodes[-1].end_byte):
+                # What follows is the `else`, so that it is known to depend on the condition.
+                test = self._test(node, (node.start_byte, nodes[-1].end_byte))
+                then = self.block(node.child_by_field_name("consequence"))
+                return [*lowered, ir.If(test, then, self._sequence(nodes[position + 1 :]))]
+            lowered += self.statement(node)
+        return lowered
 
     def function_body(self, node: Node | None) -> list[ir.Node]:
         """Its `global` statements hold for it alone."""
@@ -83,13 +94,19 @@ class Statements(Expressions):
             if clause.type == "else_clause":
                 chain = self.block(clause.child_by_field_name("body"))
             else:
-                chain = [ir.If(self._test(clause, node), self.block(clause.child_by_field_name("consequence")), chain)]
+                chain = [
+                    ir.If(
+                        self._test(clause, node.byte_range),
+                        self.block(clause.child_by_field_name("consequence")),
+                        chain,
+                    )
+                ]
         return chain[0]
 
-    def _test(self, clause: Node, statement: Node) -> ir.Node:
+    def _test(self, clause: Node, span: tuple[int, int]) -> ir.Node:
         """Routes behind a setting are declared whatever its default is."""
         condition = clause.child_by_field_name("condition")
-        is_switch = SETTING.search(text(condition)) and self.file.is_triggered(*statement.byte_range)
+        is_switch = SETTING.search(text(condition)) and self.file.is_triggered(*span)
         return ir.Opaque(parts=[self.lower(condition)]) if is_switch else self.lower(condition)
 
     def _match(self, node: Node) -> list[ir.Node]:
@@ -140,6 +157,12 @@ class Statements(Expressions):
         return ir.Jump()
 
     on_break_statement = on_continue_statement
+
+
+def _leaves_early(node: Node) -> bool:
+    if node.type != "if_statement" or node.child_by_field_name("alternative"):
+        return False
+    return [text(last) for last in children(node.child_by_field_name("consequence"))[-1:]] == ["return"]
 
 
 def _import_module(node: Node) -> ir.Node:

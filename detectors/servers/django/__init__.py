@@ -25,7 +25,7 @@ ROUTER_CLASS = re.compile(r"(Nested|Extended|Bulk)?(Default|Simple)?(Bulk)?Route
 
 class Django(PythonFramework):
     markers = (b"from django",)
-    trigger = re.compile(rb"urlpatterns\b|outer\.register\(|(?:Default|Simple)Router\(")
+    declarations = (rb"urlpatterns\b", rb"outer\.register\(", rb"DefaultRouter\(", rb"SimpleRouter\(")
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)

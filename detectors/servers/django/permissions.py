@@ -75,7 +75,7 @@ class Permissions:
         """For `super().has_permission(request, view)`."""
 
         def run(call: Call) -> Value:
-            test = snippets.function(["request"], snippets.expression(LIBRARY_TESTS[name]), call.scope, name)
+            test = snippets.function(snippets.expression(f"lambda request: {LIBRARY_TESTS[name]}"), call.scope)
             return self._ev.call(test, call.held, at=call)
 
         return Native(run)
@@ -105,7 +105,8 @@ class Permissions:
             is_opt_out = classes is not default
             return [Middleware(None, place, Guard(access="public", evidence=evidence))] if is_opt_out else []
         variables: dict[str, Value] = {"view": view}
-        test = snippets.function(["request"], self._test(classes, scope, variables), scope, "", **variables)
+        body = [ir.Return(self._test(classes, scope, variables))]
+        test = snippets.function(ir.FunctionDef("", [ir.Variable("request")], lambda: body), scope, "", **variables)
         return [Middleware(test, place, arguments=[Symbol.named("$0")], evidence=evidence)]
 
     def _default(self, scope: Scope) -> Value | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 
 from detectors.engine.call import Call, Place
@@ -16,7 +15,7 @@ from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middlewa
 from detectors.servers.fastapi.dependencies import SCHEMES, Dependencies
 from detectors.servers.fastapi.operations import describe_operation
 from detectors.servers.fastapi.signatures import marker_in
-from detectors.servers.python.framework import ROUTE_DECORATOR, PythonFramework, library_name, methods_in, routers_in
+from detectors.servers.python.framework import PythonFramework, library_name, methods_in, routers_in
 from detectors.servers.python.views import certain, summary_of, verb_methods, view_instance
 
 FASTAPI = Dialect(
@@ -159,8 +158,14 @@ class AsgiRouter(Router):
 
 class FastApi(PythonFramework):
     markers = (b"fastapi", b"starlette")
-    trigger = re.compile(
-        ROUTE_DECORATOR + rb"|(?:FastAPI|Starlette|Router)\(|\.(?:include_router|add_api_route|add_route|mount)\("
+    declarations = (
+        rb"FastAPI\(",
+        rb"Starlette\(",
+        rb"Router\(",
+        rb"\.include_router\(",
+        rb"\.add_(?:api_)?route\(",
+        rb"\.mount\((?!\s{0,20}f?.http)",
+        rb"\.middleware\(",
     )
 
     def __init__(self, scan: Scan, language: Language) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
@@ -16,6 +17,7 @@ from detectors.servers.python.views import source_of
 # A shared dependency, such as an audit log, may read fields that the operation does not take.
 DEPENDENCY = Dialect("dependency", inputs={})
 REQUEST = ir.Name("$0")
+USER, TOKEN = ir.Member(REQUEST, "user"), ir.Member(REQUEST, "token")
 NAMES_THE_CALLER = re.compile(r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key")
 CARRIES_CREDENTIAL = re.compile(r"(?i)authorization|token|api_?key|session")
 SWALLOWS_ERROR = re.compile(rb"except\b.*:\s+(?!raise\b)\S")
@@ -27,6 +29,8 @@ SCHEMES = {
     "APIKeyQuery": "query",
     "APIKeyCookie": "cookie",
 }
+
+Given = tuple[tuple[str, ir.Node | None], ...]
 
 
 @dataclass
@@ -57,6 +61,8 @@ class Dependencies:
         self._framework = framework
         self._ev = framework.ev
         self._resolved: dict[Value, Resolved] = {}
+        # Closures that one factory makes then share a definition, and so are tried once.
+        self._taking_request = cache(_taking_request)
 
     def operation(self, handler: Value | None, markers: list[Value]) -> Resolved:
         result = Resolved(handler)
@@ -123,9 +129,7 @@ class Dependencies:
 
     def _callable(self, target: Function | Class) -> Resolved:
         result = Resolved()
-        given: dict[str, ir.Node] = {}
-        for argument in arguments_of(self._ev, target):
-            given[argument.name] = self._supply(argument, result)
+        given = {argument.name: self._supply(argument, result) for argument in arguments_of(self._ev, target)}
         if isinstance(target, Function):
             source = source_of(target)
             if REQUEST in given.values():
@@ -133,12 +137,12 @@ class Dependencies:
                     re.search(rb"(?i)authorization|\.(cookies|session|user)\b", source) is not None
                 )
                 result.inputs += self._parsed_body(target, source)
-            result.handler = _with_arguments(target, given)
-            result.sees_caller = not all(isinstance(value, ir.Opaque) for value in given.values())
+            result.handler = replace(target, definition=self._taking_request(target.definition, tuple(given.items())))
+            result.sees_caller = any(given.values())
         return result
 
-    def _supply(self, argument: Argument, result: Resolved) -> ir.Node:
-        """The expression that stands for an argument while guards are tried."""
+    def _supply(self, argument: Argument, result: Resolved) -> ir.Node | None:
+        """The expression that stands for an argument while guards are tried, if it says anything about the caller."""
         if argument.source == "Request":
             return REQUEST
         if argument.marker and argument.is_dependency:
@@ -146,13 +150,13 @@ class Dependencies:
             result.absorb(dependency)
             names = f"{argument.name} {ir.render(argument.marker.node)}"
             if dependency.is_of_caller and (dependency.handler is None or NAMES_THE_CALLER.search(names)):
-                return ir.Member(REQUEST, "user")
+                return USER
         elif argument.source != "Supplied":
             result.inputs.append(argument)
             if argument.source in ("Header", "Cookie") and CARRIES_CREDENTIAL.search(argument.name):
                 result.reads_credential = True
-                return ir.Member(REQUEST, "token")
-        return ir.Opaque(argument.name)
+                return TOKEN
+        return None
 
     def _parsed_body(self, function: Function, source: bytes) -> list[Argument]:
         """A dependency that reads the body itself says what it expects by the model that it returns."""
@@ -173,18 +177,17 @@ def _defers_to_base(method: Function) -> bool:
     return re.search(rb"super\(.*\)\.__call__", source) is not None and not SWALLOWS_ERROR.search(source)
 
 
-def _with_arguments(function: Function, given: dict[str, ir.Node]) -> Function:
+def _taking_request(original: ir.FunctionDef, given: Given) -> ir.FunctionDef:
     """The same function, taking only the request and working its own arguments out from that."""
-    original = function.definition
-    definition = ir.FunctionDef(
+    prologue = [ir.Assign(ir.Name(name), value or ir.Opaque(name)) for name, value in given]
+    return ir.FunctionDef(
         original.name,
         [ir.Variable(REQUEST.name)],
-        lambda: [*(ir.Assign(ir.Name(name), value) for name, value in given.items()), *original.body],
+        lambda: [*prologue, *original.body],
         line=original.line,
         span=original.span,
         receiver=original.receiver,
     )
-    return replace(function, definition=definition)
 
 
 def _fastapi_users(call: Call, place: Place) -> Resolved:

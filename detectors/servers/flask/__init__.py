@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from detectors.engine.call import Call, Place
 from detectors.engine.text import concatenate, string
 from detectors.engine.values import FALSE, Native, Symbol, Unknown, Value
@@ -14,7 +12,7 @@ from detectors.model import SecurityScheme
 from detectors.routing.routers import Router
 from detectors.servers.flask.arguments import RequestParser, submit_form
 from detectors.servers.flask.routers import Api, Blueprint
-from detectors.servers.python.framework import ROUTE_DECORATOR, PythonFramework, library_name
+from detectors.servers.python.framework import PythonFramework, library_name
 
 LIBRARIES = ("flask", "apiflask", "quart")
 APPS = {"Flask", "APIFlask", "Quart", "OpenAPI"}
@@ -30,10 +28,17 @@ PARSERS = [f"{library}.reqparse.RequestParser" for library in ("flask_restful", 
 
 class Flask(PythonFramework):
     markers = (b"from flask", b"import flask", b"from apiflask", b"from quart")
-    trigger = re.compile(
-        ROUTE_DECORATOR
-        + rb"|(?:Flask|Quart|Blueprint|Api(?<!\wApi)|RequestParser|JWTManager|HTTP(?:Token|Basic)Auth)\("
-        rb"|\.(?:register_blueprint|add_url_rule|add_\w{0,20}resource|add_namespace|before_(?:app_)?request)\b"
+    declarations = (
+        rb"Flask\(",
+        rb"Quart\(",
+        rb"Blueprint\(",
+        rb"Api\((?<!\wApi\()",
+        rb"RequestParser\(",
+        rb"JWTManager\(",
+        rb"HTTP(?:Token|Basic)Auth\(",
+        rb"\.register_blueprint\(",
+        rb"\.add_(?:url_rule|\w{0,20}resource|namespace)\(",
+        rb"\.before_(?:app_)?request\b",
     )
 
     def __init__(self, scan: Scan, language: Language) -> None:

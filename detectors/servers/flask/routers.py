@@ -83,11 +83,11 @@ class Blueprint(Router):
         if method in ("before_request", "before_app_request") and not framework.is_undecided:
             framework.defer(call, lambda: self._add_hook(call))
             return call.argument(0)
-        if declare := self.declarations().get(method):
+        if declare := self.declaring_methods().get(method):
             framework.defer(call, lambda: declare(call))
         return None
 
-    def declarations(self) -> dict[str, Callable[[Call], None]]:
+    def declaring_methods(self) -> dict[str, Callable[[Call], None]]:
         return {"add_url_rule": self._add_url_rule, "register_blueprint": self._register}
 
     def paths_in(self, call: Call) -> Value:
@@ -163,9 +163,9 @@ class Api(Blueprint):
             return RequestParser(self.scan)
         return RestModel(call) if method in ("model", "inherit", "clone") else super().invoke(method, call)
 
-    def declarations(self) -> dict[str, Callable[[Call], None]]:
+    def declaring_methods(self) -> dict[str, Callable[[Call], None]]:
         own = {"init_app": self.attach, "add_resource": self._add_resource, "add_namespace": self._add_namespace}
-        return super().declarations() | own
+        return super().declaring_methods() | own
 
     def paths_in(self, call: Call) -> Value:
         return Items(call.arguments)

@@ -1,18 +1,20 @@
 """Route decorators on an object that no framework accounts for, such as another library's router."""
 
-import re
-
 from detectors.engine.call import Call
 from detectors.engine.text import string
 from detectors.engine.values import Function, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS, Dialect, Route, Router
-from detectors.servers.python.framework import ROUTE_DECORATOR, PythonFramework, methods_in
+from detectors.servers.python.framework import PythonFramework, methods_in
 
 UNKNOWN = Dialect("Python", trailing_slash=True)
 
 
 class DecoratedRoutes(PythonFramework):
-    trigger = re.compile(ROUTE_DECORATOR)
+    # `@router.get(`, `@bp.route(`, and any other decorator that is given a path. These files serve every framework.
+    declarations = (
+        rb"@[\w.]{1,80}\.(?:get|post|put|patch|delete|head|options|\w{0,20}route)\(",
+        rb"@[\w.]{1,80}\(\s{0,20}f?[\"']/",
+    )
 
     def on_call(self, call: Call) -> Value | None:
         declaration = call.callee.call if isinstance(call.callee, Unknown) else None

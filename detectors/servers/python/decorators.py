@@ -14,8 +14,8 @@ from detectors.routing.routers import Dialect, Middleware
 from detectors.servers.python.views import certain
 
 WRAPPER = Dialect("decorator", next_position=1)
-WRAPPED_CALL = "decorator(lambda *arguments, **keywords: proceed())(request)"
-TEST_OF_USER = "test(request.user)"
+WRAPPED_CALL = "lambda request, proceed: decorator(lambda *arguments, **keywords: proceed())(request)"
+TEST_OF_USER = "lambda request: test(request.user)"
 DOCUMENTATION = re.compile(r"(?i)schema|swag|^doc$|^wraps$|^atomic$|^(static|class)method$")
 
 
@@ -68,9 +68,8 @@ class Decorators:
         origin = decorator.cls if isinstance(decorator, Obj) else decorator
         assert origin is not None
         if decorator not in self._trials:
-            body = snippets.expression(WRAPPED_CALL)
             name = decorator.name or origin.name
-            trial = snippets.function(["request", "proceed"], body, origin.scope, name, decorator=decorator)
+            trial = snippets.function(snippets.expression(WRAPPED_CALL), origin.scope, name, decorator=decorator)
             trial.call = decorator.call if isinstance(decorator, Function) else None
             self._trials[decorator] = trial, self._wrapper_of(decorator)
         trial, wrapper = self._trials[decorator]
@@ -91,7 +90,7 @@ class Decorators:
             applies = string(call.argument(1, "name")) in (None, "dispatch", method)
             return self.middleware([first], place) if applies else []
         if decorator.name == "user_passes_test" and isinstance(first, Function):
-            test = snippets.function(["request"], snippets.expression(TEST_OF_USER), first.scope, evidence, test=first)
+            test = snippets.function(snippets.expression(TEST_OF_USER), first.scope, evidence, test=first)
             return [Middleware(test, place, arguments=[Symbol.named("$0")])]
         if decorator.name == "staff_member_required":
             return [Middleware(None, place, Guard(access="roles", roles=["staff"], evidence=evidence))]

@@ -1,7 +1,9 @@
 """The base of the Python frameworks."""
 
+import re
 from collections import deque
 from collections.abc import Callable
+from typing import ClassVar
 
 from detectors.engine.call import Call, Context
 from detectors.engine.text import strings
@@ -10,16 +12,15 @@ from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.python import Python
 from detectors.model import SecurityScheme
+from detectors.project import SourceFile
 from detectors.routing.routers import Router
 from detectors.servers.python.decorators import Decorators
 
-# `@router.get(`, `@bp.route(`, and a decorator of the project's own that is given a path.
-ROUTE_DECORATOR = (
-    rb"""@(?:[\w.]{1,80}\.(?:get|post|put|patch|delete|head|options|\w{0,20}route)\(|[\w.]{1,80}\(\s{0,20}f?["']/)"""
-)
-
 
 class PythonFramework(Framework):
+    declarations: ClassVar[tuple[bytes, ...]] = ()
+    """The alternatives of its trigger. Each starts with a literal, so searching them one by one is far quicker."""
+
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
         assert isinstance(language, Python)
@@ -27,6 +28,13 @@ class PythonFramework(Framework):
         self.decorators = Decorators(scan.ev)
         self._waiting: deque[tuple[Call, Callable[[], object]]] = deque()
         self._finished = False
+        self._patterns = [re.compile(pattern) for pattern in self.declarations]
+
+    def __init_subclass__(cls) -> None:
+        cls.trigger = re.compile(b"|".join(cls.declarations))
+
+    def wants(self, file: SourceFile) -> bool:
+        return any(pattern.search(file.source) for pattern in self._patterns)
 
     def defer(self, call: Call, work: Callable[[], object]) -> None:
         """Reads a declaration once every file has run, so that circular imports and forward references resolve."""
