@@ -26,6 +26,8 @@ from api_mcp.model.arguments import Arguments
 from api_mcp.model.run import Coverage, Exchange, Finding, Health, Leftover, Run, Unreached
 from api_mcp.redaction import is_secret_name
 from api_mcp.reports.text import counted
+from api_mcp.runner.gate.vocabulary import DELETING
+from api_mcp.words import words
 
 Progress = Callable[[str, int, int], None]
 
@@ -156,6 +158,7 @@ class Audit:
     def _leftovers(self) -> list[Leftover]:
         reason = f"MCP has no way to undo a call. The names and texts that it was given begin with {self._marker}."
         written = [name for name, examination in self._examinations.items() if examination.has_written]
+        written = [name for name in written if DELETING.isdisjoint(words(name))]
         return [Leftover(url=f"{METHOD} {name}", reason=reason) for name in written]
 
     def _environment_notes(self) -> list[str]:

@@ -70,9 +70,9 @@ class Connection:
             first = error.errors()[0]
             reply.result, reply.malformed = self._result, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         except TimeoutError:
-            reply.failure, reply.reason = "timeout", f"No answer came within {seconds:g} s."
+            reply.failure, reply.reason = "timeout", f"Nothing came within {seconds:g} s."
         except (ConnectionClosedError, SessionNotFoundError):
-            reply.failure, reply.reason = "lost", "The connection ended before an answer came."
+            reply.failure, reply.reason = "lost", "The connection ended during the request."
         except MCPError as error:
             reply.error = error.error.model_dump(exclude_none=True)
         reply.http_status = self.transport.status

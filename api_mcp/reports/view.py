@@ -55,7 +55,8 @@ class RunView:
 
     @property
     def project(self) -> str:
-        return folder_name(self.run.project) or self.run.base_url or "API"
+        server = self.run.health.server.strip() if self.run.health else ""
+        return server or folder_name(self.run.project) or self.run.base_url or "API"
 
     @property
     def facts(self) -> list[tuple[str, str]]:

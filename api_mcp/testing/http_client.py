@@ -13,11 +13,10 @@ from anyio.from_thread import start_blocking_portal
 from api_mcp.cases.plan import make_plan, testable, validate_cases
 from api_mcp.checks.catalogue import KINDS
 from api_mcp.config import BASE_URL_VARIABLE, CREDENTIAL_KEYS, expand
-from api_mcp.engine import Job, execute
+from api_mcp.engine import Job, connect_to, execute
 from api_mcp.model.plan import Plan
 from api_mcp.model.run import Finding, Run
 from api_mcp.paths import PathIndex, path_values
-from api_mcp.runner.connect import connect
 from api_mcp.runner.messages import Request
 from api_mcp.runner.session import Session
 from api_mcp.store import new_run_id
@@ -77,16 +76,7 @@ class ApiClient:
 
     @cached_property
     def _session(self) -> Session:
-        target = self._target
-        connecting = connect(
-            target.inventory,
-            target.settings,
-            project=target.project,
-            host_named=target.host_named,
-            named_urls=target.named_urls,
-            kept=target.kept,
-        )
-        return self._stack.enter_context(self._portal.wrap_async_context_manager(connecting))
+        return self._stack.enter_context(self._portal.wrap_async_context_manager(connect_to(self._target)))
 
     @cached_property
     def _reads(self) -> PathIndex[Endpoint]:

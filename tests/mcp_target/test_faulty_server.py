@@ -111,7 +111,7 @@ def test_tools_that_write_need_leave_and_meet_nothing_that_exists(flags, written
     writes = [(name, arguments) for name, arguments in logged_calls(log) if name not in SOUND_TOOLS]
     assert {name for name, _ in writes} == written
     assert {one["path"] for one in result["findings"] if one["check"] == "server-error"} == written
-    assert {one["url"] for one in result["leftovers"]} == {f"TOOL {name}" for name in written}
+    assert {one["url"] for one in result["leftovers"]} == {f"TOOL {name}" for name in written - {"delete_note"}}
     assert len(writes) == len({json.dumps(write) for write in writes})
     for arguments in (arguments for name, arguments in writes if name == "delete_note"):
         assert arguments["id"] in (987654321, "not-a-number")

@@ -1,13 +1,20 @@
 """The test file of a run against an HTTP API."""
 
-import math
+import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from api_mcp.model.run import Run
+from api_mcp.model.settings import Settings
+from api_mcp.paths import path_values
 from api_mcp.redaction import MASK
 from api_mcp.reports.replay.source import INDENT, finding_tests, header, literal, marks
 from api_mcp.reports.view import RunView
+from api_mcp.runner.gate import Gate
+from api_mcp.runner.messages import READS
+from detectors.model import Inventory
 
+_ACCESS_CHECKS = ("missing-auth", "role-bypass", "object-access")
 _NOTES = ["API_MCP_BASE_URL names another server, and API_MCP_PROJECT another place for its source."]
 _FIXTURE = """
 @pytest.fixture(scope="module")
@@ -39,27 +46,44 @@ def blocks(view: RunView) -> Iterator[str]:
 
 
 def _working_reads(view: RunView) -> list[tuple[str, str]]:
-    """One for each caller and endpoint. What a finding says should not work is left out, as is all after a write."""
+    """One for each caller and endpoint."""
     run = view.run
-    disputed = {key for finding in run.findings if finding.roles for key in (f"GET {finding.path}", *finding.also)}
-    needs_more = {
+    unfit = _unfit_endpoints(run)
+    written = _written_values(run)
+    reads: dict[tuple[str, str], tuple[str, str]] = {}
+    for result in run.results:
+        exchange = view.exchange(result.exchange)
+        worked = result.category == "happy-path" and result.outcome == "passed"
+        if not (worked and exchange) or f"{result.method} {result.path}" in unfit:
+            continue
+        url = _relative(exchange.url, run.base_url)
+        ids = (path_values(result.path, url.partition("?")[0]) or {}).values()
+        if exchange.method == "GET" and exchange.status == 200 and MASK not in url and written.isdisjoint(ids):
+            reads.setdefault((result.path, result.identity), (result.identity, url))
+    return [reads[key] for key in sorted(reads)]
+
+
+def _written_values(run: Run) -> set[str]:
+    """Every word of the writes and their answers. Among them are the IDs of what the run made, and has removed."""
+    writes = (each for each in run.exchanges if each.method not in READS and run.include_writes)
+    texts = (f"{each.url} {each.response_headers.get('location')} {each.response_body}" for each in writes)
+    return {word for text in texts for word in re.split(r'["\s/,:{}\[\]]+', text)}
+
+
+def _unfit_endpoints(run: Run) -> set[str]:
+    """Those that a fix will close to someone, that have a side effect, or that a URL alone does not satisfy."""
+    exposed = [finding for finding in run.findings if finding.check in _ACCESS_CHECKS]
+    gate = Gate(Inventory(endpoints=run.endpoints), Settings())
+    return {key for finding in exposed for key in (f"GET {finding.path}", *finding.also)} | {
         endpoint.key
         for endpoint in run.endpoints
-        if any(each.required and each.location in ("header", "cookie") for each in endpoint.parameters)
+        if gate.forbids(endpoint)
+        or any(each.required and each.location in ("header", "cookie") for each in endpoint.parameters)
     }
-    worked = [result for result in run.results if result.category == "happy-path" and result.outcome == "passed"]
-    writes = (result.exchange for result in run.results if result.method not in ("GET", "HEAD", "OPTIONS"))
-    first_write = min(filter(None, writes), default=math.inf) if run.include_writes else math.inf
-    prefix = urlsplit(run.base_url).path.rstrip("/")
-    reads: dict[tuple[str, str], tuple[str, str]] = {}
-    for result in worked:
-        exchange, key = view.exchange(result.exchange), f"{result.method} {result.path}"
-        if not exchange or exchange.method != "GET" or key in disputed or key in needs_more:
-            continue
-        if exchange.id < first_write and str(exchange.status).startswith("2"):
-            url = urlsplit(exchange.url)
-            query = "&".join(pair for pair in url.query.split("&") if MASK not in pair)
-            if MASK not in url.path:
-                target = url.path.removeprefix(prefix) + (query and f"?{query}")
-                reads.setdefault((result.path, result.identity), (result.identity, target))
-    return [reads[key] for key in sorted(reads)]
+
+
+def _relative(url: str, base_url: str) -> str:
+    """Without a credential in its query, which the client adds again."""
+    parts = urlsplit(url)
+    query = "&".join(pair for pair in parts.query.split("&") if MASK not in pair)
+    return parts.path.removeprefix(urlsplit(base_url).path.rstrip("/")) + (query and f"?{query}")
