@@ -43,7 +43,10 @@ class CSharp(Language):
 
     def _other_parts(self, name: str, file: SourceFile) -> list[ir.Node]:
         """Each part of a partial class inherits from the others."""
-        others = [one for one in self.declaring(name, file) if one is not file]
+        app_of = self.project.app_of
+        others = [
+            one for one in self.declaring(name, file) if one is not file and app_of(one.path) == app_of(file.path)
+        ]
         return [ir.Import(ir.Constant(one.path), name) for one in others if self._names.of(one) == self._names.of(file)]
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:

@@ -19,9 +19,14 @@ class Expressions(BracesLowering):
     on_conditional_expression = BracesLowering.on_if_statement
     on_prefix_unary_expression = BracesLowering.on_unary_expression
     on_throw_expression = BracesLowering.on_throw_statement
-    on_await_expression = on_postfix_unary_expression = on_as_expression = BracesLowering.inner
-    on_typeof_expression = on_arrow_expression_clause = on_global_statement = BracesLowering.inner
-    on_collection_element = on_expression_element = on_constant_pattern = BracesLowering.inner
+
+    def inner(self, node: Node) -> ir.Node:
+        """This grammar leaves `this` unnamed."""
+        return ir.This() if any(child.type == "this" for child in node.children) else super().inner(node)
+
+    on_await_expression = on_postfix_unary_expression = on_as_expression = inner
+    on_typeof_expression = on_arrow_expression_clause = on_global_statement = inner
+    on_collection_element = on_expression_element = on_constant_pattern = inner
 
     def statements(self, node: Node | None) -> Sequence[ir.Node]:
         if node is None or node.type != "block":
@@ -70,8 +75,8 @@ class Expressions(BracesLowering):
 
     def call(self, callee: ir.Node, given: Node | None) -> ir.Call:
         arguments, keywords = [], []
-        for argument in filter(children, children(given)):
-            name, value = argument.child_by_field_name("name"), self.lower(children(argument)[-1])
+        for argument in children(given):
+            name, value = argument.child_by_field_name("name"), self.lower(argument.children[-1])
             if name:
                 keywords.append((text(name), value))
             else:

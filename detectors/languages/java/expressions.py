@@ -9,7 +9,7 @@ from detectors.languages.base import children, line, text
 from detectors.languages.braces import BracesLowering, array_of
 from detectors.languages.switches import Case
 
-QUALIFIED_TYPE = re.compile(rb"([a-z]\w*(?:\.[a-z]\w*)+)\.([A-Z]\w*)")
+QUALIFIED_TYPE = re.compile(rb"([a-z]\w*(?:\.[a-z]\w*)*)\.([A-Z]+[a-z]\w*)")
 
 
 class Expressions(BracesLowering):

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
@@ -21,6 +22,9 @@ class Hosts:
         self._project = project
         self._entries = {project.app_of(path): path for path in entries}
         self._manifests = {posixpath.dirname(path): path for path in project.named(MANIFEST)}
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for module in self._manifests:
+            self._by_name[posixpath.basename(module)].append(module)
         self._serving = cache(self._find_serving)
         self._used_by = cache(self._find_used_by)
 
@@ -28,13 +32,23 @@ class Hosts:
         """The folders of the applications that a file is part of. A module that none uses stands alone."""
         return self._serving(self._project.app_of(path))
 
+    def grouped(self, paths: Iterable[str]) -> dict[str, list[str]]:
+        """By the applications that they are part of."""
+        found = defaultdict(list)
+        for path in paths:
+            for host in self.of(path):
+                found[host].append(path)
+        return found
+
     def home(self, host: str, otherwise: Place) -> Place:
         """Where a router stands, for its routes to count as the application's."""
         return Place(self._entries[host], 1) if host in self._entries else otherwise
 
     def _find_serving(self, module: str) -> list[str]:
-        if module in self._entries or len(self._entries) < 2:
-            return [module] if module in self._entries or not self._entries else list(self._entries)
+        if module in self._entries:
+            return [module]
+        if len(self._entries) == 1:
+            return list(self._entries)
         return [host for host in self._entries if module in self._used_by(host)] or [module]
 
     def _find_used_by(self, host: str) -> set[str]:
@@ -42,6 +56,10 @@ class Hosts:
         reached = [host]
         for module in reached:
             manifest = self._project.text(self._manifests.get(module, ""))
-            names = {"".join(groups) for groups in DEPENDENCY.findall(manifest)}
-            reached += [one for one in self._manifests if posixpath.basename(one) in names and one not in reached]
+            namesakes = [self._by_name.get("".join(groups)) for groups in DEPENDENCY.findall(manifest)]
+            reached += {_nearest(modules, module) for modules in namesakes if modules}.difference(reached)
         return set(reached)
+
+
+def _nearest(modules: list[str], near: str) -> str:
+    return max(modules, key=lambda module: len(posixpath.commonpath([module, near])))

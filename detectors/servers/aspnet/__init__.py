@@ -17,7 +17,7 @@ from detectors.project import SourceFile
 from detectors.routing.routers import Dialect, Route, Router
 from detectors.servers.annotated.access import as_middleware
 from detectors.servers.annotated.binding import bind_value
-from detectors.servers.annotated.classes import classes_in, source_of
+from detectors.servers.annotated.classes import classes_in, named, source_of
 from detectors.servers.annotated.hosts import Hosts
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.authorization import Authorization, Definition, Options, Policy
@@ -25,7 +25,7 @@ from detectors.servers.aspnet.controllers import Controller, Conventions, is_con
 from detectors.servers.aspnet.discovery import BUILDER_TYPES, Discovery
 from detectors.servers.aspnet.minimal import CONTROLLER_MAPS, Builder, Tree
 from detectors.servers.aspnet.parameters import Binder
-from detectors.servers.aspnet.templates import VERSION, versions_of, with_versions
+from detectors.servers.aspnet.templates import VERSION, as_path, versions_of, with_versions
 
 ASPNET = Dialect("ASP.NET", inputs={"Request.Query": "query", "HttpRequest.Query": "query"}, binds_parameters=True)
 START_UP = re.compile(
@@ -46,8 +46,8 @@ class AspNet(Framework):
         self._discovery = Discovery(language)
         self._modules: list[Module] = []
         self._policies: list[Definition] = []
-        self._additions: list[Call] = []
-        """Filters and conventions for all controllers."""
+        self._additions: list[tuple[Call, bool]] = []
+        """Filters and conventions for all controllers, and whether each is added unconditionally."""
 
     def wants(self, file: SourceFile) -> bool:
         source = file.source
@@ -89,8 +89,8 @@ class AspNet(Framework):
             return result_of(call)
         if isinstance(call.receiver, Unknown) and _maps_routes(call):
             return Builder(self._tree, None).invoke(call.name, call)
-        if call.receiver and call.receiver.name in ("Filters", "Conventions") and self.ev.journal is None:
-            self._additions.append(call)
+        if call.receiver and call.receiver.name in ("Filters", "Conventions"):
+            self._additions.append((call, self.ev.journal is None))
         return self._discovery.on_call(call)
 
     def finish(self) -> None:
@@ -105,27 +105,24 @@ class AspNet(Framework):
                 for cls, host in product(controllers, self._hosts.of(module.file.path)):
                     actions[host] += Controller(self.scan, cls, conventions(host)).actions()
         for host, served in actions.items():
-            self._add_routes(host, served)
+            self._add_routes(host, served, conventions(host))
 
     def _conventions(self, host: str) -> Conventions:
         found = Conventions()
         maps = [(call, one) for call, one in self._tree.controller_maps if self._is_in(host, call) and not one.is_stale]
         found.patterns = [call for call, _ in maps if call.name != "MapControllers"]
         found.marks = [mark for _, builder in maps[:1] for mark in builder.marks if all(one.marks for _, one in maps)]
-        for call in filter(partial(self._is_in, host), self._additions):
-            added = call.argument(-1)
-            made = added.call if isinstance(added, Unknown) else None
-            if made and made.name == "AuthorizeFilter":
-                found.marks.append(Annotation(made.name, made))
-            found.kebab_case |= made is not None and _is_kebab_case(made)
-            found.prefix = found.prefix or _prefix_added(added)
+        found.may_be_open = any(named(builder.marks, "AllowAnonymous") for _, builder in maps)
+        for call, is_certain in self._additions:
+            if self._is_in(host, call):
+                _apply(found, call.argument(-1), is_certain=is_certain)
         return found
 
     def _is_in(self, host: str, call: Call) -> bool:
         outermost = call.context.stack[0] if call.context.stack else call
         return host in self._hosts.of(outermost.place.file) and not call.context.stale
 
-    def _add_routes(self, host: str, actions: list[Action]) -> None:
+    def _add_routes(self, host: str, actions: list[Action], conventions: Conventions) -> None:
         policies = [one for one in self._policies if not one.context.stale]
         authorization = Authorization(self.ev, [one for one in policies if host in self._hosts.of(one.file)], policies)
         routers: dict[bool, Router] = {}
@@ -134,9 +131,10 @@ class AspNet(Framework):
                 routers[action.is_sure] = Router(self.scan, ASPNET, self._hosts.home(host, action.place))
                 routers[action.is_sure].is_app = action.is_sure
             versions = versions_of(action.levels)
-            middleware = as_middleware(authorization.guards(action.levels), action.place)
+            guards = [] if action.controller and conventions.may_be_open else authorization.guards(action.levels)
+            middleware = as_middleware(guards, action.place)
             describe = partial(self._describe, action, [] if VERSION.search(action.template) else versions)
-            for path in with_versions(action.template, versions):
+            for path in with_versions(as_path(action.template), versions):
                 route = Route([action.method], Const(path), action.place, action.handler, middleware, describe)
                 routers[action.is_sure].add(route)
 
@@ -165,6 +163,16 @@ def _maps_routes(call: Call) -> bool:
     """On something whose type was lost, these names leave no doubt."""
     is_verb = call.name in ("MapGet", "MapPost", "MapPut", "MapPatch", "MapDelete") and len(call.held) == 2
     return is_verb or call.name in CONTROLLER_MAPS or call.name in ("MapGroup", "UseEndpoints")
+
+
+def _apply(conventions: Conventions, added: Value | None, *, is_certain: bool) -> None:
+    """A filter or a convention for all controllers."""
+    conventions.prefix = conventions.prefix or _prefix_added(added)
+    if isinstance(added, Unknown) and (made := added.call):
+        conventions.kebab_case |= _is_kebab_case(made)
+        conventions.may_be_open |= made.name == "AllowAnonymousFilter"
+        if made.name == "AuthorizeFilter" and is_certain:
+            conventions.marks.append(Annotation(made.name, made))
 
 
 def _is_kebab_case(convention: Call) -> bool:

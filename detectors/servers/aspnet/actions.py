@@ -1,5 +1,6 @@
 """What both controllers and minimal APIs come down to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from detectors.engine.call import Annotation, Place
@@ -17,3 +18,5 @@ class Action:
     controller: Class | None = None
     is_sure: bool = True
     """False when a prefix may be missing."""
+    fields: Sequence[str] = ()
+    """The strings that it takes, where its handler is a library's."""

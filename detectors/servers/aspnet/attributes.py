@@ -14,6 +14,7 @@ FILTER = "<filter>"
 """The name given to an attribute that is itself an authorization filter."""
 INTERFACES = {
     "IRouteTemplateProvider": "Route",
+    "IActionHttpMethodProvider": "AcceptVerbs",
     "IApiBehaviorMetadata": "ApiController",
     "IAllowAnonymous": "AllowAnonymous",
     "IAuthorizationFilter": FILTER,
@@ -40,6 +41,10 @@ def _inherited(ev: Evaluator, cls: Class, written: Call) -> list[Annotation]:
     settings = {name: value for name in (*INHERITED_PROPERTIES, "Template") if (value := ev.find(instance, name))}
     keywords = (handed_on.held_keywords if handed_on else {}) | written.held_keywords
     keywords |= {name: value for name, value in settings.items() if value != NONE}
-    call = replace(written, callee=cls, held=handed_on.held if handed_on else [], held_keywords=keywords)
+    methods = ev.find(instance, "HttpMethods")
+    arguments = [methods] if methods else handed_on.held if handed_on else []
+    call = replace(written, callee=cls, held=arguments, held_keywords=keywords)
     names = [INTERFACES.get(base.name, base.name.removesuffix("Attribute")) for base in cls.library_bases()]
+    if "AcceptVerbs" in names:
+        return [Annotation("AcceptVerbs", call)]
     return [Annotation(name, call) for name in names if name]

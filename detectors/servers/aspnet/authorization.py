@@ -20,7 +20,7 @@ from detectors.servers.annotated.classes import named
 from detectors.servers.aspnet.attributes import FILTER
 
 SIGNED_IN = Guard(access="signed-in")
-DEFAULT, FALLBACK = "<default>", "<fallback>"
+DEFAULT, FALLBACK = "the default policy", "the fallback policy"
 SETTERS = {
     **dict.fromkeys(("DefaultPolicy", "SetDefaultPolicy", "AddDefaultPolicy"), DEFAULT),
     **dict.fromkeys(("FallbackPolicy", "SetFallbackPolicy", "AddFallbackPolicy"), FALLBACK),
@@ -42,10 +42,11 @@ def _roles(given: list[Value], written_as: str) -> Guard:
 class Policy(Model):
     """Stands for an `AuthorizationPolicyBuilder`, and for what it builds."""
 
-    def __init__(self) -> None:
-        self.demands: list[Guard] = []
+    def __init__(self, demands: Iterable[Guard] = ()) -> None:
+        self.demands = list(demands)
         self.is_free_form = False
         """Whether code of the project's own decides. It may let anyone in."""
+        self.has_assertion = False
 
     def invoke(self, method: str, call: Call) -> Value:
         first = call.argument(0)
@@ -60,6 +61,7 @@ class Policy(Model):
             self.demands.append(Guard(access="signed-in", permissions=strings(call.argument(1)) or [claim]))
         elif method not in ("Build", "AddAuthenticationSchemes") and not call_extension(call):
             self.is_free_form = True
+            self.has_assertion |= method == "RequireAssertion"
         return self
 
     def member(self, name: str) -> None:
@@ -94,6 +96,8 @@ class Options(Model):
         self._definitions = definitions
 
     def invoke(self, method: str, call: Call) -> Value:
+        if method == "GetPolicy":
+            return Policy(one.guard for one in self._definitions if one.name == string(call.argument(0)))
         self._place, given = call.place, call.argument(-1, "configurePolicy", "policy")
         names = strings(call.argument(0, "name")) if method.endswith("Policy") else []
         for name in [*names, *([SETTERS[method]] if method in SETTERS else [])]:
@@ -101,7 +105,7 @@ class Options(Model):
         return self
 
     def member(self, name: str) -> Value | None:
-        return signed_in_policy() if name == "DefaultPolicy" else None
+        return Policy([SIGNED_IN]) if name == "DefaultPolicy" else None
 
     def assign(self, name: str, value: Value) -> None:
         if name in SETTERS:
@@ -111,18 +115,12 @@ class Options(Model):
         policy = policy_of(self._ev, given)
         guard = policy.guard(name) if policy else Guard(permissions=[name])
         if name == DEFAULT:
-            # Whatever else it asks, `[Authorize]` means a login, unless it can be switched off.
-            is_off = policy is None or (not policy.demands and self._ev.journal is not None)
+            # Whatever else it asks, `[Authorize]` means a login, unless an assertion may let anyone in.
+            is_off = policy is None or (policy.has_assertion and not policy.demands)
             guard = Guard() if is_off else _all_of([SIGNED_IN, *(policy.demands if policy else ())])
         elif name == FALLBACK:
-            guard = written(guard, "the fallback policy", self._place) if self._ev.journal is None else Guard()
+            guard = written(guard, name, self._place) if self._ev.journal is None else Guard()
         self._definitions.append(Definition(name, guard, self._ev.context, self._place.file))
-
-
-def signed_in_policy() -> Policy:
-    policy = Policy()
-    policy.demands.append(SIGNED_IN)
-    return policy
 
 
 class Authorization:
@@ -164,7 +162,7 @@ class Authorization:
             return guard if guard.roles else replace(guard, permissions=given or guard.permissions)
         if mark.name in ("RequireAuthorization", "AuthorizeFilter"):
             return _all_of([self._required(one) for one in flatten(call.arguments)] or [self._declared(None, None)])
-        return None
+        return Guard(permissions=strings(call.argument(0)) or [mark.name]) if "Permission" in mark.name else None
 
     def _required(self, given: Value) -> Guard:
         if policy := policy_of(self._ev, given):

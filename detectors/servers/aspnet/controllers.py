@@ -1,7 +1,7 @@
 """Finds controllers and the routes of their actions, by attributes or by convention."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -34,6 +34,8 @@ class Conventions:
     patterns: list[Call] = field(default_factory=list)
     prefix: str = ""
     kebab_case: bool = False
+    may_be_open: bool = False
+    """Whether authorization can be switched off for all of them, as it often is in development."""
     marks: list[Annotation] = field(default_factory=list)
 
 
@@ -84,8 +86,8 @@ class Controller:
         if any(template and string(template) is None for template in templates):
             self._scan.project.skip(place_of(handler).file, "a route whose path is computed", handler.definition.line)
             return
-        prefixes = [string(_template(one)) or "" for one in outer] or [None]
-        for prefix, (method, path) in product(prefixes, _selectors(inner, self._default_method(handler))):
+        prefixes: Sequence[str | None] = [string(_template(one)) or "" for one in outer]
+        for prefix, (method, path) in product(prefixes or [None], _selectors(inner, self._default_method(handler))):
             if prefix is None and path is None:
                 template = self._by_convention(handler, tokens)
             elif path and path.startswith(("/", "~/")):
@@ -94,6 +96,8 @@ class Controller:
                 template = join(self._conventions.prefix, join((prefix or "").removeprefix("~"), path or ""))
             if template is not None:
                 yield method, with_tokens(template, self._spelled(tokens))
+            elif not self._conventions.patterns and inner:
+                self._scan.project.skip(place_of(handler).file, "actions that no route attribute or pattern reaches")
 
     def _tokens(self, handler: Function, marks: list[Annotation]) -> dict[str, str]:
         return {
@@ -124,7 +128,7 @@ class Controller:
                 pattern = pattern.replace("{id}", "{id?}")
             is_reached = all(str(defaults.get(name, "")).lower() == value.lower() for name, value in fixed.items())
             if is_reached and (tokens["area"] or "{area" not in pattern):
-                return OPTIONAL.sub(lambda found: found[0].replace("?", "") * (found[1].lower() in taken), pattern)
+                return OPTIONAL.sub(lambda found: found[0] if found[1].lower() in taken else "", pattern)
         return None
 
 
@@ -140,11 +144,7 @@ def _pattern(call: Call) -> tuple[str, dict[str, object]]:
 
 
 def _template(mark: Annotation) -> Value | None:
-    return (
-        mark.call.argument(None, "Route")
-        if mark.name == "AcceptVerbs"
-        else mark.call.argument(0, "template", "Template")
-    )
+    return mark.call.argument(None if mark.name == "AcceptVerbs" else 0, "template", "Template", "Route")
 
 
 def _selectors(marks: list[Annotation], default_method: str) -> list[tuple[str, str | None]]:
@@ -152,7 +152,9 @@ def _selectors(marks: list[Annotation], default_method: str) -> list[tuple[str, 
     found: list[tuple[str, str | None]] = []
     bare: list[str] = []
     for mark in named(marks, "AcceptVerbs", *VERBS):
-        methods = [VERBS[mark.name]] if mark.name in VERBS else [one.upper() for one in strings(Items(mark.call.held))]
+        methods = (
+            [VERBS[mark.name]] if mark.name in VERBS else [one.upper() for one in strings(Items(mark.call.arguments))]
+        )
         path = string(_template(mark))
         if path is None:
             bare += methods

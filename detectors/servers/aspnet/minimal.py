@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from detectors.engine.call import Annotation, Call, Place
 from detectors.engine.text import strings
-from detectors.engine.values import MAX_ALTERNATIVES, Class, Const, Function, Model, Obj, Value, flatten
+from detectors.engine.values import MAX_ALTERNATIVES, NONE, Class, Const, Function, Model, Obj, Value, flatten
 from detectors.framework import Scan
 from detectors.languages.csharp import call_extension
 from detectors.routing.paths import join
@@ -21,10 +22,25 @@ VERBS = {"Map" + verb.title(): verb for verb in HTTP_METHODS} | {"Map": "ANY", "
 CONTROLLER_MAPS = {"MapControllers"} | CONVENTIONAL | CONVENTIONAL_BY_DEFAULT
 MARKS = {"RequireAuthorization", "AllowAnonymous", "MapToApiVersion", "WithApiVersionSet"}
 MARKS |= {"HasApiVersion", "HasDeprecatedApiVersion"}
+# What `MapIdentityApi` adds, with the fields that each takes. Logging in needs them.
 IDENTITY_API = {
-    "POST": ("register", "login", "refresh", "resendConfirmationEmail", "forgotPassword", "resetPassword"),
-    "GET": ("confirmEmail",),
+    "POST register": "email password",
+    "POST login": "email password",
+    "POST refresh": "refreshToken",
+    "POST resendConfirmationEmail": "email",
+    "POST forgotPassword": "email",
+    "POST resetPassword": "email resetCode newPassword",
+    "GET confirmEmail": "userId code",
 }
+
+
+@dataclass
+class Mapped:
+    builder: Builder
+    methods: list[str]
+    place: Place
+    handler: Function | None = None
+    fields: Sequence[str] = ()
 
 
 class Builder(Model):
@@ -40,6 +56,9 @@ class Builder(Model):
         self.is_mounted = True
         self._branch = self._ev.journal
 
+    def equals(self, other: Value) -> bool | None:
+        return False if other == NONE else super().equals(other)
+
     def invoke(self, method: str, call: Call) -> Value | None:
         first = call.argument(0, "pattern", "prefix")
         if method in VERBS and first and not isinstance(first, Function):
@@ -51,6 +70,8 @@ class Builder(Model):
         if method in CONTROLLER_MAPS:
             self._tree.controller_maps.append((call, conventions := Builder(self._tree, self)))
             return conventions
+        if method.startswith("Require") and "Permission" in method:
+            self._mark(method, call)
         if method in MARKS:
             self._mark(method, call)
         elif method in ("UseEndpoints", "UseMvc") and isinstance(first, Function):
@@ -73,16 +94,16 @@ class Builder(Model):
         methods = [VERBS[method]] if VERBS[method] else _methods(call.argument(1, "httpMethods"))
         # `Map` also starts a pipeline of middleware.
         if method != "Map" or (handler and b".Use" not in source_of(handler)):
-            self._tree.endpoints.append((endpoint, methods, _place(call, handler), handler))
+            self._tree.endpoints.append(Mapped(endpoint, methods, _place(call, handler), handler))
         return endpoint
 
     def _from_library(self, method: str, call: Call) -> Builder:
         """What a library maps has conventions of its own, which must not reach the group."""
         mapped = Builder(self._tree, self) if method.startswith("Map") else self
-        for verb, paths in IDENTITY_API.items() if method == "MapIdentityApi" else ():
-            self._tree.endpoints += [
-                (Builder(self._tree, mapped, Const(path)), [verb], call.place, None) for path in paths
-            ]
+        for route, fields in IDENTITY_API.items() if method == "MapIdentityApi" else ():
+            verb, path = route.split()
+            endpoint = Builder(self._tree, mapped, Const(path))
+            self._tree.endpoints.append(Mapped(endpoint, [verb], call.place, fields=fields.split()))
         return mapped
 
     def lineage(self) -> list[Builder]:
@@ -108,21 +129,23 @@ def _methods(given: Value | None) -> list[str]:
 class Tree:
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
-        self.endpoints: list[tuple[Builder, list[str], Place, Function | None]] = []
+        self.endpoints: list[Mapped] = []
         self.controller_maps: list[tuple[Call, Builder]] = []
 
     def actions(self) -> Iterator[Action]:
-        for endpoint, methods, place, handler in self.endpoints:
-            if endpoint.is_stale:
-                continue
-            builders = endpoint.lineage()
-            levels = [one.marks for one in builders]
-            levels[-1] = levels[-1] + (attributes_of(self.scan.ev, handler) if handler else [])
-            if not methods or not spellings(endpoint.path):
-                self.scan.project.skip(place.file, "a route whose path or method is computed", place.line)
-            for template, is_sure in _templates(builders):
-                for method in methods:
-                    yield Action(method, template, place, handler, levels, is_sure=is_sure)
+        for mapped in self.endpoints:
+            if not mapped.builder.is_stale:
+                yield from self._actions_of(mapped)
+
+    def _actions_of(self, mapped: Mapped) -> Iterator[Action]:
+        builders, place, handler = mapped.builder.lineage(), mapped.place, mapped.handler
+        levels = [one.marks for one in builders]
+        levels[-1] = levels[-1] + (attributes_of(self.scan.ev, handler) if handler else [])
+        if not mapped.methods or not spellings(mapped.builder.path):
+            self.scan.project.skip(place.file, "a route whose path or method is computed", place.line)
+        for template, is_sure in _templates(builders):
+            for method in mapped.methods:
+                yield Action(method, template, place, handler, levels, is_sure=is_sure, fields=mapped.fields)
 
 
 def _templates(builders: list[Builder]) -> list[tuple[str, bool]]:

@@ -8,7 +8,9 @@ from detectors.engine.text import string
 from detectors.engine.values import Applied, Class, Value
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema
+from detectors.routing.inputs import declare
 from detectors.routing.routers import Part
+from detectors.schemas.types import object_schema
 from detectors.schemas.validation_rules import constrained, demands_presence
 from detectors.servers.annotated.binding import (
     bind_body,
@@ -19,7 +21,7 @@ from detectors.servers.annotated.binding import (
     is_simple,
     without_optional,
 )
-from detectors.servers.annotated.classes import declared_type, named, type_name
+from detectors.servers.annotated.classes import declared_type, named, source_of, type_name
 from detectors.servers.aspnet.actions import Action
 
 SOURCES: dict[str, Part] = {
@@ -31,9 +33,10 @@ SOURCES: dict[str, Part] = {
     "FromHeader": "header",
 }
 SERVICE = re.compile(
-    r"I[A-Z][a-z]\w*|\w*(Services?|Context|Db|Repository|Manager|Client|Handler|Provider|Factory|Store|User)"
+    r"I(?!FormFile|Enumerable|List)[A-Z][a-z]\w*|Current\w+"
+    r"|(?!Create|Update|New|Add|Edit)\w+(Services?|Context|Db|Repository|Manager|Client|Handler|Provider|Factory|Store)"
 )
-INJECTED = ("FromServices", "FromKeyedServices")
+INJECTED = ("FromServices", "FromKeyedServices", "BindNever")
 
 
 class Binder:
@@ -45,17 +48,24 @@ class Binder:
 
     def describe(self) -> None:
         handler, ev = self._action.handler, self._scan.ev
-        for parameter in handler.definition.parameters if handler else ():
-            assert handler
+        if handler is None:
+            names = list(self._action.fields)
+            if names:
+                declare(
+                    self._scan.schemas,
+                    self._endpoint,
+                    "any",
+                    object_schema({name: {"type": "string"} for name in names}, names),
+                )
+            return
+        for parameter in handler.definition.parameters:
             marks = ev.annotations(parameter.annotations, handler.scope)
             if not named(marks, *INJECTED) and (marks or not self._is_service(parameter)):
                 self._bind(parameter, declared_type(ev, parameter, handler, self._action.controller), marks)
 
     def _is_service(self, parameter: ir.Variable) -> bool:
         """A minimal API's handler is given services among its parameters."""
-        name = type_name(parameter)
-        is_data = name.startswith(("IFormFile", "IEnumerable", "IList")) or name.endswith("User")
-        return self._action.controller is None and not is_data and SERVICE.fullmatch(name) is not None
+        return self._action.controller is None and SERVICE.fullmatch(type_name(parameter)) is not None
 
     def _bind(self, parameter: ir.Variable, declared: Value, marks: list[Annotation]) -> None:
         kind, is_optional = without_optional(declared)
@@ -96,7 +106,10 @@ class Binder:
         if not is_model(kind) and not (isinstance(kind, Applied) and schema):
             return None
         if self._action.controller is None:
-            return "body" if is_write and self._endpoint.body is None else None
+            is_service = self._scan.schemas.resolved(schema).get("properties") == {} or b" BindAsync(" in source_of(
+                kind
+            )
+            return "body" if is_write and not is_service and self._endpoint.body is None else None
         is_api = any(named(marks, "ApiController") for marks in self._action.levels)
         is_api |= any(base.name == "ApiController" for base in self._action.controller.library_bases())
         return "body" if is_api else "form" if is_write else "query"

@@ -13,8 +13,13 @@ TOKEN = re.compile(r"(?i)\[(controller|action|area)\]|\{(controller|action|area)
 
 
 def with_tokens(template: str, values: Mapping[str, str]) -> str:
-    filled = TOKEN.sub(lambda found: values.get((found[1] or found[2]).lower(), found[0]), template)
-    return filled.replace("{{", "{").replace("}}", "}").replace("[[", "[").replace("]]", "]")
+    return TOKEN.sub(lambda found: values.get((found[1] or found[2]).lower(), found[0]), template)
+
+
+def as_path(template: str) -> str:
+    """A route with an optional parameter is one endpoint, which has that parameter."""
+    unescaped = template.replace("{{", "{").replace("}}", "}").replace("[[", "[").replace("]]", "]")
+    return unescaped.replace("?}", "}")
 
 
 def versions_of(levels: Sequence[list[Annotation]]) -> list[str]:

@@ -74,8 +74,9 @@ class Spring(Framework):
         project, hosts = self.scan.project, self._hosts.of(path)
         for host in hosts:
             if host not in self._applications:
-                files = [file for file in self._files if host in self._hosts.of(file.path)]
-                settings = [one for one in project.named(SETTINGS_FILE.pattern) if project.app_of(one) == host]
+                own = self._paths_by_host[host]
+                files = [project.files[one] for one in own if one in project.files]
+                settings = [one for one in own if one not in project.files and project.app_of(one) == host]
                 home = self._hosts.home(host, Place(path, 1))
                 self._applications[host] = Application(self.scan, home, files, settings)
         return [self._applications[host] for host in hosts]
@@ -83,6 +84,12 @@ class Spring(Framework):
     @cached_property
     def _files(self) -> list[SourceFile]:
         return [file for one in self.ev.frameworks if isinstance(one, Spring) for file in one.language.files]
+
+    @cached_property
+    def _paths_by_host(self) -> dict[str, list[str]]:
+        """Source and settings files."""
+        settings = self.scan.project.named(SETTINGS_FILE.pattern)
+        return self._hosts.grouped([*(file.path for file in self._files), *settings])
 
     @cached_property
     def _hosts(self) -> Hosts:

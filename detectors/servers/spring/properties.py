@@ -12,6 +12,7 @@ LAST_WORD = re.compile(r"(?<![\w-])([\w-]+)[\"' \t]*[=:]")
 DOCUMENT_BREAK = re.compile(r"(?m)^[#!]?---.*$")
 PLACEHOLDER = re.compile(r"\$\{([^{}:]*)(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 BUILD_TOKEN = re.compile(r"(?<=[:-] )@[\w.-]+@")
+ACTIVE = "spring.profiles.active"
 MAX_NESTING = 8
 MAX_LENGTH = 4096
 MAX_SETTINGS = 20_000
@@ -20,6 +21,11 @@ MAX_SETTINGS = 20_000
 def _relaxed(key: str) -> str:
     """`context-path` and `contextPath` are one key."""
     return re.sub("[-_]", "", key).lower()
+
+
+def _profiles(setting: str | None) -> list[str]:
+    listed = PLACEHOLDER.sub(lambda found: found[2] or "", setting or "default")
+    return [profile.strip() for profile in listed.split(",")]
 
 
 class Properties:
@@ -40,6 +46,10 @@ class Properties:
             text = PLACEHOLDER.sub(self._filled, text)[:MAX_LENGTH]
         return text
 
+    @property
+    def active_profiles(self) -> list[str]:
+        return _profiles(self.get(ACTIVE))
+
     def _filled(self, found: re.Match[str]) -> str:
         return next(one for one in (self.get(found[1]), found[2], found[0]) if one is not None)
 
@@ -58,9 +68,8 @@ class Properties:
                 profile = name[1] if name else None
                 profile = profile or document.get("spring.config.activate.onprofile", document.get("spring.profiles"))
                 (profiles.setdefault(profile, {}) if profile else values).update(document)
-        active = PLACEHOLDER.sub(lambda found: found[2] or "", values.get("spring.profiles.active", "default"))
-        for profile in active.split(","):
-            values |= profiles.get(profile.strip(), {})
+        for profile in _profiles(values.get(ACTIVE)):
+            values |= profiles.get(profile, {})
         return values
 
     def _documents(self, path: str) -> Iterator[dict[str, str]]:

@@ -86,12 +86,16 @@ class Chain(Model):
     def _ignore(self, call: Call) -> None:
         self.ignored.append(Rule(self.matchers(call), written(Guard(access="public"), "ignoring()", call.place)))
 
+    def note_visit(self, call: Call) -> None:
+        if call.name == "permitAll":
+            self.visited.add(call.place)
+
     def decide(self, matchers: list[Matcher], name: str, arguments: list[Value], call: Call) -> None:
         given = [string(one) for one in flatten(arguments)]
         texts = [] if None in given else [self.expand(one or "") for one in given]
         guard = _custom_access(arguments) if name == "access" else decision(name, texts)
         evidence = f"{name}({', '.join(texts)})"
-        self.visited.add(call.place)
+        self.note_visit(call)
         self.rules.append(Rule(matchers, written(guard, evidence, call.place), certain=self.ev.journal is None))
 
 
@@ -117,7 +121,7 @@ class Feature(Part):
         if method in LOGIN_PAGES:
             page = string(call.argument(0))
             self.chain.rules.insert(0, Rule([Matcher(page.partition("?")[0])] if page else [], Guard()))
-        self.chain.visited.add(call.place)
+        self.chain.note_visit(call)
         return super().invoke(method, call)
 
 

@@ -17,6 +17,7 @@ DECISIONS = SIGNED_IN | PUBLIC | ROLES | AUTHORITIES | {"access", "hasIpAddress"
 TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[()]|&&|\|\||\b(?:and|or)\b""", re.IGNORECASE)
 QUOTED = re.compile(r"""["']([^"']*)["']""")
 LITERAL_CALL = re.compile(r"""(\w+)\s*(?:\(((?:\s*["'][^"']*["']\s*,?)*)\s*\))?""")
+BEAN_CHECK = re.compile(r"@\w+\.has(Any)?(Role|Perm|Authorit)\w*\('[^']*'\)")
 OPERATORS = {"or": ("or", "||"), "and": ("and", "&&")}
 MAX_NESTING = 8
 
@@ -53,7 +54,8 @@ def from_expression(expression: str, depth: int = MAX_NESTING) -> Guard:
         return from_expression(expression[1:-1], depth - 1)
     if found := LITERAL_CALL.fullmatch(expression):
         return decision(found[1], QUOTED.findall(found[2] or ""))
-    return Guard(permissions=QUOTED.findall(expression))
+    asks_for_right = BEAN_CHECK.fullmatch(expression) is not None
+    return Guard(access="signed-in" if asks_for_right else "unknown", permissions=QUOTED.findall(expression))
 
 
 def _split(expression: str, operator: str) -> Iterator[str]:

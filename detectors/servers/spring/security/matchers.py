@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 
 from detectors.engine.text import string
 from detectors.engine.values import Symbol, Unknown, Value, flatten
@@ -17,6 +17,7 @@ PATH_MATCHERS |= {"MvcRequestMatcher", "PathPatternParserServerWebExchangeMatche
 UNIONS = {"OrRequestMatcher", "OrServerWebExchangeMatcher", "anyOf", "matchers"}
 NOT_CONTROLLERS = re.compile(r"\b(EndpointRequest|PathRequest|DispatcherType|CorsUtils|toH2Console|toAnyEndpoint)\b")
 VARIABLE = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
+MAX_REMEMBERED = 20_000
 
 Answer = bool | None
 """None when some requests to a route match and others do not, or when it cannot be told."""
@@ -75,7 +76,7 @@ def _matchers(value: Value, expand: Callable[[str], str]) -> list[Matcher]:
     return [ANYTHING]
 
 
-@cache
+@lru_cache(MAX_REMEMBERED)
 def _segments(path: str) -> tuple[str, ...]:
     """With each variable as `{}`, or as `{?}` if it is constrained."""
     plain = VARIABLE.sub(lambda found: "**" if "{*" in found[0] else "{?}" if ":" in found[0] else "{}", path)
@@ -86,7 +87,7 @@ def path_matches(pattern: str, path: str) -> Answer:
     return _matches(_segments(pattern), _segments(path))
 
 
-@cache
+@lru_cache(MAX_REMEMBERED)
 def _matches(pattern: tuple[str, ...], path: tuple[str, ...]) -> Answer:
     if pattern[:1] == ("**",):
         return any_answer(_matches(pattern[1:], path[start:]) for start in range(len(path) + 1))

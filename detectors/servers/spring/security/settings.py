@@ -61,7 +61,7 @@ class Security:
             return
         shared = annotations_of(self._ev, cls)
         if named(shared, *METHOD_SECURITY):
-            self._method_switches.append(self._is_active(shared))
+            self._method_switches.append(self._is_active(shared) is not False)
         if not any(name.encode() in source for name in BUILDERS) or "test" in strings(
             argument_of(shared, "Profile", "value")
         ):
@@ -95,20 +95,23 @@ class Security:
             order = plain(given) if given else default_order
             is_ordered = isinstance(order, int)
             self._chains.append(
-                Placed(chain, cls, order if is_ordered else -LAST, is_ordered and self._is_active(marks))
+                Placed(chain, cls, order if is_ordered else -LAST, is_ordered and self._is_active(marks) is True)
             )
             self._chains.sort(key=lambda one: one.order)
 
-    def _is_active(self, marks: list[Annotation]) -> bool:
-        """Whether a bean is sure to exist under the project's own settings."""
-        return all(map(self._is_met, marks))
+    def _is_active(self, marks: list[Annotation]) -> Answer:
+        """Whether a bean exists under the project's own settings."""
+        answers = set(map(self._is_met, marks))
+        return False if False in answers else None if None in answers else True
 
-    def _is_met(self, mark: Annotation) -> bool:
+    def _is_met(self, mark: Annotation) -> Answer:
         call = mark.call
         if mark.name == "Profile":
-            return all(profile.startswith("!") for profile in strings(call.argument(0, "value")))
+            active = self._properties.active_profiles
+            profiles = strings(call.argument(0, "value"))
+            return any(one[1:] not in active if one.startswith("!") else one in active for one in profiles)
         if mark.name != "ConditionalOnProperty":
-            return not mark.name.startswith("Conditional") or mark.name in ALWAYS_MET
+            return None if mark.name.startswith("Conditional") and mark.name not in ALWAYS_MET else True
         prefix, wanted = string(call.argument(None, "prefix")), string(call.argument(None, "havingValue"))
         name = string(call.argument(0, "name", "value")) or ""
         setting = self._properties.get(f"{prefix.rstrip('.')}.{name}" if prefix else name)
@@ -146,7 +149,8 @@ class Security:
                 guards += found if is_decided else [*found, Guard()]
                 settled_by = settled_by or (placed if applies and placed.certain else None)
         guard = any_of(guards if settled or settled_by else [*guards, Guard()])
-        return Guard() if guard.access != "public" and self._has_unseen_openings else guard
+        is_in_doubt = guard.access == "unknown" or (guard.access != "public" and self._has_unseen_openings)
+        return Guard() if is_in_doubt else guard
 
     @cached_property
     def _has_unseen_openings(self) -> bool:
