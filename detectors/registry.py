@@ -10,6 +10,7 @@ LANGUAGES = {
     "kotlin": ("languages.kotlin:Kotlin", ".kt"),
     "php": ("languages.php:Php", ".php"),
     "python": ("languages.python:Python", ".py"),
+    "ruby": ("languages.ruby:Ruby", ".rb"),
     "swift": ("languages.swift:Swift", ".swift"),
 }
 
@@ -42,6 +43,11 @@ FRAMEWORKS = [
     ("go", "servers.go:GoServers"),
     ("go", "schemas.struct_tags:StructTags"),
     ("php", "servers.laravel:Laravel"),
+    ("dart", "schemas.wire_names:JsonSerializable"),
+    ("kotlin", "schemas.wire_names:JvmSerialisers"),
+    ("java", "schemas.wire_names:JvmSerialisers"),
+    ("swift", "schemas.wire_names:Codable"),
+    ("ruby", "servers.rails:Rails"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.forms:Forms"),
     ("javascript", "clients.fetch:Fetch"),

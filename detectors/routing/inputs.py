@@ -90,6 +90,10 @@ def add_parameter(endpoint: Endpoint, parameter: Parameter) -> None:
 
 
 def add_read_fields(endpoint: Endpoint, part: Part, fields: dict[str, JsonSchema]) -> None:
+    if part == "any":
+        fields = {name: schema for name, schema in fields.items() if f"{{{name}}}" not in endpoint.path}
+        if not fields:
+            return
     part = _settled(endpoint, part)
     if part not in ("body", "form", "file"):
         for name, schema in fields.items():

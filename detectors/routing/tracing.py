@@ -38,7 +38,8 @@ VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|c
 DECLARES_INPUT = re.compile(r"(Schema|Serializer|Form|^parse_args)$")
 EFFECT = re.compile(
     r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
-    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|persist"
+    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|force_?delete|deliver_(now|later)|perform_(later|async)"
+    r"|persist"
     r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
 WORTH_TRACING = re.compile(rb"\b(?:" + EFFECT.pattern.encode() + rb"|Query\b|getParameter|queryParam)")

@@ -11,7 +11,7 @@ from detectors.languages.base import Language
 from detectors.languages.go import Go
 from detectors.routing.routers import Mount, Router
 from detectors.servers.go.handlers import Wrapped, Wrappers
-from detectors.servers.go.routers import Chi, Echo, Fiber, Gin, GoRouter, Gorilla, HttpRouter, ServeMux
+from detectors.servers.go.routers import Chi, Echo, Fiber, Gin, Gorilla, GoRouter, HttpRouter, ServeMux
 
 # Each library's constructors and types.
 LIBRARIES: dict[type[GoRouter], str] = {

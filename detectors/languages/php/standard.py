@@ -1,0 +1,73 @@
+"""The functions of PHP's library that routes, rules and guards are written with. One that starts with `$` is syntax."""
+
+import posixpath
+from collections.abc import Callable
+
+from detectors.engine import builtins
+from detectors.engine.call import Call
+from detectors.engine.flow import elements
+from detectors.engine.operators import combine, negate
+from detectors.engine.text import string
+from detectors.engine.values import NONE, Const, Items, Obj, Unknown, Value, from_truth, options
+
+
+def entries(array: Value | None) -> list[tuple[str, Value]]:
+    """Keys and values, whether it is a list or a map. A position is spelled in digits."""
+    found: list[tuple[str, Value]] = []
+    for one in options(array) if array else ():
+        if isinstance(one, Obj) and not one.cls:
+            found += one.entries()
+        elif one != NONE:
+            found += [
+                (str(position), item) for position, item in enumerate(one.items if isinstance(one, Items) else [one])
+            ]
+    return found
+
+
+def values(array: Value | None) -> list[Value]:
+    return [value for _, value in entries(array)]
+
+
+def _merge(arrays: list[Value]) -> Value:
+    pairs = [pair for array in arrays for pair in entries(array)]
+    if all(key.isdigit() for key, _ in pairs):
+        return Items([value for _, value in pairs][: builtins.MAX_LIST_LENGTH])
+    return Obj({str(position) if key.isdigit() else key: value for position, (key, value) in enumerate(pairs)})
+
+
+def _plus(call: Call) -> Value:
+    left, right = call.arguments
+    return _merge([right, left]) if isinstance(left, Obj) or isinstance(right, Obj) else combine("+", left, right)
+
+
+def _first(call: Call) -> Value:
+    return call.argument(0) or NONE
+
+
+def _entries(call: Call) -> Value:
+    if isinstance(_first(call), Obj | Items):
+        return Items([Items([Const(key), value]) for key, value in entries(_first(call))])
+    return Unknown()
+
+
+def _dirname(call: Call) -> Value | None:
+    path = string(_first(call))
+    return Const(posixpath.dirname(path)) if path and len(call.held) == 1 else None
+
+
+FUNCTIONS: dict[str, Callable[[Call], Value | None]] = {
+    "$plus": _plus,
+    "$entries": _entries,
+    "array_values": lambda call: builtins.view(_first(call), "values") or _first(call),
+    "array_keys": lambda call: builtins.view(_first(call), "keys"),
+    "array_merge": lambda call: _merge(call.arguments),
+    "in_array": lambda call: from_truth(builtins.contains(call.argument(1) or Unknown(), _first(call))),
+    "implode": lambda call: builtins.join(elements(call.argument(1) or NONE), _first(call)),
+    "sprintf": lambda call: builtins.fill(_first(call), call.arguments[1:], {}),
+    "strtolower": lambda call: builtins.map_text(_first(call), str.lower) if string(_first(call)) else _first(call),
+    "dirname": _dirname,
+    "empty": lambda call: negate(_first(call)),
+    "is_null": lambda call: combine("==", _first(call), NONE),
+    "isset": lambda call: combine("!=", _first(call), NONE),
+    **dict.fromkeys(("trim", "realpath", "optional"), _first),
+}

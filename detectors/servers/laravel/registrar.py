@@ -1,0 +1,138 @@
+"""The `Route` facade, its groups and the files that they load."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from detectors.engine.call import Call, Context
+from detectors.engine.flow import Returned
+from detectors.engine.scope import Module, Scope
+from detectors.engine.text import parts_of, string, strings
+from detectors.engine.values import Const, Function, Model, Obj, Value, field_of, flatten
+from detectors.framework import Scan
+from detectors.languages.base import Language
+from detectors.languages.php.standard import entries
+from detectors.project import SourceFile
+from detectors.routing.routers import VERBS
+from detectors.servers.laravel.declarations import Attributes, Declaration
+
+RESOURCES = ("resource", "apiResource", "singleton", "apiSingleton")
+SHORTHANDS = {"view": "GET", "inertia": "GET", "livewire": "GET", "redirect": "ANY", "permanentRedirect": "ANY"}
+
+
+class RouteTable:
+    def __init__(self, scan: Scan, language: Language) -> None:
+        self.scan = scan
+        self.language = language
+        self.declarations: list[Declaration] = []
+        self.patterns = Attributes()
+        """The rules that hold for a parameter's name everywhere."""
+        self.group = self.patterns
+        self.macros: dict[str, Value] = {}
+        self._runs: list[tuple[SourceFile, Context]] = []
+        self._running: set[SourceFile] = set()
+
+    @contextmanager
+    def inside(self, attributes: Attributes) -> Iterator[None]:
+        outer, self.group = self.group, attributes
+        try:
+            yield
+        finally:
+            self.group = outer
+
+    def has_run(self, file: SourceFile) -> bool:
+        return any(one is file and not context.stale for one, context in self._runs)
+
+    def load(self, routes: Value | None, call: Call) -> None:
+        """Runs a closure, a file or a list of them."""
+        for one in flatten([routes]):
+            if isinstance(one, Function):
+                self.scan.ev.call(one, [Registrar(self)], at=call)
+            elif file := self.file_at(one, call.scope.module.file):
+                self.run(file, call.scope)
+
+    def file_at(self, path: Value, near: SourceFile) -> SourceFile | None:
+        """A path that starts with a slash is from the project's root. Of any other only the end is known."""
+        parts = parts_of(path)
+        ending = posixpath.normpath(parts[-1]) if isinstance(parts[-1], str) else ""
+        if len(parts) == 1 and ending.startswith("/"):
+            return self.scan.project.files.get(ending.lstrip("/"))
+        files = [file for file in self.language.files if f"/{file.path}".endswith("/" + ending.lstrip("./"))]
+        return next(iter(self.language.nearest_first(files, near)), None) if ending else None
+
+    def run(self, file: SourceFile, caller: Scope | None = None) -> None:
+        """Anew each time, since one file may be loaded under several prefixes."""
+        if file in self._running:
+            return
+        self._runs.append((file, self.scan.ev.context))
+        self._running.add(file)
+        module = Module(file, self.language)
+        module.scope.variables = {**(caller.variables if caller else {}), "$router": Registrar(self)}
+        try:
+            with suppress(Returned):
+                self.scan.ev.run(self.language.lower(module), module.scope)
+        finally:
+            self._running.remove(file)
+
+
+class Registrar(Model):
+    """Attributes that are gathered call by call, until a group or a route takes them."""
+
+    def __init__(self, table: RouteTable, attributes: Attributes | None = None) -> None:
+        self._table = table
+        self._attributes = attributes
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        table = self._table
+        if table.scan.ev.context.watcher:
+            return None
+        attributes = Attributes(self._attributes or table.group)
+        if method == "group":
+            attributes.update(call.argument(0) if len(call.held) > 1 else None, call.place)
+            with table.inside(attributes):
+                table.load(call.argument(-1), call)
+        elif declared := self._declare(method, call, attributes):
+            return declared
+        elif method in ("pattern", "patterns"):
+            table.patterns.set("where", call.arguments, call.place)
+        elif method == "macro":
+            table.macros[string(call.argument(0)) or ""] = call.argument(1) or Obj()
+        elif method in table.macros:
+            return table.scan.ev.call(_as_method(table.macros[method], self), call.held, at=call)
+        else:
+            attributes.set(method, call.arguments, call.place)
+        return Registrar(table, attributes)
+
+    def _declare(self, method: str, call: Call, attributes: Attributes) -> Value | None:
+        def declare(kind: str, methods: list[str], path: Value | None, action: Value | None) -> Declaration:
+            context = self._table.scan.ev.context
+            self._table.declarations.append(
+                Declaration(kind, methods, path or Const(""), action, attributes, call, context)
+            )
+            return self._table.declarations[-1]
+
+        if method in RESOURCES:
+            attributes.update(call.argument(2, "options"), call.place)
+            return declare(method, [], call.argument(0, "name"), call.argument(1, "controller"))
+        if method.removesuffix("s") in RESOURCES:
+            attributes.update(call.argument(1, "options"), call.place)
+            made = [declare(method[:-1], [], Const(name), controller) for name, controller in entries(call.argument(0))]
+            return next(iter(made), None)
+        if method in SHORTHANDS:
+            return declare(method, [SHORTHANDS[method]], call.argument(0, "uri"), None)
+        start = int(method in ("match", "addRoute"))
+        if method not in VERBS and not start:
+            return None
+        action = call.argument(start + 1, "action")
+        if isinstance(action, Obj):
+            attributes.update(action, call.place)
+            action = field_of(action, "uses", "0")
+        methods = [name.upper() for name in strings(call.argument(0, "methods"))] if start else [VERBS[method]]
+        return declare(method, methods, call.argument(start, "uri"), action)
+
+
+def _as_method(macro: Value, registrar: Registrar) -> Value:
+    return replace(macro, this=registrar) if isinstance(macro, Function) else macro

@@ -1,0 +1,86 @@
+"""How Laravel's handlers read and validate a request."""
+
+from detectors.engine.call import Call
+from detectors.engine.text import strings
+from detectors.engine.values import Class, Function, Items, Obj, Symbol, Unknown, Value
+from detectors.routing.requests import is_argument, is_request
+from detectors.routing.routers import Dialect, Part
+from detectors.routing.tracing import Input, InputField, Trace
+from detectors.schemas.laravel_rules import schema_of_rules
+
+REQUEST = Symbol.named("$0")
+FIELD_READERS: dict[str, Part] = {
+    **dict.fromkeys(
+        ("input", "get", "post", "has", "filled", "string", "str", "date", "enum", "only", "hasAny"), "any"
+    ),
+    **dict.fromkeys(("integer", "float", "boolean", "array", "collect", "missing", "exists", "whenFilled"), "any"),
+    **dict.fromkeys(("file", "hasFile"), "file"),
+    "query": "query",
+    "header": "header",
+    "json": "body",
+}
+LIST_READERS = {"only", "hasAny"}
+TYPES = {"integer": "integer", "float": "number", "boolean": "boolean", "string": "string", "array": "array"}
+WHOLE_INPUT = {"all", "validated", "safe", "input", "post", "json"}
+PROPERTIES = {"headers", "attributes", "request", "query", "files", "cookies", "server", "user"}
+
+
+class LaravelTrace(Trace):
+    _was_read = False
+    """Whether the latest member of the request was already known as a field."""
+
+    def member(self, owner: Unknown, name: str) -> Value | None:
+        """Any other property of the request is a field. So is a method, until it is seen to be called."""
+        if not is_argument(owner) or name in PROPERTIES:
+            return super().member(owner, name)
+        self._was_read = name in self.facts.fields.get("any", ())
+        return self.input("any").member(name)
+
+    def skip(self, call: Call) -> Value | None:
+        return None if call.name in ("rules", "getRules") else super().skip(call)
+
+    def call(self, call: Call) -> Value | None:
+        given = call.arguments if call.symbol == "form_request" or "alidat" in call.symbol + call.name else call.held
+        if call.symbol == "request":
+            return self._field("input", call) if given else REQUEST
+        if call.symbol == "form_request":
+            return self._form_request(given[0])
+        if call.receiver and is_argument(call.receiver):
+            return self._request_method(call)
+        is_validation = call.name in ("validate", "validator") or call.symbol.endswith("Validator.make")
+        if is_validation and given[1:] and (is_request(given[0]) or isinstance(given[0], Input)):
+            return self._validate(given[1])
+        if isinstance(call.callee, Function) and "rules" in call.name.lower():
+            return None
+        return super().call(call)
+
+    def _request_method(self, call: Call) -> Value | None:
+        if not self._was_read:
+            self.facts.fields.get("any", {}).pop(call.name, None)
+        if call.name in ("validate", "validateWithBag"):
+            return self._validate(call.argument(0 if call.name == "validate" else 1))
+        if call.name in WHOLE_INPUT and not call.held:
+            return self.input("any")
+        return self._field(call.name, call) if call.name in FIELD_READERS else Unknown(call.name)
+
+    def _field(self, method: str, call: Call) -> Value:
+        names = strings(Items(call.arguments) if method in LIST_READERS else call.argument(0))
+        source = self.input(FIELD_READERS[method])
+        fields = [source.member(name.partition(".")[0]) for name in names]
+        for field in fields:
+            if isinstance(field, InputField) and method in TYPES and "." not in names[0]:
+                field.schema.setdefault("type", TYPES[method])
+        return source if method in LIST_READERS else next(filter(None, fields), Unknown())
+
+    def _form_request(self, kind: Value) -> Value:
+        ev = self._scan.ev
+        rules = ev.find(Obj(cls=kind, open=True), "rules") if isinstance(kind, Class) else None
+        return self._validate(ev.call(rules, [])) if isinstance(rules, Function) else Unknown()
+
+    def _validate(self, rules: Value | None) -> Value:
+        if schema := schema_of_rules(self._scan.ev, rules):
+            self.facts.schemas.setdefault("any", schema)
+        return self.input("any")
+
+
+LARAVEL = Dialect("Laravel", next_position=1, trace=LaravelTrace)

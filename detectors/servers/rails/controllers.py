@@ -1,0 +1,169 @@
+"""Finds the method that serves a route, and the filters that run before it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from detectors.engine import ir
+from detectors.engine.call import Call, Place
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.members import class_scope
+from detectors.engine.text import string
+from detectors.engine.values import (
+    NONE,
+    Builtin,
+    Class,
+    Const,
+    Function,
+    Lazy,
+    Model,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    flatten,
+)
+from detectors.model import Guard
+from detectors.routing import guard_names, resources, signs
+from detectors.routing.adapters import adapted
+from detectors.routing.routers import Middleware
+from detectors.servers.rails.scopes import Options, options_of
+
+ADDS = {f"{where}before_{what}" for where in ("", "prepend_", "append_") for what in ("action", "filter")}
+SKIPS = {"skip_before_action", "skip_before_filter"}
+REQUEST = Symbol.named("request")
+
+
+@dataclass
+class Filter:
+    target: Value
+    """A method's name, or a block."""
+    options: Options
+    place: Place
+    skips: list[Options] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return string(self.target) or ""
+
+
+class ClassBody(Model):
+    """What a controller's statements are sent to."""
+
+    def __init__(self, ev: Evaluator, cls: Class) -> None:
+        self._ev = ev
+        self._cls = cls
+        self.filters: list[Filter] = []
+
+    def invoke(self, method: str, call: Call) -> Value:
+        if method in ADDS or method in SKIPS:
+            self._change(call, adds=method in ADDS)
+        elif method == "http_basic_authenticate_with":
+            self._add(Const("authenticate_or_request_with_http_basic"), options_of(call.arguments), call)
+        elif isinstance(macro := self._ev.find(self._cls, method), Function) and macro.definition.kind == "static":
+            self._ev.call(replace(macro, this=self), call.held, at=call)
+        return NONE
+
+    def _change(self, call: Call, *, adds: bool) -> None:
+        maps = [one for one in call.arguments if isinstance(one, Obj)]
+        for target in flatten(one for one in call.arguments if one not in maps):
+            if adds:
+                self._add(target, options_of(list(maps)), call)
+            for one in () if adds else self.filters:
+                if one.target == target:
+                    one.skips.append(options_of(list(maps)))
+
+    def _add(self, target: Value, options: Options, call: Call) -> None:
+        """To name a filter again replaces it."""
+        condition = {"if": Unknown()} if call.scope.frame.open_branches else {}
+        self.filters = [one for one in self.filters if one.target != target]
+        self.filters.append(Filter(target, {**options, **condition}, call.place))
+
+
+class Controllers:
+    def __init__(self, ev: Evaluator) -> None:
+        self._ev = ev
+        self._filters: dict[Class, list[Filter]] = {}
+        self._steps: dict[Hashable, Function] = {}
+
+    def handler(self, cls: Class, action: str) -> Function | None:
+        method = self._ev.find(cls, action)
+        return self._step(method, cls) if isinstance(method, Function) else None
+
+    def middleware(self, cls: Class, action: str) -> list[Middleware]:
+        """A skipped guard makes an action public only if nothing that is left may ask who is calling."""
+        chosen = [one for one in self._filters_of(cls) if resources.applies(action, one.options)]
+        kept = [one for one in chosen if not any(resources.applies(action, skip) for skip in one.skips)]
+        steps = [self._middleware(one, cls) for one in kept if _always_runs(one.options, cls)]
+        opt_outs = [one for one in chosen if one not in kept and _guard_named(one.name)]
+        is_plain = all(_always_runs(skip, cls) for one in opt_outs for skip in one.skips)
+        if opt_outs and is_plain and not any(signs.ABOUT_ACCESS.search(one.name) for one in kept):
+            guard = Guard(access="public", evidence=f"skip_before_action :{opt_outs[0].name}")
+            return [Middleware(None, Place(cls.module.file.path, cls.definition.line), guard), *steps]
+        return steps
+
+    def _filters_of(self, cls: Class) -> list[Filter]:
+        if cls not in self._filters:
+            body = ClassBody(self._ev, cls)
+            for owner in reversed(cls.lineage()):
+                self._ev.run(owner.definition.statements, class_scope(owner, body))
+            self._filters[cls] = body.filters
+        return self._filters[cls]
+
+    def _middleware(self, one: Filter, cls: Class) -> Middleware:
+        method = self._ev.find(cls, one.name) if one.name else one.target
+        evidence = f"before_action :{one.name}" if one.name else "before_action"
+        if not isinstance(method, Function):
+            return Middleware(None, one.place, _guard_named(one.name), evidence=evidence)
+        is_inherited = one.place.file != cls.module.file.path
+        owner = self._nearest_variant(cls, method) if one.name else cls
+        return Middleware(self._step(method, owner), one.place, shared=is_inherited, evidence=evidence)
+
+    @staticmethod
+    def _nearest_variant(cls: Class, method: Function) -> Class:
+        """The nearest class that may make a filter behave differently. Its subclasses share what is learnt of it."""
+        for candidate in cls.lineage():
+            own, *ancestors = candidate.lineage()
+            names = {one.name for one in own.definition.methods}
+            parent = next((base for base in candidate.bases[-1:] if isinstance(base, Class)), None)
+            if parent is None or method.owner not in parent.lineage():
+                return candidate if method.owner in candidate.lineage() else cls
+            if any(one.name in names for ancestor in ancestors for one in ancestor.definition.methods):
+                return candidate
+        return cls
+
+    def _step(self, method: Function, cls: Class) -> Function:
+        """The method on a controller that is made anew for each run, as it is for each request."""
+        if (method.definition, cls) not in self._steps:
+            run = Builtin(lambda call: self._ev.call(replace(method, this=self._instance(cls)), []))
+            step = adapted(method, [], {"$run": run}, [ir.Call(ir.Name("$run"))])
+            self._steps[method.definition, cls] = step
+        return self._steps[method.definition, cls]
+
+    def _instance(self, cls: Class) -> Obj:
+        """An earlier filter may have noted who is calling."""
+
+        def caller() -> Value:
+            return self._ev.member(REQUEST, "user")
+
+        noted = {
+            "current_user": Builtin(lambda call: caller()),
+            "@current_user": Lazy(caller),
+            "@current_user_id": Lazy(caller),
+        }
+        return Obj(noted, cls, open=True)
+
+
+def _always_runs(options: Options, cls: Class) -> bool:
+    if "if" in options or "unless" not in options:
+        return "if" not in options
+    is_devise = any(base.path.startswith("Devise") for base in cls.library_bases())
+    return string(options["unless"]) == "devise_controller?" and not is_devise
+
+
+def _guard_named(name: str) -> Guard | None:
+    """For a filter that a gem supplies."""
+    if signs.DEMANDS_LOGIN.fullmatch(name):
+        return Guard(access="signed-in")
+    return guard_names.judge_library(Unknown(name))
