@@ -18,6 +18,7 @@ ORIGIN = re.compile(rf"(?:([a-z][a-z+-]*(?=:)|{HOLE}+):)?//([^/]*)", re.IGNORECA
 NOT_A_PATH = re.compile(r"[\s<>\"\\]|^(?:data|blob|file|mailto|about):")
 PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)")
 QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
+PARAMETER = re.compile(f"{HOLE}+")
 GLUED = re.compile(rf"(?<=[^\W_]|{HOLE}){HOLE}")
 LAST_HOLE = re.compile(rf"(?<=[^\W_]|{HOLE}|/){HOLE}$")
 PREFIX_SEGMENT = re.compile(r"(?i)api|rest|v\d[\w.]*")
@@ -25,6 +26,7 @@ PATH_NAME = re.compile(r"(?i)(path|url|uri|endpoint|route)(name|part|segment)?s?
 CHOICE_NAME = re.compile(r"(?i)(resource|entity|collection|model|action|operation|command|method|segment)(name|type)?$")
 QUERY_TEXT_NAME = re.compile(r"(?i)(params|query_?string|^qs)$")
 PLACEHOLDER_BASE = re.compile(r"[A-Z_<>{}%$ ]+")
+VAGUE_OWNERS = {"data", "arg", "item", "row", "value", "payload", "query"}
 VAGUE_NAMES = {"id", "uuid", "name", "slug", "key", "pk", "value"}
 
 
@@ -120,7 +122,9 @@ def _read(parts: tuple[str | Value, ...]) -> Address | None:
         ending.append(hole_at(last[0]))
     query_holes = ending + [hole_at(mark) for mark in re.findall(f"(?<!=){HOLE}", query)]
     named: dict[str, Value] = {}
-    template = re.sub(f"{HOLE}+", lambda found: _parameter(hole_at(found[0][-1]), named), _tidy(path))
+    template = PARAMETER.sub(
+        lambda found: _parameter(hole_at(found[0][-1]), found.string[: found.start()], named), _tidy(path)
+    )
     return Address(
         origin, template, named, QUERY_NAME.findall("?" + query), query_holes, ending, list(map(hole_at, base))
     )
@@ -153,8 +157,11 @@ def _tidy(path: str) -> str:
     return normal + "/" if path.endswith("/") and normal != "/" else normal
 
 
-def _parameter(hole: Value, named: dict[str, Value]) -> str:
+def _parameter(hole: Value, before: str, named: dict[str, Value]) -> str:
+    """A hole with no name of its own, or one that is taken, is named after the segment before it."""
     stem = hole_name(hole)
+    if (stem in named or stem == "param") and (resource := re.search(r"([a-z]+?)s?/$", before)):
+        stem = resource[1] + "Id"
     name = next(free for number in count(1) if (free := stem + (str(number) if number > 1 else "")) not in named)
     named[name] = hole
     return f"{{{name}}}"
@@ -165,9 +172,10 @@ def hole_name(hole: Value) -> str:
     name = hole.name
     if isinstance(hole, Unknown) and hole.call and name == hole.call.name and not QUERY_TEXT_NAME.search(name):
         source = hole.call.argument(0) or hole.call.receiver
-        name = hole_name(source) if isinstance(source, Unknown) else name
+        is_named = isinstance(source, Unknown) and source.name != "RegExp"
+        name = hole_name(source) if source and is_named else string(source) or name
     elif isinstance(hole, Unknown) and hole.parent and name in VAGUE_NAMES:
         owner = hole.parent.name
-        if owner.isalpha() and len(owner) > 2 and owner not in ("this", "params", "props", "data", "args", "arg"):
+        if owner.isalpha() and len(owner) > 2 and owner not in VAGUE_OWNERS and not owner.endswith("s"):
             name = owner[0].lower() + owner[1:] + name.capitalize()
     return re.sub(r"\W", "", name).lstrip("_") or "param"

@@ -50,6 +50,7 @@ class AnnotatedLibrary(ClientLibrary):
         for annotation in annotations:
             call, verb = annotation.call, annotation.name.upper()
             if verb in (*VERBS, "HTTP"):
+                call.node.line = call.node.line or method.line
                 path = call.argument(1 if verb == "HTTP" else 0, "path", "value") or Const("")
                 sent = self.send(self.client_for(cls, path), call, self.url_of(prefix, path), None)
                 sent.method = call.argument(0, "method") if verb == "HTTP" else verb

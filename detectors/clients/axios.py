@@ -22,8 +22,9 @@ class Axios(ClientLibrary):
     def on_call(self, call: Call) -> Value | None:
         if call.symbol in PACKAGES:
             return self.invoke(self.default, "", call)
-        if isinstance(call.receiver, Symbol) and call.receiver.path.removesuffix(".default") in PACKAGES:
-            return self.invoke(self.default, call.name, call)
+        owner = call.callee.parent if isinstance(call.callee, Unknown) else None
+        if isinstance(owner, Symbol) and owner.path.removesuffix(".default") in PACKAGES:
+            return self.invoke(self.default, call.callee.name, call)
         if _looks_like_request(call):
             return self.invoke(Client(self, injected=True), call.callee.name, call)
         return None

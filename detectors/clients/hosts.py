@@ -1,5 +1,6 @@
 """Tells the project's own API from other people's."""
 
+import posixpath
 import re
 from collections import defaultdict
 
@@ -7,21 +8,27 @@ from detectors.base_urls.addresses import is_local
 from detectors.clients.addresses import PREFIX_SEGMENT, Address
 from detectors.clients.sent import Sent
 from detectors.framework import Scan
+from detectors.project import SourceFile
 
-MANY = 5
+MANY = 2
+UI_PACKAGE = re.compile(r'"(react-dom|react-native|preact|vue|svelte|solid-js|lit|jquery|@angular/core|next|nuxt)"')
+SERVER_FOLDERS = {"server", "backend", "scripts"}
+BROWSER_FOLDERS = {"public", "static", "assets", "frontend", "wwwroot", "resources", "javascript"}
+SERVER_IMPORT = re.compile(rb"""["'](?:node:|server-only|next/server|use server)""")
 
 
 class Hosts:
     def __init__(self, scan: Scan, requests: dict[Sent, list[Address]]) -> None:
-        self._project = scan.project
         routes = scan.inventory.endpoints
-        self._server_apps = {route.app for route in routes}
+        self._project = scan.project
+        self._server_code = ServerCode(scan)
+        self._script_servers = {route.app for route in routes if route.file.endswith((".js", ".ts"))}
         self._served = {_resource(route.path) for route in routes}
         paths: dict[str, set[str]] = defaultdict(set)
         for addresses in requests.values():
             for address in addresses:
                 if address.is_known:
-                    paths[_site(address.origin)].add(address.shape)
+                    paths[site_of(address.origin)].add(address.shape)
         if routes:
             self._sites = {site for site, used in paths.items() if self._mostly_served(used)}
         else:
@@ -32,14 +39,18 @@ class Hosts:
         return sum(_resource(path) in self._served for path in paths) > max(len(paths) / 2, 1)
 
     def is_own(self, address: Address, sent: Sent) -> bool:
-        if site := _site(address.origin):
+        if site := site_of(address.origin):
             return site in self._sites
-        # A server that is told a host at run time is seldom calling itself.
-        in_server = self._project.app_of(sent.place(address).file) in self._server_apps
-        return not (in_server and address.base) or _resource(address.path) in self._served
+        if not address.base or _resource(address.path) in self._served:
+            return True
+        # The host is a setting. Its default tells whose it is; failing that, a server is seldom calling itself.
+        if defaults := {site_of(other.origin) for other in sent.addresses if other.origin}:
+            return not defaults.isdisjoint({"", *self._sites})
+        file = sent.call.scope.module.file
+        return not self._server_code.holds(file) and self._project.app_of(file.path) not in self._script_servers
 
 
-def _site(origin: str) -> str:
+def site_of(origin: str) -> str:
     """`shop.test` for `https://api.shop.test`. Empty for this machine."""
     host = re.sub(r"^\w+://|:[\d*]*$", "", origin)
     if not host or is_local(host.strip("[]")) or host[0].isdigit():
@@ -52,3 +63,25 @@ def _resource(path: str) -> str:
     return next(
         (segment.lower() for segment in path.split("/") if segment and not PREFIX_SEGMENT.fullmatch(segment)), ""
     )
+
+
+class ServerCode:
+    """Tells the files that run on a server from those that run in a browser or an app."""
+
+    def __init__(self, scan: Scan) -> None:
+        self._project = project = scan.project
+        paths = {router.place.file for router in scan.routers} | {one.file for one in scan.inventory.endpoints}
+        servers = {(project.app_of(path), project.files[path].language) for path in paths & project.files.keys()}
+        self.exists = bool(servers)
+        self._without_pages = {
+            (app, language)
+            for app, language in servers
+            if language != "javascript" or not UI_PACKAGE.search(project.text(posixpath.join(app, "package.json")))
+        }
+
+    def holds(self, file: SourceFile) -> bool:
+        folders = set(file.folder.split("/"))
+        if not self.exists or (file.language == "javascript" and folders & BROWSER_FOLDERS):
+            return False
+        in_server = (self._project.app_of(file.path), file.language) in self._without_pages
+        return in_server or bool(folders & SERVER_FOLDERS) or SERVER_IMPORT.search(file.source) is not None

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from detectors.clients.addresses import addresses
 from detectors.clients.sent import JSON, Sent
+from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.text import is_text
 from detectors.engine.values import Function, Model, Obj, Symbol, Unknown, Value, either, field_of, flatten, options
@@ -15,7 +16,9 @@ from detectors.languages.base import Language
 from detectors.project import SourceFile
 
 VERB_METHODS = {"get", "post", "put", "patch", "delete", "head"}
-VERB_CALL = rb"\.(?:get|post|put|patch|delete|head|request)\s?[<(]"
+VERB_CALL = (
+    rb"(?:\.(?:get|post|put|patch|delete|head|request)\s?[<(]|\[\w{0,12}(?:[mM]ethod|verb|type)[\w.()]{0,16}\][<(])"
+)
 BASE_OPTIONS = ("baseURL", "baseUrl", "prefixUrl")
 
 
@@ -55,6 +58,9 @@ class ClientLibrary(Framework):
         """A method of a client. Libraries add their own to the verbs."""
         if method in VERB_METHODS:
             self.send_verb(client, method, call)
+        elif isinstance(call.node.callee, ir.Index) and isinstance(call.callee, Unknown):
+            # `client[method](url)`, in a wrapper whose callers will say which.
+            self.send(client, call, call.argument(0), None).method = Unknown(method)
         return None
 
     def delegate(self, function: Function, arguments: list[Value], call: Call) -> bool:

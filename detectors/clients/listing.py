@@ -1,6 +1,8 @@
 """Turns the requests that were seen into endpoints, and sets those to other people's servers apart."""
 
+import re
 from collections import defaultdict
+from itertools import product
 
 from detectors.clients.addresses import Address
 from detectors.clients.hosts import Hosts
@@ -12,6 +14,8 @@ from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema, Parameter, ThirdPartyCall
 
 MAX_CALLERS = 8
+# Webhooks and bots carry their secret in the path.
+TOKEN_SEGMENT = re.compile(r"(?<=/)(?=[^/{]*\d)[^/{]{20,}")
 TRANSPORT_HEADERS = {"accept", "content-type", "content-length", "authorization", "cookie", "user-agent"}
 
 
@@ -42,22 +46,17 @@ class _Listing:
         scan.inventory.third_party += self._third_party.values()
 
     def _add(self, sent: Sent, addresses: list[Address], hosts: Hosts) -> None:
-        own = [address for address in addresses if address.is_known and hosts.is_own(address, sent)]
-        foreign = [
-            address for address in addresses if address.is_known or (address.origin and not hosts.is_own(address, sent))
-        ]
-        for address in own or foreign:
+        known = [address for address in addresses if address.is_known]
+        own = [address for address in known if hosts.is_own(address, sent)]
+        foreign = [address for address in addresses if address.origin and not hosts.is_own(address, sent)] or known
+        for address, verb in product(own or foreign, sent.verbs or ["ANY"]):
             file, line = sent.place(address)
-            for verb in sent.verbs or ["ANY"]:
-                if own:
-                    self._add_endpoint(
-                        Endpoint(kind="client", method=verb, path=address.path, file=file, line=line), sent, address
-                    )
-                else:
-                    url = (address.origin or "{host}") + address.path
-                    self._third_party.setdefault(
-                        (verb, url), ThirdPartyCall(method=verb, url=url, file=file, line=line)
-                    )
+            if own:
+                new = Endpoint(kind="client", method=verb, path=address.path, file=file, line=line)
+                self._add_endpoint(new, sent, address)
+            else:
+                url = (address.origin or "{host}") + TOKEN_SEGMENT.sub("{token}", address.path)
+                self._third_party.setdefault((verb, url), ThirdPartyCall(method=verb, url=url, file=file, line=line))
         if addresses and not own and not foreign:
             file, line = (sent.frames[0] if sent.frames else sent.call).place
             self._scan.project.skip(file, "a request whose path is computed", line)

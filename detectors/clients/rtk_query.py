@@ -26,9 +26,8 @@ class Api(Model):
         if isinstance(query := field_of(settings, "query"), Function):
             self._send(ev.call(query, unknown_arguments(query.definition), at=call), call)
         elif isinstance(query := field_of(settings, "queryFn"), Function):
-            ev.call(
-                query, [Unknown("arg"), Unknown("api"), Unknown("extra"), self._base_query or self._client], at=call
-            )
+            argument = next(iter(unknown_arguments(query.definition)), Unknown())
+            ev.call(query, [argument, Unknown("api"), Unknown("extra"), self._base_query or self._client], at=call)
         return None
 
     @property

@@ -4,8 +4,8 @@ import re
 
 from detectors.clients.library import ClientLibrary
 from detectors.engine.call import Call
-from detectors.engine.text import spell
-from detectors.engine.values import Function, Items, Obj, Unknown, Value, flatten
+from detectors.engine.text import is_text, literals
+from detectors.engine.values import Function, Items, Obj, Unknown, Value, either, options
 
 HOOK = re.compile(r"swr(?:/(?:immutable|infinite|mutation))?(?:\.(?:default|preload))?")
 
@@ -21,13 +21,16 @@ class Swr(ClientLibrary):
         key, fetcher = call.argument(0), call.argument(1)
         if isinstance(key, Function):
             key = self.ev.call(key, [Unknown("page"), Unknown("previous")], at=call)
+        # With `id && url`, the first alternative only holds the request back.
+        keys = [one for one in options(key) if isinstance(one, Items) or is_text(one)] if key else []
+        key = either(keys) if keys else key
         is_mutation = "mutation" in call.symbol
         extra: list[Value] = [Obj({"arg": Unknown("arg")})] if is_mutation else []
         if key and isinstance(fetcher, Function) and self.delegate(fetcher, [key, *extra], call):
             return None
-        url = next(iter(key.items), None) if isinstance(key, Items) else key
+        url = key and either(one.items[0] if isinstance(one, Items) and one.held else one for one in options(key))
         # Any other key only names a cache entry.
-        is_url = any("/" in spell(one) for one in flatten([url]))
+        is_url = any("/" in piece for piece in literals(url))
         if not is_mutation and (is_url or (isinstance(url, Unknown) and not isinstance(fetcher, Function))):
             self.send(self.default, call, url, None)
         return None

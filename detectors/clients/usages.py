@@ -3,26 +3,33 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
 
 from detectors.clients.library import VERB_CALL, Client
 from detectors.engine.values import Function
+from detectors.languages.base import Language
 from detectors.project import SourceFile
 
 COMMON_NAMES = {"get", "post", "put", "patch", "delete", "del", "head", "request", "send", "call", "fetch", "load"}
 COMMON_NAMES |= {"list", "create", "update", "remove", "save", "find", "query", "execute", "run", "upload", "download"}
 CALL = rb"\s?[<(]"
-PATH_ARGUMENT = rb"""(?:<[^()]{0,200}>)?\(\s{0,40}(?:\w{1,12}: )?["'`]/"""
-# The end of an import's path, or what follows a class or an object in use.
-USE = rb"""(?:(?:\.\w{2,4})?["']|[.,;)(<?]| [{}=]| _?[a-z]\w*[;,)])"""
+PATH_ARGUMENT = rb"""(?:<[^()]{0,200}>)?\(\s{0,40}(?:\w{1,12}: |[\w."']{3,20}, )?["'`]/"""
+# What is imported by default may go by any name.
+REQUEST_LIKE = rb"""\(\s{0,40}["'`]/|url:|\]\(|Form\("""
+# What follows the name of a class or an object in use.
+USE = rb"(?:[.,;)(<>?\n]| [{}=]| _?[a-z]\w*[;,)])"
+MAX_SPECIFIER = 200
 
 Triggers = dict[SourceFile, list[re.Pattern[bytes]]]
 
 
 class Usages:
-    def __init__(self, files: list[SourceFile]) -> None:
-        self._files = files
-        self._naming: dict[str, list[SourceFile]] = {}
-        self._searched: set[tuple[bytes, str]] = set()
+    def __init__(self, language: Language, is_searched: Callable[[SourceFile], bool]) -> None:
+        self._language = language
+        self._is_searched = is_searched
+        self._searched: set[tuple[bytes, SourceFile | str | None]] = set()
+        self._users: dict[SourceFile | str, list[SourceFile]] = {}
         self._found: Triggers = defaultdict(list)
 
     def take(self) -> Triggers:
@@ -31,42 +38,65 @@ class Usages:
         return found
 
     def of_function(self, function: Function) -> None:
-        """A name such as `get` counts only beside the name of its file, its class or its object, or with a path."""
-        stem = _stem(function.scope.module.file)
+        """A name such as `get` counts only beside an import of its file, its class or its object, or with a path."""
         name = name_of(function)
+        if b"export default" in function.scope.module.file.source and not function.owner:
+            self._search(REQUEST_LIKE, beside=function.scope.module.file)
         if name not in COMMON_NAMES:
             self._search(_word(name) + CALL)
             return
         owners = [cls.name for cls in function.owner.lineage()] if function.owner else []
-        for handle in filter(None, [stem, *owners, function.this and function.this.name]):
-            self._search(_word(name) + CALL, handle)
+        for handle in filter(None, [*owners, function.this and function.this.name]):
+            self._search(_word(name) + CALL, beside=handle)
+        self._search(_word(name) + CALL, beside=function.scope.module.file)
         self._search(_word(name) + PATH_ARGUMENT)
 
     def of_maker(self, name: str) -> None:
         """A class that is extended or constructed, or a factory that is called."""
         if name:
-            self._search(_word(name) + rb"\s?[<({]")
+            self._search(rb"%b(?:(?<=extends %b)\b|\s?[<(])" % (_word(name), re.escape(name).encode()))
 
     def of_client(self, client: Client, file: SourceFile) -> None:
-        stem = _stem(file)
-        name = _word(client.name or stem)
-        self._search(VERB_CALL, stem)
-        self._search(name + CALL, stem)
-        self._search(name + rb"\s*\.\w{3,7}" + PATH_ARGUMENT)
+        name = _word(client.name or _stem(file))
+        self._search(VERB_CALL, beside=file)
+        self._search(name + CALL, beside=file)
+        self._search(REQUEST_LIKE, beside=file)
+        self._search(name + rb"\s*" + VERB_CALL)
 
-    def _search(self, pattern: bytes, handle: str = "") -> None:
-        if (pattern, handle) not in self._searched:
-            self._searched.add((pattern, handle))
-            trigger = re.compile(pattern)
-            for file in self._files_naming(handle) if handle else self._files:
-                if trigger.search(file.source):
-                    self._found[file].append(trigger)
+    @cached_property
+    def _files(self) -> list[SourceFile]:
+        return list(filter(self._is_searched, self._language.files))
 
-    def _files_naming(self, handle: str) -> list[SourceFile]:
-        if handle not in self._naming:
-            pattern = re.compile(_word(handle) + USE)
-            self._naming[handle] = [file for file in self._files if pattern.search(file.source)]
-        return self._naming[handle]
+    def _search(self, pattern: bytes, beside: SourceFile | str | None = None) -> None:
+        if (pattern, beside) in self._searched:
+            return
+        self._searched.add((pattern, beside))
+        if beside and beside not in self._users:
+            self._users[beside] = self._naming(beside) if isinstance(beside, str) else self._importing(beside)
+        trigger = re.compile(pattern)
+        for file in self._users[beside] if beside else self._files:
+            if trigger.search(file.source):
+                self._found[file].append(trigger)
+
+    def _naming(self, name: str) -> list[SourceFile]:
+        pattern = re.compile(_word(name) + USE)
+        return [file for file in self._files if pattern.search(file.source)]
+
+    def _importing(self, target: SourceFile) -> list[SourceFile]:
+        """The file itself, and those that import it or its folder."""
+        names = {_stem(target), posixpath.basename(target.folder)} - {""}
+        endings = [re.compile(re.escape(name).encode() + rb"""(?:/index)?(?:\.\w{2,4})?(["'])""") for name in names]
+
+        def imports(file: SourceFile) -> bool:
+            for found in (found for ending in endings for found in ending.finditer(file.source)):
+                start = file.source.rfind(found[1], max(found.start() - MAX_SPECIFIER, 0), found.start()) + 1
+                specifier = file.source[start : found.end() - 1].decode("utf-8", "replace") if start else ""
+                imported = self._language.resolve(specifier, file) if specifier else None
+                if imported and _stem(imported) in names and imported.folder == target.folder:
+                    return True
+            return False
+
+        return [file for file in self._files if file is target or imports(file)]
 
 
 def name_of(function: Function) -> str:

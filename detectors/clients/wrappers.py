@@ -10,6 +10,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
+from detectors.clients.addresses import Address, addresses
+from detectors.clients.hosts import ServerCode, site_of
 from detectors.clients.library import ClientLibrary
 from detectors.clients.openness import is_argument, lacks_login_fields, open_parts
 from detectors.clients.sent import Sent
@@ -25,21 +27,27 @@ from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
 
+FOREIGN_URL = re.compile(r"(?!api|request|full|relative|endpoint|base|final)\w+(Url|URL|Uri)")
+"""Such as `imageUrl`: an address that came from data, not from a caller's code."""
 MAX_ROUNDS = 8
 MAX_VARIANTS = 300
-MAX_STEPS = 20_000
+MAX_FRUITLESS = 5
+MAX_STEPS = 10_000
 
 
 class Wrappers(Framework):
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
-        self._usages = Usages(language.files)
+        self._usages = Usages(language, lambda file: not self._server_code.holds(file))
         self._watched: Triggers = defaultdict(list)
         self._read: Counter[SourceFile] = Counter()
         """How many of a file's definitions have been looked at since it last gained a pattern."""
         self._wrappers: set[ir.Node] = set()
         self._by_name: dict[str, Function] = {}
         self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
+        self._requests: set[Hashable] = set()
+        self._fruitless: Counter[ir.Node] = Counter()
+        """How many copies of a function have shown no new request, less a credit for each that has."""
         self._entered: set[tuple[ir.Node, Scope]] = set()
         """The closures that have been run where they were made, and need no trial."""
 
@@ -49,14 +57,25 @@ class Wrappers(Framework):
             new_sent, new_clients = self.scan.sent[sent_seen:], self.scan.clients[clients_seen:]
             sent_seen, clients_seen = len(self.scan.sent), len(self.scan.clients)
             for client in new_clients:
-                if client.library.language is self.language and client.place:
-                    self._usages.of_client(client, self.scan.project.files[client.place.file])
+                if client.place and self._is_followed(
+                    file := self.scan.project.files[client.place.file], addresses(client.base)
+                ):
+                    self._usages.of_client(client, file)
             for sent in new_sent:
-                if sent.call.scope.module.language is self.language:
+                if self._is_followed(sent.call.scope.module.file, sent.addresses):
                     self._learn_from(sent)
             for file, patterns in self._usages.take().items():
                 self._watch(file, patterns)
             self._try_definitions()
+
+    def _is_followed(self, file: SourceFile, targets: list[Address]) -> bool:
+        """In a project that has a server, its own outgoing calls are not worth the time."""
+        is_abroad = self._server_code.exists and targets and all(site_of(address.origin) for address in targets)
+        return self.ev.languages[file.language] is self.language and not is_abroad and not self._server_code.holds(file)
+
+    @cached_property
+    def _server_code(self) -> ServerCode:
+        return ServerCode(self.scan)
 
     def _learn_from(self, sent: Sent) -> None:
         """What a request leaves open comes from the callers, or else from what made its object or its closure."""
@@ -69,6 +88,8 @@ class Wrappers(Framework):
             return
         self._tried[root.definition].add(_identity(root))
         parts = open_parts(sent)
+        if isinstance(sent.url, Unknown) and FOREIGN_URL.fullmatch(sent.url.name):
+            return
         if any(is_argument(part, sent) for part in (*parts, *sent.endings)) or lacks_login_fields(sent):
             self._wrappers.add(root.definition)
             self._by_name.setdefault(name_of(root), root)
@@ -88,6 +109,7 @@ class Wrappers(Framework):
             for value, _ in self.ev.trials.definitions(file):
                 if _matches(file, value.definition, patterns):
                     self._tried.pop(value.definition, None)
+                    del self._fruitless[value.definition]
         self._watched[file] += patterns
         self._read[file] = 0
 
@@ -102,19 +124,27 @@ class Wrappers(Framework):
                         self._try(value, parent)
 
     def _try(self, value: Function | Class, parent: Trial | None) -> None:
-        tried, identity = self._tried[value.definition], _identity(value)
-        if identity in tried or (value.definition, value.scope) in self._entered or len(tried) >= MAX_VARIANTS:
+        definition = value.definition
+        if self._fruitless[definition] >= MAX_FRUITLESS or (definition, value.scope) in self._entered:
+            return
+        tried, identity = self._tried[definition], _identity(value)
+        if identity in tried or len(tried) >= MAX_VARIANTS:
             return
         tried.add(identity)
         if isinstance(value, Class):
             self.ev.trials.note_instance(self.ev.trials.instance_of(value))
-        else:
-            # Stale from the start, so that it neither adds a server's routes nor displaces any.
-            self.ev.trials.attempt(value, Trial(value.definition, parent, superseded=True), MAX_STEPS)
+            return
+        before, known = len(self.scan.sent), len(self._requests)
+        # Stale from the start, so that it neither adds a server's routes nor displaces any.
+        self.ev.trials.attempt(value, Trial(definition, parent, superseded=True), MAX_STEPS)
+        self._requests |= {
+            (sent.route[0], *sent.verbs, one.path) for sent in self.scan.sent[before:] for one in sent.addresses
+        }
+        self._fruitless[definition] += -MAX_FRUITLESS if len(self._requests) > known else 1
 
     def on_project_call(self, call: Call) -> Value | None:
         callee = call.callee
-        if not isinstance(callee, Function) or not call.context.stack:
+        if not isinstance(callee, Function) or not (call.context.stack or callee.definition in self._wrappers):
             return None
         if callee.name in self._by_name and not callee.definition.body:
             self._call_by_name(call)
@@ -133,6 +163,9 @@ class Wrappers(Framework):
         """Runs the callbacks that a wrapper hands to a library, while its arguments are known."""
         if isinstance(call.receiver, Unknown):
             self._call_by_name(call)
+        elif (wrapper := self._by_name.get(call.symbol)) and not wrapper.owner and not _is_running(wrapper, call):
+            # Plain scripts share their functions without imports.
+            return self._enter(wrapper, replace(call, callee=wrapper))
         if call.context.stack and (call.receiver is None or isinstance(call.receiver, Unknown)):
             written_here = [
                 one for one in call.held if isinstance(one, Function) and one.definition in call.node.arguments

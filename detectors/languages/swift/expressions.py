@@ -148,6 +148,8 @@ class Expressions(Lowering):
 
     def _condition(self, node: Node) -> ir.Node:
         """Each `let name = value` is bound on the way."""
+        if any(child.type == "case" for child in node.children):
+            return ir.Binary("==", case_of(self.lower(after(node, "="))), ir.Constant(name_of(after(node, "."))))
         test: ir.Node = ir.Constant(True)
         bound = None
         for child in children(node):
@@ -160,8 +162,7 @@ class Expressions(Lowering):
                 if bound and child.prev_sibling and child.prev_sibling.type == "=":
                     value = ir.Binary("!=", ir.Assign(bound, value), ir.NULL)
                 test = ir.Binary("and", test, value)
-        is_plain = not any(child.type == "case" for child in node.children)
-        return test if is_plain and (not bound or after(node, "=")) else ir.Opaque(parts=[test])
+        return test if not bound or after(node, "=") else ir.Opaque(parts=[test])
 
     def on_if_statement(self, node: Node) -> ir.Node:
         following = after(node, "else")
