@@ -52,6 +52,8 @@ def apply(ev: Evaluator, call: Call) -> Value:
         return apply(ev, replace(call, callee=method.force()))
     if not isinstance(callee, Function | Class):
         return _call_library(ev, call) or result_of(call)
+    if isinstance(callee, Function) and call.held_keywords:
+        call.callee = callee = members.overload_by_labels(callee, set(call.held_keywords))
     if (claimed := ev.intercept(call)) is not None:
         return claimed
     if watcher:
@@ -179,9 +181,10 @@ def _bind_parameters(ev: Evaluator, definition: ir.FunctionDef, call: Call, scop
         if parameter.collects == "arguments":
             value, positional = Items(positional), []
         elif parameter.collects == "keywords":
-            value = Obj(keywords)
+            value = Obj(keywords, open=ev.context.watcher is not None)  # a request may bring more
         else:
-            value = keywords.pop(parameter.name, None) or (positional.pop(0) if positional else NONE)
+            is_named = parameter.name in keywords
+            value = keywords.pop(parameter.name) if is_named else positional.pop(0) if positional else NONE
             if value is NONE and parameter.value:
                 value = ev.peek(parameter.value, scope)
             value = ev.typed(value, parameter.type, scope)

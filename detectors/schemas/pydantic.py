@@ -40,6 +40,7 @@ CONSTRAINTS = {
 # With these, what is sent is no longer what the annotation says.
 CONVERTERS = {"PlainValidator", "PlainSerializer", "WrapSerializer", "WithJsonSchema", "SkipValidation"}
 CUSTOM_METHODS = {"__get_pydantic_core_schema__", "__get_validators__"}
+UNLISTED_NAMES = re.compile(rb"computed_field|serialization_alias|validation_alias")
 OUTPUT_MODEL = re.compile(r"Response|Out(put)?$|Read$|Public$")
 
 
@@ -124,10 +125,15 @@ class Pydantic(Framework):
         if is_custom or (not has_fields and not any(base.name.endswith("Model") for base in bases)):
             return {}
         reference = self.scan.schemas.of_class(cls)
-        extra = self._setting(cls, "extra")
-        if extra and (string(extra) or extra.name) == "forbid" and all(base.name == "BaseModel" for base in bases):
+        if all(base.name == "BaseModel" for base in bases) and self._is_closed(cls):
             self.scan.schemas.resolved(reference)["additionalProperties"] = False
         return reference
+
+    def _is_closed(self, cls: Class) -> bool:
+        extra = self._setting(cls, "extra")
+        if extra is None or (string(extra) or extra.name) != "forbid":
+            return False
+        return not any(UNLISTED_NAMES.search(one.module.file.source, *one.definition.span) for one in cls.lineage())
 
     def _of_enum(self, cls: Class) -> JsonSchema | None:
         members = self.ev.enum_members(cls)

@@ -261,6 +261,10 @@ WRAPPERS = {
         "roles admin",
         "user = User.query.get(get_jwt_identity())\n        if not user or user.role != 'admin': return {}, 403",
     ),
+    "admin, or the user in the path": (
+        "unknown",
+        "if not (kwargs.get('uid') and kwargs['uid'] == current_user.id or current_user.is_admin): abort(403)",
+    ),
     "loads the user": ("unknown", "g.user = find(session.get('user_id'))"),
     "content type": ("unknown", "if not request.is_json: abort(403)"),
     "feature switch": ("unknown", "if not app.config['EXPORTS']: abort(403)"),

@@ -154,6 +154,37 @@ def test_an_override_is_followed_from_its_base_type(tmp_path):
     assert scanned(tmp_path, files) == ["POST /auth/token"]
 
 
+@pytest.mark.parametrize(
+    ("router", "mount"),
+    [
+        ("from fastapi import APIRouter\nrouter = APIRouter()", "include_router(router, prefix='/plug')"),
+        (
+            "from flask import Blueprint\nrouter = Blueprint('plug', '')",
+            "register_blueprint(router, url_prefix='/plug')",
+        ),
+    ],
+)
+def test_a_plug_in_keeps_the_prefix_that_it_asks_for(tmp_path, router, mount):
+    source = f"{router}\n@router.get('/x')\ndef read(): ...\ndef install(host):\n    host.{mount}"
+
+    assert scanned(tmp_path, {"plugin.py": source}) == ["GET /plug/x"]
+
+
+def test_patterns_taken_into_another_list_are_listed_once(tmp_path):
+    files = {
+        "settings.py": "ROOT_URLCONF = 'urls'",
+        "notes.py": "from django.urls import path\nurlpatterns = [path('notes/', lambda request: '')]",
+        "urls.py": """
+            from django.urls import include, path
+            from notes import urlpatterns as notes
+
+            urlpatterns = [path("api/", include([*notes]))]
+        """,
+    }
+
+    assert scanned(tmp_path, files) == ["ANY /api/notes/"]
+
+
 def test_a_class_may_take_the_name_of_its_base(tmp_path):
     source = """
         class APIRouter(APIRouter):

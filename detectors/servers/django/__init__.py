@@ -6,7 +6,7 @@ import re
 
 from detectors.engine.call import Call, Context, Place
 from detectors.engine.scope import Module
-from detectors.engine.text import parts_of, spell, string
+from detectors.engine.text import parts_of, spell, string, strings
 from detectors.engine.values import Const, Items, Symbol, Text, Unknown, Value, either, flatten, options
 from detectors.framework import Scan
 from detectors.languages.base import Language
@@ -33,6 +33,7 @@ class Django(PythonFramework):
         self._views = Views(self, self._settings)
         self._modules: list[Module] = []
         self._routers: dict[Value, Router] = {}
+        self._placed: set[Value] = set()
         self.python.provided |= {
             "django.conf.settings": self._settings,
             "rest_framework.permissions": PermissionsModule(),
@@ -52,13 +53,17 @@ class Django(PythonFramework):
         return Unknown(call.name, call=call) if call.name == "as_view" else None
 
     def finish(self) -> None:
-        for module in self._modules:
+        roots = [module for module in self._modules if self._is_root(module)]
+        for module in [*roots, *self._modules]:
             with self.ev.guarded(Context(), module.file):
-                router = self._router_of(module)
-                roots = [
-                    self.python.imported(name, "", module) for name in self._settings.near("ROOT_URLCONF", module.file)
-                ]
-                router.is_app = module in roots
+                # Patterns that another module has taken into its own list are served there.
+                if not self._placed.issuperset(flatten([self.ev.find(module, "urlpatterns")])):
+                    self._router_of(module).is_app = module in roots
+
+    def _is_root(self, module: Module) -> bool:
+        names = self._settings.near("ROOT_URLCONF", module.file)
+        dotted = f".{self.scan.project.root.name}/{module.file.path}".removesuffix(".py").removesuffix("/__init__")
+        return any(dotted.replace("/", ".").endswith(f".{name}") for name in strings(Items(names)))
 
     def _router_of(self, module: Module) -> Router:
         if module not in self._routers:
@@ -68,6 +73,7 @@ class Django(PythonFramework):
 
     def _add(self, router: Router, patterns: Value | None) -> None:
         for entry in flatten([patterns]):
+            self._placed.add(entry)
             # What `*i18n_patterns(...)` unpacks to has that call's result as its parent.
             made = entry.parent if type(entry) is Unknown and not entry.call else entry
             call = made.call if isinstance(made, Unknown) else None

@@ -177,6 +177,8 @@ class FastApi(PythonFramework):
             return result_of(call)  # so that an instance of a subclass keeps it as its base
         if call.name in ("append", "extend") and self.is_undecided and marker_in(call.argument(0)):
             return NONE
+        if type(call.receiver) is Unknown and call.name in ("include_router", "add_api_route"):
+            return AsgiRouter(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         return self._router(call.callee, call.place, call)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:

@@ -97,6 +97,9 @@ class Dependencies:
         function = self._ev.find(target, "__call__") if isinstance(target, Obj) else target
         if isinstance(function, Function | Class):
             result = self._callable(function)
+            if isinstance(function, Function) and function.definition.annotations:
+                # A decorator may have given it another signature.
+                result.inputs = [one for one in result.inputs if one.source or one.default]
             if isinstance(result.handler, Function):
                 result.handler.name = _name(target)
                 result.middleware.append(Middleware(result.handler, marker.place, dialect=DEPENDENCY))

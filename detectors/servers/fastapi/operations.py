@@ -35,9 +35,9 @@ def describe_operation(
 ) -> None:
     endpoint.summary = string(call.argument(None, "summary")) or summary_of(handler)
     in_body: dict[str, tuple[Argument, JsonSchema]] = {}
-    for argument in inputs:
+    for argument in filter(_sent_name_is_known, inputs):
         schema = _schema(scan, argument)
-        location = LOCATIONS.get(argument.source or _implied_source(scan, endpoint, argument))
+        location = LOCATIONS.get(argument.source or _implied_source(endpoint, argument))
         if location is None:
             in_body.setdefault(_sent_name(argument), (argument, schema))
         elif "$ref" in schema:
@@ -47,7 +47,7 @@ def describe_operation(
             add_parameter(
                 endpoint, Parameter(name=_sent_name(argument), location=location, required=required, schema=schema)
             )
-    if in_body:
+    if in_body and endpoint.method not in ("GET", "HEAD"):
         endpoint.body = _body(in_body)
     if schema := _response(scan, call, handler):
         endpoint.responses[_status(call.argument(None, "status_code"))] = schema
@@ -93,11 +93,15 @@ def _is_structured(kind: Value | None) -> bool:
     )
 
 
-def _implied_source(scan: Scan, endpoint: Endpoint, argument: Argument) -> str:
+def _implied_source(endpoint: Endpoint, argument: Argument) -> str:
     if f"{{{argument.name}}}" in endpoint.path:
         return "Path"
-    takes_body = endpoint.method not in ("GET", "HEAD")
-    return "Body" if takes_body and _is_structured(argument.bare_type) else "Query"
+    return "Body" if _is_structured(argument.bare_type) else "Query"
+
+
+def _sent_name_is_known(argument: Argument) -> bool:
+    alias = argument.marker.argument(None, "alias") if argument.marker else None
+    return alias is None or string(alias) is not None
 
 
 def _sent_name(argument: Argument) -> str:

@@ -61,6 +61,8 @@ class Flask(PythonFramework):
         name = library_name(call.callee, *LIBRARIES)
         if name in SCHEMES:
             self.note_scheme(SCHEMES[name])
+        if type(call.receiver) is Unknown and call.name in ("register_blueprint", "add_url_rule"):
+            return Blueprint(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         if name in APPS:
             app = Blueprint(self, call.place)
             app.is_app = True

@@ -14,8 +14,10 @@ from detectors.routing.routers import Dialect, Middleware
 from detectors.servers.python.views import certain
 
 WRAPPER = Dialect("decorator", next_position=1)
-WRAPPED_CALL = "lambda request, proceed: decorator(lambda *arguments, **keywords: proceed())(request)"
+# The request comes first for a function and second for a method.
+WRAPPED_CALL = "lambda request, proceed: decorator(lambda *arguments, **keywords: proceed())(request, request)"
 TEST_OF_USER = "lambda request: test(request.user)"
+DEMAND_RIGHTS = {"django.contrib.auth.decorators.permission_required", "starlette.authentication.requires"}
 DOCUMENTATION = re.compile(r"(?i)schema|swag|^doc$|^wraps$|^atomic$|^(static|class)method$")
 
 
@@ -96,7 +98,7 @@ class Decorators:
             return [Middleware(None, place, Guard(access="roles", roles=["staff"], evidence=evidence))]
         if decorator.name == "login_not_required":
             return [Middleware(None, place, Guard(access="public", evidence=evidence))]
-        if decorator.name in ("permission_required", "requires") and isinstance(decorator, Symbol):
+        if call and call.symbol in DEMAND_RIGHTS:
             permissions = [name for name in strings(first) if name != "authenticated"]
             return [Middleware(None, place, Guard(access="signed-in", permissions=permissions, evidence=evidence))]
         takes_function = call is not None and any(isinstance(value, Function) for value in call.arguments)
