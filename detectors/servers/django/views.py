@@ -15,7 +15,7 @@ from detectors.servers.django.permissions import Permissions
 from detectors.servers.django.settings import Settings
 from detectors.servers.python.framework import PythonFramework, methods_in
 from detectors.servers.python.views import (
-    class_behind,
+    as_view_call,
     library_bases,
     summary_of,
     unwrap_view,
@@ -49,12 +49,11 @@ class Views:
 
     def routes(self, path: Value, wrapped: Value, call: Call) -> list[Route]:
         view, wrappers = unwrap_view(wrapped)
-        cls, place = class_behind(view), call.place_of(path)
-        if cls is None:
-            routes = [self._function_route(path, view, place)]
+        made_by, place = as_view_call(view), call.place_of(path)
+        if made_by and made_by.receiver:
+            routes = list(self._class_routes(path, made_by.receiver, made_by, place))
         else:
-            made_by: Call = view.call  # type: ignore[union-attr]
-            routes = list(self._class_routes(path, cls, made_by, place))
+            routes = [self._function_route(path, view, place)]
         for route in routes:
             route.middleware[:0] = self._decorators.middleware(wrappers, call.place)
         return routes

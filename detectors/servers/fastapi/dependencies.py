@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Literal
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
@@ -21,7 +22,7 @@ USER, TOKEN = ir.Member(REQUEST, "user"), ir.Member(REQUEST, "token")
 NAMES_THE_CALLER = re.compile(r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key")
 CARRIES_CREDENTIAL = re.compile(r"(?i)authorization|token|api_?key|session")
 SWALLOWS_ERROR = re.compile(rb"except\b.*:\s+(?!raise\b)\S")
-SCHEMES = {
+SCHEMES: dict[str, Literal["bearer", "basic", "header", "query", "cookie"]] = {
     **dict.fromkeys(("OAuth2", "OAuth2PasswordBearer", "OAuth2AuthorizationCodeBearer"), "bearer"),
     **dict.fromkeys(("HTTPBearer", "OpenIdConnect"), "bearer"),
     "HTTPBasic": "basic",
@@ -116,7 +117,7 @@ class Dependencies:
         if call is None or call.callee.name not in SCHEMES:
             return None
         scheme = SecurityScheme(
-            kind=SCHEMES[call.callee.name],  # type: ignore[arg-type]
+            kind=SCHEMES[call.callee.name],
             name=string(call.argument(None, "name")) or "",
             token_url=string(call.argument(0 if "Password" in call.callee.name else None, "tokenUrl")) or "",
         )

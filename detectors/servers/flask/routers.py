@@ -11,7 +11,7 @@ from detectors.engine.values import Class, Items, Model, Obj, Unknown, Value, fl
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.flask.arguments import NOTES, Note, RequestParser, RestModel, describe_view
 from detectors.servers.python.framework import methods_in, routers_in
-from detectors.servers.python.views import class_behind, run_class_body, unwrap_view, verb_methods
+from detectors.servers.python.views import as_view_call, run_class_body, unwrap_view, verb_methods
 
 if TYPE_CHECKING:
     from detectors.servers.flask import Flask
@@ -115,7 +115,7 @@ class Blueprint(Router):
         decorators = self.framework.decorators
         view, wrappers = unwrap_view(wrapped)
         outer = decorators.middleware(wrappers, call.place)
-        cls = class_behind(view) or view
+        cls = made_by.receiver if (made_by := as_view_call(view)) else view
         handlers = self._handlers(cls, methods) if isinstance(cls, Class) else dict.fromkeys(methods or ["GET"], view)
         for method, handler in handlers.items():
             shared = self._class_middleware(cls, method) if isinstance(cls, Class) else []

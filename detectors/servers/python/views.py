@@ -2,6 +2,7 @@
 
 import re
 
+from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
 from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, options
@@ -64,7 +65,7 @@ def certain(value: Value | None) -> list[Value]:
     return [item for item in first if item != NONE and all(item in other for other in others)]
 
 
-def class_behind(view: Value | None) -> Value | None:
-    """`Users` for `Users.as_view()`."""
-    is_made = isinstance(view, Unknown) and view.call is not None and view.call.name == "as_view"
-    return view.call.receiver if is_made and isinstance(view, Unknown) and view.call else None
+def as_view_call(view: Value | None) -> Call | None:
+    """The call `Users.as_view()` that made a view. Its receiver is the class."""
+    call = view.call if isinstance(view, Unknown) else None
+    return call if call and call.name == "as_view" else None
