@@ -49,6 +49,8 @@ def contains(collection: Value, wanted: Value) -> bool | None:
     if isinstance(collection, Items):
         answers = {equal(item, wanted) for item in collection.items}
         return True if True in answers else None if None in answers else False
+    if isinstance(collection, Obj) and isinstance(wanted, Model) and wanted.truth() is False:
+        return False  # a missing credential is no map's key
     if isinstance(collection, Obj) and isinstance(wanted, Const):
         return str(wanted.value) in collection.fields or (None if collection.open else False)
     if isinstance(collection, Const) and isinstance(wanted, Const):
@@ -143,9 +145,17 @@ def _text_method(text: Value, method: str, call: Call) -> Value | None:
         edge = parts_of(text)[0 if at_start else -1]
         if isinstance(edge, str) and (whole is not None or len(edge) >= len(wanted)):
             return Const(edge.startswith(wanted) if at_start else edge.endswith(wanted))
-    if method == "split" and whole is not None and wanted:
-        return Items([Const(piece) for piece in whole.split(wanted)])
-    return None
+    return _split(text, wanted) if method == "split" and wanted else None
+
+
+def _split(text: Value, separator: str) -> Items:
+    """Holes are taken not to hold the separator."""
+    pieces: list[list[Value | str]] = [[]]
+    for part in parts_of(text):
+        first, *rest = part.split(separator) if isinstance(part, str) else [part]
+        pieces[-1].append(first)
+        pieces += [[piece] for piece in rest]
+    return Items([concatenate(piece) for piece in pieces])
 
 
 def _text_edit(text: Value, method: str, call: Call) -> Value | None:

@@ -68,6 +68,46 @@ DEPENDENCIES = {
                 raise HTTPException(401)
         """,
     ),
+    "header under an alias": (
+        "signed-in",
+        """
+        def check(given: Annotated[str | None, Header(alias="X-Api-Key")] = None):
+            if given not in KEYS:
+                raise HTTPException(401)
+        KEYS = {"k1": "ops"}
+        """,
+    ),
+    "scheme and token split apart": (
+        "signed-in",
+        """
+        def check(request: Request):
+            scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or token not in SESSIONS:
+                raise HTTPException(401)
+        """,
+    ),
+    "rank of roles": (
+        "roles editor admin",
+        """
+        RANKS = {"viewer": 0, "editor": 1, "admin": 2}
+        def at_least(minimum):
+            def inner(user: Annotated[dict, Depends(current_user)]):
+                if RANKS[user["role"]] < RANKS[minimum]:
+                    raise HTTPException(403)
+            return inner
+        check = at_least("editor")
+        """,
+    ),
+    "role checked by a helper": (
+        "roles admin",
+        """
+        def demand(user, *roles):
+            if user.role not in roles:
+                raise HTTPException(403)
+        def check(user=Depends(current_user)):
+            demand(user, "admin")
+        """,
+    ),
     "session cookie": (
         "signed-in",
         """

@@ -11,7 +11,7 @@ from detectors.engine.text import string, strings
 from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Value
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Dialect, Middleware
-from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in
+from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in, sent_name
 from detectors.servers.python.framework import PythonFramework
 from detectors.servers.python.views import source_of
 
@@ -20,7 +20,7 @@ DEPENDENCY = Dialect("dependency", inputs={})
 REQUEST = ir.Name("$0")
 USER, TOKEN = ir.Member(REQUEST, "user"), ir.Member(REQUEST, "token")
 NAMES_THE_CALLER = re.compile(r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key")
-CARRIES_CREDENTIAL = re.compile(r"(?i)authorization|token|api_?key|session")
+CARRIES_CREDENTIAL = re.compile(r"(?i)auth(?!or\b)|(?<![cx]srf.)token|api[-_]?key|session")
 SWALLOWS_ERROR = re.compile(rb"except\b.*:\s+(?!raise\b)\S")
 SCHEMES: dict[str, Literal["bearer", "basic", "header", "query", "cookie"]] = {
     **dict.fromkeys(("OAuth2", "OAuth2PasswordBearer", "OAuth2AuthorizationCodeBearer"), "bearer"),
@@ -138,7 +138,7 @@ class Dependencies:
             source = source_of(target)
             if REQUEST in given.values():
                 result.reads_credential |= (
-                    re.search(rb"(?i)authorization|\.(cookies|session|user)\b", source) is not None
+                    re.search(rb"(?i)authorization|api-key|-token|\.(cookies|session|user)\b", source) is not None
                 )
                 result.inputs += self._parsed_body(target, source)
             result.handler = replace(target, definition=self._taking_request(target.definition, tuple(given.items())))
@@ -157,7 +157,7 @@ class Dependencies:
                 return USER
         elif argument.source != "Supplied":
             result.inputs.append(argument)
-            if argument.source in ("Header", "Cookie") and CARRIES_CREDENTIAL.search(argument.name):
+            if argument.source in ("Header", "Cookie") and CARRIES_CREDENTIAL.search(sent_name(argument)):
                 result.reads_credential = True
                 return TOKEN
         return None

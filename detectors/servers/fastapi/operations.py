@@ -10,7 +10,7 @@ from detectors.model import Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.inputs import add_parameter, declare
 from detectors.schemas.pydantic import constrained, default_in, with_default
 from detectors.schemas.types import object_schema
-from detectors.servers.fastapi.signatures import Argument, bare
+from detectors.servers.fastapi.signatures import Argument, bare, sent_name
 from detectors.servers.python.views import summary_of
 
 LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
@@ -39,13 +39,13 @@ def describe_operation(
         schema = _schema(scan, argument)
         location = LOCATIONS.get(argument.source or _implied_source(endpoint, argument))
         if location is None:
-            in_body.setdefault(_sent_name(argument), (argument, schema))
+            in_body.setdefault(sent_name(argument), (argument, schema))
         elif "$ref" in schema:
             declare(scan.schemas, endpoint, location, schema)
         else:
             required = _default(argument) is None
             add_parameter(
-                endpoint, Parameter(name=_sent_name(argument), location=location, required=required, schema=schema)
+                endpoint, Parameter(name=sent_name(argument), location=location, required=required, schema=schema)
             )
     if in_body and endpoint.method not in ("GET", "HEAD"):
         endpoint.body = _body(in_body)
@@ -102,11 +102,6 @@ def _implied_source(endpoint: Endpoint, argument: Argument) -> str:
 def _sent_name_is_known(argument: Argument) -> bool:
     alias = argument.marker.argument(None, "alias") if argument.marker else None
     return alias is None or string(alias) is not None
-
-
-def _sent_name(argument: Argument) -> str:
-    alias = string(argument.marker.argument(None, "alias", "validation_alias")) if argument.marker else None
-    return alias or (argument.name.replace("_", "-") if argument.source == "Header" else argument.name)
 
 
 def _body(fields: dict[str, tuple[Argument, JsonSchema]]) -> Body:

@@ -7,6 +7,7 @@ from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.functions import constructor_of
 from detectors.engine.scope import Scope
+from detectors.engine.text import string
 from detectors.engine.values import NONE, Applied, Class, Function, Symbol, Value, flatten
 
 MARKERS = {"Depends", "Security", "Path", "Query", "Header", "Cookie", "Body", "Form", "File"}
@@ -30,6 +31,11 @@ class Argument:
     @property
     def bare_type(self) -> Value | None:
         return bare(self.type)
+
+
+def sent_name(argument: Argument) -> str:
+    alias = string(argument.marker.argument(None, "alias", "validation_alias")) if argument.marker else None
+    return alias or (argument.name.replace("_", "-") if argument.source == "Header" else argument.name)
 
 
 def bare(kind: Value | None) -> Value | None:
