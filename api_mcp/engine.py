@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +26,7 @@ from api_mcp.runner.messages import Identity
 from api_mcp.runner.owned.cleanup import CleanUp
 from api_mcp.runner.owned.leftovers import settle_earlier_runs
 from api_mcp.runner.session import Session
+from api_mcp.runner.stopping import until_stopped
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint, Inventory
 
@@ -60,7 +61,7 @@ class Job(Target):
 
 
 async def sign_in(target: Target) -> list[LoginReport]:
-    async with _connect(target) as session:
+    async with connect_to(target) as session:
         return session.logins
 
 
@@ -68,14 +69,14 @@ async def execute(job: Job) -> Run:
     """The redacted run, also when it was cancelled or the server died. Raises only before anything is tested."""
     started = time.monotonic()
     job.progress("logging in", 0, 0)
-    async with _connect(job) as session:
+    async with connect_to(job) as session:
         run = await _Audit(job, session).run()
         return await asyncio.to_thread(
             session.redactor.scrub_run, replace(run, seconds=round(time.monotonic() - started, 2))
         )
 
 
-def _connect(target: Target) -> AbstractAsyncContextManager[Session]:
+def connect_to(target: Target) -> AbstractAsyncContextManager[Session]:
     return connect(
         target.inventory,
         target.settings,
@@ -101,12 +102,12 @@ class _Audit:
         if survey.settings.include_writes:
             survey.journal.start()
         try:
-            await self._until_stopped(self._test())
+            await until_stopped(self._test(), self._job.stop)
         finally:
             self._job.progress("cleaning up", 0, 0)
             self._leftovers += await CleanUp(survey.ledger).run()
             survey.journal.close()
-        await self._until_stopped(self._explorer.end_logins())
+        await until_stopped(self._explorer.end_logins(), self._job.stop)
         self._job.progress("judging", 0, 0)
         return await asyncio.to_thread(self._conclude)
 
@@ -117,18 +118,6 @@ class _Audit:
             await stage()
             self._job.progress("checking", 0, 0)
             await probe(survey, self._probes, only=self._job.finding)
-
-    async def _until_stopped(self, work: Awaitable[None]) -> None:
-        working, stopping = asyncio.ensure_future(work), asyncio.create_task(self._job.stop.wait())
-        try:
-            if not self._job.stop.is_set():
-                await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            working.cancel()
-            stopping.cancel()
-            await asyncio.wait([working, stopping])
-        if not working.cancelled():
-            working.result()
 
     def _conclude(self) -> Run:
         job, session, survey = self._job, self._session, self._survey
@@ -173,7 +162,8 @@ def _new_survey(session: Session, project: Path) -> Survey:
             known[endpoint.key, identity.role] = expected.access == "denied" and expected.source != "siblings"
         return known[endpoint.key, identity.role]
 
-    return Survey(session, project, sorted(session.identities, key=_juniority), is_denied)
+    session.identities.sort(key=_juniority)
+    return Survey(session, project, is_denied)
 
 
 def _juniority(identity: Identity) -> tuple[bool, bool, bool]:
@@ -181,9 +171,11 @@ def _juniority(identity: Identity) -> tuple[bool, bool, bool]:
 
 
 def _cases(job: Job, inventory: Inventory) -> list[Case]:
-    """The plan's, and new ones for what the server's own spec adds."""
-    known = {(endpoint.method, shape(endpoint.path)) for endpoint in testable(job.inventory)}
-    added = [each for each in testable(inventory) if (each.method, shape(each.path)) not in known]
-    keys = {endpoint.key for endpoint in added}
-    generated = make_plan(inventory).cases if added else []
-    return [*job.plan.cases, *(case for case in generated if f"{case.method} {case.path}" in keys)]
+    """The plan's, and new ones for the endpoints, parameters and bodies that the server's own spec adds."""
+    if inventory.endpoints == job.inventory.endpoints:
+        return job.plan.cases
+    foreseen = {case.id for case in (*make_plan(job.inventory).cases, *job.plan.cases)}
+    wanted = {(case.method, shape(case.path)) for case in job.plan.cases if case.enabled}
+    unwanted = {(endpoint.method, shape(endpoint.path)) for endpoint in testable(job.inventory)} - wanted
+    new = [case for case in make_plan(inventory).cases if case.id not in foreseen]
+    return [*job.plan.cases, *(case for case in new if (case.method, shape(case.path)) not in unwanted)]

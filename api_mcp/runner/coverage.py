@@ -4,12 +4,10 @@ import json
 import re
 
 from api_mcp.model.run import Coverage, Unreached
-from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.ids.slots import Slot
 from api_mcp.runner.messages import READS, Answer
 from api_mcp.runner.repair import read_complaints
-from api_mcp.runner.sender import LOGIN
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint
 
@@ -22,15 +20,10 @@ _MESSAGE_KEYS = ("message", "detail", "error", "msg", "title", "errors")
 
 def measure(survey: Survey, tested: list[Endpoint], planned: list[Endpoint], interruption: str) -> Coverage:
     """`interruption` says why the run ended early, if it did."""
-    logins = {
-        (answer.request.method, shape(answer.request.endpoint.path))
-        for answer in survey.session.answers
-        if answer.purpose == LOGIN and answer.served
-    }
     has_cases = {endpoint.key for endpoint in planned}
     unreached = []
     for endpoint in tested:
-        if survey.attempts.working(endpoint) or (endpoint.method, shape(endpoint.path)) in logins:
+        if survey.attempts.working(endpoint) or survey.login_at(endpoint):
             continue
         if endpoint.key not in has_cases:
             unreached.append(_entry(endpoint, "The plan has no case for it.", "Enable one in tests.json.", tried=False))

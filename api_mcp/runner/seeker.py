@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
+from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.lessons import Lessons, Style
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.binding.uploads import likely_takes_a_file
+from api_mcp.runner.messages import MULTIPART, Answer, Identity, Request
 from api_mcp.runner.owned.ledger import Ledger
 from detectors.model import Endpoint
 
@@ -18,36 +19,95 @@ PURPOSE = "look for a request that works"
 
 _FIRST_BUDGET = 14
 _LATER_BUDGET = 3
-"""For an endpoint that has served someone, or on which a first search was spent in vain."""
+"""For an endpoint that has served someone, or on which another user's search was spent in vain."""
+_LIFETIME_BUDGET = 20
+"""Failed requests to one endpoint as one user, over all rounds."""
 _AIMS_TRIED = 6
+_REFUSALS = 3
 _VARIATIONS: list[tuple[Style, int]] = [("lean", 1), ("seen", 0), ("seen", 1), ("full", 0), ("seen", 2), ("seen", 3)]
 """Which fields to send, and which set of foreign keys."""
-_REFUSALS = 3
 _FINAL = ("unavailable", "throttled", "no-answer", "not-the-api", "redirected")
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 BeforeEach = Callable[[Lessons], Awaitable[None]]
 
 
+@dataclass
+class _History:
+    """Of one identity at one endpoint."""
+
+    spent: set[int] = field(default_factory=set)
+    """The requests that there is no point in sending again."""
+    failures: int = 0
+    aim_that_worked: Aim | None = None
+
+
+@dataclass
+class _Search:
+    blueprint: Blueprint
+    identity: Identity
+    history: _History
+    lessons: Lessons
+    budget: int
+    refusals_left: int
+    before_each: BeforeEach | None
+    last: Attempt | None = None
+    served: Attempt | None = None
+    was_let_in: bool = False
+
+    def note(self, attempt: Attempt) -> None:
+        answer = attempt.answer
+        self.last = attempt
+        self.budget -= 1
+        self.was_let_in |= answer.meaning != "refused"
+        if answer.served:
+            self.served, self.lessons.proven = attempt, True
+            return
+        self.history.failures += 1
+        if answer.meaning == "refused":
+            # Some servers answer 403 for an object that does not exist, so another ID is worth a try.
+            self.refusals_left -= _REFUSALS if answer.status == 401 else 1
+        has_no_route = answer.status == 405 or (answer.unknown_route and not answer.request.path_values)
+        may_yet_take_effect = answer.meaning == "no-answer" and self.blueprint.kind != "read"
+        if has_no_route or may_yet_take_effect:
+            self.history.failures = _LIFETIME_BUDGET
+        if answer.meaning in _FINAL or self.refusals_left <= 0 or self.history.failures >= _LIFETIME_BUDGET:
+            self.budget = 0
+
+    def variations(self) -> Iterator[bool]:
+        """Changes the lessons in one way after another, for a failure that comes with no explanation."""
+        style, turn = self.lessons.style, self.lessons.reference_turn
+        if self.lessons.media_type == MULTIPART and not self.lessons.files and not self.lessons.proven:
+            self.lessons = Lessons()
+            yield True
+        for other_style, other_turn in _VARIATIONS:
+            is_about_content = self.last is None or self.last.answer.meaning in ("invalid", "crashed")
+            if not self.lessons.proven or not is_about_content:
+                self.lessons.reference_turn = other_turn
+                self.lessons.style = other_style if is_about_content else self.lessons.style
+                yield True
+        self.lessons.style, self.lessons.reference_turn = style, turn
+
+
 class Seeker:
-    def __init__(self, binder: Binder, ledger: Ledger, pool: Pool, marker: str) -> None:
+    def __init__(self, binder: Binder, ledger: Ledger) -> None:
         self._binder = binder
         self._ledger = ledger
-        self._pool = pool
+        self._pool = ledger.pool
         self._lessons: dict[str, Lessons] = defaultdict(Lessons)
-        self._aims: dict[tuple[str, Identity], Aim] = {}
+        self._histories: dict[tuple[str, Identity], _History] = defaultdict(_History)
         self._first_seeker: dict[str, Identity] = {}
-        self._spent: dict[tuple[str, Identity], set[int]] = defaultdict(set)
-        self._fresh_text = re.compile(rf"{marker}[a-z]*|[0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}")
+        self._made_up = re.compile(rf"{ledger.session.marker}[a-z]*|{_UUID}")
 
     def bind(self, endpoint: Endpoint, identity: Identity, aim: Aim) -> Request:
         """A request with fresh values, made in the way that worked."""
         return self._binder.bind(endpoint, identity, aim, self._lessons[endpoint.key])
 
     def aim_that_worked(self, endpoint: Endpoint, identity: Identity) -> Aim | None:
-        return self._aims.get((endpoint.key, identity))
+        return self._histories[endpoint.key, identity].aim_that_worked
 
     def forget_tries(self, endpoint: Endpoint, identity: Identity) -> None:
-        self._spent.pop((endpoint.key, identity), None)
+        self._histories[endpoint.key, identity].spent.clear()
 
     async def pursue(
         self,
@@ -59,15 +119,14 @@ class Seeker:
         wants_data: bool = False,
     ) -> Attempt | None:
         """The attempt that was served, or else the last one; None if there was nothing new to try."""
-        lessons = self._lessons[endpoint.key].afresh()
-        is_first = self._first_seeker.get(endpoint.key, identity) is identity and not lessons.proven
-        search = _Search(endpoint, identity, lessons, _FIRST_BUDGET if is_first else _LATER_BUDGET)
+        search = self._start(endpoint, identity, before_each)
         aims_tried = 0
-        for aim in aims:
-            sent_before = search.budget
-            await self._try(search, aim, before_each, vary=not aims_tried)
-            aims_tried += search.budget < sent_before
-            if search.is_over(wants_data) or aims_tried == _AIMS_TRIED:
+        for aim in aims if search.budget else ():
+            budget_before = search.budget
+            await self._try(search, aim, vary=not aims_tried)
+            aims_tried += search.budget < budget_before
+            has_enough = search.served is not None and not (wants_data and search.served.answer.empty)
+            if has_enough or not search.budget or aims_tried == _AIMS_TRIED:
                 break
         if search.was_let_in:
             self._first_seeker.setdefault(endpoint.key, identity)
@@ -75,72 +134,44 @@ class Seeker:
             self._lessons[endpoint.key] = search.lessons
         return search.served or search.last
 
-    async def _try(self, search: "_Search", aim: Aim, before_each: BeforeEach | None, *, vary: bool) -> None:
-        spent = self._spent[search.endpoint.key, search.identity]
-        variations = _variations(search) if vary else iter(())
+    def _start(self, endpoint: Endpoint, identity: Identity, before_each: BeforeEach | None) -> _Search:
+        blueprint, history = self._binder.blueprint(endpoint), self._histories[endpoint.key, identity]
+        lessons = self._lessons[endpoint.key].afresh()
+        is_first = self._first_seeker.get(endpoint.key, identity) is identity and not lessons.proven
+        if is_first and likely_takes_a_file(blueprint):
+            lessons.media_type = MULTIPART
+        budget = 0 if history.failures >= _LIFETIME_BUDGET else _FIRST_BUDGET if is_first else _LATER_BUDGET
+        return _Search(blueprint, identity, history, lessons, budget, 1 if lessons.proven else _REFUSALS, before_each)
+
+    async def _try(self, search: _Search, aim: Aim, *, vary: bool) -> None:
+        variations = search.variations() if vary else iter(())
         while search.budget:
-            if before_each:
-                await before_each(search.lessons)
-            request = self._binder.bind(search.endpoint, search.identity, aim, search.lessons)
-            if (signature := self._signature(request)) not in spent:
-                spent.add(signature)
+            if search.before_each:
+                await search.before_each(search.lessons)
+            request = self._binder.bind(search.blueprint.endpoint, search.identity, aim, search.lessons)
+            if (signature := self._signature(request)) not in search.history.spent:
+                search.history.spent.add(signature)
                 attempt = await self._ledger.send(request, search.identity, PURPOSE)
                 search.note(attempt)
-                if attempt.answer.served:
-                    self._pool.harvest(attempt.answer)
-                    self._aims[search.endpoint.key, search.identity] = aim
-                    if request.method != "GET":
-                        spent.clear()
+                answer = attempt.answer
+                if answer.served:
+                    self._profit(search, aim, answer)
                     return
-                if attempt.answer.meaning in _FINAL:
-                    return
-                if attempt.answer.meaning in ("invalid", "crashed") and search.lessons.learn(attempt.answer):
+                if answer.meaning in ("invalid", "crashed") and search.lessons.learn(answer, search.blueprint):
                     continue
             if not next(variations, False):
                 return
 
+    def _profit(self, search: _Search, aim: Aim, answer: Answer) -> None:
+        search.history.aim_that_worked = aim
+        if search.blueprint.kind in ("create", "change"):
+            # What it shows is the run's own and may be gone in a moment, and the same request makes another.
+            search.history.spent.clear()
+        else:
+            self._pool.harvest(answer)
+
     def _signature(self, request: Request) -> int:
         """The same for requests that differ only in their made-up text."""
-        text = str((request.path_values, request.query, request.headers, request.body, request.media_type))
-        return hash(self._fresh_text.sub(lambda found: found[0] if self._pool.has_seen(found[0]) else "", text))
-
-
-class _Search:
-    def __init__(self, endpoint: Endpoint, identity: Identity, lessons: Lessons, budget: int) -> None:
-        self.endpoint = endpoint
-        self.identity = identity
-        self.lessons = lessons
-        self.budget = budget
-        self.last: Attempt | None = None
-        self.served: Attempt | None = None
-        self.was_let_in = False
-        self._refusals_left = 1 if lessons.proven else _REFUSALS
-
-    def note(self, attempt: Attempt) -> None:
-        answer = attempt.answer
-        self.last = attempt
-        self.budget -= 1
-        self.was_let_in |= answer.meaning != "refused"
-        if answer.served:
-            self.served = attempt
-            self.lessons.proven = True
-        elif answer.meaning == "refused":
-            # Some servers answer 403 for an object that does not exist, so another ID is worth a try.
-            self._refusals_left -= _REFUSALS if answer.status == 401 else 1
-        if answer.meaning in _FINAL or answer.unknown_route or self._refusals_left <= 0:
-            self.budget = 0
-
-    def is_over(self, wants_data: bool) -> bool:
-        return not self.budget or (self.served is not None and not (wants_data and self.served.answer.empty))
-
-
-def _variations(search: _Search) -> Iterator[bool]:
-    """Changes the lessons in one way after another, for a failure that comes with no explanation."""
-    start = search.lessons
-    for style, turn in _VARIATIONS:
-        is_about_content = search.last is None or search.last.answer.meaning in ("invalid", "crashed")
-        search.lessons = replace(search.lessons, reference_turn=turn)
-        if is_about_content and not start.proven:
-            search.lessons.style = style
-        yield True
-    search.lessons = replace(search.lessons, style=start.style, reference_turn=start.reference_turn)
+        values = str((request.query, request.headers, request.body, request.media_type))
+        bare = self._made_up.sub(lambda found: found[0] if self._pool.has_seen(found[0]) else "", values)
+        return hash((str(request.path_values), bare))

@@ -56,7 +56,9 @@ class Session:
             self.redactor.add(identity.token)
         for _ in range(MAX_RENEWALS_OF_REQUEST + 1):
             answer = await self._send_to_canonical_path(request, identity, purpose)
-            if not await self.accounts.had_expired(answer):
+            # Sending the user to the login page is just what a logout does.
+            is_logged_out = 300 <= (answer.status or 0) < 400 and self.gate.kind(request.endpoint) == "sign-out"
+            if is_logged_out or not await self.accounts.had_expired(answer):
                 return answer
             # An expired login says nothing about the endpoint's guard.
             answer.meaning, answer.reason = "unavailable", f"The login of {identity.name} had expired."

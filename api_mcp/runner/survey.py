@@ -5,19 +5,24 @@ from pathlib import Path
 
 from api_mcp.cases.plan import testable
 from api_mcp.model.run import Result
+from api_mcp.model.settings import Role
+from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt, Attempts
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
+from api_mcp.runner.binding.fields import fields_in, name_of
 from api_mcp.runner.ids.chains import Chain, distinct
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
-from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.owned.journal import Journal
 from api_mcp.runner.owned.ledger import Ledger
 from api_mcp.runner.owned.maker import Maker, Use
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.seeker import Seeker
+from api_mcp.runner.sender import LOGIN
 from api_mcp.runner.session import Session
+from api_mcp.words import squashed
 from detectors.model import Endpoint
 
 IsDenied = Callable[[Endpoint, Identity], bool]
@@ -25,13 +30,13 @@ IsDenied = Callable[[Endpoint, Identity], bool]
 
 
 class Survey:
-    def __init__(self, session: Session, project: Path, identities: list[Identity], is_denied: IsDenied) -> None:
+    def __init__(self, session: Session, project: Path, is_denied: IsDenied) -> None:
         self.session = session
         self.inventory = session.inventory
         self.settings = session.settings
         self.endpoints = testable(session.inventory)
         """Those in scope, and those that supply their IDs."""
-        self.identities = identities
+        self.identities = session.identities
         """The signed-in callers, the most capable first."""
         self.anonymous = session.anonymous
         self.is_denied = is_denied
@@ -43,10 +48,16 @@ class Survey:
         self.journal = Journal(project, session.base_url, session.marker)
         self.ledger = Ledger(session, self.attempts, self.routes, self.pool, self.journal)
         self.binder = Binder(session, self.routes, self.pool)
-        self.seeker = Seeker(self.binder, self.ledger, self.pool, session.marker)
-        self.maker = Maker(self.binder, self.ledger, self.seeker, identities, is_denied)
+        self.seeker = Seeker(self.binder, self.ledger)
+        self.maker = Maker(self.binder, self.ledger, self.seeker, is_denied)
         self.created = self.ledger.created
-        for identity in identities:
+        self._throwaway: Identity | None = None
+        self._logins = {
+            (answer.request.method, shape(answer.request.endpoint.path)): answer
+            for answer in session.answers
+            if answer.purpose == LOGIN and answer.served
+        }
+        for identity in self.identities:
             self.pool.meet(identity)
 
     async def send(self, request: Request, identity: Identity, purpose: str, *, valid: bool = True) -> Attempt:
@@ -75,3 +86,23 @@ class Survey:
     def target_of(self, request: Request) -> OwnObject | None:
         """The run's own object that the request names, the innermost if there are several."""
         return self.ledger.target_of(request)
+
+    async def throwaway_user(self) -> Identity | None:
+        """A user that the run created, signed in. No other may change their password or close their account."""
+        if self._throwaway is None:
+            role = next(filter(None, (_login_of(attempt) for attempt in self.ledger.creations())), None)
+            self._throwaway = await self.session.log_in_as(role) if role else None
+        return self._throwaway
+
+    def login_at(self, endpoint: Endpoint) -> Answer | None:
+        """The answer with which the endpoint signed a user in, if it did."""
+        return self._logins.get((endpoint.method, shape(endpoint.path)))
+
+
+def _login_of(creation: Attempt) -> Role | None:
+    sent = {squashed(name_of(path)): value for path, value in fields_in(creation.request.body)}
+    email, username, password = (sent.get(name, "") for name in ("email", "username", "password"))
+    is_complete = (
+        password and (email or username) and all(isinstance(each, str) for each in (email, username, password))
+    )
+    return Role(role="throwaway user", email=email, username=username, password=password) if is_complete else None

@@ -1,5 +1,6 @@
 """What a request is about, before its other values are chosen."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +14,14 @@ class Aim:
     path_values: Chain = field(default_factory=dict)
     query: dict[str, Any] = field(default_factory=dict)
     body: Any = None
-    """Fields to send, or the whole body if it is no object."""
+    """Fields to send on top of the made-up ones."""
+    is_whole: bool = False
+    """`body` is sent with nothing added."""
     known: dict[str, Any] = field(default_factory=dict)
     """Values by squashed name, for whichever fields turn out to be needed."""
+    offers_known: bool = False
+    """A declared field with a known value is sent even if it is optional."""
+    without: Container[str] = ()
+    """Squashed names of fields that must not be sent."""
     example: dict[str, Any] | None = None
     """What the object was created with."""
-    only_known: bool = False
-    """Fields without a known value are left out rather than made up."""

@@ -1,11 +1,11 @@
 """Reads and changes one place in a body. A change gives a copy and leaves the body as it was."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from api_mcp.cases.schemas import Definitions, resolve
 from api_mcp.runner.repair import FieldPath
-from api_mcp.words import squashed
+from api_mcp.words import squashed, words
 from detectors.model import JsonSchema
 
 ABSENT: Any = object()
@@ -13,10 +13,8 @@ ABSENT: Any = object()
 
 def value_at(body: Any, path: FieldPath) -> Any:
     for step in path:
-        if (isinstance(body, dict) and step in body) or (isinstance(body, list) and isinstance(step, int) and step < len(body)):
-            body = body[step]
-        else:
-            return ABSENT
+        members = dict(enumerate(body)) if isinstance(body, list) else body
+        body = members.get(step, ABSENT) if isinstance(members, dict) else ABSENT
     return body
 
 
@@ -61,9 +59,12 @@ def name_of(path: FieldPath) -> str:
     return next((step for step in reversed(path) if isinstance(step, str)), "")
 
 
-def as_spelled_in(body: Any, path: FieldPath) -> FieldPath:
-    """Messages say `FirstName` for `first_name`, and may leave out the object that wraps it."""
+def as_spelled(path: FieldPath, body: Any, declared: Iterable[str]) -> FieldPath:
+    """A message may say `FirstName` for `first_name`, leave out the object around it, or give only its last word."""
     if len(path) != 1 or value_at(body, path) is not ABSENT:
         return path
     wanted = squashed(name_of(path))
-    return next((found for found, _ in fields_in(body) if squashed(name_of(found)) == wanted), path)
+    known: list[FieldPath] = [*(found for found, _ in fields_in(body)), *((name,) for name in declared)]
+    exact = [found for found in known if squashed(name_of(found)) == wanted]
+    partial = [found for found in known if words(name_of(found))[-1:] == (wanted,) and value_at(body, found) is ABSENT]
+    return next(iter(exact or (partial if len(partial) == 1 and wanted not in ("name", "id") else [])), path)

@@ -4,18 +4,23 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import Definitions, options_of, resolve, type_of
-from api_mcp.runner.binding.fields import name_of
+from api_mcp.runner.binding.blueprint import Blueprint, Parts, Place
+from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value
+from api_mcp.runner.binding.lessons import Lessons, Note
+from api_mcp.runner.gate.vocabulary import PRIVILEGES
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.ids.slots import ID_WORDS, Slot
 from api_mcp.runner.messages import Identity
-from api_mcp.runner.repair import FieldPath
-from api_mcp.words import singular, words
+from api_mcp.words import singular, squashed, words
 from detectors.model import JsonSchema
 
-MAX_REFERENCES = 8
+_MAX_REFERENCES = 8
+_TURNS_BY_NAME_ALONE = 3
+"""A field called `category` may take plain text after all, once this many IDs were refused."""
 
 
 class References:
@@ -24,33 +29,95 @@ class References:
         self._pool = pool
         self._definitions = definitions
 
-    def slot_at(self, path: FieldPath, schema: JsonSchema) -> Slot | None:
+    def slots_in(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> dict[Place, Slot]:
+        places = [(location, path) for location, part in parts.items() for path, _ in fields_in(part)]
+        slots = {place: self._slot_at(place, self._schema(place, blueprint, lessons)) for place in places}
+        found = [
+            (place, slot) for place, slot in slots.items() if slot and squashed(slot.name) not in blueprint.own_keys
+        ]
+        return dict(found[:_MAX_REFERENCES])
+
+    def fill(
+        self, parts: Parts, blueprint: Blueprint, viewer: Identity, path_values: Chain, lessons: Lessons
+    ) -> set[str]:
+        """Gives the names of the fields that refer to objects."""
+        slots = self.slots_in(parts, blueprint, lessons)
+        if not slots:
+            return set()
+        twins = {slot.name: blueprint.path_slot_like(slot) for slot in slots.values()}
+        given = {name: path_values[twin.name] for name, twin in twins.items() if twin and twin.name in path_values}
+        turn = lessons.reference_turn + max(lessons.notes.get(place, Note()).turn for place in slots)
+        chain = list(islice(distinct(self._chains(list(slots.values()), blueprint, viewer, given)), turn + 1))[-1]
+        for place, slot in slots.items():
+            location, path = place
+            drafted = value_at(parts[location], path)
+            is_optional = place not in lessons.notes and not blueprint.requires(place)
+            is_sure = slot.attribute in ID_WORDS
+            if isinstance(drafted, list) and is_optional and blueprint.kind not in ("read", "query"):
+                # Listing existing objects in a new one may take them away from where they are.
+                parts[location] = with_value(parts[location], path, ABSENT)
+            elif slot.name in chain and (is_sure or turn < _TURNS_BY_NAME_ALONE):
+                value = _shaped(chain[slot.name], drafted, name_of(path), self._schema(place, blueprint, lessons))
+                parts[location] = with_value(parts[location], path, value)
+            elif is_sure and is_optional:
+                parts[location] = with_value(parts[location], path, ABSENT)
+        return {slot.name for slot in slots.values()}
+
+    def fill_results(self, parts: Parts, viewer: Identity, path_values: Chain, lessons: Lessons) -> None:
+        """An action may want what another endpoint answered, under the same name: a hash, a version, a token."""
+        for location, part in parts.items():
+            for path, drafted in list(fields_in(part)):
+                name = name_of(path)
+                is_settled = "enum" in lessons.notes.get((location, path), Note()).wanted
+                if isinstance(drafted, str | int) and meaning(name) in ("", "version") and not is_settled:
+                    seen = self._pool.latest(squashed(name), viewer, path_values.values())
+                    parts[location] = with_value(parts[location], path, drafted if seen is None else seen)
+
+    def _schema(self, place: Place, blueprint: Blueprint, lessons: Lessons) -> JsonSchema:
+        return resolve(blueprint.declared(place), self._definitions) | lessons.notes.get(place, Note()).wanted
+
+    def _slot_at(self, place: Place, flat: JsonSchema) -> Slot | None:
         """None unless the field refers to an object: `courseId`, `course`, or the `id` in `course: {id}`."""
-        flat = resolve(schema, self._definitions)
-        name = name_of(path)
-        if options_of(flat) or type_of(flat) in ("object", "boolean") or flat.get("format") == "binary":
+        name = name_of(place[1])
+        plain = resolve(flat.get("items"), self._definitions) if type_of(flat) == "array" else flat
+        has_other_format = not plain.get("format", "uuid").startswith(("uuid", "int"))
+        if options_of(plain) or type_of(plain) in ("object", "boolean") or has_other_format:
             return None
-        if name in ID_WORDS and (holder := name_of(path[:-1])):
+        if name in ID_WORDS and (holder := name_of(place[1][:-1])):
             name = f"{singular(holder)}_{name}"
-        slot = self._routes.field_slot(name, schema)
+        slot = self._routes.field_slot(name, flat)
         if not slot.nouns or words(name) in (("username",), ("email",)):
             return None
-        return slot if slot.attribute in ID_WORDS or self._routes.is_named_in_paths(slot.nouns[0]) else None
+        # `author` is a user only where nothing says that it is plain text.
+        nouns = slot.nouns[:1] if type_of(flat) == "string" and "format" not in flat else slot.nouns
+        is_reference = (
+            slot.attribute in ID_WORDS or slot.form == "uuid" or any(map(self._routes.is_named_in_paths, nouns))
+        )
+        return slot if is_reference else None
 
-    def values(self, slots: list[Slot], viewer: Identity, given: Chain, turn: int, *, own_first: bool) -> Chain:
-        """By slot name. A write's first turn takes the run's own objects, so that existing ones gain no children."""
-        slots = slots[:MAX_REFERENCES]
-        own = {slot.name: value for slot in slots if own_first and (value := self._own(slot, viewer)) is not None}
-        found = list(islice(distinct(self._chains(slots, viewer, given, own)), turn + 1))
-        return found[-1]
-
-    def _chains(self, slots: list[Slot], viewer: Identity, given: Chain, own: Chain) -> Iterator[Chain]:
-        if own:
-            yield next(Chains(self._pool, viewer, own | given).of(slots))
+    def _chains(self, slots: list[Slot], blueprint: Blueprint, viewer: Identity, given: Chain) -> Iterator[Chain]:
+        """A write takes own objects first, so that existing ones gain no children. A right takes no others."""
+        if blueprint.kind not in ("read", "query"):
+            grants_a_right = not PRIVILEGES.isdisjoint(blueprint.nouns)
+            own = {slot.name: self._own(slot, viewer, even_user=grants_a_right) for slot in slots}
+            settled = {name: value for name, value in own.items() if value is not None} | given
+            if grants_a_right:
+                yield settled
+                return
+            yield next(Chains(self._pool, viewer, settled).of(slots))
         yield from Chains(self._pool, viewer, given).of(slots)
 
-    def _own(self, slot: Slot, viewer: Identity) -> Any:
+    def _own(self, slot: Slot, viewer: Identity, *, even_user: bool) -> Any:
         # A user in a body is most often the caller.
-        if "user" in slot.nouns and self._pool.knows(viewer):
+        if "user" in slot.nouns and self._pool.knows(viewer) and not even_user:
             return None
         return next((keys[0] for own in self._pool.own(slot, viewer) if (keys := own.keys_for(slot))), None)
+
+
+def _shaped(value: Any, drafted: Any, name: str, flat: JsonSchema) -> Any:
+    """The ID in the type that the field takes."""
+    if type_of(flat) == "string":
+        return str(value)
+    if type_of(flat) == "integer" and isinstance(value, str) and value.isdecimal():
+        return int(value)
+    return [value] if isinstance(drafted, list) or words(name)[-1:] == ("ids",) else value

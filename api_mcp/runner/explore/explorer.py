@@ -17,7 +17,7 @@ from detectors.model import Endpoint
 
 Progress = Callable[[str, int, int], None]
 
-_DESTRUCTIVE_ORDER = ("create", "change", "setting", "action", "sign-in")
+_DESTRUCTIVE_ORDER = ("change", "setting", "action", "sign-in")
 _ENDING_ORDER = ("account", "sign-out")
 
 
@@ -28,8 +28,6 @@ class Explorer:
         self._progress = progress
         self._destructive = Destructive(survey)
         self._cases: dict[str, list[Case]] = defaultdict(list)
-        """Those still to run, by endpoint."""
-        self._tested = tested
         keys = {(endpoint.method, shape(endpoint.path)): endpoint.key for endpoint in tested}
         for case in cases:
             if case.enabled and (key := keys.get((case.method, shape(case.path)))):
@@ -38,11 +36,12 @@ class Explorer:
         """An endpoint whose cases were all taken out of the plan is sent nothing."""
         unplanned = {endpoint.key for endpoint in tested} - {endpoint.key for endpoint in self.planned}
         self._open = [each for each in survey.endpoints if each.key not in unplanned and not self._gate.forbids(each)]
+        self._safe = [endpoint for endpoint in self._open if not self._gate.is_destructive(endpoint)]
         survey.routes.leave_out(unplanned)
 
     async def explore(self) -> None:
         """Everything but the destructive requests."""
-        safe = [endpoint for endpoint in self._open if not self._gate.is_destructive(endpoint)]
+        safe = self._safe
         callers = {endpoint.key: self._callers(endpoint) for endpoint in safe}
         await self._reach("reaching endpoints", [(each, caller) for each in safe for caller in callers[each.key][:1]])
         await self._reach("trying each role", [(each, caller) for each in safe for caller in callers[each.key][1:]])
@@ -53,6 +52,15 @@ class Explorer:
         await self._run_cases("testing writes", [each for each in rest if not self._only_reads(each)], workers=1)
 
     async def run_destructive(self) -> None:
+        survey = self._survey
+        survey.maker.may_register = True
+        await self._run_last(("create",))
+        if survey.settings.include_destructive:
+            # A user who has registered is an object of the run's own, which may open up further endpoints.
+            late = [each for each in self._safe if self._gate.kind(each) == "change" and not survey.attempts.of(each)]
+            visits = [(each, caller) for each in late for caller in self._callers(each)[:1]]
+            await Writes(survey, lambda: None).change(visits)
+            await self._run_again([each for each in late if survey.attempts.of(each)])
         await self._run_last(_DESTRUCTIVE_ORDER)
 
     async def end_logins(self) -> None:
@@ -62,7 +70,7 @@ class Explorer:
     def give_up(self, reason: str) -> None:
         """Every case that has not run gets a result all the same."""
         has_result = {result.case_id for result in self._survey.results}
-        for endpoint in self.planned:
+        for endpoint in self._open:
             callers = self._callers(endpoint) or [self._survey.anonymous]
             self._survey.results += [
                 _unrun(case, endpoint, callers[0], reason)
@@ -98,6 +106,11 @@ class Explorer:
             tick()
 
         await for_each(endpoints, run, workers)
+
+    async def _run_again(self, endpoints: list[Endpoint]) -> None:
+        stale = {case.id for endpoint in endpoints for case in self._cases[endpoint.key]}
+        self._survey.results[:] = [result for result in self._survey.results if result.case_id not in stale]
+        await self._run_cases("testing writes", endpoints, workers=1)
 
     async def _run_last(self, kinds: tuple[str, ...]) -> None:
         endpoints = [each for each in self._open if self._gate.is_destructive(each) and self._gate.kind(each) in kinds]

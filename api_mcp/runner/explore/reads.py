@@ -1,9 +1,10 @@
 """Reaches the endpoints that only read: listings first, then what their IDs open up."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain as chained
-from itertools import groupby, islice
+from itertools import groupby
 
 from api_mcp.cases.schemas import options_of, resolve
 from api_mcp.paths import fits_path, shape
@@ -62,7 +63,10 @@ class Reads:
         count = len(self._survey.routes.slots(endpoint))
         chains = distinct(self._chains(endpoint, identity, own_first))
         if guess:
-            chains = (self._guesses(endpoint) | chain for chain in islice(chains, 2))
+            # A declared type may be out of date, so an ID of another type is worth a try too.
+            untyped = [replace(slot, form="") for slot in self._survey.routes.slots(endpoint)]
+            partial_chains = [next(chains), next(Chains(self._survey.pool, identity, {}).of(untyped))]
+            chains = (self._guesses(endpoint) | chain for chain in partial_chains)
         aims = (Aim(chain) for chain in chains if len(chain) == count)
         # An empty listing under one parent says nothing of the next, and its members' endpoints depend on it.
         await self._survey.seeker.pursue(endpoint, identity, aims, wants_data=self._has_members(endpoint))

@@ -27,15 +27,23 @@ class Trials:
         self._permitted = [caller for caller in self._callers if not survey.is_denied(endpoint, caller)]
 
     async def run(self, cases: list[Case]) -> None:
+        if cases and (refusal := self._survey.session.gate.forbids(self._endpoint)):
+            self._skip(cases, f"{refusal.reason} {refusal.remedy}")
+            return
         for case in cases:
             callers = self._callers_for(case)
-            if refusal := self._survey.session.gate.forbids(self._endpoint):
-                self._record(case, (callers or self._callers)[0], ("not-tested", f"{refusal.reason} {refusal.remedy}"))
-                continue
             if not callers:
                 self._record(case, self._callers[0], ("not-tested", f"Nobody is logged in as {case.role}."))
             for caller in callers:
                 await self._run(case, caller)
+
+    def _skip(self, cases: list[Case], reason: str) -> None:
+        """The generated cases would all say the same, so the first stands for them."""
+        for case in [cases[0], *(case for case in cases[1:] if case.origin != "generated")]:
+            if _is_plain_valid(case) and (login := self._survey.login_at(self._endpoint)):
+                self._record(case, login.identity, ("passed", "It signed the user in."), Attempt(login, valid=True))
+            else:
+                self._record(case, (self._callers_for(case) or self._callers)[0], ("not-tested", reason))
 
     def _callers_for(self, case: Case) -> list[Identity]:
         if case.intent == "no-credentials" or case.role == ANONYMOUS:
@@ -73,7 +81,7 @@ class Trials:
         attempts = self._survey.attempts
         attempt = attempts.working(self._endpoint, caller) or most_telling(attempts.of(self._endpoint, caller))
         if attempt is None:
-            self._record(case, caller, ("not-tested", why_unreached(self._survey, self._endpoint).reason))
+            self._record(case, caller, ("not-tested", self._why_unreached()))
         else:
             attempt.case = attempt.case or case
             self._record(case, caller, outcomes.of_valid(attempt.answer), attempt)
@@ -86,7 +94,7 @@ class Trials:
         if attempt is None:
             request = await self._valid_request(working.identity if working else (self._permitted or [caller])[0])
             if request is None:
-                self._record(case, caller, ("not-tested", why_unreached(survey, endpoint).reason))
+                self._record(case, caller, ("not-tested", self._why_unreached()))
                 return
             attempt = await survey.ledger.send(variant(request, case), caller, case.reason, case=case)
         is_denied = survey.is_denied(endpoint, caller)
@@ -104,7 +112,7 @@ class Trials:
             return
         valid = await self._valid_request(caller) or self._from_the_case(case, caller)
         if valid is None:
-            self._record(case, caller, ("not-tested", why_unreached(survey, endpoint).reason))
+            self._record(case, caller, ("not-tested", self._why_unreached()))
             return
         request: Request | None = variant(valid, case)
         if request and self._kind == "create":
@@ -142,6 +150,10 @@ class Trials:
         if case.origin == "generated" or not names <= case.path_values.keys():
             return None
         return self._survey.seeker.bind(self._endpoint, caller, Aim(case.path_values))
+
+    def _why_unreached(self) -> str:
+        entry = why_unreached(self._survey, self._endpoint)
+        return f"{entry.reason} {entry.remedy}"
 
     def _record(self, case: Case, caller: Identity, verdict: Verdict, attempt: Attempt | None = None) -> Result:
         result = Result(

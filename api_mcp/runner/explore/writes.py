@@ -1,10 +1,12 @@
 """Reaches the endpoints that write: creations first, then updates and actions, and deletions last."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from api_mcp.runner.explore.reads import Visit
 from api_mcp.runner.gate.vocabulary import DELETING, LOCKING_OUT, WIPING
-from api_mcp.runner.messages import Identity
+from api_mcp.runner.gate.writes import changes_a_credential
+from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.owned.maker import Use
 from api_mcp.runner.survey import Survey
 from api_mcp.words import words
@@ -42,6 +44,9 @@ class Writes:
 
     async def _change(self, endpoint: Endpoint, identity: Identity) -> None:
         maker = self._survey.maker
+        if changes_a_credential(Request(endpoint)):
+            await self._change_own_credential(endpoint, identity)
+            return
         use: Use = "spare" if _ends_the_object(endpoint) else "kept"
         attempt = await maker.pursue(endpoint, identity, await maker.changing_aims(endpoint, identity, use))
         # An action may be refused only because of the state that earlier ones left the object in.
@@ -49,6 +54,15 @@ class Writes:
             target = self._survey.target_of(attempt.request)
             if target and target.removal and (attempt.answer.status == 409 or use == "spare"):
                 await maker.pursue(endpoint, identity, await maker.changing_aims(endpoint, identity, "fresh"))
+
+    async def _change_own_credential(self, endpoint: Endpoint, creator: Identity) -> None:
+        """Only a user that the run created may, and only their own."""
+        survey = self._survey
+        aims = await survey.maker.changing_aims(endpoint, creator, "kept")
+        if aims and not survey.attempts.working(endpoint):
+            user = await survey.throwaway_user() or creator
+            passwords = dict.fromkeys(("password", "currentpassword", "oldpassword"), user.password)
+            await survey.maker.pursue(endpoint, user, [replace(aim, known=passwords) for aim in aims])
 
     def _creates(self, endpoint: Endpoint) -> bool:
         return self._survey.session.gate.kind(endpoint) == "create" or self._survey.maker.can_create_by_put(endpoint)
@@ -62,7 +76,8 @@ def _ends_the_object(endpoint: Endpoint) -> bool:
     return endpoint.method == "DELETE" or not _ENDING.isdisjoint(_last_words(endpoint))
 
 
-def _order(endpoint: Endpoint) -> tuple[bool, bool, bool, int]:
-    """`unpause` follows `pause`, and a child is deleted before its parent."""
+def _order(endpoint: Endpoint) -> tuple[bool, bool, bool, bool, int]:
+    """An action finds the object as it was read, `unpause` follows `pause`, and a child goes before its parent."""
     undoes = any(word.startswith("un") or word in _UNDOING for word in _last_words(endpoint))
-    return endpoint.method == "DELETE", undoes, _ends_the_object(endpoint), -endpoint.path.count("/")
+    is_update = endpoint.method == "PATCH"
+    return endpoint.method == "DELETE", is_update, undoes, _ends_the_object(endpoint), -endpoint.path.count("/")

@@ -10,6 +10,7 @@ from api_mcp.runner.gate.impact import Impact, Impacts, Kind, resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.singletons import Singletons
 from api_mcp.runner.gate.tricks import find_trick
+from api_mcp.runner.gate.vocabulary import PRIVILEGES
 from api_mcp.runner.messages import READS, Answer, Identity, Request
 from detectors.model import Endpoint, Inventory
 
@@ -57,7 +58,7 @@ class Gate:
         if refusal := self._missing_leave(method, impact):
             return refusal
         names_nothing = impact.kind == "change" and not parameter_names(endpoint.path)
-        if impact.kind == "wipe" or (names_nothing and not writes.selectors_of(endpoint, self._definitions)):
+        if impact.kind == "wipe" or (names_nothing and not self._can_be_aimed(endpoint)):
             return Refusal(
                 "It could change or erase data that this run did not create.", "Test it by hand, on throwaway data."
             )
@@ -85,6 +86,9 @@ class Gate:
         if request.method == "POST" and not self._impacts.may_be_login(request.endpoint):
             return Refusal(f"POST {request.endpoint.path} is named as something other than a login.")
         return None
+
+    def _can_be_aimed(self, endpoint: Endpoint) -> bool:
+        return bool(writes.selectors_of(endpoint, self._definitions)) or writes.is_batch(endpoint, self._definitions)
 
     def _readings(self, request: Request, path: str) -> list[Request]:
         """The request as its maker means it, and as each known route that its path fits might take it."""
@@ -127,11 +131,14 @@ class Gate:
         kind = self._impacts.of(request.method, request.endpoint).kind
         if kind in ("read", "query"):
             return None
+        is_own_user = self.owned.marker in identity.username
+        if kind == "change" and writes.changes_a_credential(request) and not (is_own_user or identity.is_anonymous):
+            # Some servers ignore the user in the path, and change the caller's.
+            return Refusal("It could change a given user's credentials.", "Test it by hand, with a throwaway account.")
         if kind in ("create", "change"):
             return self._object_trespass(request, kind)
         if kind in ("sign-in", "sign-out") and not (identity.password or identity.is_anonymous):
             return Refusal("It could end a ready credential, which cannot be renewed.", "Give the role a password.")
-        is_own_user = self.owned.marker in identity.username
         if kind == "sign-in":
             reason = writes.password_guess(request, identity, self.owned)
         elif kind == "sign-out":
@@ -148,5 +155,8 @@ class Gate:
 
     def _object_trespass(self, request: Request, kind: Kind) -> Refusal | None:
         reason = writes.foreign_target(request, self.owned, self._definitions) if kind == "change" else None
-        reason = reason or writes.upsert(request, self.owned, resource_of(request.endpoint.path))
+        resource = resource_of(request.endpoint.path)
+        reason = reason or writes.upsert(request, self.owned, resource)
+        if kind == "create" and resource in PRIVILEGES and not writes.involves_own(request, self.owned):
+            reason = reason or "It would grant a right that involves nothing of the run's own."
         return Refusal(reason, _OWN_ONLY) if reason else None

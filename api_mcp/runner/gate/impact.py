@@ -98,13 +98,16 @@ class Impacts:
         name = _Name(endpoint)
         if method not in READS:
             kind = _credential_kind(method, name) or self._write_kind(method, name, shape(endpoint.path))
+            kind = "wipe" if kind == "account" and "admin" in name.terms else kind
             is_registration = kind == "create" and name.ends_with(said.REGISTERING)
             return Impact(kind, destructive=is_registration or kind not in _NEEDS_NO_LEAVE)
         evidence = _side_effect(endpoint, name)
         if not evidence:
             return Impact("read", destructive=False)
         kind = _credential_kind(method, name) or _action_kind(name)
-        return Impact("action" if kind == "sign-in" else kind, destructive=True, evidence=evidence)
+        # A GET names no account, so nothing says that the one it changes is the caller's.
+        instead: dict[Kind, Kind] = {"sign-in": "action", "account": "wipe"}
+        return Impact(instead.get(kind, kind), destructive=True, evidence=evidence)
 
     def _write_kind(self, method: str, name: _Name, path_shape: str) -> Kind:
         is_collection = path_shape in self._collections
@@ -212,6 +215,6 @@ def resource_of(template: str) -> str:
     """The kind of object that a path is about: `note` for `/notes/{id}`, `/notes/create` and `/deleteNote`."""
     for part in reversed(segments(template)):
         nouns = [word for word in _words(part) if word not in _VERBS and word not in said.REGISTERING]
-        if nouns and "{" not in part:
+        if nouns and "{" not in part and not re.fullmatch(r"v\d+", part):
             return singular("".join(nouns))
     return ""

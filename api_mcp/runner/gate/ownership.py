@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from api_mcp.paths import as_text, parameter_names, segments, shape
+from api_mcp.paths import PARAMETER, as_text, parameter_names, segments, shape
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.impact import resource_of
 from api_mcp.runner.gate.records import identifiers, is_primary, records
@@ -151,6 +151,13 @@ class OwnObjects:
     def is_fresh(self, value: str, resource: str) -> bool:
         return self.is_marked(value) or (bool(_UUID.fullmatch(value)) and (resource, value) not in self._first_seen)
 
+    def shows_old_object(self, creation: Answer) -> bool:
+        """Whether a POST answered with something that had been seen before it was sent."""
+        resource = resource_of(creation.request.endpoint.path)
+        found = [pair for record in records(creation.json, resource) for pair in identifiers(record, resource)]
+        moments = [self._first_seen.get((resource, value), {}) for key, value in found if is_primary(key, resource)]
+        return any(moment <= creation.started for seen in moments for moment in seen.values())
+
     def was_seen(self, key: str, value: str, resource: str) -> bool:
         return any(seen.key == key for seen in self._first_seen.get((resource, value), ()))
 
@@ -193,12 +200,14 @@ class OwnObjects:
         if claims and self.is_marked(value):
             return True
         collection = request.endpoint.path.partition(f"{{{name}}}")[0]
-        return any(
-            self._is_same_collection(collection, claim)
-            and self._is_same_field(name, claim)
-            and _has_same_parents(request, collection, claim)
-            for claim in claims
-        )
+        return any(self._is_in(request, collection, claim) and self._is_same_field(name, claim) for claim in claims)
+
+    def _is_in(self, request: Request, collection: str, claim: _Claim) -> bool:
+        # `/items/{collection}` and `/items/articles` may be two templates of one URL.
+        home = dict(zip(parameter_names(claim.collection), claim.parents, strict=False))
+        if _filled(collection, request.path_values) == _filled(claim.collection, home):
+            return True
+        return self._is_same_collection(collection, claim) and _has_same_parents(request, collection, claim)
 
     def _is_same_collection(self, collection: str, claim: _Claim) -> bool:
         if shape(collection) == shape(claim.collection):
@@ -231,6 +240,10 @@ def _attributes(record: dict[str, Any]) -> dict[str, Any]:
 
 def _path_values(request: Request) -> tuple[str, ...]:
     return tuple(as_text(request.path_values.get(name)) for name in parameter_names(request.endpoint.path))
+
+
+def _filled(template: str, values: dict[str, Any]) -> list[str]:
+    return [PARAMETER.sub(lambda found: as_text(values.get(found[1])), segment) for segment in segments(template)]
 
 
 def _before_last_parameter(template: str) -> str:

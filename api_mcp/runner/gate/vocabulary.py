@@ -9,7 +9,7 @@ DELETING = _set("delete del remove destroy erase")
 WIPING = _set(
     "drop purge wipe truncate clear flush reset prune cleanup clean seed reseed populate restore migrate rollback "
     "shutdown restart reboot kill createdb initdb resetdb dropdb seeddb reinstall uninstall empty "
-    "housekeeping"
+    "housekeeping defaults"
 )
 UPDATING = _set("update edit modify change patch rename move merge replace")
 CREATING = _set("create add new upload insert")
@@ -55,3 +55,5 @@ CREDENTIAL_FIELDS = _set(
 PRIMARY_KEYS = _set("id pk uuid guid uid oid")
 NATURAL_KEYS = _set("key slug code name username email handle number")
 SELECTORS = PRIMARY_KEYS | _set("ids keys pks uuids key")
+WIDENING = _set("query filter filters where search q all criteria condition conditions pattern")
+"""Fields by which a bulk write could take in more than the IDs that it names."""

@@ -23,6 +23,10 @@ def foreign_target(request: Request, owned: OwnObjects, definitions: dict[str, J
     path = request.endpoint.path
     resource = resource_of(path.rpartition("{")[0] or path)
     selected = [value for key, value in leaves(request.query) if _selects(key, resource)]
+    if _is_dry_run(request, definitions):
+        return None
+    if is_batch(request.endpoint, definitions) and not selected and _names_only_own(request.body, owned):
+        return None
     if names := parameter_names(path):
         is_new = request.method == "PUT" and owned.is_fresh(as_text(request.path_values[names[-1]]), resource)
         if not is_new and not owned.owns_target(request):
@@ -34,9 +38,41 @@ def foreign_target(request: Request, owned: OwnObjects, definitions: dict[str, J
         selected += [value for _, value in named]
         if not named:
             return "It names no object of this run's own, so it could change any."
+        fields = [*request.query, *(request.body if isinstance(request.body, dict) else ())]
+        if widening := next((name for name in fields if squashed(name) in said.WIDENING), None):
+            return f"Its {widening} could take in objects that this run did not create."
     if all(owned.owns(value, resource) for value in selected):
         return None
     return "It names an object that this run did not create."
+
+
+def dry_run_flag(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> str:
+    """The declared field by which a write is told to change nothing, if it has one."""
+    types = _declared_types(endpoint, definitions)
+    return next((name for name in types if squashed(name) == "dryrun" and types[name] == "boolean"), "")
+
+
+def is_batch(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> bool:
+    """Whether its whole body is a list of actions, each of which names its own objects."""
+    fields = [(noun(name), declared) for name, declared in _declared_types(endpoint, definitions).items()]
+    return fields in ([("action", "array")], [("operation", "array")]) and endpoint.method in ("POST", "PATCH")
+
+
+def _declared_types(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> dict[str, str]:
+    fields = writable_fields(endpoint.body.schema, definitions) if endpoint.body and endpoint.body.declared else {}
+    return {name: type_of(resolve(schema, definitions)) for name, schema in fields.items()}
+
+
+def _is_dry_run(request: Request, definitions: dict[str, JsonSchema]) -> bool:
+    flag = dry_run_flag(request.endpoint, definitions)
+    return bool(flag) and isinstance(request.body, dict) and request.body.get(flag) is True
+
+
+def _names_only_own(body: Any, owned: OwnObjects) -> bool:
+    """Only a name with the marker will do, since nothing says which kind of object each action takes."""
+    keys = said.SELECTORS | said.NATURAL_KEYS
+    named = [value for key, value in leaves(body) if keys.intersection(words(key)[-1:])]
+    return bool(named) and all(map(owned.is_marked, named))
 
 
 def selectors_of(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> set[str]:
@@ -75,6 +111,20 @@ def foreign_reference(request: Request, owned: OwnObjects) -> str | None:
         if is_reference and not (owned.is_marked(value) or owned.owns(value, resource)):
             return f"Its {key or 'body'} names something that this run did not create."
     return None
+
+
+def involves_own(request: Request, owned: OwnObjects) -> bool:
+    """Whether the body carries the marker, or refers to an own object as in `role_id`."""
+    return any(
+        owned.marker in value or any(owned.owns(value, noun(word)) for word in words(key)[-2:])
+        for key, value in leaves(request.body)
+    )
+
+
+def changes_a_credential(request: Request) -> bool:
+    """As `PUT /users/{id}/password` does."""
+    last = request.endpoint.path.rstrip("/").rpartition("/")[2]
+    return "{" not in last and not (said.SECOND_FACTOR | {"password", "passwd", "email"}).isdisjoint(words(last))
 
 
 def password_guess(request: Request, identity: Identity, owned: OwnObjects) -> str | None:

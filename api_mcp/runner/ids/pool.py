@@ -1,7 +1,8 @@
 """Every object seen so far, filed so that the ones that fit a slot are found without a search."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 from api_mcp.runner.ids.routes import Routes, collection_of
@@ -64,8 +65,15 @@ class Pool:
             self._own.add(name, creator.name, sighting)
 
     def own(self, slot: Slot, viewer: Identity) -> Iterator[Sighting]:
-        for by_others in (False, True):
-            yield from self._own.get(slot.nouns[0], viewer.name, by_others=by_others)
+        for by_others, name in product((False, True), slot.nouns):
+            yield from self._own.get(name, viewer.name, by_others=by_others)
+
+    def latest(self, name: str, viewer: Identity, near: Iterable[Any]) -> Any:
+        """The value last seen in a field of this name, preferring an answer that was about one of the `near` IDs."""
+        ids = {str(value) for value in near}
+        seen = [*self._by_field.get(name, viewer.name, by_others=False)][::-1]
+        nearby = [sighting for sighting in seen if ids.intersection(map(str, sighting.path.values()))]
+        return next((sighting.fields[name] for sighting in nearby + seen), None)
 
     def has_seen(self, text: str) -> bool:
         return text in self._texts
@@ -81,6 +89,8 @@ class Pool:
     def add(self, sightings: list[Sighting], viewer: Identity, collection: str) -> None:
         repeats: dict[tuple[str, Any], int] = defaultdict(int)
         for sighting in sightings:
+            if list(sighting.fields) in (["data"], ["result"]):  # `/hash` answers with a bare hash
+                sighting.fields |= dict.fromkeys(sighting.nouns, *sighting.fields.values())
             if sighting.listed and collection:
                 self._by_collection.add(collection, viewer.name, sighting)
             for name in sighting.nouns:

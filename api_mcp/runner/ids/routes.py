@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from api_mcp.cases.schemas import Definitions, resolve, type_of
 from api_mcp.paths import PARAMETER, parameter_names, segments, shape
 from api_mcp.runner.gate.impact import resource_of
-from api_mcp.runner.gate.vocabulary import CREATING, DELETING
+from api_mcp.runner.gate.vocabulary import CREATING, DELETING, REGISTERING
 from api_mcp.runner.ids.slots import Slot, noun_of_path, slot_named
-from api_mcp.words import noun, singular, words
+from api_mcp.words import noun, singular, squashed, words
 from detectors.model import Endpoint, JsonSchema
 
 _BULK_SUFFIX = re.compile(r"/[\w-]*(bulk|batch|many|multiple)[\w/-]*$", re.IGNORECASE)
@@ -43,7 +43,7 @@ class Routes:
             if slot.nouns:
                 self._slots_by_noun[slot.nouns[0]].setdefault(slot.prefix, slot)
         if method == "POST":
-            self._posts_by_noun[resource_of(path)].append(endpoint)
+            self._posts_by_noun["user" if _is_registration(path) else resource_of(path)].append(endpoint)
         parent, _, last = path.rpartition("/")
         if method == "DELETE" and "{" in last:
             self._deleters[path] = endpoint
@@ -79,7 +79,7 @@ class Routes:
     def member_slots(self, collection: str) -> list[Slot]:
         """Where paths name one object of a collection: right below it, or under its noun elsewhere."""
         below = self._slot_at.get(collection)
-        namesakes = self._slots_by_noun.get(noun_of_path(collection), {})
+        namesakes = self._slots_by_noun.get("user" if _is_registration(collection) else noun_of_path(collection), {})
         if below or len(namesakes) > _MAX_NAMESAKES:
             return [below] if below else []
         return list(namesakes.values())
@@ -126,7 +126,9 @@ class Routes:
             # `/comments/{postId}` answers with comments.
             slot = self.slots(endpoint)[-1]
             return frozenset(slot.nouns if slot.collection else [noun_of_path(endpoint.path)])
-        nouns = {noun_of_path(last), resource_of(last)} - {""}
+        nouns = {noun_of_path(collection_of(endpoint)), resource_of(last)} - {""}
+        if _is_registration(last):
+            return frozenset({"user"})
         # `/users/me` and `/orders/search` answer with users and orders.
         if before and "{" not in before[-1] and singular(last) == last:
             nouns.add(noun(before[-1]))
@@ -146,3 +148,7 @@ def collection_of(endpoint: Endpoint) -> str:
     path = shape(endpoint.path)
     parent, _, last = path.rpartition("/")
     return parent if parent and words(last) and set(words(last)) <= CREATING else path
+
+
+def _is_registration(path: str) -> bool:
+    return squashed(path.rpartition("/")[2]) in REGISTERING

@@ -12,6 +12,7 @@ from api_mcp.words import noun, squashed
 _MAX_LIST_ITEMS = 50
 _MAX_DEPTH = 6
 _NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username")
+_WILDCARDS = ("~", "-", "*")
 _LINK_FIELDS = ("self", "href", "url")
 
 
@@ -56,6 +57,8 @@ def path_sighting(slots: Iterable[Slot], values: dict[str, Any]) -> Sighting | N
     innermost = None
     for slot in slots:
         value = values.get(slot.name)
+        if value in _WILDCARDS:
+            continue
         path = (innermost.path if innermost else {}) | {slot.prefix: value}
         innermost = Sighting(frozenset(slot.nouns), {slot.attribute or "id": value, slot.name: value}, path, innermost)
     return innermost

@@ -13,10 +13,14 @@ ID_WORDS = ("id", "uuid", "pk", "guid", "uid")
 KEY_WORDS = (*ID_WORDS, "key", "slug", "name", "code", "username", "handle", "number", "email", "identifier", "ref")
 
 _UUID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}", re.IGNORECASE)
+_VERSION = re.compile(r"v\d+(?:\.\d+)*")
 _INTEGER = re.compile(r"-?[0-9]+")
 _MAX_ID_LENGTH = 500
 _ALSO_CALLED = {
-    **dict.fromkeys(("author", "owner", "assignee", "creator", "member", "profile", "account", "customer"), "user"),
+    **dict.fromkeys(
+        ("author", "owner", "recipient", "sender", "assignee", "creator", "member", "profile", "account", "customer"),
+        "user",
+    ),
     **dict.fromkeys(("asset", "attachment", "upload", "download"), "file"),
     "org": "organization",
     "repo": "repository",
@@ -56,7 +60,7 @@ class Slot:
         if self.attribute not in ("", *ID_WORDS):
             return tuple(dict.fromkeys([*named, self.attribute, *self.nouns, "id"]))
         # A course's `course_id` is its key only if the slot spells that out, or it has no `id`.
-        spelled = [name for name in named if name == squashed(self.name)]
+        spelled = [squashed(self.name)] if len(words(self.name)) > 1 else []
         others = ("key", "slug", *self.nouns, "username", "name", "code", "number")
         return tuple(dict.fromkeys([*spelled, self.attribute or "id", *ID_WORDS, *named, *others]))
 
@@ -90,5 +94,7 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
 
 def noun_of_path(path: str) -> str:
     """The noun of the last fixed segment, without a suffix such as `.json`."""
-    fixed = [segment for segment in path.split("/") if segment and "{" not in segment]
+    fixed = [
+        segment for segment in path.split("/") if segment and "{" not in segment and not _VERSION.fullmatch(segment)
+    ]
     return noun(fixed[-1].removesuffix(".json")) if fixed else ""

@@ -83,8 +83,20 @@ class CleanUp:
         return strays
 
     async def _remove(self, own: OwnObject, removal: Request) -> None:
-        answer = await remove(self._session, removal, self._callers(own.creation.identity))
-        if answer.meaning in ("served", "missing") or await self._is_gone(own, answer):
+        answers = []
+        for caller in self._callers(own.creation.identity):
+            answers.append(answer := await send_removal(self._session, removal, caller))
+            if answer.served:
+                await self._ledger.note_removal(own, answer)
+            if own.deleted or answer.unknown_route or answer.meaning not in ("served", "refused", "missing"):
+                break
+        if own.deleted:
+            return
+        # A user who is refused learns nothing about the object, so any other answer counts for more.
+        answer = next((each for each in reversed(answers) if each.meaning != "refused"), answers[0])
+        if answer.unknown_route:
+            own.removal = None
+        elif answer.meaning == "missing" or await self._is_gone(own, answer):
             self._ledger.forget(own)
         else:
             self._refusals[own] = answer
@@ -110,10 +122,8 @@ class CleanUp:
         return Leftover(url=self._ledger.url_of(own), reason=why_it_stays(refusal))
 
     def _unknown(self, creation: Attempt) -> Leftover | None:
-        answer, marker = creation.answer, self._session.marker.encode()
-        shows_an_old_object = answer.status != 201 and marker in answer.sent_body and marker not in answer.content
-        parent = self._ledger.unidentified[creation]
-        if (shows_an_old_object and not answer.empty) or (parent and parent.deleted):
+        answer, parent = creation.answer, self._ledger.unidentified[creation]
+        if self._session.owned.shows_old_object(answer) or (parent and parent.deleted):
             return None
         return Leftover(
             url=self._session.url(replace(creation.request, query={})),
@@ -128,18 +138,12 @@ class CleanUp:
         return [creator, *others] if is_usable else others
 
 
-async def remove(session: Session, removal: Request, callers: list[Identity]) -> Answer:
-    """The answer that settles it, or else the most telling refusal."""
-    answers = []
-    for caller in callers:
-        for _ in range(_THROTTLED_TRIES):
-            answer = await session.send(removal, caller, PURPOSE)
-            if answer.meaning != "throttled":
-                break
-        if answer.meaning not in ("refused", "missing"):
-            return answer
-        answers.append(answer)
-    return answers[0]
+async def send_removal(session: Session, removal: Request, caller: Identity) -> Answer:
+    for _ in range(_THROTTLED_TRIES):
+        answer = await session.send(removal, caller, PURPOSE)
+        if answer.meaning != "throttled":
+            break
+    return answer
 
 
 def why_it_stays(refusal: Answer | None) -> str:
@@ -147,4 +151,4 @@ def why_it_stays(refusal: Answer | None) -> str:
         return "The API has no endpoint that deletes it."
     if refusal.status is None:
         return f"It could not be deleted. {refusal.reason}"
-    return f"Deleting it was answered {refusal.status}."
+    return f"Deleting it was answered {refusal.status}{', but it is still there' if refusal.served else ''}."

@@ -4,16 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from api_mcp.runner.attempts import Attempt, Attempts
-from api_mcp.runner.gate.impact import resource_of
-from api_mcp.runner.gate.vocabulary import REGISTERING
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.ids.sightings import Sighting, last_segment, path_sighting, sightings_in
-from api_mcp.runner.ids.slots import Slot
+from api_mcp.runner.ids.slots import ID_WORDS, Slot, noun_of_path
 from api_mcp.runner.messages import Answer, Identity
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.session import Session
-from api_mcp.words import squashed
 
 _KEYS_TRIED = 3
 _BARE_ID_FIELDS = ("data", "result", "insertId", "insertedId", "lastID")
@@ -39,11 +36,15 @@ class Identifier:
             own = OwnObject(creation, replace(under, content=sent | under.content), proofs=[creation.answer])
             own.slots = [self._routes.slots(request.endpoint)[-1]]
             return own if self._session.owned.claim(creation.answer, own.key) else None
-        slots = self._member_slots(creation)
+        collection = collection_of(request.endpoint)
+        slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
         nouns = self._routes.nouns_of(request.endpoint).union(*(slot.nouns[:1] for slot in slots))
         listing = None
-        if not Sighting(nouns, shown).keys_for(slots[0]):
-            listing, shown = await self._find_listed(creation, sent)
+        is_chosen = any(self._session.marker in str(key) for key in Sighting(nouns, sent).keys_for(slots[0])[:1])
+        if not Sighting(nouns, shown).keys_for(slots[0]) and not (is_chosen and slots[0].attribute not in ID_WORDS):
+            listing, shown = await self._find_listed(creation, sent, slots[0].collection or collection)
+        if not shown and not self._routes.member_slots(collection):
+            return None  # no path takes the name that was sent, so nothing says that it is a key
         sighting = Sighting(nouns, sent | shown, dict(under.path) if under else {}, under, listed=True)
         return await self.addressed(creation, sighting, slots, listing)
 
@@ -61,17 +62,13 @@ class Identifier:
         request = request_for(sighting or Sighting(frozenset(), {}), self._routes.at("GET", collection), self._routes)
         if request is None:
             return None
+        if working := self._attempts.working(request.endpoint):
+            request = replace(request, query=working.request.query)
         answer = await self._session.send(request, viewer, _PURPOSE)
         return answer if answer.served else None
 
     def is_marked(self, sighting: Sighting) -> bool:
         return any(self._session.marker in value for value in sighting.fields.values() if isinstance(value, str))
-
-    def _member_slots(self, creation: Attempt) -> list[Slot]:
-        collection = collection_of(creation.endpoint)
-        if squashed(collection.rpartition("/")[2]) in REGISTERING:
-            collection = "/users"
-        return self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
 
     def _shown(self, answer: Answer) -> dict[str, Any]:
         """The new object's fields, with an `id` from wherever else a server may put it."""
@@ -87,12 +84,12 @@ class Identifier:
         listed = [sighting for sighting in sightings if sighting.listed] or sightings
         return next((sighting.content for sighting in [*filter(self.is_marked, listed), *listed]), {})
 
-    async def _find_listed(self, creation: Attempt, sent: dict[str, Any]) -> tuple[Answer | None, dict[str, Any]]:
+    async def _find_listed(
+        self, creation: Attempt, sent: dict[str, Any], collection: str
+    ) -> tuple[Answer | None, dict[str, Any]]:
         tokens = {value for value in sent.values() if isinstance(value, str) and self._session.marker in value}
         under = path_sighting(self._routes.slots(creation.endpoint), creation.request.path_values)
-        listing = (
-            await self.read_listing(collection_of(creation.endpoint), under, creation.identity) if tokens else None
-        )
+        listing = await self.read_listing(collection, under, self._viewer(creation, collection)) if tokens else None
         for sighting in self._pool.read(listing, whole=True) if listing else ():
             if sighting.listed and tokens.intersection(sighting.fields.values()):
                 return listing, sighting.content
@@ -123,13 +120,15 @@ class Identifier:
         request = request_for(at_key, self._routes.at("GET", slot.prefix), self._routes)
         if request is None:
             return None
-        creator = own.creation.identity
-        # A user who has just registered is seen by an administrator, if by anyone.
-        is_user = resource_of(slot.prefix) == "user" and self._session.identities
-        answer = await self._session.send(request, self._session.identities[0] if is_user else creator, _PURPOSE)
+        answer = await self._session.send(request, self._viewer(own.creation, slot.prefix), _PURPOSE)
         if answer.served:
             self._attempts.add(Attempt(answer, valid=True))
         return answer
+
+    def _viewer(self, creation: Attempt, path: str) -> Identity:
+        """A user who has just registered is seen by an administrator, if by anyone."""
+        is_user = noun_of_path(path) == "user" and self._session.identities
+        return self._session.identities[0] if is_user else creation.identity
 
     def _agrees(self, own: OwnObject, readback: Answer) -> bool:
         """Whether an object that was read back without the marker can still be the one created."""

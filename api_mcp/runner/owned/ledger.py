@@ -12,13 +12,18 @@ from api_mcp.runner.gate.writes import leaves
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.ids.slots import Slot
-from api_mcp.runner.messages import READS, Identity, Request
+from api_mcp.runner.messages import READS, Answer, Identity, Request
 from api_mcp.runner.owned.identify import Identifier
 from api_mcp.runner.owned.journal import Address, Entry, Journal
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.owned.selectors import selecting
 from api_mcp.runner.session import Session
 from api_mcp.words import words
+
+_UNTRACEABLE = (
+    "With no 201 and no text to carry the run's marker, what it creates could not be recognised and removed.",
+    "Add a case for it to tests.json, and remove the object by hand.",
+)
 
 _Place = tuple[str, tuple[str, ...]]
 """The shape of an object's path, and the values in it."""
@@ -41,6 +46,8 @@ class Ledger:
         self._by_place: dict[_Place, OwnObject] = {}
         self._by_key: dict[tuple[str, str], OwnObject] = {}
         self._by_creation: dict[Attempt, OwnObject] = {}
+        self._creation_statuses: set[int | None] = set()
+        self._true_deleters: set[tuple[str, Identity]] = set()
         self._writing: set[asyncio.Task[Attempt]] = set()
 
     async def send(
@@ -56,6 +63,11 @@ class Ledger:
 
     async def finish_writes(self) -> None:
         await asyncio.gather(*self._writing)
+
+    def creations(self) -> list[Attempt]:
+        """The valid ones whose objects are still there, identified or not."""
+        live = [own.creation for own in self.created if not own.deleted]
+        return [creation for creation in (*live, *self.unidentified) if creation.valid]
 
     def holds(self, key: object, nouns: Iterable[str]) -> OwnObject | None:
         found = (self._by_key.get((name, as_text(key))) for name in nouns)
@@ -107,6 +119,10 @@ class Ledger:
         self, request: Request, identity: Identity, purpose: str, valid: bool, case: Case | None
     ) -> Attempt:
         target = self.target_of(request)
+        if valid and case is None and not target and self._would_be_untraceable(request):
+            attempt = Attempt(Answer(request, identity, "withheld", *_UNTRACEABLE), valid)
+            self.attempts.add(attempt)
+            return attempt
         attempt = await self._send(request, identity, purpose, valid, case)
         meaning = attempt.answer.meaning
         if attempt.answer.id is None or meaning in ("refused", "missing", "throttled"):
@@ -114,12 +130,19 @@ class Ledger:
         if meaning in ("served", "redirected") and self._creates(attempt, target):
             await self._register(attempt, target)
         elif meaning == "served" and target and self._removes(request, target):
-            await self._note_removal(target, identity)
+            await self.note_removal(target, attempt.answer)
         elif meaning == "served" and target and request.method in ("PUT", "PATCH"):
             self._follow_renaming(target, attempt)
-        elif request.method == "POST" and meaning != "invalid":
+        elif meaning != "invalid" and (request.method == "POST" or target is None):
             self.suspects.append(attempt)
         return attempt
+
+    def _would_be_untraceable(self, request: Request) -> bool:
+        """Without a 201, only the marker shows that an object is new, and only what is new may be removed."""
+        if self.session.gate.kind(request.endpoint) != "create" or "201" in request.endpoint.responses:
+            return False
+        is_marked = self.session.marker in str(request.body) or self._referenced_by(request) is not None
+        return not is_marked and self._creation_statuses == {200}
 
     def _creates(self, attempt: Attempt, target: OwnObject | None) -> bool:
         request = attempt.request
@@ -132,6 +155,7 @@ class Ledger:
         return self.session.gate.kind(request.endpoint) == "create"
 
     async def _register(self, creation: Attempt, parent: OwnObject | None) -> None:
+        self._creation_statuses.add(creation.answer.status)
         parent = parent or self._referenced_by(creation.request)
         if own := await self.identifier.created_by(creation):
             own.parent = parent
@@ -179,15 +203,18 @@ class Ledger:
             return says_so or request.method == "DELETE"
         return (request.method == "DELETE" and path in own_paths) or (says_so and parent in own_paths)
 
-    async def _note_removal(self, target: OwnObject, remover: Identity) -> None:
-        creator = target.creation.identity
-        # Someone else's DELETE may be answered kindly and do nothing.
-        if remover is not creator:
-            if target.read is None:
-                return
-            if (await self.session.send(target.read, creator, "is the run's object gone?")).served:
-                return
-        self.forget(target)
+    async def note_removal(self, own: OwnObject, removal: Answer) -> None:
+        """A DELETE from a user without the right may be answered kindly and do nothing, so at first it is checked."""
+        remover, top = removal.identity, next(iter(self.session.identities), removal.identity)
+        pair = (removal.request.endpoint.key, remover)
+        is_routine = remover is own.creation.identity and own.creation.valid
+        if remover is top or (is_routine and (own.read is None or pair in self._true_deleters)):
+            self.forget(own)
+        elif own.read and not (await self.session.send(own.read, top, "is the run's object gone?")).served:
+            reader_would_know = self.attempts.working(own.read.endpoint, top) is not None
+            if reader_would_know or remover is own.creation.identity:
+                self._true_deleters.add(pair)
+                self.forget(own)
 
     def _follow_renaming(self, own: OwnObject, update: Attempt) -> None:
         """A key that is made from the title changes with it."""

@@ -4,7 +4,7 @@ from api_mcp.model.run import Leftover
 from api_mcp.paths import shape
 from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.messages import Request
-from api_mcp.runner.owned.cleanup import PASSING, PURPOSE, remove, why_it_stays
+from api_mcp.runner.owned.cleanup import PASSING, PURPOSE, send_removal, why_it_stays
 from api_mcp.runner.owned.journal import Address, Entry, Journal
 from api_mcp.runner.session import Session
 
@@ -42,7 +42,10 @@ async def _settle(entry: Entry, session: Session, routes: Routes) -> tuple[str, 
         return why_it_stays(None), False
     if not session.settings.include_writes:
         return "A run with includeWrites removes it.", True
-    answer = await remove(session, removal, callers)
+    for caller in callers:
+        answer = await send_removal(session, removal, caller)
+        if answer.meaning != "refused":
+            break
     session.owned.release(readback)
     return ("", False) if answer.served else (why_it_stays(answer), answer.meaning in PASSING)
 

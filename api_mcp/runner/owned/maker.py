@@ -1,7 +1,7 @@
 """Creates objects, parents first, so that each write has something of the run's own to act on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from itertools import islice
 from typing import Any, Literal
 
 from api_mcp.paths import shape
@@ -9,6 +9,8 @@ from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.lessons import Lessons
+from api_mcp.runner.gate.vocabulary import PRIVILEGES, WIDENING
+from api_mcp.runner.gate.writes import dry_run_flag, is_batch
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.routes import collection_of
 from api_mcp.runner.ids.sightings import Sighting, path_sighting
@@ -21,7 +23,7 @@ from api_mcp.runner.seeker import Seeker
 from detectors.model import Endpoint
 
 Use = Literal["kept", "spare", "fresh"]
-"""A kept object stays whole until clean-up. A spare one takes rough handling until deleted. A fresh one is used once."""
+"""A kept object stays whole to the end. A spare takes rough handling until deleted. A fresh one is used once."""
 
 _PARENTS_TRIED = 4
 _PARTS_TRIED = 4
@@ -34,7 +36,6 @@ class Maker:
         binder: Binder,
         ledger: Ledger,
         seeker: Seeker,
-        identities: list[Identity],
         is_denied: Callable[[Endpoint, Identity], bool],
     ) -> None:
         self._session = ledger.session
@@ -44,16 +45,19 @@ class Maker:
         self._binder = binder
         self._ledger = ledger
         self._seeker = seeker
-        self._identities = identities
         self._is_denied = is_denied
+        self.may_register = False
+        """Registering a user is destructive, so it waits for its turn."""
         self._stock: dict[tuple[str, Identity, Use], OwnObject] = {}
         self._failed: set[tuple[str, Identity]] = set()
+        self._untraceable: set[str] = set()
+        """Creators whose objects the run cannot prove to be its own. Each further call would leave one more."""
         self._under_way: list[str] = []
         self._parts: dict[tuple[str, str, Identity], list[Sighting]] = {}
 
     def forget_failures(self) -> None:
         """What could not be created before may be possible now that there are more objects."""
-        self._failed.clear()
+        self._failed = {(key, user) for key, user in self._failed if key in self._untraceable}
 
     async def object_from(self, creator: Endpoint, identity: Identity, use: Use) -> OwnObject | None:
         own = self._stock.get((creator.key, identity, use))
@@ -70,6 +74,8 @@ class Maker:
         own = self._ledger.made_by(attempt) if attempt else None
         if own is None:
             self._failed.add((creator.key, identity))
+            if attempt and attempt.answer.served:
+                self._untraceable.add(creator.key)
         elif use != "fresh":
             self._stock[creator.key, identity, use] = own
         if own and use == "kept":
@@ -77,9 +83,11 @@ class Maker:
         return own
 
     async def pursue(self, endpoint: Endpoint, identity: Identity, aims: list[Aim]) -> Attempt | None:
+        grants_a_right = not PRIVILEGES.isdisjoint(self._routes.nouns_of(endpoint))
+
         async def provide_foreign_keys(lessons: Lessons) -> None:
             for slot in self._binder.foreign_keys(endpoint, identity, lessons):
-                if "user" not in slot.nouns or not self._pool.knows(identity):
+                if "user" not in slot.nouns or not self._pool.knows(identity) or grants_a_right:
                     await self._object_for(slot, identity, "kept")
 
         return await self._seeker.pursue(endpoint, identity, aims, before_each=provide_foreign_keys)
@@ -87,7 +95,7 @@ class Maker:
     async def creating_aims(self, creator: Endpoint, identity: Identity) -> list[Aim]:
         """Under a parent of the run's own where there can be one."""
         slots = list(self._routes.slots(creator))
-        key = {slots.pop().name: self._binder.bodies.token({})} if creator.method == "PUT" else {}
+        key = {slots.pop().name: self._binder.token()} if creator.method == "PUT" else {}
         if working := self._attempts.working(creator, identity):
             parent = self._ledger.target_of(working.request)
             if parent is None or not parent.deleted:
@@ -97,20 +105,24 @@ class Maker:
             self._routes.deleter(slot.prefix) for slot in self._routes.member_slots(collection_of(creator))
         )
         if not chains or can_be_removed:
-            given = self._binder.samples(creator).for_path(slots)
-            seen = distinct(Chains(self._pool, identity, given).of(slots))
-            chains += [chain for chain in seen if len(chain) == len(slots)][:_PARENTS_TRIED]
+            chains += self._seen_chains(creator, slots, identity)
         return [Aim(chain | key) for chain in distinct(chains)]
 
     async def changing_aims(self, endpoint: Endpoint, identity: Identity, use: Use) -> list[Aim]:
         """Only ever at the run's own objects, and at their parts."""
         slots = self._routes.slots(endpoint)
+        definitions = self._session.inventory.definitions
         if not slots:
-            return await self._selecting_aims(endpoint, identity, use)
+            return [Aim()] if is_batch(endpoint, definitions) else await self._selecting_aims(endpoint, identity, use)
         aims = []
         for chain, own in await self._own_chains(slots, identity, use):
             is_the_object = shape(endpoint.path) in own.sighting.path
             aims.append(_aim_at(own, chain, slots[-1]) if is_the_object else Aim(chain))
+        # These change nothing but what they name themselves, so an existing parent will do.
+        if not aims and is_batch(endpoint, definitions):
+            aims = [Aim(chain) for chain in self._seen_chains(endpoint, slots, identity)]
+        elif not aims and (flag := dry_run_flag(endpoint, definitions)):
+            aims = [Aim(chain, body={flag: True}) for chain in self._seen_chains(endpoint, slots, identity)]
         # Of an object's parts, the one like the part that worked before.
         working = self._attempts.working(endpoint)
         last = working.request.path_values if working else {}
@@ -123,19 +135,29 @@ class Maker:
             return False
         return not slots[-1].form and slots[-1].attribute not in ID_WORDS and not self._routes.creators(slots[-1])
 
+    def _may_create_with(self, endpoint: Endpoint) -> bool:
+        gate = self._session.gate
+        return gate.kind(endpoint) == "create" and (self.may_register or not gate.is_destructive(endpoint))
+
+    def _seen_chains(self, endpoint: Endpoint, slots: Sequence[Slot], identity: Identity) -> list[Chain]:
+        given = self._binder.samples(endpoint).for_path(slots)
+        seen = distinct(Chains(self._pool, identity, given).of(slots))
+        return list(islice((chain for chain in seen if len(chain) == len(slots)), _PARENTS_TRIED))
+
     async def _selecting_aims(self, endpoint: Endpoint, identity: Identity, use: Use) -> list[Aim]:
         own = await self._object_for(self._routes.subject_slot(endpoint), identity, use)
         request = own and selecting(Request(endpoint), own.key, self._session.inventory.definitions)
-        return [Aim(query=request.query, body=request.body)] if request else []
+        return [Aim(query=request.query, body=request.body, without=WIDENING)] if request else []
 
     async def _object_for(self, slot: Slot, identity: Identity, use: Use) -> OwnObject | None:
         """The identity's own if it may create one, or else one that another user creates."""
-        creators = [each for each in self._routes.creators(slot) if self._session.gate.kind(each) == "create"]
+        creators = [each for each in self._routes.creators(slot) if self._may_create_with(each)]
         if (put := self._routes.at("PUT", slot.prefix)) and self.can_create_by_put(put):
             creators.append(put)
-        for user in dict.fromkeys([identity, *self._identities]):
+        for user in dict.fromkeys([identity, *self._session.identities]):
             for creator in creators:
-                if not self._is_denied(creator, user) and (own := await self.object_from(creator, user, use)):
+                is_usable = creator.key not in self._untraceable and not self._is_denied(creator, user)
+                if is_usable and (own := await self.object_from(creator, user, use)):
                     return own
         return await self._object_for(slot, identity, "kept") if creators and use == "spare" else None
 
@@ -193,6 +215,6 @@ def _aim_at(own: OwnObject, chain: Chain, slot: Slot) -> Aim:
     known: dict[str, Any] = {
         name: value for name, value in own.sighting.fields.items() if value == key and name in slot.keys
     }
-    known |= {name: key for name in slot.nouns[:1] if isinstance(key, str)}
+    known |= {name: key for name in slot.nouns[:1] if slot.attribute not in ("", *ID_WORDS)}
     body = own.creation.request.body
-    return replace(Aim(chain), known=known, example=body if isinstance(body, dict) else None)
+    return Aim(chain, known=known, example=body if isinstance(body, dict) else None)

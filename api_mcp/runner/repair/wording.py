@@ -44,8 +44,9 @@ _TYPES = {
 _TYPE_BY_WORD = {word: name for name, listed in _TYPES.items() for word in listed.split()}
 _TYPE = _pattern(rf"\b(?:be|expected:?|valid|not|of type)(?: an?)?(?: valid)? ['\"`]?({'|'.join(_TYPE_BY_WORD)})\b")
 _OPTIONS = _pattern(
-    r"(?:one of(?: the following)?(?: values)?|must be in|(?:allowed|valid|accepted|possible) (?:values|choices|options)"
-    r"(?: are)?|accepted for enum class|(?:expected|should be|must be)(?: either)?(?= ['\"\[])):? (.+)"
+    r"(?:one of(?: the following)?(?: values)?|must be in|accepted for enum class"
+    r"|(?:allowed|valid|accepted|possible) (?:values|choices|options)(?: are)?"
+    r"|(?:expected|should be|must be)(?: either)?(?= ['\"\[])):? (.+)"
 )
 _OPTION_LIST_END = re.compile(r"[\])]|\.(?:\s|$)|,? (?:but|received|got)\b")
 _OPTION_SEPARATOR = re.compile(r",|\|| or ")

@@ -10,8 +10,11 @@ _NAME = r"[A-Za-z_][\w.\[\]/-]{0,80}"
 _QUOTED = rf"[\"'`]?{_NAME}[\"'`]?"
 _NAMES = rf"(?P<names>{_QUOTED}(?:(?:,? and |,? or |, ?){_QUOTED}){{0,12}})"
 _KIND = r"(?:field|param(?:eter)?|propert(?:y|ie)|argument|attribute|key|part|header|value)(?:s|\(s\))?"
+_PART = r"(?:request|query|body|form|string)"
+_VERB = r"(?:is|are|must|should|cannot|can't|may not|has to|fails|length|(?:has )?already|does not (?:exist|match))"
 
-# The first pattern that fits a sentence reads it. Its `says` group, or else the sentence, tells what is wrong.
+# The first pattern that fits a sentence reads it. Its `says` group, or else the sentence, tells what is wrong;
+# a `one` group stands for "required".
 _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -20,11 +23,12 @@ _PATTERNS = [
         rf"(?:column|for field) [\"'`](?P<names>{_NAME})[\"'`]",
         rf"(?:^|\s)(?P<within>{_NAME}) must have (?P<says>required) property '(?P<names>{_NAME})'",
         rf"must contain at least (?P<one>one) of \[(?P<names>{_NAME})",
-        rf"(?:missing|required)(?: required)?(?: (?:request|query|body|form|string))? {_KIND}:? \[?(?!is\b|in\b){_NAMES}",
+        rf"(?P<one>not|must) (?:contain|include|have) (?:the|an?) [\"'`](?P<names>{_NAME})[\"'`]",
+        rf"(?:missing|required)(?: required)?(?: {_PART})? {_KIND}:? \[?(?!is\b|in\b){_NAMES}",
         rf"(?P<says>(?:unknown|unrecogni[sz]ed|unexpected) {_KIND})(?: in object)?:? {_NAMES}",
-        rf"(?<![\w-]){_NAMES}(?: {_KIND})? (?P<says>(?:is|are|must|should|cannot|can't|may not|has to|fails|length"
-        rf"|already|does not|has already)\b.*|required\W*$)",
-        rf"^(?:error: )?(?P<says>missing|invalid|please (?:provide|enter|specify))(?: required| an?| valid)*:? {_NAMES}",
+        rf"(?<![\w-]){_NAMES}(?: {_KIND})? (?P<says>{_VERB}\b.*|required\W*$)",
+        rf"^(?:error: )?(?P<one>missing|please (?:provide|enter|specify))(?: required| an?| valid)*:? {_NAMES}",
+        rf"^(?:error: )?(?P<says>invalid):? {_NAMES}",
         rf"^no (?P<names>{_NAME}) (?:was |were )?(?P<one>provided|given|specified|uploaded|sent|included)",
         rf"^(?P<names>{_NAME}): (?P<says>.+)",
     )
@@ -32,8 +36,9 @@ _PATTERNS = [
 _SENTENCE_END = re.compile(r"(?<=[a-z\"'\]])\. |;|\n|, (?=\"\w+\" (?:is|must))|, (?=(?:body|querystring)[/ ])")
 _NAME_SEPARATOR = re.compile(r",? and |, ?")
 _NOT_FIELDS = frozenset({
-    "this", "that", "it", "there", "you", "we", "which", "the", "a", "an", "field", "fields", "parameter", "parameters",
-    "request", "payload", "input", "error", "json", "data", "all", "both", "one", "query", "required", "validation",
+    "this", "that", "it", "there", "you", "we", "which", "the", "a", "an", "all", "both", "one", "field", "fields",
+    "parameter", "parameters", "request", "payload", "input", "error", "json", "data", "query", "required",
+    "validation", "foreign",
 })  # fmt: skip
 _MAX_SENTENCES = 40
 
