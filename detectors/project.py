@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,11 +19,14 @@ MAX_MEAN_LINE_LENGTH = 500
 FOREIGN_FOLDERS = {"node_modules", "bower_components", "site-packages", "__pycache__", "Pods", "Carthage", "venv"}
 TEST_FOLDERS = {"__tests__", "__mocks__", "__fixtures__", "testdata", "androidTest", "cypress", "e2e"}
 # These are also the names of URL segments and packages, so they count only outside route folders.
-SIDE_FOLDER = re.compile(r"(?i:tests?|specs?|mocks?|fixtures|vendor|third[_-]party|coverage)|.*[a-z.]Tests?")
+TESTING_FOLDER = re.compile(r"(?i:tests?|mocks?|fixtures)|.*[a-z.]Tests?")
+# And these are also the names of features, so they count only at the top of a package or among its assets.
+SIDE_FOLDERS = {"vendor", "third_party", "third-party", "spec", "specs", "coverage"}
+ASSET_FOLDERS = {"static", "public", "assets", "js", "lib"}
 BUILD_FOLDERS = {"dist", "build", "out", "target", "obj"}
-ROUTE_FOLDERS = {"api", "routes", "controllers", "Controllers", "pages"}
+ROUTE_FOLDERS = {"api", "routes", "controllers", "Controllers", "pages", "main"}
 TEST_FILE = re.compile(
-    r"[._-](test|spec|e2e|e2e-spec|cy|stories|mock|min|bundle|d)\.\w+$|^test_.*\.py$|^(conftest|tests)\.py$"
+    r"(\.(test|spec|e2e|e2e-spec|cy|stories|mock|min|bundle|d)|_test|_spec)\.\w+$|^test_.*\.py$|^(conftest|tests)\.py$"
     r"|[a-z]Tests?\.(java|kt|cs|swift|php)$"
 )
 # A bundler's output, such as `assets/index-C9JGDOE-.js` or `main.3f2a9c1b.js`.
@@ -84,7 +88,7 @@ class Project:
             read_global_git_ignore=False,
             should_exclude_entry=lambda path: self._is_left_out(relative(path), path),
         )
-        return sorted(relative(path) for path in walker if path.is_file() and not path.is_symlink())
+        return sorted(relative(path) for path in walker if stat.S_ISREG(path.lstat().st_mode))
 
     @staticmethod
     def _is_left_out(relative: str, path: Path) -> bool:
@@ -93,11 +97,14 @@ class Project:
             return name != ".well-known" and path.is_dir()
         if name in FOREIGN_FOLDERS or name in TEST_FOLDERS:
             return True
-        if name in BUILD_FOLDERS:
-            siblings = [sibling.name for sibling in path.parent.iterdir()]
-            is_front_end = path.is_dir() and (path / "index.html").exists()
-            return is_front_end or "src" in siblings or (name != "dist" and any(map(MANIFEST.fullmatch, siblings)))
-        return bool(SIDE_FOLDER.fullmatch(name)) and ROUTE_FOLDERS.isdisjoint(parents)
+        if name not in BUILD_FOLDERS and name not in SIDE_FOLDERS:
+            return TESTING_FOLDER.fullmatch(name) is not None and ROUTE_FOLDERS.isdisjoint(parents)
+        siblings = [sibling.name for sibling in path.parent.iterdir()]
+        is_at_top = any(map(MANIFEST.fullmatch, siblings))
+        if name in SIDE_FOLDERS:
+            is_django_app = (path / "migrations").is_dir()
+            return (is_at_top or not parents or parents[-1] in ASSET_FOLDERS) and not is_django_app
+        return (path / "index.html").exists() or "src" in siblings or (name != "dist" and is_at_top)
 
     def _source(self, path: str) -> bytes | None:
         source = self.read(path)

@@ -250,7 +250,7 @@ def _function(ev: Evaluator, node: ir.FunctionDef, scope: Scope) -> Value:
 
 
 def _class(ev: Evaluator, node: ir.ClassDef, scope: Scope) -> Value:
-    bases = [ev.later(partial(ev.evaluate, base, scope), detached=True) for base in node.bases]
+    bases: list[Value] = [ev.later(partial(ev.evaluate, base, scope), detached=True) for base in node.bases]
     cls = Class(node, scope, Items(bases), node.name)
     ev.report_class(cls)
     return cls

@@ -116,8 +116,11 @@ def _may_record(ev: Evaluator, call: Call) -> bool:
 
 
 def _is_live(value: Value | None) -> bool:
+    if isinstance(value, Lazy):
+        return _is_live(value.settled)
     if isinstance(value, Obj):
-        return any(isinstance(held, Model) and held.live for held in [value.base, *value.fields.values()])
+        fields = (held.settled if isinstance(held, Lazy) else held for held in [value.base, *value.fields.values()])
+        return any(isinstance(held, Model) and held.live for held in fields)
     if isinstance(value, Either):
         return any(map(_is_live, value.options))
     return isinstance(value, Model) and value.live

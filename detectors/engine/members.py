@@ -118,6 +118,16 @@ def overload(methods: list[ir.FunctionDef], arity: int | None) -> ir.FunctionDef
     return next((method for method in reversed(methods) if len(method.parameters) == arity), methods[-1])
 
 
+def overload_by_labels(function: Function, labels: set[str]) -> Function:
+    """Of the methods of one name, the shortest that takes these keywords."""
+    siblings = function.owner.definition.methods if function.owner else ()
+    named_alike = [method for method in siblings if method.name == function.definition.name]
+    fitting = [method for method in named_alike if labels <= {parameter.name for parameter in method.parameters}]
+    if len(named_alike) < 2 or not fitting:
+        return function
+    return replace(function, definition=min(fitting, key=lambda method: len(method.parameters)))
+
+
 def class_scope(cls: Class, this: Value | None = None) -> Scope:
     """Where a class's field values, types and annotations are evaluated."""
     scope = cls.scope.child()

@@ -21,7 +21,9 @@ MAX_TEXT_PARTS = 64
 
 
 def concatenate(pieces: Iterable[Value | str]) -> Value:
-    choices = [(piece,) if isinstance(piece, str) else options(piece) for piece in pieces]
+    choices: list[tuple[Value | str, ...]] = [
+        (piece,) if isinstance(piece, str) else options(piece) for piece in pieces
+    ]
     return either(_joined(choice) for choice in islice(product(*choices), MAX_ALTERNATIVES))
 
 

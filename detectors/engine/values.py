@@ -118,6 +118,11 @@ class Lazy(Value):
         self._value: Value | None = None
 
     @property
+    def settled(self) -> Value | None:
+        """Its value, if that has been worked out."""
+        return self._value
+
+    @property
     def running(self) -> bool:
         return self._compute is None and self._value is None
 

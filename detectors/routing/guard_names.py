@@ -25,13 +25,17 @@ LENIENT = re.compile(
     r"\b(optional\w*|maybe|try|soft|unless|if|anonymous|guest|public|not|no|skip|csrf|captcha|limit\w*)\b"
 )
 ADMIN_ONLY = re.compile(
-    r"^((require[sd]?|ensure|is|only|verify|check|must be) )*(admin|superuser|staff)s?( (only|required|guard))?$"
+    r"^((require[sd]?|ensure|is|only|verify|check|must be|authori[sz]e|assert) )*"
+    r"(admin|superuser|staff)s?( (only|required|guard))?$"
 )
 BY_ROLE = re.compile(r"\broles?\b|^restrict to$")
 REQUIRES_ROLE = re.compile(
     r"^((require[sd]?|ensure|has|allow(ed)?|check|authori[sz]e|only|needs?)( any)? roles?|roles? (required|accepted)"
     r"|authori[sz]e|restrict to)$"
 )
+ADMITS = re.compile(r"^(allow|permit|only)\b|\broles?\b")
+DEMANDS = re.compile(r"(?:require[sd]?|ensure|only|must be|is) (.+?)(?: role)?|(.+) (?:only|required)")
+FETCHES_ADMIN = re.compile(r"(get )?(current )?(active )?admin( user)?")
 BY_PERMISSION = re.compile(r"\b(permissions?|scopes?|can|ability|policy|acl)\b")
 TOKEN_STRATEGY = re.compile(r"(?i)jwt|bearer|token|api-?key|basic")
 
@@ -84,6 +88,19 @@ def roles_named(value: Value) -> list[str]:
         is_plain = any(map(BY_ROLE.search, names)) or any("admin" in name.lower() for name in given)
         return given if is_plain else []
     return [found[3] for name in names if (found := ADMIN_ONLY.match(name))][:1]
+
+
+def roles_intended(value: Value, compared: list[str], *, refuses: bool) -> list[str]:
+    """The roles that a guard is evidently meant to demand, though its body lets others through."""
+    names, arguments = _names_and_arguments(value)
+    if _is_lenient(value) or any(" or " in name for name in names):
+        return []
+    given = [name for argument in arguments for name in names_in(argument)]
+    is_given = bool(given) and set(given) <= set(compared) and any(map(ADMITS.search, names))
+    demanded = {found[1] or found[2] for name in names if (found := DEMANDS.fullmatch(name))}
+    if is_given or any(words(role) in demanded for role in compared):
+        return compared
+    return roles_named(value) or (["admin"] if refuses and any(map(FETCHES_ADMIN.fullmatch, names)) else [])
 
 
 def leaves_no_doubt(value: Value) -> bool:

@@ -25,7 +25,8 @@ class Layer:
     """None for the handler itself."""
     shared: bool = False
     """Whether it stands before a whole application."""
-    mounted_at: str = ""
+    mounted_at: str | None = None
+    """For a router's middleware, the path that it was added under."""
     inner: Function | None = None
     """For a wrapper or decorator around the handler, what it wraps."""
 
@@ -55,26 +56,25 @@ class Guards:
         function = unwrap(value)
         if function is None:
             return self._named(value)
-        if layer.dialect is None and not layer.inner:
-            if not _may_check_caller(function, earlier):
+        if _is_handler(layer):
+            if not _may_check_caller(wrapped_chain(function)[-1] if layer.dialect else function, earlier):
                 return None
             outcome = self._outcome(layer, function, route, endpoint)
             return _from_outcome(outcome, []) if outcome.verdict == "refuses" else None
-        is_step = layer.dialect is not None and not layer.shared and is_inline(value)
-        if is_step and _is_beside_the_point(wrapped_chain(value)[-1]) and not guard_names.demands_login(value):
-            return None
         outcome = self._outcome(layer, function, route, endpoint)
-        if outcome.verdict == "refuses" or self._is_meant_as_guard(value, layer, outcome):
-            return _with_intent(_from_outcome(outcome, guard_names.permissions_named(value)), value)
+        guard = _from_outcome(outcome, guard_names.permissions_named(value))
+        intended = guard_names.roles_intended(value, outcome.compared, refuses=outcome.verdict != "passes")
+        if outcome.verdict == "refuses" or self._is_meant_as_guard(value, layer, outcome, intended):
+            return Guard(access="roles", roles=intended) if intended and not guard.roles else guard
         permissions = outcome.asked.permissions or guard_names.permissions_named(value)
         return Guard(permissions=permissions) if permissions else None
 
     @staticmethod
-    def _is_meant_as_guard(value: Value, layer: Layer, outcome: Outcome) -> bool:
+    def _is_meant_as_guard(value: Value, layer: Layer, outcome: Outcome, roles: list[str]) -> bool:
         """A guard that is broken is still what the code intends, and that is the fault to find."""
         if outcome.consulted - {"method"}:
             return False
-        if guard_names.leaves_no_doubt(value) and layer.middleware.arguments is None:
+        if (roles or guard_names.leaves_no_doubt(value)) and layer.middleware.arguments is None:
             return True
         is_selective = layer.shared and outcome.verdict == "may refuse"
         if outcome.verdict == "passes" or is_selective:
@@ -98,7 +98,7 @@ class Guards:
         if "path" not in outcome.consulted:
             return self._probe(layer, function, facts)
         # Frameworks differ on whether the path is counted from the root or from the mount.
-        paths = {endpoint.path, endpoint.path.removeprefix(layer.mounted_at.rstrip("/")) or "/"}
+        paths = {endpoint.path, endpoint.path.removeprefix((layer.mounted_at or "").rstrip("/")) or "/"}
         outcomes = [self._probe(layer, function, facts | {"path": Const(path)}) for path in sorted(paths)]
         return outcomes[0] if all(one.verdict == "refuses" for one in outcomes) else outcome
 
@@ -111,7 +111,9 @@ class Guards:
             repr({name: plain(fact) for name, fact in facts.items()}),
         )
         if key not in self._outcomes:
-            self._outcomes[key] = probe(self._ev, Subject(function, layer.dialect, given, layer.inner), facts)
+            self._outcomes[key] = probe(
+                self._ev, Subject(function, layer.dialect, given, layer.inner, _is_handler(layer)), facts
+            )
         return self._outcomes[key]
 
 
@@ -127,10 +129,15 @@ def _handler_layers(route: Route) -> list[Layer]:
     return layers
 
 
-def _is_beside_the_point(step: Function) -> bool:
-    """A long step that was written for one route is its handler, with something else to send the answer."""
-    start, end = step.definition.span
-    return end - start > LONG_STEP_BYTES and not _may_check_caller(step, [])
+def _is_handler(layer: Layer) -> bool:
+    """A long step that was written for one route is its handler too, with something else to send the answer."""
+    value = layer.middleware.value
+    if layer.dialect is None or value is None:
+        return layer.inner is None
+    if layer.mounted_at is not None or not is_inline(value) or guard_names.demands_login(value):
+        return False
+    start, end = wrapped_chain(value)[-1].definition.span
+    return end - start > LONG_STEP_BYTES
 
 
 def _may_check_caller(handler: Function, earlier: list[Guard]) -> bool:
@@ -145,12 +152,6 @@ def _from_outcome(outcome: Outcome, named: list[str]) -> Guard:
     if roles and not permissions:
         return Guard(access="roles", roles=roles)
     return Guard(access="signed-in", permissions=permissions or named)
-
-
-def _with_intent(guard: Guard, value: Value) -> Guard:
-    """Takes the roles from the name and arguments where the body gave none."""
-    roles = [] if guard.roles else guard_names.roles_named(value)
-    return Guard(access="roles", roles=roles) if roles else guard
 
 
 def _placed(guard: Guard, middleware: Middleware) -> Guard:

@@ -74,8 +74,8 @@ class Handlers:
 
     def _trace_handler(self, handler: Value, dialect: Dialect, method: str) -> Facts:
         """Through its wrappers only if it reads nothing by itself: they may be what takes the request apart."""
-        *wrappers, written = [*wrapped_chain(handler)] or [None]
-        facts = self._trace(written, dialect, method)
+        wrappers = wrapped_chain(handler)
+        facts = self._trace(wrappers.pop() if wrappers else None, dialect, method)
         if wrappers and method != "GET" and not facts.fields and not facts.schemas:
             return replace(_without_asides(self._trace(wrappers[0], dialect, method)), effects=facts.effects)
         return facts

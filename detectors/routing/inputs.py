@@ -36,7 +36,7 @@ def validated_parts(scan: Scan, middleware: Value) -> list[tuple[Part, JsonSchem
     if found or call is None or not VALIDATOR_NAME.search(call.name):
         return found
     words = [*strings(Items(call.arguments)), *re.findall("[A-Z]?[a-z]+", call.name)]
-    part = next((PART_NAMES[word.lower()] for word in words if word.lower() in PART_NAMES), "any")
+    part: Part = next((PART_NAMES[word.lower()] for word in words if word.lower() in PART_NAMES), "any")
     for argument in call.arguments:
         if isinstance(argument, Obj):
             parts = {name.strip("{}").lower(): scan.schemas.declared_by(held) for name, held in argument.entries()}

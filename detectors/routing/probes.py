@@ -54,6 +54,9 @@ class Outcome:
     asked: Asked
     consulted: set[str] = field(default_factory=set)
     """Which facts of the route it looked at."""
+    read_credentials: bool = False
+    compared: list[str] = field(default_factory=list)
+    """The roles that it compared the caller's with, whatever came of that."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Subject:
     arguments: Sequence[Value] | None = None
     inner: Function | None = None
     """What it wraps. To call that is to hand the request on."""
+    is_handler: bool = False
 
 
 class Probe(Watcher):
@@ -73,7 +77,7 @@ class Probe(Watcher):
         """`role` is None for an anonymous caller, and empty for one who holds none."""
         self._ev = ev
         self._subject = subject
-        self._is_handler = subject.dialect is None and subject.inner is None
+        self._is_handler = subject.is_handler
         self._budget = Budget(MAX_HANDLER_STEPS if self._is_handler else MAX_REQUEST_STEPS)
         self._facts = facts
         self._returns_errors = subject.function.scope.module.language.returns_errors
@@ -98,7 +102,7 @@ class Probe(Watcher):
             noes = [given is not None and (one == Const(False) or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
             self._passed |= not all(noes)
-        return Outcome(self._verdict(), self._credentials.asked, self._consulted)
+        return Outcome(self._verdict(), self._credentials.asked, self._consulted, self._credentials.were_read)
 
     def _verdict(self) -> Verdict:
         refused = self._denied and self._credentials.were_read
@@ -144,14 +148,17 @@ class Probe(Watcher):
             raise Halted
 
     def skip(self, call: Call) -> Value | None:
-        return None if self.follows(call) or self._is_answer(call) else Unknown(call.name)
+        return None if self.follows(call) else Unknown(call.name)
 
     def follows(self, call: Call) -> bool:
+        callee = call.callee
+        if isinstance(callee, Function) and callee.is_closure and not call.held:
+            return True
+        if isinstance(callee, Function) and callee.owner and callee.this is call.scope.this and not self._is_handler:
+            return True
         kinds = Absent if self._is_handler else Model | Function
-        traced = any(is_request(value) or isinstance(value, kinds) for value in handed(call))
-        if isinstance(call.callee, Function) and call.callee.owner and not self._is_handler:
-            traced |= call.callee.this is call.scope.this
-        return traced or call.name in signs.TABLE_LOOKUPS or signs.ABOUT_ACCESS.search(call.name) is not None
+        is_traced = any(is_request(value) or isinstance(value, kinds) for value in handed(call))
+        return is_traced or signs.bears_on_access(call.name) or self._is_answer(call)
 
     def call(self, call: Call) -> Value | None:
         if call.callee is self._next:
@@ -178,7 +185,7 @@ class Probe(Watcher):
         if len(call.context.stack) >= MAX_FOLLOWED_DEPTH:
             self._lost |= self._next in call.held
             return False
-        return not signs.is_logging(call) and (not self._is_handler or self.skip(call) is None)
+        return not signs.is_logging(call) and (not self._is_handler or self.follows(call))
 
     def _assert(self, call: Call) -> Value:
         if call.arguments[0].truth() is False:
@@ -262,10 +269,13 @@ def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value]) -> Outcom
         return Probe(ev, subject, facts, role).run()
 
     outcome = attempt(None)
-    if outcome.verdict == "passes" or (subject.dialect is None and outcome.verdict not in TURNED_AWAY):
+    if not outcome.read_credentials or (subject.is_handler and outcome.verdict not in TURNED_AWAY):
         return outcome
     plain = attempt("")
-    holders = {role: attempt(role).verdict for role in list(dict.fromkeys(plain.asked.roles))[:MAX_ROLES]}
+    outcome.compared = list(dict.fromkeys(plain.asked.roles))
+    if outcome.verdict == "passes":
+        return outcome
+    holders = {role: attempt(role).verdict for role in outcome.compared[:MAX_ROLES]}
     admitted = [role for role, verdict in holders.items() if verdict not in TURNED_AWAY]
     if outcome.verdict == "stops":
         outcome.verdict = "refuses" if admitted or plain.verdict in ("passes", "may refuse") else "unreadable"

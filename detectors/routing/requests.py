@@ -1,6 +1,6 @@
 """Runs a handler or a middleware on a symbolic request, under a watcher."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
@@ -72,14 +72,16 @@ def is_argument(value: Value) -> bool:
 
 
 def handed(call: Call, depth: int = 2) -> list[Value]:
-    """A call's arguments and what their maps hold, without forcing any."""
+    """A call's arguments and what their maps and lists hold, without forcing any."""
     found = level = [*call.held, *call.held_keywords.values()]
     for _ in range(depth):
-        level = [
-            inner for value in level if isinstance(value, Obj) and not value.cls for inner in value.fields.values()
-        ]
+        level = [inner for value in level if isinstance(value, Obj | Items) for inner in _contents(value)]
         found = found + level
     return found
+
+
+def _contents(value: Obj | Items) -> Iterable[Value]:
+    return value.held if isinstance(value, Items) else () if value.cls else value.fields.values()
 
 
 def run_watched(

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Context
-from detectors.engine.text import parts_of, spell
-from detectors.engine.values import Const, Text, Value, flatten
+from detectors.engine.text import spell, strings
+from detectors.engine.values import Items, Text, Value, flatten
 from detectors.model import Endpoint, JsonSchema, Parameter
 from detectors.routing import paths
 from detectors.routing.guards import Guards, Layer
@@ -44,16 +45,19 @@ class Position:
 
 def spellings(path: Value) -> list[tuple[str, bool]]:
     """The strings that a path may be, and whether each is fully known. An unknown start is a configured base."""
+    return [found for item in (path.items if isinstance(path, Items) else [path]) for found in _best_spellings(item)]
+
+
+def _best_spellings(path: Value) -> list[tuple[str, bool]]:
+    """Of alternatives such as `env.ROOT || "/api"`, the known ones stand for the rest."""
+    if whole := strings(path):
+        return [(text, True) for text in whole]
     found = []
     for option in flatten([path]):
-        if isinstance(option, Const) and isinstance(option.value, str):
-            found.append((option.value, True))
-        elif isinstance(option, Text):
-            parts = list(parts_of(option))
-            while parts and not isinstance(parts[0], str):
-                del parts[0]
-            if parts and (len(parts) == len(option.parts) or str(parts[0]).startswith("/")):
-                found.append((spell(Text(tuple(parts))), all(isinstance(part, str) for part in parts)))
+        if isinstance(option, Text):
+            parts = tuple(dropwhile(lambda part: not isinstance(part, str), option.parts))
+            if parts and (parts == option.parts or str(parts[0]).startswith("/")):
+                found.append((spell(Text(parts)), all(isinstance(part, str) for part in parts)))
     return [one for one in found if one[1]] or found
 
 
@@ -143,7 +147,10 @@ class Resolver:
         endpoint.framework = dialect.name
         endpoint.handler = route.handler.name if route.handler else ""
         layers = [cover.layer for cover in position.covers if not cover.pattern or cover.pattern.match(endpoint.path)]
-        layers += [Layer(one, one.dialect or dialect, one.shared) for one in route.middleware]
+        layers += [
+            Layer(one, one.dialect or dialect, one.shared, position.prefix if one.shared else None)
+            for one in route.middleware
+        ]
         file = self._scan.project.files.get(route.place.file) or next(iter(self._scan.project.files.values()))
         with self._scan.ev.guarded(Context(), file, route.place.line):
             if route.describe:

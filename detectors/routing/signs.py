@@ -45,6 +45,7 @@ DENIAL = re.compile(
     r"|(invalid|missing|no)[ _]?(token|credentials)|(authentication|login) required"
 )
 ANSWERS = re.compile(r"(?i)status|json|response|code|text|writeHead")
+FAILURE = re.compile(r"(?i)bad_?request|not_?found|method_?not_?allowed")
 LOGIN_PAGE = re.compile(r"(?i)log_?-?in|sign_?-?in")
 LOGGING = re.compile(r"(?i)log|debug|info|warn|warning|error|trace|print\w*")
 # What a request says about its route, by the names that frameworks give it.
@@ -93,6 +94,12 @@ def is_status(value: Value) -> bool:
 @lru_cache(maxsize=4096)
 def says_no(text: str) -> bool:
     return DENIAL.search(text) is not None
+
+
+@lru_cache(maxsize=4096)
+def bears_on_access(name: str) -> bool:
+    """Whether a function of this name is worth following."""
+    return name in TABLE_LOOKUPS or ABOUT_ACCESS.search(name) is not None or FAILURE.fullmatch(name) is not None
 
 
 def is_denial(value: Value) -> bool:

@@ -144,7 +144,7 @@ class FluentSchemas(Framework):
         if name in OBJECTS and (not schema or schema.get("type") == "object"):
             return merged(schema, self._object(first))
         if name in ("intersection", "intersect", "composite"):
-            return reduce(merged, map(self._nested, flatten(arguments)), {})
+            return reduce(merged, map(self._nested, flatten(arguments)), object_schema({}, []))
         if name in ("array", "items", "of"):
             return {"type": "array", "items": self._nested(first) if first else schema}
         if name in ("union", "discriminatedunion", "variant", "alternatives", "try", "or") and arguments:

@@ -13,6 +13,7 @@ from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
 from detectors.routing.handlers import methods_tested
+from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import HTTP_METHODS, VERBS, Dialect, Middleware, Route, Router, middleware_of
 from detectors.servers.express import EXPRESS
 from detectors.servers.node import router_in
@@ -84,7 +85,7 @@ class NextJs(Framework):
 
     def _handlers(self, module: Module) -> list[tuple[str, str, Value, list[Middleware]]]:
         source = module.file.source
-        spelled = [name for name in HTTP_METHODS if name.encode() in source or b"export *" in source]
+        spelled = [name for name in HTTP_METHODS if _export_of(name, source) or b"export *" in source]
         handlers = {name: self.ev.find(module, name) for name in spelled}
         return [(name, name, handler, []) for name, handler in handlers.items() if handler and not _is_adapter(handler)]
 
@@ -94,7 +95,8 @@ class NextJs(Framework):
         handler = self.ev.member(module, "default")
         if isinstance(handler, Connect):
             return [(method, "default", value, before) for method, value, before in handler.routes]
-        methods = methods_tested(self.scan, function) if (function := unwrap(handler)) else []
+        written = wrapped_chain(handler)
+        methods = methods_tested(self.scan, written[-1]) if written else []
         return [] if _is_adapter(handler) else [(method, "default", handler, []) for method in methods or ["ANY"]]
 
     def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:
@@ -145,6 +147,10 @@ def _is_adapter(handler: Value) -> bool:
     return any(map(router_in, given))
 
 
+def _export_of(name: str, source: bytes) -> re.Match[bytes] | None:
+    return re.search(rb"export(?:s\.|\b[^;()=]{0,200}?\b)%b\b" % name.encode(), source)
+
+
 def _place(file: SourceFile, exported: str) -> Place:
-    found = re.search(rb"\bexport\b[^;()=]{0,200}?\b%b\b" % exported.encode(), file.source)
+    found = _export_of(exported, file.source)
     return Place(file.path, file.source.count(b"\n", 0, found.start() if found else 0) + 1)

@@ -13,6 +13,7 @@ from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.javascript.standard import regex_source
 from detectors.project import SourceFile
+from detectors.routing.guard_names import judge_library
 from detectors.routing.paths import from_regex
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Mount, Route, Router, Use, middleware_of
 
@@ -22,13 +23,16 @@ ROUTER_NAME = re.compile(r"(?i)app|server|fastify|\w*router")
 ROUTE_CALL = (
     rb"""\.(?:(?:get|post|put|patch|delete|del|all|options|head)(?:<[^()]{0,200}>)?\(\s{0,40}"""
     rb"""(?:["'`]/|/\^?\\/|\[|["'`][^"'`\n]{0,200}["'`]\s{0,40},|[\w.]{1,80}\s{0,40}[,+])|use\(|route\()"""
+    rb"""|Router\(\)|app\[\w|outer\[\w"""
 )
 
 
 def route_path(value: Value | None) -> Value:
     """A path, a regular expression or a list of them."""
-    found = [Const(from_regex(source)) if (source := regex_source(one)) else one for one in flatten([value])]
-    return Items(found)
+    if isinstance(value, Items):
+        return Items([route_path(item) for item in value.items if not isinstance(item, Items)])
+    source = regex_source(value) if value else None
+    return Const(from_regex(source)) if source else value or Unknown()
 
 
 def is_path(value: Value | None) -> bool:
@@ -68,13 +72,13 @@ class NodeRouter(Router):
 
     def add_route(self, methods: list[str], path: Value, handlers: list[Value], call: Call) -> None:
         *before, handler = list(flatten(handlers)) or [Unknown()]
-        if (
-            methods in (["ANY"], ["OPTIONS"])
-            and any(text.endswith("*") for text in strings(path))
-            and self.hands_on(handler)
-        ):
+        is_catch_all = any(text.endswith("*") for text in strings(path))
+        if is_catch_all and methods in (["ANY"], ["OPTIONS"]) and self.hands_on(handler):
             self.add(Use(middleware_of([*before, handler] if methods == ["ANY"] else [], call), path))
             return
+        if before and not self.hands_on(before[-1]) and self.hands_on(handler) and judge_library(handler):
+            # A guard that is listed after the handler never runs, but it says what was meant.
+            before[-1], handler = handler, before[-1]
         self.add(Route(methods, route_path(path), call.place_of(path), handler, middleware_of(before, call)))
 
     def use(self, call: Call) -> None:

@@ -23,6 +23,7 @@ from detectors.engine.values import (
     unwrap,
 )
 from detectors.routing.paths import join
+from detectors.routing.resolve import spellings
 from detectors.servers.nest.decorators import named
 
 MAX_ROUTER_DEPTH = 8
@@ -60,7 +61,13 @@ class Application(Model):
             return None
         return self
 
-    def version_segments(self, declared: Value | None) -> list[str]:
+    def mounted(self, path: str, version: Value | None) -> Value:
+        """A controller's path with the prefix and each version."""
+        is_excluded = any(path_covers(pattern, path) for pattern in self.unprefixed)
+        prefix = next((text for text, _ in spellings(self.prefix)), "") if self.prefix and not is_excluded else ""
+        return Items([Const(join(join(prefix, segment), path)) for segment in self._version_segments(version)])
+
+    def _version_segments(self, declared: Value | None) -> list[str]:
         if self.versioning is None:
             return [""]
         marker = field_of(self.versioning, "prefix")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from detectors.engine import ir
@@ -18,7 +18,7 @@ from detectors.routing.paths import join
 from detectors.routing.resolve import spellings
 from detectors.routing.routers import NO_PREFIX, Dialect, Middleware, Part, Route, Router
 from detectors.servers.express import EXPRESS
-from detectors.servers.nest.application import Application, Modules, path_covers
+from detectors.servers.nest.application import Application, Modules
 from detectors.servers.nest.decorators import decorators, named
 from detectors.servers.nest.guards import NestGuards, PassportGuard, Reflector
 from detectors.servers.nest.settings import Settings
@@ -28,6 +28,37 @@ ROUTE_DECORATORS = {name: name.upper() for name in ("Get", "Post", "Put", "Patch
 ROUTE_DECORATORS |= {"All": "ANY", "Sse": "GET"}
 PARTS: dict[str, Part] = {"Body": "body", "Query": "query", "Param": "path", "Headers": "header"}
 PIPES = {"ParseIntPipe": {"type": "integer"}, "ParseUUIDPipe": {"type": "string", "format": "uuid"}}
+
+
+@dataclass
+class Controller:
+    cls: Class
+    decorators: list[Annotation]
+    """Its base classes' first."""
+    application: Application
+    modules: Modules
+
+    @property
+    def _settings(self) -> Value:
+        return next(reversed(named(self.decorators, "Controller")), NO_PREFIX)
+
+    @property
+    def version(self) -> Value | None:
+        return field_of(self._settings, "version")
+
+    @property
+    def guards(self) -> list[Value]:
+        return [*self.application.guards, *self.modules.guards, *named(self.decorators, "UseGuards")]
+
+    def paths(self, written: Value | None) -> list[str]:
+        """A route's paths, short of the application's prefix and version."""
+        module_prefix = self.modules.prefixes.get(self.modules.controllers.get(self.cls, self.cls), "")
+        own = field_of(self._settings, "path") if isinstance(self._settings, Obj) else self._settings
+        return [
+            join(join(module_prefix, start), end)
+            for start, _ in spellings(own or NO_PREFIX)
+            for end, _ in spellings(written or NO_PREFIX)
+        ]
 
 
 class Nest(Framework):
@@ -101,52 +132,28 @@ class Nest(Framework):
             return
         home = application.root if isinstance(application.root, Class) else cls
         router = Router(self.scan, NEST, Place(home.module.file.path, home.definition.line))
+        controller = Controller(cls, shared, application, modules)
         for method in self.ev.methods(cls):
             own = decorators(self.ev, method.definition.annotations, method.scope)
-            guards = [*application.guards, *modules.guards, *named(shared, "UseGuards"), *named(own, "UseGuards")]
             for mapping in [one for one in own if one.name in ROUTE_DECORATORS]:
-                verb, place = (
-                    ROUTE_DECORATORS[mapping.name],
-                    Place(method.scope.module.file.path, mapping.call.node.line),
-                )
-                for path, full in self._paths(
-                    mapping, shared, own, application, modules.prefixes.get(modules.controllers.get(cls, cls), "")
-                ):
-                    bound = [
-                        one
-                        for binding in modules.bindings
-                        if binding.covers(cls, verb, path)
-                        for one in binding.middleware
-                    ]
-                    middleware = [self._middleware(one, place) for one in bound] + self._guards.middleware(
-                        guards, own, shared, place
-                    )
-                    router.add(Route([verb], full, place, method, middleware, partial(self._describe, method)))
+                for route in self._routes(controller, method, own, mapping):
+                    router.add(route)
 
-    def _paths(
-        self,
-        mapping: Annotation,
-        shared: list[Annotation],
-        own: list[Annotation],
-        application: Application,
-        module_prefix: str,
-    ) -> Iterator[tuple[str, Value]]:
-        """Each path as the controller has it, and with the application's prefix and version."""
-        settings = next(reversed(named(shared, "Controller")), NO_PREFIX)
-        start = (field_of(settings, "path") or NO_PREFIX) if isinstance(settings, Obj) else settings
-        version = next(iter(named(own, "Version")), field_of(settings, "version"))
-        paths = [
-            join(join(module_prefix, first), second)
-            for first, _ in spellings(start)
-            for second, _ in spellings(mapping.call.argument(0) or NO_PREFIX)
-        ]
+    def _routes(
+        self, controller: Controller, method: Function, own: list[Annotation], mapping: Annotation
+    ) -> Iterator[Route]:
+        verb, place = ROUTE_DECORATORS[mapping.name], mapping.call.place
+        guards = self._guards.middleware(
+            [*controller.guards, *named(own, "UseGuards")], own, controller.decorators, place
+        )
+        paths = controller.paths(mapping.call.argument(0))
         if not paths:
-            self.scan.project.skip(mapping.call.place.file, "a route whose path is computed", mapping.call.place.line)
+            self.scan.project.skip(place.file, "a route whose path is computed", place.line)
         for path in paths:
-            is_excluded = any(path_covers(pattern, path) for pattern in application.unprefixed)
-            prefixes = [] if is_excluded else spellings(application.prefix or NO_PREFIX)
-            for segment in application.version_segments(version):
-                yield path, Const(join(join(prefixes[0][0] if prefixes else "", segment), path))
+            bindings = [one for one in controller.modules.bindings if one.covers(controller.cls, verb, path)]
+            bound = [self._middleware(value, place) for binding in bindings for value in binding.middleware]
+            mounted = controller.application.mounted(path, next(iter(named(own, "Version")), controller.version))
+            yield Route([verb], mounted, place, method, guards + bound, partial(self._describe, method))
 
     def _middleware(self, value: Value, place: Place) -> Middleware:
         function = self.ev.find(self.ev.trials.instance_of(value), "use") if isinstance(value, Class) else value
