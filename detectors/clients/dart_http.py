@@ -1,6 +1,7 @@
 """Dart's `http` package, and the `HttpClient` of `dart:io`."""
 
 import re
+from typing import ClassVar
 
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import FORM, MULTIPART, Sent
@@ -32,7 +33,7 @@ class DartHttp(ClientLibrary):
     markers = (b"package:http", b"HttpClient(")
     trigger = re.compile(rb"(?:get|post|put|patch|delete|head)(?:Url)?\((?!\))|Request\(")
     mentions = re.compile(rb"http|Uri|[cC]lient")
-    body_second: set[str] = set()
+    body_second: ClassVar[set[str]] = set()
     body_options = ("body",)
     media_type = FORM
 

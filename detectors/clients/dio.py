@@ -1,6 +1,7 @@
 """Dio."""
 
 import re
+from typing import ClassVar
 
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
 from detectors.engine.call import Call
@@ -13,7 +14,7 @@ class Dio(ClientLibrary):
     name = "Dio"
     markers = (b"package:dio/",)
     trigger = re.compile(rb"\.(?:get|post|put|patch|delete|head|request|download)(?:Uri)?[<(](?!\))|Dio\(|\.baseUrl = ")
-    body_second: set[str] = set()
+    body_second: ClassVar[set[str]] = set()
     query_options = ("queryParameters",)
     types = {"Dio", "package:dio/dio.dart.Dio"}
 

@@ -1,6 +1,7 @@
 """ky."""
 
 import re
+from typing import ClassVar
 
 from detectors.clients.library import BASE_OPTIONS, VERB_CALL, Client, ClientLibrary
 from detectors.engine.call import Call
@@ -12,7 +13,7 @@ class Ky(ClientLibrary):
     markers = (b"'ky'", b'"ky"')
     mentions = re.compile(rb"""["']ky["']""")
     trigger = re.compile(VERB_CALL + rb"|ky[.(<]")
-    body_second: set[str] = set()
+    body_second: ClassVar[set[str]] = set()
     query_options = ("searchParams",)
     body_options = ("json", "body")
     types = {"ky.KyInstance"}

@@ -9,7 +9,8 @@ from detectors.clients.hosts import Hosts
 from detectors.clients.openness import inner_routes, most_telling
 from detectors.clients.payloads import Payloads
 from detectors.clients.sent import Route, Sent
-from detectors.engine.call import Context
+from detectors.engine.call import Context, Place
+from detectors.engine.values import Function
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema, Parameter, ThirdPartyCall
 
@@ -30,6 +31,9 @@ class _Listing:
         self._payloads = Payloads(scan)
         self._endpoints: dict[tuple[str, str, str], Endpoint] = {}
         self._third_party: dict[tuple[str, str], ThirdPartyCall] = {}
+        self._is_listed: dict[Place, bool] = defaultdict(bool)
+        callees = [frame.callee for sent in scan.sent for frame in sent.frames if frame.name]
+        self._called = {callee.definition for callee in callees if isinstance(callee, Function)}
         self._through: dict[Route, list[Sent]] = defaultdict(list)
 
     def run(self) -> None:
@@ -39,9 +43,12 @@ class _Listing:
                 self._through[route].append(sent)
         kept = {sent: _distinct(sent.addresses) for sent in most_telling(scan.sent)}
         hosts = Hosts(scan, kept)
-        for sent in sorted(kept, key=lambda sent: (sent.frames[0] if sent.frames else sent.call).place):
+        for sent in sorted(kept, key=_start):
             with scan.ev.guarded(Context(), sent.call.scope.module.file, sent.call.node.line):
                 self._add(sent, kept[sent], hosts)
+        for (file, line), is_listed in self._is_listed.items():
+            if not is_listed:
+                scan.project.skip(file, "a request whose path is computed", line)
         scan.inventory.endpoints += self._endpoints.values()
         scan.inventory.third_party += self._third_party.values()
 
@@ -57,9 +64,10 @@ class _Listing:
             else:
                 url = (address.origin or "{host}") + TOKEN_SEGMENT.sub("{token}", address.path)
                 self._third_party.setdefault((verb, url), ThirdPartyCall(method=verb, url=url, file=file, line=line))
-        if addresses and not own and not foreign:
-            file, line = (sent.frames[0] if sent.frames else sent.call).place
-            self._scan.project.skip(file, "a request whose path is computed", line)
+        # A branch of a wrapper that none of its callers takes hides nothing.
+        is_idle_branch = sent.root is not None and sent.root.definition in self._called
+        if addresses:
+            self._is_listed[_start(sent)] |= bool(own or foreign or is_idle_branch)
 
     def _add_endpoint(self, new: Endpoint, sent: Sent, address: Address) -> None:
         new.app, new.framework = self._scan.project.app_of(new.file), sent.library
@@ -90,6 +98,10 @@ class _Listing:
             not endpoint.body or self._payloads.detail(body.schema) > self._payloads.detail(endpoint.body.schema)
         ):
             endpoint.body = body
+
+
+def _start(sent: Sent) -> Place:
+    return (sent.frames[0] if sent.frames else sent.call).place
 
 
 def _distinct(addresses: list[Address]) -> list[Address]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from detectors.clients.addresses import Address, addresses
+from detectors.clients.addresses import ORIGIN, Address, addresses
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.text import literals
@@ -68,16 +68,16 @@ class Sent:
         return (*(frame.node for frame in self.frames), self.call.node)
 
     def place(self, address: Address) -> Place:
-        """The outermost call that hands down a piece of the path, or else an object that describes the request."""
+        """The outermost call that hands down a piece of the path or, failing that, the outermost call."""
         for frame in self.frames:
-            given = [*frame.held, *frame.held_keywords.values()]
-            if any(isinstance(one, Obj) and one.cls and one.cls.definition.kind == "enum" for one in given):
+            given = [*frame.arguments, *frame.keywords.values()]
+            given += [held for one in given if isinstance(one, Obj) and not one.cls for held in one.fields.values()]
+            pieces = [ORIGIN.sub("", piece).partition("?")[0].strip("/") for one in given for piece in literals(one)]
+            if any(piece and piece in address.path for piece in pieces):
                 return frame.place
-            given += [held for one in given if isinstance(one, Obj) for held in one.fields.values()]
-            pieces = [piece.partition("?")[0].strip("/") for one in given for piece in literals(one.force())]
-            if any(piece and (piece in address.path or piece.endswith(address.shape)) for piece in pieces):
-                return frame.place
-        return self.call.place
+        # A callback has no name, and is no call that the code makes.
+        named = [frame for frame in self.frames if frame.name and self.root]
+        return (named[0] if named else self.call).place
 
 
 def _verb(value: Value) -> str | None:

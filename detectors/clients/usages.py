@@ -46,7 +46,7 @@ class Usages:
             self._search(_word(name) + CALL)
             return
         owners = [cls.name for cls in function.owner.lineage()] if function.owner else []
-        for handle in filter(None, [*owners, function.this and function.this.name]):
+        for handle in filter(None, [*owners, function.this.name if function.this else ""]):
             self._search(_word(name) + CALL, beside=handle)
         self._search(_word(name) + CALL, beside=function.scope.module.file)
         self._search(_word(name) + PATH_ARGUMENT)

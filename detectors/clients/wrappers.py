@@ -12,7 +12,7 @@ from functools import cached_property
 
 from detectors.clients.addresses import Address, addresses
 from detectors.clients.hosts import ServerCode, site_of
-from detectors.clients.library import ClientLibrary
+from detectors.clients.library import VERB_METHODS, ClientLibrary
 from detectors.clients.openness import is_argument, lacks_login_fields, open_parts
 from detectors.clients.sent import Sent
 from detectors.clients.usages import COMMON_NAMES, Triggers, Usages, name_of
@@ -29,6 +29,7 @@ from detectors.project import SourceFile
 
 FOREIGN_URL = re.compile(r"(?!api|request|full|relative|endpoint|base|final)\w+(Url|URL|Uri)")
 """Such as `imageUrl`: an address that came from data, not from a caller's code."""
+VERB_NAMES = {*VERB_METHODS, "del"}
 MAX_ROUNDS = 8
 MAX_VARIANTS = 300
 MAX_FRUITLESS = 5
@@ -108,8 +109,8 @@ class Wrappers(Framework):
             # What was tried before may call something that is only now known to be a wrapper.
             for value, _ in self.ev.trials.definitions(file):
                 if _matches(file, value.definition, patterns):
-                    self._tried.pop(value.definition, None)
-                    del self._fruitless[value.definition]
+                    retried = self._tried.pop(value.definition, ())
+                    self._fruitless[value.definition] = min(self._fruitless[value.definition], 0) - len(retried)
         self._watched[file] += patterns
         self._read[file] = 0
 
@@ -128,6 +129,15 @@ class Wrappers(Framework):
         if self._fruitless[definition] >= MAX_FRUITLESS or (definition, value.scope) in self._entered:
             return
         tried, identity = self._tried[definition], _identity(value)
+        if (
+            tried
+            and definition in self._wrappers
+            and isinstance(value, Function)
+            and value.is_closure
+            and value.name in VERB_NAMES
+        ):
+            # An object with every verb for one URL says nothing of which are used. Its callers do.
+            return
         if identity in tried or len(tried) >= MAX_VARIANTS:
             return
         tried.add(identity)

@@ -179,6 +179,9 @@ class DartLowering(Expressions):
         elif signature := part_of(parts, REDIRECTION):
             # Generated classes, such as freezed's, declare their fields only here.
             fields = [one for one in self._parameters(signature) if self._function(signature, parts).name == cls.name]
+        elif (signature := part_of(parts, "getter_signature")) and part_of(parts, "static"):
+            getter = self._function(signature, parts)
+            fields = [ir.Variable(getter.name, getter.returns, ir.Call(getter), static=True)]
         elif signature := part_of(parts, FACTORY, *FUNCTIONS):
             methods = [self._function(signature, parts)]
         cls.fields = [*cls.fields, *fields]

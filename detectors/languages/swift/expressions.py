@@ -14,8 +14,7 @@ CASE_OF = "$case"
 CASE_NAME = "$name"
 SUBJECT = ir.Name("$subject")
 OPERATORS = {"&&": "and", "||": "or"}
-BINARY = ("additive_expression", "equality_expression", "conjunction_expression", "disjunction_expression")
-BINARY += ("nil_coalescing_expression",)
+BINARY = {f"{kind}_expression" for kind in ("additive", "equality", "conjunction", "disjunction", "nil_coalescing")}
 
 
 def name_of(node: Node | None) -> str:

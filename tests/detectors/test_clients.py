@@ -1,0 +1,96 @@
+"""What the client fixtures' lists do not show: places, media types, limits and awkward input."""
+
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from detectors.clients.addresses import addresses
+from detectors.engine.text import concatenate
+from detectors.engine.values import Unknown
+from detectors.scan import scan
+from tests.detectors.harness import FIXTURES, body_schema, endpoint, lines, scan_files, scan_fixture
+
+FORM, JSON, MULTIPART = "application/x-www-form-urlencoded", "application/json", "multipart/form-data"
+
+
+@pytest.mark.parametrize(
+    ("fixture", "key", "file", "line"),
+    [
+        ("fetch", "GET /api/notes/{noteId}", "src/notes.ts", 6),
+        ("rtk-query", "PATCH /api/shop/items/{id}", "src/items.ts", 6),
+        ("dart-http", "GET /api/shelves", "lib/shelves.dart", 22),
+        ("retrofit", "POST /auth/session", "app/MembersApi.kt", 8),
+        ("alamofire", "POST /v2/plants/{id}/water", "App/Router.swift", 14),
+    ],
+)
+def test_a_call_is_placed_where_its_path_is_given(fixture, key, file, line):
+    found = endpoint(scan_fixture(f"clients/{fixture}"), key)
+    assert (found.file, found.line) == (file, line)
+
+
+@pytest.mark.parametrize(
+    ("fixture", "media_types"),
+    [
+        ("fetch", {"POST /api/login": JSON, "POST /api/attachments": MULTIPART}),
+        ("jquery", {"POST /api/polls/{poll}/votes": FORM, "PUT /api/polls/{pollId}": JSON}),
+        ("dart-http", {"POST /v1/token": FORM, "POST /api/shelves/{id}/jars": JSON, "PUT /v1/photo": MULTIPART}),
+        ("retrofit", {"PUT /status": FORM, "POST /auth/session": JSON}),
+        ("alamofire", {"POST /v2/login": JSON, "POST /v2/seeds": JSON}),
+    ],
+)
+def test_a_body_has_the_media_type_that_the_library_sends(fixture, media_types):
+    inventory = scan_fixture(f"clients/{fixture}")
+    assert {key: endpoint(inventory, key).body.media_type for key in media_types} == media_types
+
+
+@pytest.mark.parametrize("fixture", ["dart-http", "retrofit", "alamofire"])
+def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path, fixture):
+    copy = shutil.copytree(FIXTURES / "clients" / fixture, tmp_path / fixture)
+    for file in filter(lambda path: path.is_file(), copy.rglob("*")):
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert lines(scan(copy, strict=True)) == lines(scan_fixture(f"clients/{fixture}"))
+
+
+def test_a_fixed_word_is_kept_but_no_credential(tmp_path):
+    source = 'axios.post("/token", {grant_type: "password", client_secret: "plum", password: "plum", tags: ["a"]})'
+    inventory = scan_files(tmp_path, {"login.js": f'import axios from "axios";\n{source}'})
+    properties = body_schema(inventory, "POST /token")["properties"]
+    assert properties["grant_type"] == {"type": "string", "default": "password"}
+    assert properties["tags"] == {"type": "array", "items": {"type": "string"}}
+    assert "plum" not in repr(inventory)
+
+
+def test_a_method_that_no_caller_names_is_any_with_low_confidence(tmp_path):
+    inventory = scan_files(tmp_path, {"api.js": "export const ping = (method) => fetch('/ping', {method});"})
+    assert lines(inventory) == ["client ANY /ping low"]
+
+
+def test_wrappers_that_call_each_other_come_to_an_end(tmp_path):
+    source = """
+        export function first(path) { fetch(path); return second(path + "/more"); }
+        export function second(path) { return first(path); }
+        export const start = () => first("/start");
+    """
+    assert "client GET /start" in lines(scan_files(tmp_path, {"loop.js": source}))
+
+
+def test_every_caller_of_a_busy_wrapper_is_listed(tmp_path):
+    files = {f"f{n}.js": f"import {{load}} from './http';\nexport const f = () => load('/r{n}');" for n in range(400)}
+    inventory = scan_files(tmp_path, files | {"http.js": "export const load = (path) => fetch('/api' + path);"})
+    assert {one.path for one in inventory.endpoints} == {f"/api/r{n}" for n in range(400)}
+
+
+PIECES = st.sampled_from(["/", "//", "?", "#", "https://", ":", "@", "a.test", "api", "..", "{x}", "=", " ", "é"])
+HOLES = st.sampled_from(["id", "url", "params", "protocol", ""]).map(Unknown)
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.lists(PIECES | HOLES, min_size=1, max_size=8))
+def test_any_url_gives_a_clean_path_that_names_each_hole_once(parts):
+    for address in addresses(concatenate(parts)):
+        assert address.path.startswith("/")
+        assert not {"?", "#", " "} & set(address.path)
+        assert "@" not in address.origin
+        assert all(address.path.count(f"{{{name}}}") == 1 for name in address.holes)
