@@ -3,11 +3,11 @@
 import re
 from functools import cached_property
 
-from detectors.engine.evaluator import Evaluator
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Class, Symbol, Unknown, Value
 from detectors.languages.base import Language
+from detectors.languages.packages import Packages
 from detectors.project import SourceFile
 
 PACKAGE = re.compile(rb"(?m)^[ \t]*package +([\w.`]+)")
@@ -16,16 +16,12 @@ PACKAGE = re.compile(rb"(?m)^[ \t]*package +([\w.`]+)")
 class JvmLanguage(Language):
     implicit_this = True
 
-    def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
-        super().__init__(ev, files)
-        self._indexes: dict[str, dict[str, list[SourceFile]]] = {}
-
     def imported(self, specifier: Value, name: str, importer: Module) -> Value:
         names = [*(string(specifier) or "").split("."), name]
         return self._qualified(names, importer.file) or Symbol.named(".".join(names))
 
     def global_name(self, name: str, module: Module) -> Value:
-        for package in (self._package_names[module.file], *module.wildcards):
+        for package in (*self._packages.of[module.file], *module.wildcards):
             if found := self._qualified([*package.split("."), name] if package else [name], module.file):
                 return found
         return Symbol.named(name)
@@ -33,7 +29,7 @@ class JvmLanguage(Language):
     def _qualified(self, names: list[str], near: SourceFile) -> Value | None:
         """A package, a declaration in it, and maybe members of that."""
         for position, name in enumerate(names):
-            if files := self._declared_in(".".join(names[:position])).get(name):
+            if files := self._packages.declaring(".".join(names[:position]), name):
                 return self._declaration(self.nearest_first(files, near)[0], name, names[position + 1 :])
         return None
 
@@ -48,25 +44,12 @@ class JvmLanguage(Language):
                 value = self.ev.find(owner, member) if isinstance(owner, Class) else None
         return value
 
-    def _declared_in(self, package: str) -> dict[str, list[SourceFile]]:
-        """A package's files are searched when the first name is wanted from it."""
-        if package not in self._indexes:
-            index = self._indexes[package] = {}
-            for file in self._packages.get(package, ()):
-                declaration = self.ev.languages[file.language].declaration
-                for name in set(declaration.findall(file.source)) if declaration else ():
-                    index.setdefault(name.decode(), []).append(file)
-        return self._indexes[package]
-
     @cached_property
-    def _package_names(self) -> dict[SourceFile, str]:
-        languages = [one for one in self.ev.languages.values() if isinstance(one, JvmLanguage)]
-        matches = {file: PACKAGE.search(file.source) for language in languages for file in language.files}
-        return {file: found[1].decode().replace("`", "") if found else "" for file, found in matches.items()}
+    def _packages(self) -> Packages:
+        files = [file for one in self.ev.languages.values() if isinstance(one, JvmLanguage) for file in one.files]
+        return Packages(self.ev, {file: [_package_of(file)] for file in files})
 
-    @cached_property
-    def _packages(self) -> dict[str, list[SourceFile]]:
-        packages: dict[str, list[SourceFile]] = {}
-        for file, package in self._package_names.items():
-            packages.setdefault(package, []).append(file)
-        return packages
+
+def _package_of(file: SourceFile) -> str:
+    found = PACKAGE.search(file.source)
+    return found[1].decode().replace("`", "") if found else ""

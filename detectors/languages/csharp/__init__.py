@@ -44,10 +44,9 @@ class CSharp(Language):
     def _other_parts(self, name: str, file: SourceFile) -> list[ir.Node]:
         """Each part of a partial class inherits from the others."""
         app_of = self.project.app_of
-        others = [
-            one for one in self.declaring(name, file) if one is not file and app_of(one.path) == app_of(file.path)
-        ]
-        return [ir.Import(ir.Constant(one.path), name) for one in others if self._names.of(one) == self._names.of(file)]
+        parts = self._names.declaring(self._names.of(file), name, file)
+        others = [one for one in parts if one is not file and app_of(one.path) == app_of(file.path)]
+        return [ir.Import(ir.Constant(one.path), name) for one in others]
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         return self.project.files.get(specifier)

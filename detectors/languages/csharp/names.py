@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call
 from detectors.engine.values import Model, Symbol, Value
+from detectors.languages.packages import Packages
 from detectors.project import SourceFile
 
 if TYPE_CHECKING:
     from detectors.languages.base import Language
 
-NAMESPACE = re.compile(rb"namespace +([\w.]+)")
+NAMESPACE = re.compile(rb"namespace +([\w.]+)\s*[;{/#]")
 USING = re.compile(rb"using +([\w.]+);")
 STATIC_USING = re.compile(rb"using +static +([\w.]+);")
 GLOBAL_USING = re.compile(rb"global using [^\n]*")
@@ -56,19 +58,23 @@ class Names:
         namespaces, opened_classes = self._sights[file]
         if found := self.inside(namespaces, name, file):
             return found
-        for opened in opened_classes:
-            for holder in self._language.declaring(opened, file):
+        for namespace, _, opened in (one.rpartition(".") for one in opened_classes):
+            for holder in self.declaring({namespace, *namespaces}, opened, file):
                 cls = self._ev.load(holder).scope.variables.get(opened) if name.encode() in holder.source else None
                 if cls and (found := self._ev.find(cls, name)):
                     return found
         return None
 
     def inside(self, namespaces: set[str], name: str, near: SourceFile) -> Value | None:
-        files = [file for file in self._language.declaring(name, near) if not namespaces.isdisjoint(self.of(file))]
-        if files:
+        if files := self.declaring(namespaces, name, near):
             return self._ev.later(lambda: self._declared(name, files), name, detached=True)
-        inner = [path for path in self._by_last_name.get(name, ()) if path.rpartition(".")[0] in namespaces]
-        return Namespace(self, max(inner, key=len), near) if inner else None
+        inner = {f"{outer}.{name}".lstrip(".") for outer in namespaces} & self._all_namespaces
+        return Namespace(self, max(sorted(inner), key=len), near) if inner else None
+
+    def declaring(self, namespaces: Iterable[str], name: str, near: SourceFile) -> list[SourceFile]:
+        """Nearest first."""
+        files = [file for namespace in sorted(namespaces) for file in self._packages.declaring(namespace, name)]
+        return self._language.nearest_first(files, near)
 
     def _declared(self, name: str, files: list[SourceFile]) -> Value:
         """A class that is nested in another is not among its file's names."""
@@ -76,33 +82,29 @@ class Names:
         return next(filter(None, declared), None) or Symbol.named(name)
 
     def of(self, file: SourceFile) -> list[str]:
-        return self._namespaces[file]
+        return self._packages.of[file]
 
     def _sight(self, file: SourceFile) -> tuple[set[str], list[str]]:
         """The namespaces whose classes it sees, and the classes whose static members it sees."""
-        source = file.source + self._global_usings.get(self._language.project.app_of(file.path), b"")
+        folders = {"", self._language.project.app_of(file.path)}
+        source = file.source + b"".join(self._global_usings.get(folder, b"") for folder in folders)
         enclosing = [outer for namespace in self.of(file) for outer in _with_enclosing(namespace)]
-        opened = [name.rpartition(".")[2] for name in _found(STATIC_USING, source)]
-        return {"", *enclosing, *_found(USING, source)}, opened
+        return {"", *enclosing, *_found(USING, source)}, _found(STATIC_USING, source)
 
     @cached_property
-    def _namespaces(self) -> dict[SourceFile, list[str]]:
-        return {file: _found(NAMESPACE, file.source) or [""] for file in self._language.files}
+    def _packages(self) -> Packages:
+        return Packages(self._ev, {file: _found(NAMESPACE, file.source) or [""] for file in self._language.files})
 
     @cached_property
-    def _by_last_name(self) -> dict[str, list[str]]:
-        declared = {namespace for namespaces in self._namespaces.values() for namespace in namespaces}
-        index: dict[str, list[str]] = {}
-        for path in sorted({outer for namespace in declared for outer in _with_enclosing(namespace)}):
-            index.setdefault(path.rpartition(".")[2], []).append(path)
-        return index
+    def _all_namespaces(self) -> set[str]:
+        return {outer for namespace in self._packages.files for outer in _with_enclosing(namespace)}
 
     @cached_property
     def _global_usings(self) -> dict[str, bytes]:
         """The directives that hold for a whole project, by its folder."""
         project = self._language.project
         directives = {file.path: GLOBAL_USING.findall(file.source) for file in self._language.files}
-        for path in project.named(r".*\.csproj"):
+        for path in project.named(r".*\.csproj|Directory\.Build\.props"):
             directives[path] = [f"using {name};".encode() for name in PROJECT_USING.findall(project.text(path))]
         found: dict[str, bytes] = {}
         for path, lines in directives.items():

@@ -82,7 +82,7 @@ class Expressions(BracesLowering):
         return self.each(labels), self.each(child for child in children(node) if child.type != "switch_label")
 
     def on_generic_type(self, node: Node) -> ir.Node:
-        base, arguments = children(node)
+        base, *_, arguments = children(node)
         return ir.Generic(self.lower(base), self.each(children(arguments)))
 
     def on_array_type(self, node: Node) -> ir.Node:

@@ -5,11 +5,10 @@ from collections import defaultdict
 from functools import cache, cached_property, partial
 from itertools import product
 
-from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.call import Call, Context, Place
 from detectors.engine.functions import result_of
 from detectors.engine.scope import Module
-from detectors.engine.text import string
-from detectors.engine.values import Const, Function, Obj, Symbol, Unknown, Value
+from detectors.engine.values import Const, Function, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import Endpoint
@@ -17,13 +16,14 @@ from detectors.project import SourceFile
 from detectors.routing.routers import Dialect, Route, Router
 from detectors.servers.annotated.access import as_middleware
 from detectors.servers.annotated.binding import bind_value
-from detectors.servers.annotated.classes import classes_in, named, source_of
+from detectors.servers.annotated.classes import classes_in, source_of
 from detectors.servers.annotated.hosts import Hosts
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.authorization import Authorization, Definition, Options, Policy
-from detectors.servers.aspnet.controllers import Controller, Conventions, is_controller
+from detectors.servers.aspnet.controllers import Controller, is_controller
+from detectors.servers.aspnet.conventions import CONTROLLER_MAPS, Conventions
 from detectors.servers.aspnet.discovery import BUILDER_TYPES, Discovery
-from detectors.servers.aspnet.minimal import CONTROLLER_MAPS, Builder, Tree
+from detectors.servers.aspnet.minimal import Builder, Tree
 from detectors.servers.aspnet.parameters import Binder
 from detectors.servers.aspnet.templates import VERSION, as_path, versions_of, with_versions
 
@@ -71,19 +71,8 @@ class AspNet(Framework):
     def on_call(self, call: Call) -> Value | None:
         if call.symbol.endswith("WebApplication.Create") or _builds_application(call):
             return Builder(self._tree, None)
-        if call.name == "AuthorizationPolicyBuilder":
-            return Policy()
-        if call.name in ("AddAuthorization", "AddAuthorizationCore", "AddAuthorizationBuilder"):
-            options = Options(self.ev, call.place, self._policies)
-            if isinstance(configure := call.argument(0), Function):
-                self.ev.call(configure, [options], at=call)
-            return options if call.name == "AddAuthorizationBuilder" else None
-        if (
-            call.name == "AddPolicy"
-            and isinstance(call.receiver, Unknown)
-            and b".Require" in source_of(call.argument(-1, "configurePolicy"))
-        ):
-            return Options(self.ev, call.place, self._policies).invoke(call.name, call)
+        if "Authorization" in call.name or call.name == "AddPolicy":
+            return self._on_authorization(call)
         if call.symbol.endswith("Attribute"):
             # Keeps what a project's attribute hands to its base class.
             return result_of(call)
@@ -92,6 +81,15 @@ class AspNet(Framework):
         if call.receiver and call.receiver.name in ("Filters", "Conventions"):
             self._additions.append((call, self.ev.journal is None))
         return self._discovery.on_call(call)
+
+    def _on_authorization(self, call: Call) -> Value | None:
+        options = Options(self.ev, call.place, self._policies)
+        if call.name in ("AddAuthorization", "AddAuthorizationCore") and isinstance(call.argument(0), Function):
+            self.ev.call(call.arguments[0], [options], at=call)
+        elif call.name == "AddPolicy" and b".Require" in source_of(call.argument(-1, "configurePolicy")):
+            # The options were handed down through code that was not followed. CORS has policies too.
+            return options.invoke(call.name, call)
+        return {"AuthorizationPolicyBuilder": Policy(), "AddAuthorizationBuilder": options}.get(call.name)
 
     def finish(self) -> None:
         actions: dict[str, list[Action]] = defaultdict(list)
@@ -108,14 +106,11 @@ class AspNet(Framework):
             self._add_routes(host, served, conventions(host))
 
     def _conventions(self, host: str) -> Conventions:
-        found = Conventions()
         maps = [(call, one) for call, one in self._tree.controller_maps if self._is_in(host, call) and not one.is_stale]
-        found.patterns = [call for call, _ in maps if call.name != "MapControllers"]
-        found.marks = [mark for _, builder in maps[:1] for mark in builder.marks if all(one.marks for _, one in maps)]
-        found.may_be_open = any(named(builder.marks, "AllowAnonymous") for _, builder in maps)
+        found = Conventions.from_maps([(call, builder.marks) for call, builder in maps])
         for call, is_certain in self._additions:
             if self._is_in(host, call):
-                _apply(found, call.argument(-1), is_certain=is_certain)
+                found.add(call.argument(-1), is_certain=is_certain)
         return found
 
     def _is_in(self, host: str, call: Call) -> bool:
@@ -163,33 +158,3 @@ def _maps_routes(call: Call) -> bool:
     """On something whose type was lost, these names leave no doubt."""
     is_verb = call.name in ("MapGet", "MapPost", "MapPut", "MapPatch", "MapDelete") and len(call.held) == 2
     return is_verb or call.name in CONTROLLER_MAPS or call.name in ("MapGroup", "UseEndpoints")
-
-
-def _apply(conventions: Conventions, added: Value | None, *, is_certain: bool) -> None:
-    """A filter or a convention for all controllers."""
-    conventions.prefix = conventions.prefix or _prefix_added(added)
-    if isinstance(added, Unknown) and (made := added.call):
-        conventions.kebab_case |= _is_kebab_case(made)
-        conventions.may_be_open |= made.name == "AllowAnonymousFilter"
-        if made.name == "AuthorizeFilter" and is_certain:
-            conventions.marks.append(Annotation(made.name, made))
-
-
-def _is_kebab_case(convention: Call) -> bool:
-    transformer = convention.argument(0)
-    name = transformer.cls.name if isinstance(transformer, Obj) and transformer.cls else ""
-    return convention.name == "RouteTokenTransformerConvention" and bool(
-        re.search("Slug|Kebab|Dash|Hyphen|Spinal", name)
-    )
-
-
-def _prefix_added(convention: Value | None) -> str:
-    """By a convention of the project's own, such as `new RoutePrefixConvention(new RouteAttribute("api"))`."""
-    if not isinstance(convention, Obj) or not convention.cls or "Prefix" not in convention.cls.name:
-        return ""
-    pending = [value for _, value in convention.entries()]
-    for value in pending:
-        if text := string(value):
-            return text
-        pending += value.call.arguments if isinstance(value, Unknown) and value.call else []
-    return ""

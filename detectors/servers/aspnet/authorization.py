@@ -21,6 +21,7 @@ from detectors.servers.aspnet.attributes import FILTER
 
 SIGNED_IN = Guard(access="signed-in")
 DEFAULT, FALLBACK = "the default policy", "the fallback policy"
+AUTHORIZING = ("Authorize", "RequireAuthorization", "AuthorizeFilter")
 SETTERS = {
     **dict.fromkeys(("DefaultPolicy", "SetDefaultPolicy", "AddDefaultPolicy"), DEFAULT),
     **dict.fromkeys(("FallbackPolicy", "SetFallbackPolicy", "AddFallbackPolicy"), FALLBACK),
@@ -98,8 +99,10 @@ class Options(Model):
     def invoke(self, method: str, call: Call) -> Value:
         if method == "GetPolicy":
             return Policy(one.guard for one in self._definitions if one.name == string(call.argument(0)))
+        if method not in SETTERS and method != "AddPolicy":
+            return call_extension(call) or self
         self._place, given = call.place, call.argument(-1, "configurePolicy", "policy")
-        names = strings(call.argument(0, "name")) if method.endswith("Policy") else []
+        names = strings(call.argument(0, "name")) if method.startswith("Add") else []
         for name in [*names, *([SETTERS[method]] if method in SETTERS else [])]:
             self.define(name, given)
         return self
@@ -145,7 +148,9 @@ class Authorization:
                 found = [written(Guard(access="public"), _evidence(one), one.call.place)]
         # `[Authorize]` under an outer `[AllowAnonymous]` does nothing, but it is what the code intends.
         demands = [one for one in found if one.access != "public"]
-        return demands or found or [self._policies.get(FALLBACK, Guard())]
+        if any(named(marks, *AUTHORIZING, "AllowAnonymous") for marks in levels):
+            return demands or found
+        return [self._policies.get(FALLBACK, Guard()), *found]
 
     def _guard(self, mark: Annotation) -> Guard | None:
         call = mark.call
@@ -160,7 +165,7 @@ class Authorization:
         if mark.name == "Authorize":
             guard = self._declared(call.argument(0, "Policy", "policy"), call.argument(None, "Roles"))
             return guard if guard.roles else replace(guard, permissions=given or guard.permissions)
-        if mark.name in ("RequireAuthorization", "AuthorizeFilter"):
+        if mark.name in AUTHORIZING:
             return _all_of([self._required(one) for one in flatten(call.arguments)] or [self._declared(None, None)])
         return Guard(permissions=strings(call.argument(0)) or [mark.name]) if "Permission" in mark.name else None
 

@@ -1,13 +1,11 @@
 """Finds controllers and the routes of their actions, by attributes or by convention."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import product
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Call
-from detectors.engine.text import plain, string, strings
+from detectors.engine.call import Annotation
+from detectors.engine.text import string, strings
 from detectors.engine.values import Class, Function, Items, Value
 from detectors.framework import Scan
 from detectors.routing.paths import join
@@ -16,27 +14,12 @@ from detectors.schemas.types import snake_case
 from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, place_of
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.attributes import attributes_of
+from detectors.servers.aspnet.conventions import Conventions
 from detectors.servers.aspnet.templates import with_tokens
 
 VERBS = {"Http" + verb.title(): verb for verb in HTTP_METHODS}
 ROUTES = ("Route", "RoutePrefix")
 NOT_ACTIONS = ("OnAction", "OnResult", "OnException", "Dispose", "ToString", "Equals", "GetHashCode")
-DEFAULT_PATTERN = "{controller=Home}/{action=Index}/{id?}"
-OPTIONAL = re.compile(r"/?\{(\w+)[^{}]*\?\}")
-CONVENTIONAL = {"MapControllerRoute", "MapAreaControllerRoute", "MapRoute", "MapAreaRoute", "MapHttpRoute"}
-CONVENTIONAL_BY_DEFAULT = {"MapDefaultControllerRoute", "UseMvcWithDefaultRoute"}
-
-
-@dataclass
-class Conventions:
-    """What an application's start-up code says about all its controllers."""
-
-    patterns: list[Call] = field(default_factory=list)
-    prefix: str = ""
-    kebab_case: bool = False
-    may_be_open: bool = False
-    """Whether authorization can be switched off for all of them, as it often is in development."""
-    marks: list[Annotation] = field(default_factory=list)
 
 
 def is_controller(cls: Class) -> bool:
@@ -89,7 +72,9 @@ class Controller:
         prefixes: Sequence[str | None] = [string(_template(one)) or "" for one in outer]
         for prefix, (method, path) in product(prefixes or [None], _selectors(inner, self._default_method(handler))):
             if prefix is None and path is None:
-                template = self._by_convention(handler, tokens)
+                template = self._conventions.template_for(
+                    tokens, {one.name.lower() for one in handler.definition.parameters}
+                )
             elif path and path.startswith(("/", "~/")):
                 template = path.removeprefix("~")
             else:
@@ -116,31 +101,6 @@ class Controller:
         if all(base.name != "ApiController" for base in self._cls.library_bases()):
             return "ANY"
         return next((verb for verb in HTTP_METHODS if handler.name.upper().startswith(verb)), "POST")
-
-    def _by_convention(self, handler: Function, tokens: dict[str, str]) -> str | None:
-        """The first pattern that reaches an action, without the optional parameters that it does not take."""
-        taken = {parameter.name.lower() for parameter in handler.definition.parameters}
-        for call in self._conventions.patterns:
-            pattern, defaults = _pattern(call)
-            fixed = {name: value for name, value in tokens.items() if "{" + name not in pattern}
-            if call.name == "MapHttpRoute":
-                fixed.pop("action", None)
-                pattern = pattern.replace("{id}", "{id?}")
-            is_reached = all(str(defaults.get(name, "")).lower() == value.lower() for name, value in fixed.items())
-            if is_reached and (tokens["area"] or "{area" not in pattern):
-                return OPTIONAL.sub(lambda found: found[0] if found[1].lower() in taken else "", pattern)
-        return None
-
-
-def _pattern(call: Call) -> tuple[str, dict[str, object]]:
-    """With its defaults."""
-    if call.name in CONVENTIONAL_BY_DEFAULT:
-        return DEFAULT_PATTERN, {}
-    position = 2 if "Area" in call.name else 1
-    defaults = plain(call.argument(position + 1, "defaults"))
-    area = {"area": string(call.argument(1, "areaName"))} if "Area" in call.name else {}
-    pattern = string(call.argument(position, "pattern", "template", "routeTemplate")) or ""
-    return pattern, (defaults if isinstance(defaults, dict) else {}) | area
 
 
 def _template(mark: Annotation) -> Value | None:

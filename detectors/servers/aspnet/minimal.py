@@ -16,10 +16,9 @@ from detectors.routing.routers import HTTP_METHODS, NO_PREFIX
 from detectors.servers.annotated.classes import source_of
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.attributes import attributes_of
-from detectors.servers.aspnet.controllers import CONVENTIONAL, CONVENTIONAL_BY_DEFAULT
+from detectors.servers.aspnet.conventions import CONTROLLER_MAPS
 
 VERBS = {"Map" + verb.title(): verb for verb in HTTP_METHODS} | {"Map": "ANY", "MapMethods": ""}
-CONTROLLER_MAPS = {"MapControllers"} | CONVENTIONAL | CONVENTIONAL_BY_DEFAULT
 MARKS = {"RequireAuthorization", "AllowAnonymous", "MapToApiVersion", "WithApiVersionSet"}
 MARKS |= {"HasApiVersion", "HasDeprecatedApiVersion"}
 # What `MapIdentityApi` adds, with the fields that each takes. Logging in needs them.

@@ -18,6 +18,7 @@ from detectors.servers.spring.properties import SETTINGS_FILE
 from detectors.servers.spring.security.settings import Security
 
 CONTROLLER = re.compile(rb"@[\w.]*(?:Controller|Mapping)\b")
+ENTRY = re.compile(rb"Spring(?:BootApplication\b|Application\.run\()")
 SIGNS = (b"HttpSecurity", b"WebSecurity", b"MethodSecurity", b"addPathPrefix")
 
 
@@ -93,4 +94,4 @@ class Spring(Framework):
 
     @cached_property
     def _hosts(self) -> Hosts:
-        return Hosts(self.scan.project, [file.path for file in self._files if b"@SpringBootApplication" in file.source])
+        return Hosts(self.scan.project, [file.path for file in self._files if ENTRY.search(file.source)])

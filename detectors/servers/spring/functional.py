@@ -6,25 +6,30 @@ from dataclasses import replace
 
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.text import string
-from detectors.engine.values import Function, Model, Value, chain
+from detectors.engine.text import spell, string
+from detectors.engine.values import Function, Model, Text, Unknown, Value, chain
 from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
 from detectors.servers.spring.controllers import Mapping
 
 
+def _path(value: Value | None) -> str:
+    """A part that is not known becomes a parameter."""
+    return spell(value) if isinstance(value, Text) else string(value) or ""
+
+
 def _predicate(value: Value | None, method: str = "ANY") -> tuple[str, str]:
     """The method and path that `"/x"`, `GET("/x").and(accept(JSON))` or `path("/x")` asks for."""
-    path = string(value) or ""
+    path = _path(value)
     for step in chain(value) if value else ():
         given = step.argument(0)
         if step.name in (*HTTP_METHODS, "path"):
-            method, path = method if step.name == "path" else step.name, string(given) or ""
+            method, path = method if step.name == "path" else step.name, _path(given)
         elif step.name == "method" and given and given.name in HTTP_METHODS:
             method = given.name
         elif step.name == "and":
             method, added = _predicate(given, method)
-            path = path or added or string(step.receiver) or ""
+            path = path or added or _path(step.receiver)
     return method, path
 
 
@@ -39,19 +44,20 @@ class RouterFunction(Model):
 
     def invoke(self, method: str, call: Call) -> Value:
         first, last = call.argument(0), call.argument(-1)
-        if (
-            first
-            and (method in HTTP_METHODS or method in ("route", "andRoute"))
-            and not isinstance(last, RouterFunction)
-        ):
-            verb, path = _predicate(first, method if method in HTTP_METHODS else "ANY")
-            handlers = [one for one in call.arguments if isinstance(one, Function)]
-            self.mappings.append(Mapping(verb, path, call.place, next(iter(handlers), None)))
+        if first and method in (*HTTP_METHODS, "route", "andRoute"):
+            self._add(method if method in HTTP_METHODS else "ANY", first, call)
         elif method in ("nest", "andNest", "path") and last:
             self.nest(first, last, call)
         elif method in ("and", "andOther", "add") and last:
             self.nest(None, last, call)
         return self
+
+    def _add(self, method: str, predicate: Value, call: Call) -> None:
+        if isinstance(predicate, Unknown) and not predicate.call and call.held[1:]:
+            self._ev.project.skip(call.place.file, "a route whose path is computed", call.place.line)
+        else:
+            handler = next((one for one in call.arguments if isinstance(one, Function)), None)
+            self.mappings.append(Mapping(*_predicate(predicate, method), call.place, handler))
 
     def nest(self, predicate: Value | None, inner: Value, call: Call) -> None:
         """`inner` is a router, or a function that returns one or fills the builder that it is given."""
@@ -74,7 +80,9 @@ class RouterFunctions:
         """The builders whose blocks are running. In Kotlin, a bare call goes to the innermost."""
 
     def on_call(self, call: Call) -> Value | None:
-        block = call.argument(-1) if call.name in ("router", "coRouter", "nest", *HTTP_METHODS) else None
+        block = call.argument(-1) if call.name in ("router", "coRouter", "nest", "forEach", *HTTP_METHODS) else None
+        if self._open and call.name == "forEach" and isinstance(call.receiver, Unknown) and isinstance(block, Function):
+            return self.ev.call(block, [Unknown()], at=call)
         if call.name in ("router", "coRouter") and isinstance(block, Function):
             return self.fill(block, call)
         is_static = call.receiver is None or call.receiver.name.endswith(("RouterFunctions", "RouteBuilder"))

@@ -85,7 +85,7 @@ class Properties:
         built = BUILD_TOKEN.sub(r'"\g<0>"', document).replace("\\$", "$")
         try:
             pending = [("", yaml.load(built, yaml.BaseLoader))]
-        except yaml.YAMLError:
+        except (yaml.YAMLError, RecursionError):
             self._project.skip(path, "not valid YAML, so path prefixes that it sets are missing")
             return []
         pairs = []

@@ -83,7 +83,16 @@ def _segments(path: str) -> tuple[str, ...]:
     return tuple(filter(None, plain.split("/")))
 
 
+@lru_cache(MAX_REMEMBERED)
+def _literal_start(path: str) -> str:
+    """Most patterns differ from a route in this, which is quick to see."""
+    return re.split(r"[{*?]|//", path)[0].strip("/")
+
+
 def path_matches(pattern: str, path: str) -> Answer:
+    start = _literal_start(pattern)
+    if not path.lstrip("/").startswith(start) and not start.startswith(_literal_start(path)):
+        return False
     return _matches(_segments(pattern), _segments(path))
 
 
