@@ -9,6 +9,17 @@ RUN_KEYS = (*CONFIG_KEYS, *CALL_ONLY_KEYS, "cases", "dryRun")
 MCP_CONNECTION_KEYS = ("url", "headers", "timeoutMs", "connectTimeoutMs", "caBundle")
 MCP_CASE_KEYS = ("sampleValues", "cases", "include", "exclude", "maxRequestsPerSecond", *CALL_ONLY_KEYS)
 VERDICT_KEYS = ("formats", "accepted", "failOn", "minReached")
+MCP_WORDING = {
+    "headers": "Sent with every request. A value may hold ${ENV_VAR}.",
+    "sampleValues": "Values by argument name. A key such as 'TOOL read_file' holds one tool's arguments.",
+    "cases": "Extra calls, each {method: 'TOOL', path: the tool's name, body: its arguments, reason, expectBody: "
+    "[{at, op, value}]}. One with category 'negative' expects a refusal.",
+    "include": "Test only these tools, as names such as 'get_*'.",
+    "exclude": "Never call these tools, as names such as 'get_*'.",
+    "includeWrites": "Also call tools that are marked as not destructive. What they add is not removed.",
+    "includeDestructive": "With includeWrites, also call tools that may be destructive. Use scratch data.",
+    "minReached": "Least share of the tools tried that must give a result.",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,8 @@ class Tool:
     """The keys that it takes from the config, if not all of its own."""
     section: str = ""
     """A folder inside `.api-mcp/` for its reports."""
+    wording: dict[str, str] | None = None
+    """Descriptions of the arguments that mean something else here."""
 
 
 TOOLS = {
@@ -101,13 +114,13 @@ TOOLS = {
             "mcp",
             "Audit a running MCP server at a URL that the user gave. Calls each tool with valid, boundary and invalid "
             "arguments, and reports crashes, hangs, internal errors, invalid input accepted, wrong output and schemas "
-            "that hosts reject. Calls only tools marked read-only unless includeWrites is set. A case has the method "
-            "TOOL, the tool's name as path and its arguments as body. Scope sampleValues with a key 'TOOL name'.",
+            "that hosts reject. Calls only tools marked read-only unless includeWrites is set.",
             (*MCP_CONNECTION_KEYS, *MCP_CASE_KEYS, *VERDICT_KEYS),
             sends_requests=True,
             # The rest of the config, with its credentials, is meant for the HTTP API.
             config_keys=("accepted",),
             section="mcp",
+            wording=MCP_WORDING,
         ),
         Tool(
             "get_run",

@@ -1,6 +1,6 @@
 """What the commands share: their common flags, and the way from a workflow to output and an exit status."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -25,9 +25,11 @@ start_option = click.option(
 ready_option = click.option("--ready-url", metavar="URL", help="With --start: wait until this URL answers.")
 
 
-def tool_flags(keys: Collection[str]) -> Callable[[click.Command], click.Command]:
+def tool_flags(
+    keys: Collection[str], wording: Mapping[str, str] | None = None
+) -> Callable[[click.Command], click.Command]:
     def add(command: click.Command) -> click.Command:
-        command.params[:0] = options_for(keys)
+        command.params[:0] = options_for(keys, wording)
         return command
 
     return add

@@ -17,8 +17,8 @@ METAVARS = {"roles": "ROLE=USER:PASSWORD", "formats": "LIST", "cases": "JSON", "
 MCP_ONLY = ("offset",)
 
 
-def options_for(keys: Collection[str]) -> list[click.Option]:
-    properties = record_schema(Arguments, [key for key in keys if key not in MCP_ONLY])["properties"]
+def options_for(keys: Collection[str], wording: Mapping[str, str] | None) -> list[click.Option]:
+    properties = record_schema(Arguments, [key for key in keys if key not in MCP_ONLY], wording)["properties"]
     return [_option(key, schema) for key, schema in properties.items()]
 
 

@@ -43,7 +43,7 @@ def mcp() -> None:
     """List, call or audit an MCP server: a command after `--` for stdio, or --url."""
 
 
-@tool_flags(MCP_CONNECTION_KEYS)
+@tool_flags(MCP_CONNECTION_KEYS, _TOOL.wording)
 @mcp.command("list", epilog=examples("api-mcp mcp list -- node server.js", "api-mcp mcp list --url URL --json"))
 @_target_options
 def list_(**flags: Any) -> None:
@@ -53,7 +53,7 @@ def list_(**flags: Any) -> None:
     _perform(list_server, saved_as="mcp-list.json", **flags)
 
 
-@tool_flags(MCP_CONNECTION_KEYS)
+@tool_flags(MCP_CONNECTION_KEYS, _TOOL.wording)
 @mcp.command(
     epilog=examples(
         'api-mcp mcp call add --args \'{"a": 1, "b": 2}\' -- node server.js',
@@ -78,7 +78,7 @@ def call(
     _perform(send, saved_as="mcp-call.json", **flags)
 
 
-@tool_flags(_TOOL.keys)
+@tool_flags(_TOOL.keys, _TOOL.wording)
 @mcp.command(
     epilog=examples(
         "api-mcp mcp audit --env API_KEY -- python server.py",

@@ -48,7 +48,7 @@ class ArgumentSource:
     def learn(self, reply: Reply, tool: Tool) -> None:
         for record in records(reply.data):
             for key, value in record.items():
-                if meaning(key) in KEY_MEANINGS and isinstance(value, str | int):
+                if meaning(key) in KEY_MEANINGS and isinstance(value, str | int) and str(value).isprintable():
                     # The `id` that `list_notes` gives is also a `noteId`.
                     for owner in ("", *map(singular, words(tool.name))):
                         self._seen.setdefault(owner + squashed(key), value)

@@ -111,7 +111,7 @@ def _stack_trace(reply: Reply, tool: Tool) -> Iterator[Fault]:
             confirmed=True,
             title=f"An error shows {leak.kind}",
             expected="An error says what went wrong without showing the code or its queries.",
-            observed=f"{_called(reply)}: the error holds {leak.excerpt}",
+            observed=f"{_called(reply)}: the error holds {reply.scrub(leak.excerpt)}",
         )
 
 

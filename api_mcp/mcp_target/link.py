@@ -71,7 +71,7 @@ class Link:
         try:
             if connection:
                 await connection.close()
-                self.idle_output += _take(connection.transport.stray_output)
+                self.idle_output += self._take(connection.transport.stray_output)
         finally:
             await asyncio.to_thread(self._app.close)
 
@@ -129,7 +129,7 @@ class Link:
     async def _send(self, reply: Reply, patience: float = 1) -> Reply:
         connection = await self._connected()
         transport = connection.transport
-        self.idle_output += _take(transport.stray_output)
+        self.idle_output += self._take(transport.stray_output)
         async with self._pacer:
             started = time.monotonic()
             await connection.send(reply, self.timeout_seconds * patience)
@@ -141,11 +141,12 @@ class Link:
             reply.blocked = bool(ping.failure)
             # The SDK does not notice every broken connection until it next writes.
             reply.failure = "lost" if ping.failure == "lost" else "timeout"
-        reply.stray_output = _take(transport.stray_output)
+        reply.stray_output = self._take(transport.stray_output)
         if reply.failure:
             # Also after a time-out, since the abandoned call may still be at work.
             await self.close()
-            reply.reason = f"{reply.reason} {transport.ending if reply.failure == 'lost' else ''}".strip()
+        if reply.failure == "lost":
+            reply.reason = reply.scrub(f"{reply.reason} {transport.ending}".strip())
         return reply
 
     async def _connected(self) -> Connection:
@@ -220,6 +221,11 @@ class Link:
             "Check the URL. Most servers use the path /mcp, and older ones /sse.",
         )
 
+    def _take(self, lines: list[str]) -> list[str]:
+        taken = [self.redactor.scrub_data(line) for line in lines]
+        lines.clear()
+        return taken
+
     def _scrubbed(self, error: AuditError) -> AuditError:
         return type(error)(self.redactor.scrub_data(error.cause), self.redactor.scrub_data(error.remedy))
 
@@ -231,9 +237,3 @@ def _wants_no_handshake(error: Exception, status: int | None) -> bool:
 
 def _with_meta(params: Mapping[str, Any], meta: Mapping[str, Any] | None) -> dict[str, Any]:
     return {**params, "_meta": dict(meta)} if meta else dict(params)
-
-
-def _take(lines: list[str]) -> list[str]:
-    taken = list(lines)
-    lines.clear()
-    return taken

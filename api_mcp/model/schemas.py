@@ -1,6 +1,6 @@
 """JSON Schemas of records, flat enough for every host: no references or unions, and one type per property."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec import inspect
 
@@ -10,9 +10,11 @@ from detectors.model import JsonSchema
 SCALARS = {inspect.StrType: "string", inspect.BoolType: "boolean", inspect.IntType: "integer"}
 
 
-def record_schema(record: type, keys: Collection[str]) -> JsonSchema:
+def record_schema(record: type, keys: Collection[str], wording: Mapping[str, str] | None = None) -> JsonSchema:
+    """`wording` replaces the descriptions of some keys."""
     schema = flat_schema(type_info(record))
-    return schema | {"properties": {key: schema["properties"][key] for key in keys}}
+    reworded = {key: {"description": text} for key, text in (wording or {}).items()}
+    return schema | {"properties": {key: schema["properties"][key] | reworded.get(key, {}) for key in keys}}
 
 
 def record_keys(record: type) -> tuple[str, ...]:

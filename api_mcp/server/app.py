@@ -107,7 +107,7 @@ def _describe(tool: Tool) -> types.Tool:
     return types.Tool(
         name=tool.name,
         description=tool.description,
-        input_schema=record_schema(Arguments, ("projectPath", *tool.keys)),
+        input_schema=record_schema(Arguments, ("projectPath", *tool.keys), tool.wording),
         annotations=types.ToolAnnotations(
             read_only_hint=not (tool.writes_files or tool.sends_requests or "cancel" in tool.keys),
             destructive_hint="includeWrites" in tool.keys,

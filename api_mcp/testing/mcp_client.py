@@ -60,7 +60,7 @@ class McpClient:
     def stop(self) -> list[str]:
         """Stops the server, and gives what it printed on stdout outside tool calls that is not protocol."""
         self._wait(self._link.close())
-        return self._link.redactor.scrub_value(self._link.idle_output)
+        return self._link.idle_output
 
     def _wait(self, work: Awaitable[T]) -> T:
         return self._portal.call(lambda: work)

@@ -62,7 +62,7 @@ async def list_server(server: McpServer, call: Call, watch: Watch) -> McpListRes
         resources=lists["resources"],
         resource_templates=lists["resourceTemplates"],
         prompts=lists["prompts"],
-        notes=_stray_notes(link.idle_output, link),
+        notes=_stray_notes(link.idle_output),
     )
 
 
@@ -92,7 +92,7 @@ async def call_server(
         is_error=reply.is_error,
         text=_shown(reply.text, link),
         result=_shown(reply.result or reply.error, link),
-        notes=_stray_notes([*reply.stray_output, *link.idle_output], link),
+        notes=_stray_notes([*reply.stray_output, *link.idle_output]),
     )
 
 
@@ -107,5 +107,5 @@ def _shown(value: T, link: Link) -> T:
     return link.redactor.scrub_value(value)
 
 
-def _stray_notes(lines: list[str], link: Link) -> list[str]:
-    return [_shown(f"Text on stdout that is not protocol: {line}", link) for line in lines]
+def _stray_notes(lines: list[str]) -> list[str]:
+    return [f"Text on stdout that is not protocol: {line}" for line in lines]

@@ -130,4 +130,5 @@ def test_the_package_and_the_help_do_without_the_sdk():
         "from api_mcp.cli import cli; cli(['mcp', 'audit', '--help'], standalone_mode=False)\n"
         "assert not {'mcp', 'httpx', 'httpx2'} & set(sys.modules)"
     )
-    assert b"--include-writes" in subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout
+    assert "What they add is not removed." in " ".join(shown.split())

@@ -58,7 +58,7 @@ def test_a_crash_is_explained_and_the_server_is_started_again(faulty_run):
 def test_no_secret_or_environment_reaches_a_file(faulty_run):
     result, out = faulty_run
     written = [path.read_bytes() for path in out.rglob("*") if path.is_file()]
-    for secret in (KEY, KEY[::-1], "k" * 53, '"PATH'):
+    for secret in (KEY, KEY[::-1], "k" * 53, "made-up-77", '"PATH'):
         assert not any(secret.encode() in content for content in [*written, json.dumps(result).encode()])
     assert any(note.startswith("environment returns the server's environment") for note in result["notes"])
 

@@ -58,7 +58,9 @@ def get_note(note_id):
 @tool(count=NUMBER)
 def crashes(count):
     if count < 0 and not MENDED:
-        print(f"fatal: negative count; key {os.environ.get('SERVICE_KEY')}", file=sys.stderr, flush=True)
+        print(
+            f"fatal: negative count; key {os.environ.get('SERVICE_KEY')} token=made-up-77", file=sys.stderr, flush=True
+        )
         os._exit(3)
     return text(count)
 
