@@ -49,7 +49,7 @@ FRAMEWORKS = [
     ("swift", "schemas.wire_names:Codable"),
     ("ruby", "servers.rails:Rails"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
-    ("javascript", "clients.forms:Forms"),
+    ("javascript", "clients.browser:Browser"),
     ("javascript", "clients.fetch:Fetch"),
     ("javascript", "clients.axios:Axios"),
     ("javascript", "clients.angular:Angular"),

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from itertools import count
 
-from detectors.clients.forms import Url
+from detectors.clients.browser import Url
 from detectors.engine.builtins import join_paths
 from detectors.engine.text import literals, parts_of, string
 from detectors.engine.values import Const, Text, Unknown, Value, flatten, options

@@ -4,9 +4,11 @@ import re
 from typing import ClassVar
 
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
+from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.values import Obj, Unknown, Value, field_of
 
+NAMED_DIO = re.compile(r"(?:(?<![a-zA-Z])dio|Dio)\w*[()]*\.\w+$")
 OPTIONS = {"BaseOptions", "Options", "RequestOptions"}
 
 
@@ -23,8 +25,8 @@ class Dio(ClientLibrary):
             return self.create(call, field_of(call.argument(0), "baseUrl"))
         if call.symbol and call.name in OPTIONS:
             return Obj(call.held_keywords)
-        receiver = call.receiver.name.lower() if isinstance(call.receiver, Unknown) else ""
-        if receiver.lstrip("_").startswith("dio") and call.name in {*VERB_METHODS, "request"}:
+        is_verb = isinstance(call.receiver, Unknown) and call.name in {*VERB_METHODS, "request"}
+        if is_verb and NAMED_DIO.search(ir.render(call.node.callee)):
             return self.invoke(Client(self, injected=True), call.name, call)
         return None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import product
 
 from detectors.clients.addresses import Address
@@ -56,7 +57,7 @@ class _Listing:
         known = [address for address in addresses if address.is_known]
         own = [address for address in known if hosts.is_own(address, sent)]
         foreign = [address for address in addresses if address.origin and not hosts.is_own(address, sent)] or known
-        for address, verb in product(own or foreign, sent.verbs or ["ANY"]):
+        for address, verb in _pairs(own or foreign, sent.verbs or ["ANY"]):
             file, line = sent.place(address)
             if own:
                 new = Endpoint(kind="client", method=verb, path=address.path, file=file, line=line)
@@ -98,6 +99,16 @@ class _Listing:
             not endpoint.body or self._payloads.detail(body.schema) > self._payloads.detail(endpoint.body.schema)
         ):
             endpoint.body = body
+
+
+def _pairs(addresses: list[Address], verbs: list[str]) -> Iterable[tuple[Address, str]]:
+    """Two URLs and two methods hang on one condition, as in `id ? PUT /notes/{id} : POST /notes`."""
+    if len(addresses) != 2 or len(verbs) != 2:
+        return product(addresses, verbs)
+    collection, item = sorted(addresses, key=lambda address: len(address.shape))
+    if "POST" in verbs and item.shape == collection.shape + "/{}":
+        return zip([collection, item], sorted(verbs, key=lambda verb: verb != "POST"), strict=True)
+    return zip(addresses, verbs, strict=True)
 
 
 def _start(sent: Sent) -> Place:

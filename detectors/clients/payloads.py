@@ -2,7 +2,7 @@
 
 import re
 
-from detectors.clients.forms import FormFields
+from detectors.clients.browser import FormFields
 from detectors.clients.sent import FORM, JSON, MULTIPART, Sent
 from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Function, Items, Obj, Text, Unknown, Value, flatten

@@ -33,21 +33,26 @@ class SwiftRouters(ClientLibrary):
     def finish(self) -> None:
         # An extension and the type that it extends share their cases.
         read: set[ir.Variable] = set()
-        for cls in list(self._classes):
-            for owner in cls.lineage():
-                for case in owner.definition.fields:
-                    if case not in read and case.value and ir.last_name(case.value) == CASE_OF:
-                        read.add(case)
-                        self._read(self.ev.member(owner, case.name), cls, case.name, case.line, owner)
-            if cls.definition.kind == "class" and not any(one.definition.kind == "enum" for one in cls.lineage()):
-                self._read(self.ev.trials.instance_of(cls), cls, cls.name, cls.definition.line, cls)
+        while self._classes:
+            cls = self._classes.pop(0)
+            lineage = cls.lineage()
+            for owner, field in [(owner, field) for owner in lineage for field in owner.definition.fields]:
+                if isinstance(field.value, ir.ClassDef):
+                    # Reading a nested type defines it, which adds it to the list.
+                    self.ev.member(owner, field.name)
+                elif field not in read and field.value and ir.last_name(field.value) == CASE_OF:
+                    read.add(field)
+                    self._read(self.ev.member(owner, field.name), owner, field.name, field.line)
+            if all(one.definition.kind == "class" for one in lineage):
+                self._read(self.ev.trials.instance_of(cls), cls, cls.name, cls.definition.line)
 
-    def _read(self, route: Value, cls: Class, name: str, line: int, owner: Class) -> None:
-        with self.ev.guarded(Context(), owner.module.file, line):
-            call = Call(cls, [], {}, ir.Call(ir.Name(name), line=line), owner.scope, self.ev.context)
+    def _read(self, route: Value, cls: Class, name: str, line: int) -> None:
+        with self.ev.guarded(Context(), cls.module.file, line):
+            call = Call(cls, [], {}, ir.Call(ir.Name(name), line=line), cls.scope, self.ev.context)
             if sent := self._request(route, call):
                 sent.handler = name
-                self._add_payload(sent, self._property(route, *PAYLOADS))
+                for payload in flatten([self._property(route, *PAYLOADS)]):
+                    _add_payload(sent, payload)
 
     def _request(self, route: Value, call: Call) -> Sent | None:
         built = self._property(route, "asURLRequest")
@@ -66,18 +71,15 @@ class SwiftRouters(ClientLibrary):
         found = next(filter(None, (self.ev.find(route, name) for name in names)), None)
         return self.ev.call(found, []) if isinstance(found, Function) else found
 
-    @staticmethod
-    def _add_payload(sent: Sent, payload: Value | None) -> None:
-        """Either the parameters themselves, or a task such as `.requestParameters(parameters:encoding:)`."""
-        for one in flatten([payload]):
-            task = one.call if isinstance(one, Unknown) and one.call and one.call.symbol.startswith(".") else None
-            sent.body = (
-                task.argument(0, "parameters", "bodyParameters")
-                if task
-                else one
-                if isinstance(one, Obj | Unknown)
-                else None
-            )
-            encoding = task.argument(None, "encoding") if task else None
-            encode_parameters(sent, encoding)
-            sent.media_type = sent.media_type if encoding else JSON
+
+def _add_payload(sent: Sent, payload: Value) -> None:
+    """Either the parameters themselves, or a task such as `.requestParameters(parameters:encoding:)`."""
+    encoding = None
+    if isinstance(payload, Unknown) and payload.call and payload.call.symbol.startswith("."):
+        sent.body = payload.call.argument(0, "parameters", "bodyParameters")
+        encoding = payload.call.argument(None, "encoding")
+    elif isinstance(payload, Obj | Unknown):
+        sent.body = payload
+    encode_parameters(sent, encoding)
+    if encoding is None:
+        sent.media_type = JSON

@@ -18,3 +18,8 @@ def first_match(cases: Sequence[Case]) -> ir.Node:
         else:
             chain = body
     return ir.Block(chain)
+
+
+def any_of(bodies: Sequence[Sequence[ir.Node]]) -> ir.Node:
+    """One of them, such as the handlers of a `try`, when which is not known."""
+    return first_match([*(([ir.Opaque()], body) for body in bodies[:-1]), ([], bodies[-1])])

@@ -8,12 +8,15 @@ from functools import cached_property
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.scope import Module
-from detectors.engine.values import Value
+from detectors.engine.text import is_text
+from detectors.engine.values import Unknown, Value
 from detectors.languages.base import Language, grammar
 from detectors.languages.dart.declarations import DartLowering
 from detectors.languages.dart.uris import call_uri
 from detectors.project import SourceFile
 
+LOCATORS = {"getIt", "sl", "locator", "serviceLocator", "inject", "instance", "I", "get", "find", "read", "watch", "of"}
+"""Functions that give the registered object of a type, as in `getIt<Api>()`."""
 PACKAGE_NAME = re.compile(r"(?m)^name:\s*['\"]?(\w+)")
 
 
@@ -43,6 +46,9 @@ class Dart(Language):
         return named if named or name.startswith("_") else files
 
     def call_builtin(self, call: Call) -> Value | None:
+        if call.name in LOCATORS and len(call.node.type_arguments) == 1 and not is_text(call.argument(0)):
+            kind = self.ev.evaluate(call.node.type_arguments[0], call.scope)
+            return self.ev.instance_of(kind, Unknown(call.name), call.scope)
         return call_uri(call)
 
     @cached_property

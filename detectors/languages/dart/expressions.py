@@ -84,7 +84,8 @@ class Expressions(Lowering):
             for one in given
             if one.type == "named_argument"
         ]
-        return ir.Call(callee, self.each(one for one in given if one.type != "named_argument"), keywords, line(node))
+        arguments = self.each(one for one in given if one.type != "named_argument")
+        return ir.Call(callee, arguments, keywords, line(node), self.each(children(child_of(node, "type_arguments"))))
 
     def on_new_expression(self, node: Node) -> ir.Node:
         return self.call(self.on_qualified(node), node)

@@ -8,10 +8,11 @@ from functools import cached_property
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.scope import Module
-from detectors.engine.values import Class, Obj, Value, either, options
+from detectors.engine.text import string
+from detectors.engine.values import Class, Const, Obj, Symbol, Value, either, options
 from detectors.languages.base import Language, grammar
 from detectors.languages.swift.declarations import SwiftLowering
-from detectors.languages.swift.expressions import CASE_NAME, CASE_OF
+from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF
 from detectors.languages.swift.foundation import call_foundation
 from detectors.project import SourceFile
 
@@ -34,12 +35,20 @@ class Swift(Language):
         return self.project.files.get(specifier)
 
     def call_builtin(self, call: Call) -> Value | None:
+        if call.symbol == AS_CASE:
+            return self._as_case(call.held[0], string(call.argument(1)) or "", call)
         if call.symbol != CASE_OF:
             return call_foundation(call)
         subject = call.arguments[0]
         if isinstance(subject, Class):
             return Obj(call.held_keywords, subject, open=True)
         return either((isinstance(one, Obj) and one.get(CASE_NAME)) or one for one in options(subject))
+
+    def _as_case(self, value: Value, type_name: str, call: Call) -> Value:
+        is_call = isinstance(value, Symbol) and value.path.startswith(".")
+        name = value.name.removeprefix(".") if is_call else string(value) if isinstance(value, Const) else None
+        kind = self.ev.lookup(type_name, call.scope).force() if name else None
+        return (name and isinstance(kind, Class) and self.ev.find(kind, name)) or value
 
     @cached_property
     def _extensions(self) -> dict[bytes, list[str]]:

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from detectors.engine import ir
 from detectors.languages.base import after, child_of, children, line, text
-from detectors.languages.swift.expressions import CASE_NAME, CASE_OF, Expressions, name_of
+from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF, SUBJECT, Expressions, name_of, tuple_of
 
 TYPES = ("class_declaration", "protocol_declaration")
 EXTENDED = "+"
@@ -113,6 +113,13 @@ class SwiftLowering(Expressions):
     def on_property_declaration(self, node: Node) -> ir.Node:
         variable = self._variable(node)
         value = ir.Call(self._getter(node)) if child_of(node, "computed_property") else variable.value
+        if parts := [one for one in children(node.child_by_field_name("name")) if one.type == "pattern"]:
+            return ir.Assign(tuple_of([ir.Name(name_of(part)) for part in parts]), value)
+        items = children(child_of(child_of(node, "type_annotation"), "tuple_type"))
+        if items and value:
+            labels = [name_of(child_of(item, "simple_identifier")) for item in items]
+            labelled = tuple_of([ir.Member(SUBJECT, str(position)) for position in range(len(items))], labels)
+            value = ir.Block([ir.Assign(SUBJECT, value), labelled])
         return ir.Assign(ir.Name(variable.name), value, type=variable.type)
 
     def on_function_declaration(self, node: Node) -> ir.Node:
@@ -121,10 +128,11 @@ class SwiftLowering(Expressions):
 
     def _function(self, node: Node) -> ir.FunctionDef:
         kind: Literal["function", "static"] = "static" if _is_static(node) else "function"
+        parameters = self._parameters(node)
         return ir.FunctionDef(
             name_of(node.child_by_field_name("name")),
-            self._parameters(node),
-            lambda: self.statements(node.child_by_field_name("body")),
+            parameters,
+            lambda: [*_as_cases(parameters), *self.statements(node.child_by_field_name("body"))],
             line(node),
             node.byte_range,
             kind="constructor" if node.type == "init_declaration" else kind,
@@ -141,6 +149,14 @@ class SwiftLowering(Expressions):
                 label = names[-1] if names[0] == "_" else names[0]
                 found.append(ir.Variable(label, self.lower(after(node, ":")), default, pattern=ir.Name(names[-1])))
         return found
+
+
+def _as_cases(parameters: Sequence[ir.Variable]) -> list[ir.Node]:
+    return [
+        ir.Assign(one.pattern, ir.Call(ir.Name(AS_CASE), [one.pattern, ir.Constant(one.type.name)]))
+        for one in parameters
+        if one.pattern and isinstance(one.type, ir.Name) and one.type.name not in ("String", "Int", "Bool")
+    ]
 
 
 def _is_static(node: Node) -> bool:

@@ -12,6 +12,8 @@ from detectors.languages.switches import Case, first_match
 CASE_OF = "$case"
 """The function that gives the name of an enum's value. Given the enum and fields, it makes such a value."""
 CASE_NAME = "$name"
+AS_CASE = "$as"
+"""The function that finds the case that `.login` stands for, given the name of the type that is expected."""
 SUBJECT = ir.Name("$subject")
 OPERATORS = {"&&": "and", "||": "or"}
 BINARY = {f"{kind}_expression" for kind in ("additive", "equality", "conjunction", "disjunction", "nil_coalescing")}
@@ -25,6 +27,11 @@ def case_of(value: ir.Node) -> ir.Node:
     return ir.Call(ir.Name(CASE_OF), [value])
 
 
+def tuple_of(values: Sequence[ir.Node], labels: Sequence[str] = ()) -> ir.MapOf:
+    entries = [*((str(position), value) for position, value in enumerate(values)), *zip(labels, values, strict=False)]
+    return ir.MapOf([(ir.Constant(key), value) for key, value in entries])
+
+
 class Expressions(Lowering):
     def statements(self, owner: Node | None) -> Sequence[ir.Node]:
         return self.each(children(child_of(owner, "statements")))
@@ -36,7 +43,7 @@ class Expressions(Lowering):
         return self.lower(next(iter(children(node)), None))
 
     on_try_expression = on_await_expression = last
-    on_directly_assignable_expression = on_postfix_expression = on_tuple_expression = on_as_expression = inner
+    on_directly_assignable_expression = on_postfix_expression = on_as_expression = inner
 
     def on_simple_identifier(self, node: Node) -> ir.Node:
         return ir.This() if text(node) == "Self" else ir.Name(name_of(node))
@@ -74,6 +81,12 @@ class Expressions(Lowering):
     def on_dictionary_literal(self, node: Node) -> ir.Node:
         items = self.each(children(node))
         return ir.MapOf(list(zip(items[::2], items[1::2], strict=False)))
+
+    def on_tuple_expression(self, node: Node) -> ir.Node:
+        """A map by position and by label. With one value, it is only parentheses."""
+        values = self.each(node.children_by_field_name("value"))
+        labels = [name_of(label) for label in node.children_by_field_name("name")]
+        return tuple_of(values, labels) if len(values) != 1 else values[0]
 
     def on_prefix_expression(self, node: Node) -> ir.Node:
         """`.post` is held as its name."""
