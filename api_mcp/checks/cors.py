@@ -27,7 +27,7 @@ class CrossOrigin(Trial):
         """Browsers refuse credentials with `*`, so only a repeated origin counts."""
         headers = self.attempt.answer.headers
         allows_credentials = headers.get("access-control-allow-credentials") == "true"
-        return allows_credentials and headers.get("access-control-allow-origin") == _STRANGER
+        return bool(allows_credentials and headers.get("access-control-allow-origin") == _STRANGER)
 
     def judge(self, facts: Facts) -> Fault | None:
         if not self.is_allowed:

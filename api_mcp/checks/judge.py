@@ -26,7 +26,7 @@ from api_mcp.checks.findings import Fault, finding_id, make_findings
 from api_mcp.checks.history import Retried, faults_behind, fixed_since, with_history
 from api_mcp.checks.matrix import access_matrix
 from api_mcp.checks.notes import notes_on
-from api_mcp.checks.repro import repro
+from api_mcp.checks.repro import Repros
 from api_mcp.checks.results import mark_failures
 from api_mcp.checks.siblings import is_read
 from api_mcp.checks.trial import Trial
@@ -147,8 +147,8 @@ def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | 
 def _findings(survey: Survey, faults: list[Fault], earlier: list[Finding]) -> list[Finding]:
     accepted = survey.settings.accepted
     findings = make_findings(_root_causes(faults), {each.id for each in earlier} | {each.id for each in accepted})
-    answers = {answer.id: answer for answer in survey.session.answers}
-    findings = [replace(each, repro=repro(survey, answers[each.evidence[0].exchange])) for each in findings]
+    answers, repros = {answer.id: answer for answer in survey.session.answers}, Repros(survey)
+    findings = [replace(each, repro=repros.of(answers[each.evidence[0].exchange])) for each in findings]
     return with_history(findings, earlier, accepted)
 
 

@@ -135,9 +135,10 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     inputs |= {squashed(name) for name in (*control.request.body, *control.request.path_values)}
     samples = _samples(facts, endpoint)
     # An administrator is meant to set a status or a price, but not to write under another's name.
-    only_owners = facts.is_administrator(control.identity) and made_by(endpoint.path) not in PERSON_NOUNS
+    is_an_account = made_by(endpoint.path) in PERSON_NOUNS or is_own_page(endpoint.path)
+    only_owners = facts.is_administrator(control.identity) and not is_an_account
     usual = {name: value for sample in reversed(samples) for name, value in sample.items()}
-    if made_by(endpoint.path) in PERSON_NOUNS:
+    if is_an_account:
         usual = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False} | usual
     tried = {
         name: _unusual_value(facts, control, name, value, samples)

@@ -11,10 +11,11 @@ _PREFIX = re.compile(r"api|rest|v?\d+(\.\d+)*")
 _PUBLIC_WORDS = frozenset({
     "login", "logon", "signin", "logout", "signout", "signup", "register", "forgot", "callback", "csrf", "captcha",
     "health", "healthz", "healthcheck", "livez", "liveness", "readyz", "readiness", "ping", "heartbeat",
-    "public", "openapi", "oas", "swagger", "redoc", "jwks", "robots", "favicon", "sitemap",
+    "openapi", "oas", "swagger", "redoc", "jwks", "robots", "favicon", "sitemap",
 })  # fmt: skip
 _PUBLIC_PAGES = frozenset({
     "auth", "oauth", "sso", "token", "refresh", "version", "status", "info", "about", "docs", "ready", "live",
+    "server", "app", "meta",
 })  # fmt: skip
 _CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 _OWN_PAGES = frozenset({"me", "whoami", "profile", "account", "self", "current", "userinfo"})
@@ -35,15 +36,15 @@ def fixed_segments(path: str) -> list[str]:
 
 def is_public_by_custom(path: str) -> bool:
     """Login, health and documentation routes, which global guards nearly always leave out."""
-    parts = fixed_segments(path)
-    if not own_segments(path) or ".well-known" in parts:
+    # `/health` is a public page; `/patients/{id}/health` is not.
+    parts = fixed_segments(path.partition("{")[0])
+    if not own_segments(path) or ".well-known" in parts or "public" in fixed_segments(path):
         return True
     if any(squashed(part) in _PUBLIC_WORDS or part.split(".")[0] in _PUBLIC_WORDS for part in parts):
         return True
     if "password" in words(path) and {"reset", "forgot", "request"} & set(words(path)):
         return True
-    # `/status` is a public page; `/orders/{id}/status` is not.
-    return "{" not in path and 0 < len(parts) <= 2 and parts[-1] in _PUBLIC_PAGES
+    return "{" not in path and _PUBLIC_PAGES.issuperset(parts)
 
 
 def is_about_the_caller(path: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from api_mcp.checks import object_changes
-from api_mcp.checks.bodies import Row, carries, has_data, rows, unwrap
+from api_mcp.checks.bodies import Row, carries, content_of, has_data, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import (
@@ -16,7 +16,7 @@ from api_mcp.checks.foreign import (
     was_made_by_witness,
 )
 from api_mcp.checks.listings import Listing, listing_as_evidence
-from api_mcp.checks.names import is_public_by_custom
+from api_mcp.checks.names import is_public_by_custom, noun_of
 from api_mcp.checks.privacy import (
     PERSONAL_FIELD,
     PRIVATE_FIELD,
@@ -57,8 +57,7 @@ class ForeignRead(Trial):
 
     def judge(self, facts: Facts) -> Fault | None:
         answer, intruder = self.attempt.answer, self.attempt.identity
-        is_the_same_for_all = self.own is not None and carries(self.own.answer, answer)
-        if not carries(answer, self.control.answer) or is_the_same_for_all or self._is_shared(facts):
+        if not carries(answer, self.control.answer) or self._tells_nothing_new or self._is_shared(facts):
             return None
         reasoning = self._about_a_person(facts) if self.foreign.is_person else self._about_an_object(facts)
         if reasoning is None:
@@ -83,6 +82,20 @@ class ForeignRead(Trial):
         return not carries(self.attempt.answer, self.control.answer)
 
     @property
+    def _tells_nothing_new(self) -> bool:
+        """The endpoint may ignore the ID, or say the same of every object."""
+        if self.own is None:
+            return False
+        asked = {str(value) for value in (self.foreign.value, *self.attempt.request.path_values.values())}
+        return all(str(value) in asked for _, value in content_of(self.attempt.answer) - content_of(self.own.answer))
+
+    @property
+    def _is_a_view_for_others(self) -> bool:
+        """Code that hides some fields from all but the owner means others to see the rest."""
+        shown, whole = ({at for at, _ in content_of(each.answer)} for each in (self.attempt, self.control))
+        return self.foreign.witness.role == self.attempt.identity.role and bool(whole - shown)
+
+    @property
     def _record(self) -> Row:
         """All that is known of the object."""
         whole = self.attempt if self.foreign.object_path == self.endpoint.path.rstrip("/") else self.parent
@@ -102,12 +115,14 @@ class ForeignRead(Trial):
         intruder, body = self.attempt.identity, self.attempt.answer.json
         person = facts.people[intruder]
         checks_other_objects = self.second is not None and self.second.answer.meaning in ("refused", "missing")
+        if checks_other_objects or self._is_a_view_for_others:
+            return True
         if self._is_parent_refused:
-            return checks_other_objects or person.is_involved_in(body)
+            return person.is_involved_in(body)
         in_a_feed = not self.foreign.is_person and facts.sightings.shows_anywhere(intruder, self._record)
         is_listed = in_a_feed or (self.foreign.is_listed_elsewhere and not is_confidential_thing(self.endpoint.path))
         teamwork = person.is_involved_in(body) or person.shares_a_team_with(self._record)
-        return checks_other_objects or is_listed or teamwork
+        return is_listed or teamwork
 
     def _about_a_person(self, facts: Facts) -> Reasoning | None:
         """Profiles are often public, so it takes private content."""
@@ -125,9 +140,8 @@ class ForeignRead(Trial):
     def _about_an_object(self, facts: Facts) -> Reasoning | None:
         intruder, body = self.attempt.identity, self.attempt.answer.json
         own_rows = self.listing.rows if self.listing else []
-        is_anothers = names_another_owner(facts, self._record, intruder, own_rows) or was_made_by_witness(
-            facts, self.foreign
-        )
+        has_another_owner = names_another_owner(facts, self._record, intruder, own_rows)
+        is_anothers = has_another_owner or was_made_by_witness(facts, self.foreign)
         if self.foreign.glimpse is not None or (self.listing and self.listing.holds(self.foreign.value)):
             secrets = fields_like(SECRET_FIELD, body) - fields_like(SECRET_FIELD, self.foreign.glimpse or own_rows)
             reason = f"it is another user's, and no listing shows its {', '.join(sorted(secrets))}"
@@ -172,7 +186,7 @@ async def _read_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Tria
         if not is_settled(attempt):
             return None
         own = _own_read(facts, foreign, intruder)
-        if not has_data(attempt.answer) and own and (mixed := _under_own_parent(foreign, own)):
+        if not has_data(attempt.answer) and own and (mixed := _under_own_parent(facts, foreign, own, intruder)):
             attempt = await facts.survey.send(mixed, intruder, _PURPOSE, valid=False)
         trial = ForeignRead(attempt, foreign, control)
         if has_data(attempt.answer):
@@ -197,12 +211,15 @@ def _own_read(facts: Facts, foreign: Foreign, intruder: Identity) -> Request | N
     return next((replace(request, path_values=values) for values in others), None)
 
 
-def _under_own_parent(foreign: Foreign, own: Request) -> Request | None:
+def _under_own_parent(facts: Facts, foreign: Foreign, own: Request, intruder: Identity) -> Request | None:
     """A handler may check that the parent is the caller's, and then look the child up by its ID alone."""
-    child = parameter_names(own.endpoint.path)[-1:]
-    if not child or child == [foreign.parameter] or own.path_values[child[0]] == foreign.request.path_values[child[0]]:
+    names = parameter_names(own.endpoint.path)
+    if not names or names[-1] == foreign.parameter:
         return None
-    return replace(own, path_values=own.path_values | {child[0]: foreign.request.path_values[child[0]]})
+    child = foreign.request.path_values[names[-1]]
+    # One member or product may well be under both parents.
+    is_shared = child == own.path_values[names[-1]] or facts.sightings.of(intruder, noun_of(own.endpoint.path), child)
+    return None if is_shared else replace(own, path_values=own.path_values | {names[-1]: child})
 
 
 async def _add_controls(facts: Facts, trial: ForeignRead, own: Request | None, second: Foreign | None) -> None:

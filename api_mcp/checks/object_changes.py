@@ -7,7 +7,7 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import is_an_equal, witnesses
 from api_mcp.checks.listings import Listing, listing_as_evidence
-from api_mcp.checks.names import noun_of
+from api_mcp.checks.names import made_by, noun_of
 from api_mcp.checks.people import PERSON_NOUNS, owners_of
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.stored import Stored, Write, read_back, write_as
@@ -39,10 +39,12 @@ class ForeignChange(Trial):
         is_hidden = self.view is not None and self.view.record is None
         is_private = is_hidden or (self.listing is not None and not is_shared)
         names_its_owner = bool(owners_of(record)) and self.attempt.request.method != "POST"
-        if self.write.took_effect is False or not (is_private or names_its_owner):
+        # An account may be there for all to see, but never for all to change.
+        is_an_account = made_by(self.target.creation.endpoint.path) == "user" and bool(self.write.took_effect)
+        if self.write.took_effect is False or not (is_private or names_its_owner or is_an_account):
             return None
         verb = "deleted" if self.attempt.request.method == "DELETE" else "changed"
-        hidden = f", and {intruder.name} is not shown it" if is_private else " and it names its owner"
+        hidden = f", and {intruder.name} is not shown it" if is_private else ""
         effect = "the write took effect" if self.write.took_effect else "its effect could not be read back"
         return self.fault(
             {

@@ -102,7 +102,11 @@ def test_a_catalogue_is_open_to_read_although_its_writes_are_guarded():
 
 def test_paths_that_are_public_by_custom():
     assert all(map(is_public_by_custom, ["/", "/api/v1/status", "/auth/sign-in", "/password/reset", "/openapi.json"]))
-    assert not any(map(is_public_by_custom, ["/orders/{id}/status", "/api/users", "/auth/me"]))
+    assert not any(
+        map(
+            is_public_by_custom, ["/orders/{id}/status", "/api/users", "/auth/me", "/billing/info", "/pets/{id}/health"]
+        )
+    )
 
 
 def test_nouns():

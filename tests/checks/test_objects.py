@@ -177,3 +177,37 @@ def test_users_whose_ids_nothing_tells_are_known_by_their_listings(api):
     api.route("GET /things", lambda user, request: [each for each in table.values() if each["owner_id"] == f"u-{user}"])
     api.route("GET /things/{id}", lambda user, request, number: table.get(number, MISSING))
     assert summary(api.audit()) == CONFIRMED
+
+
+def test_objects_that_are_nearly_alike_are_still_told_apart(api):
+    open_to_all(api, things(**{f"option_{number}": "off" for number in range(20)}))
+    assert summary(api.audit()) == CONFIRMED
+
+
+def test_a_reduced_view_for_other_users_is_only_suspected(api):
+    table = things(**{f"option_{number}": "off" for number in range(5)})
+
+    def read(user, request, number):
+        is_own = number in table and user in (1, table[number]["owner_id"])
+        return table[number] | {"memo": "Mine"} if is_own else table.get(number, MISSING)
+
+    api.route("GET /things", lambda user, request: mine(table, user))
+    api.route("GET /things/{id}", read)
+    assert summary(api.audit()) == SUSPECTED
+
+
+def test_a_child_that_is_under_both_parents_is_shared(api):
+    table = things(2)
+    labels = {10: [70, 71], 11: [71, 70]}
+
+    def own_labels(user, request, number):
+        is_own = number in table and table[number] in mine(table, user)
+        return [{"id": label} for label in labels[number]] if is_own else MISSING
+
+    def read(user, request, number, label):
+        return {"id": label, "name": f"L{label}"} if {"id": label} in own_labels(user, request, number) else MISSING
+
+    api.route("GET /things", lambda user, request: mine(table, user))
+    api.route("GET /things/{id}/labels", own_labels)
+    api.route("GET /things/{id}/labels/{label}", read)
+    assert summary(api.audit()) == []
