@@ -10,7 +10,7 @@ from detectors.engine.text import plain, string
 from detectors.engine.values import Applied, Class, Symbol, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
-from detectors.schemas.types import Field, enumeration, object_schema, snake_case
+from detectors.schemas.types import JSON_TYPES, Field, enumeration, object_schema, snake_case
 from detectors.schemas.validation_rules import constrained, demands_presence
 from detectors.servers.annotated.classes import argument_of, named, source_of
 
@@ -71,9 +71,13 @@ class Jackson(Framework):
         marks = field.annotations
         access = [one.call.argument(None, "access") for one in named(marks, "JsonProperty")]
         is_read_only = any(one and one.name == "READ_ONLY" for one in access)
-        if is_read_only or named(marks, "JsonIgnore") or "transient" in field.variable.modifiers:
+        value = field.variable.value
+        is_computed = isinstance(value, ir.Call) and isinstance(value.callee, ir.FunctionDef)
+        if is_read_only or is_computed or named(marks, "JsonIgnore") or "transient" in field.variable.modifiers:
             field.name = ""
             return
+        if not field.variable.type and isinstance(value, ir.Constant) and value.value is not None:
+            field.schema = {"type": JSON_TYPES[type(value.value)]}
         if named(marks, *CUSTOM_READING):
             field.schema = {}
         field.name = string(argument_of(marks, "JsonProperty", "value")) or self._default_name(field)

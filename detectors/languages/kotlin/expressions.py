@@ -63,7 +63,7 @@ class Expressions(Lowering):
             escaped = text(child)[1:]
             is_escape = child.type == "escape_sequence"
             parts.append(ir.Constant(ESCAPES.get(escaped, escaped)) if is_escape else self.inner(child))
-        parts += _with_names(pending)
+        parts = parts + _with_names(pending) or [ir.Constant("")]
         return parts[0] if len(parts) == 1 and isinstance(parts[0], ir.Constant) else ir.Template(parts)
 
     on_multiline_string_literal = on_string_literal
