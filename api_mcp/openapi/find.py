@@ -13,7 +13,7 @@ from api_mcp.openapi.load import METHODS, load_spec, read_spec_file, spec_versio
 from api_mcp.openapi.merge import merge
 from api_mcp.openapi.references import Node
 from detectors.model import Inventory, Record, Unread
-from detectors.project import FOREIGN_FOLDERS, SIDE_FOLDER, TEST_FOLDERS
+from detectors.project import FOREIGN_FOLDERS, SIDE_FOLDERS, TEST_FOLDERS, TESTING_FOLDER
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _SPEC_FOLDERS = ("spec", "specs")
@@ -63,8 +63,8 @@ def _candidates(project: Path) -> Iterator[Path]:
 
 
 def _is_foreign(name: str) -> bool:
-    is_side_folder = bool(SIDE_FOLDER.fullmatch(name)) and name.lower() not in _SPEC_FOLDERS
-    return is_side_folder or name in FOREIGN_FOLDERS or name in TEST_FOLDERS
+    is_side_folder = name in SIDE_FOLDERS and name not in _SPEC_FOLDERS
+    return is_side_folder or bool(TESTING_FOLDER.fullmatch(name)) or name in FOREIGN_FOLDERS or name in TEST_FOLDERS
 
 
 def _describe(file: Path, project: Path) -> SpecFile | None:
