@@ -11,7 +11,7 @@ from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, S
 
 ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?type")
 PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
-ROLE_FLAG = re.compile(r"(?i)(?:is_?)?(admin|administrator|super_?user|super_?admin|staff|moderator|manager)\??")
+ROLE_FLAG = re.compile(r"(?i)(?:is_?|root_?)?(admin|administrator|super_?user|super_?admin|staff|moderator|manager)\??")
 ROLE_TEST = re.compile(r"(?i)(has|is_?in|in)_?(any_?)?(role|group|authority)s?\??")
 PERMISSION_TEST = re.compile(r"(?i)can\??|has_?(any_?)?(perm|permission|scope|access)s?\??")
 MEMBERSHIP = {"includes", "contains", "has", "include?", "Contains"}

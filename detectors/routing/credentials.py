@@ -10,7 +10,10 @@ from detectors.routing import signs
 from detectors.routing.callers import Absent, Asked, Caller
 from detectors.routing.requests import handed, is_request
 
-READS_BY_KEY = re.compile(r"(?i)get|header|cookie|must_?get|value")
+READS_BY_KEY = re.compile(r"(?i)get(?!query|postform)|header|cookie|must_?get|value|locals")
+READS_QUERY = re.compile(r"Query(Param)?|FormValue")
+# Go keeps the caller under a key that is a constant or a type of its own.
+CONTEXT_KEY = re.compile(r"(?i)(ctx|context|key|_)*((current|auth)?user(id)?|claims|principal)(ctx|context|key|_)*")
 READS_FROM_REQUEST = re.compile(r"(?i)get_?(signed)?(cookie|header)")
 
 
@@ -41,9 +44,15 @@ class Credentials:
         """For a library's call that fetches a credential, or looks something up by one."""
         receiver, given = call.receiver, handed(call)
         is_keyed = isinstance(receiver, Unknown) and READS_BY_KEY.match(call.name) and signs.holds_credentials(receiver)
+        is_keyed = is_keyed or (self.were_read and is_request(receiver) and READS_QUERY.fullmatch(call.name))
+        if is_keyed and _is_context_key(call):
+            return self._read()
         if is_keyed and isinstance(receiver, Unknown) and (key := string(call.argument(0))):
-            return self.field(receiver, key)
-        is_by_id = call.name.lower() == "getuser" and not all(map(is_request, given))
+            return self.field(Symbol("cookies", path="request.cookies") if call.name == "Cookie" else receiver, key)
+        if call.symbol == "jwtauth.FromContext":
+            return self._read()
+        is_lookup = call.name.lower() == "getuser" or call.scope.module.language.returns_errors
+        is_by_id = is_lookup and call.name != "ParseFromRequest" and not all(map(is_request, given))
         if signs.CREDENTIAL_SOURCE.fullmatch(call.name) and not is_by_id:
             return self._read()
         if any(map(is_request, call.held[:1])) and READS_FROM_REQUEST.match(call.name):
@@ -59,3 +68,7 @@ class Credentials:
         if call.receiver and signs.USER_QUERY.match(ir.render(call.node.callee)):
             given = given + [value for step in chain(call.receiver) for value in handed(step)]
         return any(isinstance(value, Absent | Caller) for value in given)
+
+
+def _is_context_key(call: Call) -> bool:
+    return call.name == "Value" and any(CONTEXT_KEY.fullmatch(ir.last_name(node)) for node in call.node.arguments)

@@ -48,7 +48,7 @@ Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
 """`stops`: the request is never handed on, though nothing was seen that plainly says no."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Outcome:
     verdict: Verdict
     asked: Asked
@@ -224,9 +224,9 @@ class Probe(Watcher):
     def _library_call(self, call: Call) -> Value | None:
         if self._subject.dialect and call.name in self._subject.dialect.stops:
             raise Halted
-        if signs.DEMANDS_LOGIN.fullmatch(call.name) and not self._signed_in:
+        if signs.demands_login(call) and not self._signed_in:
             self._denied = self._credentials.were_read = True
-            raise Halted
+            raise Raised
         if call.name == "Next" and is_request(call.receiver):
             return self._hand_on(call)
         if any(_is_same(value, self._subject.inner) for value in call.held):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.text import strings
 from detectors.engine.values import Const, Function, Symbol, Unknown, Value
@@ -12,21 +13,22 @@ from detectors.routing.requests import is_request
 CREDENTIAL = re.compile(
     r"(?i)(http_|x[-_])?(authorization|auth|jwt|bearer|principal|identity|claims|sid|uid"
     r"|(is_?)?(authenticated|logged_?in)|(current_?|auth_?|session_?)?user(_?id|_?name)?"
-    r"|(\w*[-_]?)token|api[-_]?key|session[-_]?id|is_?admin|role)\??"
+    r"|(\w*[-_]?)token|api[-_]?key|(?<=x-)\w+-key|session[-_]?id|is_?admin|role)\??"
 )
 TOKEN = re.compile(r"(?i)(access_?|auth_?)?token|api_?key")
 ABOUT_ROLE = re.compile(r"(?i)role|admin")
 SESSION_KEY = re.compile(r"(?i)(\w*_)?(id|e?mail|login|account|session|admin)")
-NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel")
+NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel|idempot")
 CREDENTIAL_SOURCE = re.compile(
     r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
-    r"|(is_?)?(authenticated|logged_?in|(user_)?signed_?in)\??|jwtVerify|BasicAuth|authenticate_with_http_\w+"
+    r"|(is_?)?(authenticated|logged_?in|(user_)?signed_?in)\??|jwtVerify|BasicAuth|ParseFromRequest|authenticate_with_http_\w+"
 )
 DEMANDS_LOGIN = re.compile(r"authenticate_or_request_with_http_\w+|authenticate_\w+!|doorkeeper_authorize!")
+RAISES_WITHOUT_LOGIN = re.compile(r"(?i)auth\.parseToken$|Middleware\.Authenticate\.handle$")
 SIGNS_IN = re.compile(r"attempt(When)?|(login|once)(UsingId)?|setUser|validate")
 AMBIENT_REQUEST = re.compile(r"(?i)(^|[./])(request|session|g|cookies\(\)|headers\(\)|flask_login)(\.|$)")
-CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|form|data|payload|values|input|valid|validated)\b")
-QUERY = re.compile(r"\.(query|args|searchParams|GET|query_params)\b")
+CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|(post)?form|data|payload|values|input|valid|validated)\b")
+QUERY = re.compile(r"\.([qQ]uery|QueryParams|args|searchParams|GET|query_params)\b")
 TABLE_LOOKUPS = {"indexOf", "index", "includes", "has"}
 LOOKUP = re.compile(r"(?i)find|get|load|fetch|lookup|first|query|validate|parse|extract|split|string$|str$|trim")
 USER_QUERY = re.compile(r"(?i)(\w+\.)?(\w+\.query\()?users?(model)?\b.*\.first$")
@@ -79,6 +81,12 @@ def holds_credentials(owner: Unknown) -> bool:
     if not isinstance(owner, Symbol) or CALLER_SUPPLIED.search(owner.path):
         return False
     return is_request(owner) or AMBIENT_REQUEST.search(owner.path) is not None
+
+
+def demands_login(call: Call) -> bool:
+    """Whether it is a library's own way of turning away a caller with no credential."""
+    is_raising = any(map(RAISES_WITHOUT_LOGIN.search, (call.symbol, ir.render(call.node.callee))))
+    return is_raising or DEMANDS_LOGIN.fullmatch(call.name) is not None
 
 
 def is_logging(call: Call) -> bool:

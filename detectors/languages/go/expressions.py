@@ -18,7 +18,10 @@ def builtin(name: str, *arguments: ir.Node) -> ir.Node:
 
 
 class Expressions(BracesLowering):
-    iota = 0
+    def __init__(self) -> None:
+        self.iota = 0
+        self.packages: dict[str, str] = {}
+        """The own name of each import, by the name that this file gives it."""
 
     def statements(self, node: Node | None) -> Sequence[ir.Node]:
         if node is not None and node.type in ("block", "statement_list"):
@@ -46,7 +49,7 @@ class Expressions(BracesLowering):
 
     def on_selector_expression(self, node: Node) -> ir.Node:
         owner, name = children(node)[0], text(children(node)[-1])
-        whole = f"{text(owner)}.{name}" if owner.type == "identifier" else ""
+        whole = f"{self.packages.get(text(owner))}.{name}" if owner.type == "identifier" else ""
         if whole in CONSTANTS:
             return ir.Constant(CONSTANTS[whole])
         if whole in FUNCTIONS:

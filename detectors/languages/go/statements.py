@@ -26,6 +26,7 @@ def _specs(node: Node) -> list[Node]:
 class GoLowering(Expressions):
     def __init__(self, package_name: Callable[[str], str]) -> None:
         """The argument gives the name that an import path goes by."""
+        super().__init__()
         self._package_name = package_name
 
     def file(self, root: Node) -> Sequence[ir.Node]:
@@ -42,6 +43,7 @@ class GoLowering(Expressions):
     def on_import_spec(self, node: Node) -> ir.Node:
         path = text(node.child_by_field_name("path"))[1:-1]
         name = text(node.child_by_field_name("name")) or self._package_name(path)
+        self.packages[name] = self._package_name(path)
         return ir.ImportAll(path) if name == "." else ir.Assign(ir.Name(name), ir.Import(ir.Constant(path)))
 
     def on_type_spec(self, node: Node) -> ir.Node:

@@ -11,6 +11,8 @@ from detectors.languages.braces import BracesLowering
 OPERATORS = {"&&": "and", "||": "or", "===": "==", "!==": "!=", "<>": "!="}
 # Laravel's facades, and the helpers that give the same objects.
 FACADES = {"Auth": "auth", "Request": "request", "Input": "request", "Session": "session"}
+# Any other property of a request is a field that the caller sent.
+REQUEST_PROPERTIES = {"headers", "attributes", "request", "query", "files", "cookies", "server"}
 
 
 def builtin(name: str, *arguments: ir.Node) -> ir.Node:
@@ -22,6 +24,8 @@ class Expressions(BracesLowering):
         self.path = path
         self.namespace = ""
         self.aliases: dict[str, str] = {}
+        self.requests = {"$request", "request()"}
+        """The ways in which this file spells the request."""
 
     def qualified(self, name: str) -> str:
         if name.startswith("\\"):
@@ -142,7 +146,10 @@ class Expressions(BracesLowering):
         return ir.Member(owner, text(name)) if name and name.type == "name" else ir.Index(owner, self.lower(name))
 
     def on_member_access_expression(self, node: Node) -> ir.Node:
-        return self._member(self.field(node, "object"), node)
+        owner, name = self.field(node, "object"), text(node.child_by_field_name("name"))
+        if text(children(node)[0]) in self.requests and name.isidentifier() and name not in REQUEST_PROPERTIES:
+            return ir.Call(ir.Member(owner, "input"), [ir.Constant(name)])
+        return self._member(owner, node)
 
     on_nullsafe_member_access_expression = on_member_access_expression
 
@@ -168,7 +175,11 @@ class Expressions(BracesLowering):
         return ir.If(test if name.endswith("_if") else ir.Not(test), [ir.Raise(builtin("abort", *rest))])
 
     def on_member_call_expression(self, node: Node) -> ir.Node:
-        return self.call(self.on_member_access_expression(node), node)
+        owner, name = self.field(node, "object"), text(node.child_by_field_name("name"))
+        if text(children(node)[0]) not in self.requests or name not in ("get", "session"):
+            return self.call(self._member(owner, node), node)
+        # Neither is to be taken for a way of fetching a credential.
+        return self.call(ir.Member(owner, "input"), node) if name == "get" else ir.Member(owner, name)
 
     on_nullsafe_member_call_expression = on_member_call_expression
 

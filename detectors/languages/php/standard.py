@@ -8,7 +8,7 @@ from detectors.engine.call import Call
 from detectors.engine.flow import elements
 from detectors.engine.operators import combine, negate
 from detectors.engine.text import string
-from detectors.engine.values import NONE, Const, Items, Obj, Unknown, Value, from_truth, options
+from detectors.engine.values import NONE, Const, Items, Obj, Symbol, Unknown, Value, from_truth, options
 
 
 def entries(array: Value | None) -> list[tuple[str, Value]]:
@@ -50,6 +50,11 @@ def _entries(call: Call) -> Value:
     return Unknown()
 
 
+def _session(call: Call) -> Value:
+    session, key = Symbol.named("request.session"), string(call.argument(0))
+    return call.scope.module.language.ev.member(session, key) if key else session
+
+
 def _dirname(call: Call) -> Value | None:
     path = string(_first(call))
     return Const(posixpath.dirname(path)) if path and len(call.held) == 1 else None
@@ -65,6 +70,7 @@ FUNCTIONS: dict[str, Callable[[Call], Value | None]] = {
     "implode": lambda call: builtins.join(elements(call.argument(1) or NONE), _first(call)),
     "sprintf": lambda call: builtins.fill(_first(call), call.arguments[1:], {}),
     "strtolower": lambda call: builtins.map_text(_first(call), str.lower) if string(_first(call)) else _first(call),
+    "session": _session,
     "dirname": _dirname,
     "empty": lambda call: negate(_first(call)),
     "is_null": lambda call: combine("==", _first(call), NONE),

@@ -7,6 +7,7 @@ from tree_sitter import Node
 from detectors.engine import ir
 from detectors.languages.base import child_of, children, line, text
 from detectors.languages.php.expressions import Expressions, builtin
+from detectors.languages.switches import any_of
 
 BLOCKS = ("compound_statement", "colon_block")
 
@@ -52,8 +53,8 @@ class PhpLowering(Expressions):
         return self.switch(self.field(node, "condition"), sections)
 
     def on_try_statement(self, node: Node) -> ir.Node:
-        handler = child_of(child_of(node, "catch_clause"), *BLOCKS)
-        return ir.Try(self.statements(node.child_by_field_name("body")), self.statements(handler))
+        handlers = [self.statements(child_of(one, *BLOCKS)) for one in children(node) if one.type == "catch_clause"]
+        return ir.Try(self.statements(node.child_by_field_name("body")), [any_of(handlers)] if handlers else ())
 
     def on_anonymous_function(self, node: Node) -> ir.FunctionDef:
         parameters = [self._parameter(one) for one in children(node.child_by_field_name("parameters"))]
@@ -63,6 +64,8 @@ class PhpLowering(Expressions):
 
     def _parameter(self, node: Node) -> ir.Variable:
         name = text(node.child_by_field_name("name")).lstrip("&")
+        if text(node.child_by_field_name("type")).endswith("Request"):
+            self.requests.add(name)
         return ir.Variable(
             name[1:],
             self.optional(node, "type"),

@@ -10,6 +10,7 @@ from tree_sitter import Node
 from detectors.engine import ir
 from detectors.languages.base import child_of, children, line, text
 from detectors.languages.braces import OPERATORS, BracesLowering
+from detectors.languages.switches import any_of
 
 BLOCK = "&"
 """The parameter that holds a method's block."""
@@ -32,8 +33,8 @@ class Expressions(BracesLowering):
         if node is None or node.type not in (*SEQUENCES, "begin"):
             return super().statements(node)
         body = self.each(one for one in children(node) if one.type not in ("rescue", "ensure", "empty_statement"))
-        rescue = child_of(node, "rescue")
-        return [ir.Try(body, self.statements(rescue.child_by_field_name("body")) or [ir.NULL])] if rescue else body
+        handlers = [self.statements(one.child_by_field_name("body")) for one in children(node) if one.type == "rescue"]
+        return [ir.Try(body, [any_of(handlers)])] if handlers else body
 
     def on_begin(self, node: Node) -> ir.Node:
         return ir.If(ir.Constant(True), self.statements(node))

@@ -5,33 +5,36 @@ from collections import defaultdict
 from dataclasses import replace
 
 from detectors.engine.call import Call, Place
+from detectors.engine.text import string
 from detectors.engine.values import Obj, Symbol, Unknown, Value, field_of
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.go import Go
 from detectors.routing.routers import Mount, Router
-from detectors.servers.go.handlers import Wrapped, Wrappers
+from detectors.servers.go.handlers import Wrapped, Wrappers, is_handler
 from detectors.servers.go.routers import Chi, Echo, Fiber, Gin, Gorilla, GoRouter, HttpRouter, ServeMux
 
 # Each library's constructors and types.
 LIBRARIES: dict[type[GoRouter], str] = {
     ServeMux: "http.NewServeMux http.ServeMux",
     Gin: "gin.New gin.Default gin.Engine gin.RouterGroup gin.IRouter gin.IRoutes",
-    Echo: "echo.New echo.Echo echo.Group",
+    Echo: "echo.New echo.NewWithConfig echo.Echo echo.Group",
     Chi: "chi.NewRouter chi.NewMux chi.Router chi.Mux",
     Gorilla: "mux.NewRouter mux.Router",
     Fiber: "fiber.New fiber.App fiber.Router",
     HttpRouter: "httprouter.New httprouter.Router",
 }
 ROUTERS = {symbol: kind for kind, symbols in LIBRARIES.items() for symbol in symbols.split()}
+ROUTING_METHOD = re.compile(r"(?i:get|post|put|patch|delete|any)|Handle(Func)?|Group|Use")
 LISTENERS = {"http.ListenAndServe", "http.ListenAndServeTLS", "http.Serve"}
 
 
 class GoServers(Framework):
     markers = (b'"net/http"', b"gin-gonic/gin", b"labstack/echo", b"go-chi/chi", b"gofiber/fiber")
     trigger = re.compile(
-        rb"\.(?:(?:GET|POST|PUT|PATCH|DELETE|HandleFunc|Mount|NewServeMux|NewRouter|NewMux|Subrouter)\("
+        rb"\.(?:(?:GET|POST|PUT|PATCH|DELETE|HandleFunc|Mount\w*|NewServeMux|NewRouter|NewMux|Subrouter)\("
         rb'|(?:Get|Post|Put|Patch|Delete|Any|All|Handle|Route|Group)\(\s{0,20}"(?:/|",|"\)|[A-Z]+[" ])'
+        rb'|(?i:add|register|handle|route|method|get|post|put|patch|delete)\w{0,20}\((?:"/|"[A-Z]{3,6}", "/|http\.Method)'
         rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\()"
         rb"|(?:(?<=\bgin\.)|(?<=echo\.)|(?<=fiber\.)|(?<=httprouter\.))(?:New|Default)\()"
     )
@@ -40,6 +43,7 @@ class GoServers(Framework):
         super().__init__(scan, language)
         self._wrappers = Wrappers(scan)
         self._default_muxes: dict[str, Router] = {}
+        self._adopted: dict[Value, Router] = {}
         self._through_interfaces: dict[str, list[Call]] = defaultdict(list)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
@@ -57,6 +61,8 @@ class GoServers(Framework):
             self._serve(call.argument(-1) if call.symbol in LISTENERS else field_of(call.argument(0), "Handler"), call)
         elif embedded := self._embedded_router(call.receiver):
             return embedded.invoke(call.name, call)
+        elif adopted := self._adopt(call):
+            return adopted.invoke(call.name, call)
         elif call.receiver and not call.symbol and any(isinstance(value, GoRouter) for value in call.held):
             self._through_interfaces[call.name].append(call)
         return None
@@ -89,6 +95,20 @@ class GoServers(Framework):
                 server = ServeMux(self._wrappers, found.core.place)
                 server.is_app = True
                 server.add(Mount(found.core, found.prefix, list(found.middleware)))
+
+    def _adopt(self, call: Call) -> Router | None:
+        """A router that came from somewhere that could not be followed, or from a library that is like these."""
+        receiver = call.receiver
+        if not isinstance(receiver, Unknown) or not ROUTING_METHOD.fullmatch(call.name):
+            return None
+        if receiver not in self._adopted:
+            is_path = (string(call.argument(0)) or "").startswith("/")
+            if not is_path or not (call.name == "Group" or any(map(is_handler, call.arguments[1:]))):
+                return None
+            source = call.scope.module.file.source
+            named = (kind for kind in LIBRARIES if kind is not ServeMux and f"/{kind.style.name}".encode() in source)
+            self._adopted[receiver] = next(named, Gin if call.name == "Group" else Chi)(self._wrappers, call.place)
+        return self._adopted[receiver]
 
     def _embedded_router(self, receiver: Value | None) -> Router | None:
         if not isinstance(receiver, Obj) or receiver.cls is None:

@@ -1,9 +1,10 @@
 """Where each of Go's routers keeps the parts of a request, and how it calls middleware."""
 
 from detectors.engine.call import Call
-from detectors.engine.values import Value
+from detectors.engine.values import Function, Value
 from detectors.routing.routers import Dialect, Part
-from detectors.routing.tracing import Input, Trace
+from detectors.routing.sparing import SparingTrace
+from detectors.routing.tracing import Input
 
 # Functions that are handed the request or its body, and the part that they read.
 READERS: dict[str, Part] = {
@@ -13,7 +14,13 @@ READERS: dict[str, Part] = {
 }
 
 
-class GoTrace(Trace):
+class GoTrace(SparingTrace):
+    def _carries_request(self, call: Call) -> bool:
+        """A closure may have it already, and a constructor may make what it is decoded into."""
+        is_closure = isinstance(call.callee, Function) and call.callee.is_closure
+        is_constructor = not call.held and call.name.lower().startswith("new")
+        return is_closure or is_constructor or super()._carries_request(call)
+
     def call(self, call: Call) -> Value | None:
         part = READERS.get(call.symbol)
         if part and (call.symbol != "json.Unmarshal" or isinstance(call.argument(0), Input)):

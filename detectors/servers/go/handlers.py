@@ -27,6 +27,7 @@ EXEMPTIONS = ("Skipper", "Filter", "Next", "ContinueOnIgnoredError")
 REJECTS_OTHER_METHODS = re.compile(
     rb"MethodNotAllowed|\b405\b|switch \w+\.Method|\.Method != |\.Method == .*\.Method ==", re.DOTALL
 )
+HEADING = re.compile(rb"\nfunc (?:\([^)]*\) )?(\w+)")
 HANDED_ON = ("$0", "$1", "$next")
 
 
@@ -73,17 +74,14 @@ class Wrappers:
     def _inside(self, outer: Wrapped, place: Place) -> Wrapped | None:
         value = outer.core
         if isinstance(value, Obj):
-            router = next((one for one in value.fields.values() if isinstance(one, Router)), None)
-            served = router or self.scan.ev.find(value, "__call__")
-            return (
-                replace(outer, core=served, middleware=(*outer.middleware, Middleware(None, place))) if served else None
-            )
+            served = _served_by(value)
+            return replace(outer, core=served) if served else None
         if isinstance(value, Function):
             found = _called_handler(value)
             layer = Middleware(self._handing_on(value, found[0]), place) if found else None
             return Wrapped(found[1], (*outer.middleware, layer), outer.prefix) if found and layer else None
         call = value.call if isinstance(value, Unknown) else None
-        inner = next(filter(_is_handler, call.arguments), None) if call else None
+        inner = next(filter(is_handler, call.arguments), None) if call else None
         if call is None or inner is None:
             return None
         if call.symbol == "http.StripPrefix":
@@ -101,8 +99,17 @@ class Wrappers:
         if key not in self._adapted:
             names = [*(parameter.name for parameter in closure.definition.parameters), "_", "_"]
             self._adapted[key] = adapted(closure, [*names[:2], name], {other: Unknown(other) for other in names[2:]})
-            self._adapted[key].name = closure.call.name if closure.call else closure.name
+            self._adapted[key].name = maker = _maker(closure)
+            if closure.call and closure.call.name != maker:
+                self._adapted[key].call = None
         return self._adapted[key]
+
+
+def _maker(function: Function) -> str:
+    """The name of the declaration that it is, or is written in."""
+    source = function.scope.module.file.source
+    heading = HEADING.match(source, source.rfind(b"\nfunc ", 0, function.definition.span[0] + len("func ")))
+    return heading[1].decode() if heading else function.name
 
 
 def _captured(closure: Function) -> dict[str, Value]:
@@ -119,18 +126,27 @@ def _called_handler(closure: Function) -> tuple[str, Value] | None:
     captured = _captured(closure)
     called = re.findall(rb"(?<![\w.])(\w+)(?:\.ServeHTTP)?\(", _source(closure)) if captured else []
     names = dict.fromkeys(name.decode() for name in called if name.decode() in captured)
-    found = [(name, held) for name in names if _is_handler(held := captured[name].force()) and held is not closure]
+    found = [(name, held) for name in names if is_handler(held := captured[name].force()) and held is not closure]
     return found[0] if len(found) == 1 else None
 
 
-def _is_handler(value: Value, depth: int = MAX_WRAPPERS) -> bool:
+def _served_by(instance: Obj) -> Value | None:
+    """The router or the handler that a struct holds, or else its own `ServeHTTP`."""
+    if instance.cls is None:
+        return None
+    router = next((one for one in instance.fields.values() if isinstance(one, Router)), None)
+    return router or instance.get("Handler") or instance.cls.module.language.ev.find(instance, "__call__")
+
+
+def is_handler(value: Value, depth: int = MAX_WRAPPERS) -> bool:
     for one in flatten([value]) if depth else ():
         if isinstance(one, Function):
             types = [ir.render(parameter.type) for parameter in one.definition.parameters if parameter.type]
             return any(map(REQUEST_TYPE.fullmatch, types))
         inside = one.call.arguments if isinstance(one, Unknown) and one.call else []
-        is_served = isinstance(one, Obj) and one.cls and one.cls.module.language.outside_method(one.cls, "__call__")
-        if isinstance(one, Router) or is_served or any(_is_handler(held, depth - 1) for held in inside):
+        if isinstance(one, Obj):
+            return _served_by(one) is not None
+        if isinstance(one, Router) or any(is_handler(held, depth - 1) for held in inside):
             return True
     return False
 

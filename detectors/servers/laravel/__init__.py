@@ -4,7 +4,7 @@ import re
 
 from detectors.engine.call import Call, Context, Place
 from detectors.engine.text import concatenate, string
-from detectors.engine.values import Class, Const, Symbol, Unknown, Value
+from detectors.engine.values import FALSE, Class, Const, Symbol, Unknown, Value, field_of
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.php import Php
@@ -24,6 +24,13 @@ DECLARES_ROUTES = re.compile(
     rb"(?:Route::|\$router->)(?:get|post|put|patch|delete|any|match|group|prefix|middleware|name|namespace|domain|as"
     rb"|controller|view|macro|patterns?|(?:apiR|r)esources?|(?:apiS|s)ingleton|aliasMiddleware)\("
 )
+# What `Auth::routes()` declares, by the option that switches it off.
+AUTH_ROUTES = {
+    "login": "get login, post login",
+    "logout": "post logout",
+    "register": "get register, post register",
+    "reset": "get password/reset, post password/email, get password/reset/{token}, post password/reset",
+}
 PATH_HELPERS = {"base_path": "", "basePath": "", "app_path": "app/", "module_path": ""}
 
 
@@ -65,7 +72,9 @@ class Laravel(Framework):
             return concatenate([f"/{app}/{PATH_HELPERS[call.name]}", call.arguments[-1]])
         if call.name in ("config", "env") and call.receiver is None:
             return call.argument(1) if string(call.argument(1)) else None
-        if call.name in ("require", "loadRoutesFrom"):
+        if call.symbol == "auth().routes":
+            self._auth_routes(call)
+        elif call.name in ("require", "loadRoutesFrom"):
             self._require(call)
         elif call.name == "withRouting":
             self._with_routing(call)
@@ -77,6 +86,13 @@ class Laravel(Framework):
         file = self._table.file_at(call.argument(0) or Unknown(), call.scope.module.file)
         if file and not DECLARES_CLASS.search(file.source):
             self._table.run(file, call.scope)
+
+    def _auth_routes(self, call: Call) -> None:
+        for feature, listed in AUTH_ROUTES.items():
+            for verb, path in (
+                map(str.split, listed.split(", ")) if field_of(call.argument(0), feature) != FALSE else ()
+            ):
+                Registrar(self._table).invoke(verb, self.ev.prepare(call.callee, [Const(path)], at=call))
 
     def _with_routing(self, call: Call) -> None:
         for position, group in enumerate(("web", "api"), 1):

@@ -28,7 +28,7 @@ BY_ROLE = {"role", "RoleMiddleware"}
 BY_RIGHT = re.compile(
     r"permission|role_or_permission|abilit(y|ies)|scopes?|(RoleOr)?PermissionMiddleware|Check(ForAny)?(Abilit|Scope)\w*"
 )
-OVERRIDES = {"handle", "authenticate", "unauthenticated"}
+OVERRIDES = {"handle", "authenticate"}
 
 
 class Kernel(Model):
@@ -119,7 +119,9 @@ class Kernel(Model):
             else [ir.Call(ir.Name("$next"))]
         )
         bound = {"$handle": replace(handle, this=Obj(cls=cls, open=True))}
-        return replace(adapted(handle, ["$request", "$next"], bound, body), name=cls.name)
+        # A parameter such as `optional` belies the class's name.
+        name = " ".join([cls.name, *filter(guard_names.LENIENT.search, given)])
+        return replace(adapted(handle, ["$request", "$next"], bound, body), name=name)
 
 
 def _label(value: Value) -> str:

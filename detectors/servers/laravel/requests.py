@@ -5,7 +5,8 @@ from detectors.engine.text import strings
 from detectors.engine.values import Class, Function, Items, Obj, Symbol, Unknown, Value
 from detectors.routing.requests import is_argument, is_request
 from detectors.routing.routers import Dialect, Part
-from detectors.routing.tracing import Input, InputField, Trace
+from detectors.routing.sparing import SparingTrace
+from detectors.routing.tracing import Input, InputField
 from detectors.schemas.laravel_rules import schema_of_rules
 
 REQUEST = Symbol.named("$0")
@@ -22,22 +23,11 @@ FIELD_READERS: dict[str, Part] = {
 LIST_READERS = {"only", "hasAny"}
 TYPES = {"integer": "integer", "float": "number", "boolean": "boolean", "string": "string", "array": "array"}
 WHOLE_INPUT = {"all", "validated", "safe", "input", "post", "json"}
-PROPERTIES = {"headers", "attributes", "request", "query", "files", "cookies", "server", "user"}
 
 
-class LaravelTrace(Trace):
-    _was_read = False
-    """Whether the latest member of the request was already known as a field."""
-
-    def member(self, owner: Unknown, name: str) -> Value | None:
-        """Any other property of the request is a field. So is a method, until it is seen to be called."""
-        if not is_argument(owner) or name in PROPERTIES:
-            return super().member(owner, name)
-        self._was_read = name in self.facts.fields.get("any", ())
-        return self.input("any").member(name)
-
+class LaravelTrace(SparingTrace):
     def skip(self, call: Call) -> Value | None:
-        return None if call.name in ("rules", "getRules") else super().skip(call)
+        return None if "rules" in call.name.lower() else super().skip(call)
 
     def call(self, call: Call) -> Value | None:
         given = call.arguments if call.symbol == "form_request" or "alidat" in call.symbol + call.name else call.held
@@ -55,8 +45,6 @@ class LaravelTrace(Trace):
         return super().call(call)
 
     def _request_method(self, call: Call) -> Value | None:
-        if not self._was_read:
-            self.facts.fields.get("any", {}).pop(call.name, None)
         if call.name in ("validate", "validateWithBag"):
             return self._validate(call.argument(0 if call.name == "validate" else 1))
         if call.name in WHOLE_INPUT and not call.held:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
@@ -11,6 +12,7 @@ from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
 from detectors.engine.text import string
 from detectors.engine.values import (
+    FALSE,
     NONE,
     Builtin,
     Class,
@@ -28,10 +30,12 @@ from detectors.model import Guard
 from detectors.routing import guard_names, resources, signs
 from detectors.routing.adapters import adapted
 from detectors.routing.routers import Middleware
+from detectors.servers.rails.parameters import INHERITED_FILTER
 from detectors.servers.rails.scopes import Options, options_of
 
 ADDS = {f"{where}before_{what}" for where in ("", "prepend_", "append_") for what in ("action", "filter")}
 SKIPS = {"skip_before_action", "skip_before_filter"}
+WORD = re.compile(r"[a-z_]\w*[?!]?")
 REQUEST = Symbol.named("request")
 
 
@@ -42,6 +46,7 @@ class Filter:
     options: Options
     place: Place
     skips: list[Options] = field(default_factory=list)
+    middleware: Middleware | None = None
 
     @property
     def name(self) -> str:
@@ -85,6 +90,8 @@ class Controllers:
     def __init__(self, ev: Evaluator) -> None:
         self._ev = ev
         self._filters: dict[Class, list[Filter]] = {}
+        self._methods: dict[Class, dict[str, Function]] = {}
+        self._words: dict[ir.FunctionDef, set[str]] = {}
         self._steps: dict[Hashable, Function] = {}
 
     def handler(self, cls: Class, action: str) -> Function | None:
@@ -112,34 +119,40 @@ class Controllers:
         return self._filters[cls]
 
     def _middleware(self, one: Filter, cls: Class) -> Middleware:
-        method = self._ev.find(cls, one.name) if one.name else one.target
-        evidence = f"before_action :{one.name}" if one.name else "before_action"
-        if not isinstance(method, Function):
-            return Middleware(None, one.place, _guard_named(one.name), evidence=evidence)
-        is_inherited = one.place.file != cls.module.file.path
-        owner = self._nearest_variant(cls, method) if one.name else cls
-        return Middleware(self._step(method, owner), one.place, shared=is_inherited, evidence=evidence)
-
-    @staticmethod
-    def _nearest_variant(cls: Class, method: Function) -> Class:
-        """The nearest class that may make a filter behave differently. Its subclasses share what is learnt of it."""
-        for candidate in cls.lineage():
-            own, *ancestors = candidate.lineage()
-            names = {one.name for one in own.definition.methods}
-            parent = next((base for base in candidate.bases[-1:] if isinstance(base, Class)), None)
-            if parent is None or method.owner not in parent.lineage():
-                return candidate if method.owner in candidate.lineage() else cls
-            if any(one.name in names for ancestor in ancestors for one in ancestor.definition.methods):
-                return candidate
-        return cls
+        if one.middleware is None:
+            method = self._ev.find(cls, one.name) if one.name else one.target
+            evidence = f"before_action :{one.name}" if one.name else "before_action"
+            one.middleware = Middleware(None, one.place, evidence=evidence)
+            if not isinstance(method, Function):
+                one.middleware.guard = _guard_named(one.name)
+                return one.middleware
+            one.middleware.value = self._step(method, cls)
+            if one.place.file != cls.module.file.path:
+                one.middleware.shared, one.middleware.dialect = True, INHERITED_FILTER
+        return one.middleware
 
     def _step(self, method: Function, cls: Class) -> Function:
         """The method on a controller that is made anew for each run, as it is for each request."""
-        if (method.definition, cls) not in self._steps:
+        key = (method.definition, self._reach(method, cls))
+        if key not in self._steps:
             run = Builtin(lambda call: self._ev.call(replace(method, this=self._instance(cls)), []))
-            step = adapted(method, [], {"$run": run}, [ir.Call(ir.Name("$run"))])
-            self._steps[method.definition, cls] = step
-        return self._steps[method.definition, cls]
+            self._steps[key] = adapted(method, [], {"$run": run}, [ir.Call(ir.Name("$run"))])
+        return self._steps[key]
+
+    def _reach(self, method: Function, cls: Class) -> frozenset[ir.FunctionDef]:
+        """The methods that it may call. Controllers in which these are the same share what is learnt of it."""
+        if cls not in self._methods:
+            self._methods[cls] = {one.name: one for one in self._ev.methods(cls)}
+        own, found, pending = self._methods[cls], set(), [method]
+        while pending:
+            function = pending.pop()
+            if function.definition not in self._words:
+                source = function.scope.module.file.source[slice(*function.definition.span)]
+                self._words[function.definition] = set(WORD.findall(source.decode("utf-8", "replace")))
+            called = [own[name] for name in self._words[function.definition] & own.keys()]
+            pending += [one for one in called if one.definition not in found]
+            found |= {one.definition for one in called}
+        return frozenset(found)
 
     def _instance(self, cls: Class) -> Obj:
         """An earlier filter may have noted who is calling."""
@@ -148,6 +161,8 @@ class Controllers:
             return self._ev.member(REQUEST, "user")
 
         noted = {
+            # A path that answers has ended there.
+            "performed?": Builtin(lambda call: FALSE),
             "current_user": Builtin(lambda call: caller()),
             "@current_user": Lazy(caller),
             "@current_user_id": Lazy(caller),

@@ -194,6 +194,8 @@ class Mapper(Model):
 
     def _match(self, line: Line) -> None:
         options, names = {**self._here.options, **line.options}, line.names
+        if options.get("path") == NONE:
+            del options["path"]
         if pair := line.pair():
             names, options = [Const(pair[0])], options | {"to": pair[1]}
         where = self._here.constrained(options).scoped({key: options[key] for key in options.keys() & {"module"}})

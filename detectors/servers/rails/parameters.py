@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from detectors.engine.call import Call
 from detectors.engine.text import string, strings
 from detectors.engine.values import Function, Items, Model, Obj, Symbol, Unknown, Value, flatten
 from detectors.model import JsonSchema
 from detectors.routing.routers import Dialect
-from detectors.routing.tracing import Trace
+from detectors.routing.sparing import SparingTrace
 
 FROM_THE_ROUTE = {"controller", "action", "format", "[]"}
 CONVERSIONS = {"to_i": "integer", "to_f": "number", "to_s": "string", "strip": "string", "downcase": "string"}
@@ -40,7 +42,6 @@ class Parameters(Model):
             _permit(self._schema, call.arguments)
         elif method in CONVERSIONS:
             self._schema.setdefault("type", CONVERSIONS[method])
-        # What is read of an expected key must not be taken for a key at the top.
         return self if method in ("permit", "slice", *UNCHANGED) else None
 
 
@@ -65,9 +66,10 @@ def _permit(schema: JsonSchema, filters: list[Value]) -> None:
                 _permit(nested, [inner])
 
 
-class RailsTrace(Trace):
+class RailsTrace(SparingTrace):
     def member(self, owner: Unknown, name: str) -> Value | None:
         if isinstance(owner, Symbol) and owner.path == "request" and name in ("params", "parameters"):
+            self._touches += 1
             return Parameters({"properties": self.facts.fields.setdefault("any", {})})
         return super().member(owner, name)
 
@@ -82,3 +84,5 @@ RAILS = Dialect(
     stops=frozenset({"render", "head", "redirect_to", "redirect_back", "redirect_back_or_to"}),
     trace=RailsTrace,
 )
+INHERITED_FILTER = replace(RAILS, inputs={})
+"""What a filter of many controllers reads, such as a locale, is no part of one action's request."""
