@@ -1,7 +1,10 @@
 """Finds the endpoints of a source tree."""
 
+import gc
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,6 +25,27 @@ RECURSION_LIMIT = 10_000
 def scan(root: Path, *, strict: bool = False) -> Inventory:
     """With `strict`, a fault of the scanner's own is raised rather than listed as unread."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+    with _collector_paused():
+        return _scan(root, strict)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that a scan makes lives until it ends, so looking for garbage meanwhile only costs time."""
+    was_enabled = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # This leaves the scan's objects to the next full collection, rather than starting one at once.
+        gc.freeze()
+        gc.unfreeze()
+        if was_enabled:
+            gc.enable()
+
+
+def _scan(root: Path, strict: bool) -> Inventory:
     suffixes = dict.fromkeys(fallback.SUFFIXES, "")
     suffixes |= {suffix: name for name, (_, listed) in LANGUAGES.items() for suffix in listed.split()}
     state = Scan(Project(root, suffixes, strict=strict))

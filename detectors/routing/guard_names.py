@@ -1,6 +1,7 @@
 """What a middleware's name and arguments say about it, for when its body does not settle the matter."""
 
 import re
+from functools import lru_cache
 
 from detectors.engine import ir
 from detectors.engine.text import plain, strings
@@ -40,6 +41,7 @@ BY_PERMISSION = re.compile(r"\b(permissions?|scopes?|can|ability|policy|acl)\b")
 TOKEN_STRATEGY = re.compile(r"(?i)jwt|bearer|token|api-?key|basic")
 
 
+@lru_cache(maxsize=4096)
 def words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
 
@@ -58,7 +60,7 @@ def _names_and_arguments(value: Value) -> tuple[list[str], list[Value]]:
     return [words(name) for name in (value.name, *(call.name for call in calls)) if name], arguments
 
 
-def _is_lenient(value: Value) -> bool:
+def is_lenient(value: Value) -> bool:
     names, arguments = _names_and_arguments(value)
     settings = [plain(argument) for argument in arguments]
     settings += [{name: plain(held)} for call in chain(value) for name, held in call.keywords.items()]
@@ -80,7 +82,7 @@ def permissions_named(value: Value) -> list[str]:
 def roles_named(value: Value) -> list[str]:
     """`admin` for `requireAdmin` or `requireRole("admin")`."""
     names, arguments = _names_and_arguments(value)
-    if _is_lenient(value):
+    if is_lenient(value):
         return []
     given = [name for argument in arguments for name in names_in(argument)]
     # `authorize("posts:write")` names a right.
@@ -93,7 +95,7 @@ def roles_named(value: Value) -> list[str]:
 def roles_intended(value: Value, compared: list[str], *, refuses: bool) -> list[str]:
     """The roles that a guard is evidently meant to demand, though its body lets others through."""
     names, arguments = _names_and_arguments(value)
-    if _is_lenient(value) or any(" or " in name for name in names):
+    if is_lenient(value) or any(" or " in name for name in names):
         return []
     given = [name for argument in arguments for name in names_in(argument)]
     is_given = bool(given) and set(given) <= set(compared) and any(map(ADMITS.search, names))
@@ -105,24 +107,24 @@ def roles_intended(value: Value, compared: list[str], *, refuses: bool) -> list[
 
 def leaves_no_doubt(value: Value) -> bool:
     names, _ = _names_and_arguments(value)
-    return (any(map(REQUIRES_LOGIN.search, names)) and not _is_lenient(value)) or bool(roles_named(value))
+    return (any(map(REQUIRES_LOGIN.search, names)) and not is_lenient(value)) or bool(roles_named(value))
 
 
 def demands_login(value: Value) -> bool:
     """Whether the name says so, though a middleware of such a name may only note who is calling."""
     names, _ = _names_and_arguments(value)
-    return leaves_no_doubt(value) or (any(map(CHECKS_LOGIN.search, names)) and not _is_lenient(value))
+    return leaves_no_doubt(value) or (any(map(CHECKS_LOGIN.search, names)) and not is_lenient(value))
 
 
 def is_about_login(value: Value) -> bool:
     """`auth`, `authenticate` and their like."""
-    return any(map(MAY_DEMAND_LOGIN.match, _names_and_arguments(value)[0])) and not _is_lenient(value)
+    return any(map(MAY_DEMAND_LOGIN.match, _names_and_arguments(value)[0])) and not is_lenient(value)
 
 
 def judge_library(value: Value) -> Guard | None:
     """The guard that a middleware with no readable body is."""
     names, arguments = _names_and_arguments(value)
-    if _is_lenient(value):
+    if is_lenient(value):
         return None
     given = [name for argument in arguments for name in names_in(argument)]
     if given and any(name in ("authenticate", "auth guard") for name in names):

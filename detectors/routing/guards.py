@@ -3,38 +3,23 @@
 A guard that is claimed wrongly becomes a false finding, so whatever is in doubt stays unknown.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.text import plain
-from detectors.engine.values import Const, Function, Unknown, Value, unwrap
+from detectors.engine.values import Function, Unknown, Value, unwrap
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs
-from detectors.routing.probes import Outcome, Subject, probe
-from detectors.routing.requests import identity, is_inline, wrapped_chain
-from detectors.routing.routers import Dialect, Middleware, Route
-
-LONG_STEP_BYTES = 250
-
-
-@dataclass(frozen=True)
-class Layer:
-    middleware: Middleware
-    dialect: Dialect | None
-    """None for the handler itself."""
-    shared: bool = False
-    """Whether it stands before a whole application."""
-    mounted_at: str | None = None
-    """For a router's middleware, the path that it was added under."""
-    inner: Function | None = None
-    """For a wrapper or decorator around the handler, what it wraps."""
+from detectors.routing.outcomes import Layer, Outcomes
+from detectors.routing.probes import Outcome
+from detectors.routing.requests import wrapped_chain
+from detectors.routing.routers import Middleware, Route
 
 
 class Guards:
     def __init__(self, ev: Evaluator) -> None:
-        self._ev = ev
-        self._outcomes: dict[tuple[object, ...], Outcome] = {}
+        self._outcomes = Outcomes(ev)
+        self._concluded: dict[tuple[Middleware, Outcome], Guard | None] = {}
         self._by_name: dict[Value, Guard | None] = {}
 
     def of(self, endpoint: Endpoint, route: Route, layers: list[Layer]) -> Guard:
@@ -56,18 +41,22 @@ class Guards:
         function = unwrap(value)
         if function is None:
             return self._named(value)
-        if _is_handler(layer):
+        if layer.is_handler:
             if not _may_check_caller(wrapped_chain(function)[-1] if layer.dialect else function, earlier):
                 return None
-            outcome = self._outcome(layer, function, route, endpoint)
+            outcome = self._outcomes.of(layer, function, route, endpoint)
             return _from_outcome(outcome, []) if outcome.verdict == "refuses" else None
-        outcome = self._outcome(layer, function, route, endpoint)
+        outcome = self._outcomes.of(layer, function, route, endpoint)
+        if (layer.middleware, outcome) not in self._concluded:
+            self._concluded[layer.middleware, outcome] = self._conclude(value, layer, outcome)
+        return self._concluded[layer.middleware, outcome]
+
+    def _conclude(self, value: Value, layer: Layer, outcome: Outcome) -> Guard | None:
         guard = _from_outcome(outcome, guard_names.permissions_named(value))
         intended = guard_names.roles_intended(value, outcome.compared, refuses=outcome.verdict != "passes")
         if outcome.verdict == "refuses" or self._is_meant_as_guard(value, layer, outcome, intended):
             return Guard(access="roles", roles=intended) if intended and not guard.roles else guard
-        permissions = outcome.asked.permissions or guard_names.permissions_named(value)
-        return Guard(permissions=permissions) if permissions else None
+        return Guard(permissions=guard.permissions) if guard.permissions else None
 
     @staticmethod
     def _is_meant_as_guard(value: Value, layer: Layer, outcome: Outcome, roles: list[str]) -> bool:
@@ -88,34 +77,6 @@ class Guards:
             self._by_name[value] = guard_names.judge_library(value)
         return self._by_name[value]
 
-    def _outcome(self, layer: Layer, function: Function, route: Route, endpoint: Endpoint) -> Outcome:
-        """Tried with the route's own method and path only if it looks at them."""
-        outcome = self._probe(layer, function, {})
-        if outcome.verdict != "may refuse" or not outcome.consulted:
-            return outcome
-        known = {"method": Const(endpoint.method) if endpoint.method != "ANY" else None, "config": route.config}
-        facts = {name: fact for name, fact in known.items() if fact and name in outcome.consulted}
-        if "path" not in outcome.consulted:
-            return self._probe(layer, function, facts)
-        # Frameworks differ on whether the path is counted from the root or from the mount.
-        paths = {endpoint.path, endpoint.path.removeprefix((layer.mounted_at or "").rstrip("/")) or "/"}
-        outcomes = [self._probe(layer, function, facts | {"path": Const(path)}) for path in sorted(paths)]
-        return outcomes[0] if all(one.verdict == "refuses" for one in outcomes) else outcome
-
-    def _probe(self, layer: Layer, function: Function, facts: dict[str, Value]) -> Outcome:
-        given = layer.middleware.arguments
-        key = (
-            identity(function, layer.inner),
-            layer.dialect,
-            *(given or ()),
-            repr({name: plain(fact) for name, fact in facts.items()}),
-        )
-        if key not in self._outcomes:
-            self._outcomes[key] = probe(
-                self._ev, Subject(function, layer.dialect, given, layer.inner, _is_handler(layer)), facts
-            )
-        return self._outcomes[key]
-
 
 def _handler_layers(route: Route) -> list[Layer]:
     """The handler's wrappers, outermost first, and then the handler."""
@@ -127,17 +88,6 @@ def _handler_layers(route: Route) -> list[Layer]:
         layers.append(Layer(Middleware(replace(wrapper, name=""), route.place), None, inner=inner))
     layers += [Layer(Middleware(one, route.place, evidence="a check in the handler"), None) for one in chain[-1:]]
     return layers
-
-
-def _is_handler(layer: Layer) -> bool:
-    """A long step that was written for one route is its handler too, with something else to send the answer."""
-    value = layer.middleware.value
-    if layer.dialect is None or value is None:
-        return layer.inner is None
-    if layer.mounted_at is not None or not is_inline(value) or guard_names.demands_login(value):
-        return False
-    start, end = wrapped_chain(value)[-1].definition.span
-    return end - start > LONG_STEP_BYTES
 
 
 def _may_check_caller(handler: Function, earlier: list[Guard]) -> bool:

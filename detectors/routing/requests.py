@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.text import plain
+from detectors.engine.text import plain, string
 from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, unwrap
 
 MAX_REQUEST_STEPS = 3000
@@ -41,11 +41,15 @@ def is_inline(value: Value) -> bool:
     return any(isinstance(one, Function) and not one.name for one in written)
 
 
-def identity(function: Function, inner: Function | None = None) -> Hashable:
-    """The same for the closures that equal calls such as `auth("admin")` return, whatever handler they wrap."""
+def identity(function: Function, inner: Function | None = None, *, labels: bool = True) -> Hashable:
+    """The same for the closures that equal calls such as `auth("admin")` return, whatever handler they wrap.
+
+    Without `labels`, their string arguments do not count either.
+    """
     call = function.call
     if call and isinstance(call.callee, Function):
         settings = [*(one for one in call.arguments if not inner or unwrap(one) is not inner), Obj(call.held_keywords)]
+        settings = [one for one in settings if labels or string(one) is None]
         if all(map(_is_constant, settings)):
             maker = call.callee
             origin = identity(maker) if maker.call else (maker.definition, maker.scope, maker.this)

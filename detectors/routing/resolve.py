@@ -13,8 +13,9 @@ from detectors.engine.text import spell, strings
 from detectors.engine.values import Items, Text, Value, flatten
 from detectors.model import Endpoint, JsonSchema, Parameter
 from detectors.routing import paths
-from detectors.routing.guards import Guards, Layer
+from detectors.routing.guards import Guards
 from detectors.routing.handlers import Handlers
+from detectors.routing.outcomes import Layer
 from detectors.routing.routers import Mount, Route, Router, Use
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ const jwt = require('jsonwebtoken');
 const passport = require('passport');
 const library = require('some-library');
 const h = (req, res) => res.json([]);
+const deny = (res) => res.sendStatus(403);
 const RANKS = { guest: 0, member: 1, owner: 2 };
 const ORDER = ['guest', 'member', 'owner'];
 const sessions = new Map();
@@ -35,23 +36,23 @@ def with_body(body, name="step"):
         ("try { jwt.verify(req.headers['x-access-token'], 'k'); next(); } catch { res.sendStatus(401); }", "signed-in"),
         ("passport.authenticate('jwt')(req, res, next);", "signed-in"),
         ("if (req.method === 'OPTIONS' || req.user) return next(); res.sendStatus(401);", "signed-in"),
-        ("if (req.user.role === 'banned') return res.sendStatus(403); next();", "unknown"),
-        ("if (!req.user || req.user.role === 'banned') return res.sendStatus(403); next();", "signed-in"),
-        ("if (req.user?.isAdmin) return next(); res.sendStatus(403);", "roles admin"),
-        ("if (req.user.hasRole('a') || req.user.role.name === 'b') return next(); res.sendStatus(403);", "roles a b"),
-        ("if (req.user.roles.some((role) => role.toLowerCase() === 'a')) return next(); res.sendStatus(403);", "roles a"),
-        ("if (!req.user || RANKS[req.user.role] < RANKS.member) return res.sendStatus(403); next();", "roles member owner"),
-        ("if (ORDER.indexOf(req.user.role) < 2) return res.sendStatus(403); next();", "roles owner"),
-        ("if (!req.user.can('edit')) return res.sendStatus(403); next();", "signed-in edit"),
-        ("if (req.user.role === 'admin' || req.user.id === req.params.id) return next(); res.sendStatus(403);", "unknown"),
+        ("if (req.user.role === 'banned') return deny(res); next();", "unknown"),
+        ("if (!req.user || req.user.role === 'banned') return deny(res); next();", "signed-in"),
+        ("if (req.user?.isAdmin) return next(); deny(res);", "roles admin"),
+        ("if (req.user.hasRole('a') || req.user.role.name === 'b') return next(); deny(res);", "roles a b"),
+        ("if (req.user.roles.some((role) => role.toLowerCase() === 'a')) return next(); deny(res);", "roles a"),
+        ("if (!req.user || RANKS[req.user.role] < RANKS.member) return deny(res); next();", "roles member owner"),
+        ("if (ORDER.indexOf(req.user.role) < 2) return deny(res); next();", "roles owner"),
+        ("if (!req.user.can('edit')) return deny(res); next();", "signed-in edit"),
+        ("if (req.user.role === 'admin' || req.user.id === req.params.id) return next(); deny(res);", "unknown"),
         ("try { req.user = jwt.verify(req.headers.authorization, 'k'); } catch {} next();", "unknown"),
-        ("if (!req.headers.authorization) return next(); jwt.verify(req.headers.authorization, 'k'); next();", "unknown"),
-        ("if (req.body.token !== 'k') return res.sendStatus(403); next();", "unknown"),
-        ("if (!req.headers['x-csrf-token']) return res.sendStatus(403); next();", "unknown"),
+        ("if (!req.cookies.token) return next(); jwt.verify(req.cookies.token, 'k'); next();", "unknown"),
+        ("if (req.body.token !== 'k') return deny(res); next();", "unknown"),
+        ("if (!req.headers['x-csrf-token']) return deny(res); next();", "unknown"),
         ("if (!req.user) console.warn('unauthorized'); next();", "unknown"),
         ("library.limit(req, res, next);", "unknown"),
     ],
-)  # fmt: skip
+)
 def test_a_middleware_is_judged_by_what_it_does(tmp_path, body, expected):
     assert verdict(tmp_path, with_body(body)) == expected
 
@@ -62,7 +63,7 @@ def test_a_middleware_is_judged_by_what_it_does(tmp_path, body, expected):
         ("requireLogin", "next();", "signed-in"),
         ("requireLoginOrKiosk", "if (req.query.kiosk || req.user) return next(); res.sendStatus(401);", "signed-in"),
         ("authenticate", "if (req.query.kiosk || req.user) return next(); res.sendStatus(401);", "signed-in"),
-        ("requireAdmin", "if (req.user) return next(); res.sendStatus(403);", "roles admin"),
+        ("requireAdmin", "if (req.user) return next(); deny(res);", "roles admin"),
         ("requireAuditor", "if (req.user.role !== 'auditor') console.log('no'); next();", "roles auditor"),
         ("checkAuth", "req.user = sessions.get(req.cookies.sid); next();", "unknown"),
         ("optionalAuth", "if (flag && !req.user) return res.sendStatus(401); next();", "unknown"),
@@ -135,3 +136,16 @@ def test_a_guard_says_where_it_is_written(tmp_path):
     guard = endpoint(found, "GET /").guard
 
     assert (guard.evidence, guard.file, guard.line) == ("hasRole('a')", "app.js", 2)
+
+
+def test_a_wrappers_label_is_not_taken_for_a_setting_nor_its_role_for_a_label(tmp_path):
+    code = """
+    const logged = (label, handler) => (req, res) => req.user ? handler(req, res) : deny(res);
+    const limitTo = (role, handler) => (req, res) => req.user.role === role ? handler(req, res) : deny(res);
+    for (const name of ['a', 'b', 'c', 'd', 'x']) {
+      app.get(`/${name}`, logged(name, h));
+      app.post(`/${name}`, limitTo(name, h));
+    }
+    """
+
+    assert [verdict(tmp_path, code, key) for key in ("GET /x", "POST /x")] == ["signed-in", "roles x"]

@@ -1,0 +1,91 @@
+"""Tries each middleware as few times as will do: most stand before many routes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.text import plain
+from detectors.engine.values import Const, Function, Value
+from detectors.model import Endpoint
+from detectors.routing import guard_names
+from detectors.routing.probes import Outcome, Subject, probe
+from detectors.routing.requests import identity, is_inline, wrapped_chain
+from detectors.routing.routers import Dialect, Middleware, Route
+
+MAX_FRUITLESS_PATHS = 16
+LABEL_TRIALS = 4
+LONG_STEP_BYTES = 250
+
+
+@dataclass(eq=False)
+class Layer:
+    middleware: Middleware
+    dialect: Dialect | None
+    """None for the handler itself."""
+    shared: bool = False
+    """Whether it stands before a whole application."""
+    mounted_at: str | None = None
+    """For a router's middleware, the path that it was added under."""
+    inner: Function | None = None
+    """For a wrapper or decorator around the handler, what it wraps."""
+
+    @cached_property
+    def is_handler(self) -> bool:
+        """A long step that was written for one route is its handler too, with something else to send the answer."""
+        value = self.middleware.value
+        if self.dialect is None or value is None:
+            return self.inner is None
+        if self.mounted_at is not None or not is_inline(value) or guard_names.demands_login(value):
+            return False
+        start, end = wrapped_chain(value)[-1].definition.span
+        return end - start > LONG_STEP_BYTES
+
+
+class Outcomes:
+    def __init__(self, ev: Evaluator) -> None:
+        self._ev = ev
+        self._first: dict[Layer, Outcome] = {}
+        self._known: dict[Hashable, Outcome] = {}
+        self._by_wrapper: dict[Hashable, list[Outcome]] = defaultdict(list)
+        self._fruitless: Counter[Hashable] = Counter()
+
+    def of(self, layer: Layer, function: Function, route: Route, endpoint: Endpoint) -> Outcome:
+        """Tried with the route's own method, settings and path only if it looks at them."""
+        if layer not in self._first:
+            self._first[layer] = self._probe(layer, function, {})
+        outcome = self._first[layer]
+        if outcome.verdict != "may refuse" or not outcome.consulted:
+            return outcome
+        known = {"method": Const(endpoint.method) if endpoint.method != "ANY" else None, "config": route.config}
+        facts = {name: fact for name, fact in known.items() if fact and name in outcome.consulted}
+        if "path" not in outcome.consulted or self._fruitless[function.definition] >= MAX_FRUITLESS_PATHS:
+            return self._probe(layer, function, facts)
+        # Frameworks differ on whether the path is counted from the root or from the mount.
+        paths = {endpoint.path, endpoint.path.removeprefix((layer.mounted_at or "").rstrip("/")) or "/"}
+        outcomes = [self._probe(layer, function, facts | {"path": Const(path)}) for path in sorted(paths)]
+        # A path that is let through for certain shows that paths do decide.
+        is_fruitless = all(one.verdict == "may refuse" for one in outcomes)
+        self._fruitless[function.definition] = self._fruitless[function.definition] + 1 if is_fruitless else 0
+        return outcomes[0] if all(one.verdict == "refuses" for one in outcomes) else outcome
+
+    def _probe(self, layer: Layer, function: Function, facts: dict[str, Value]) -> Outcome:
+        given = layer.middleware.arguments
+        setting = (layer.dialect, *(given or ()), repr({name: plain(fact) for name, fact in facts.items()}))
+        key = (identity(function, layer.inner), setting)
+        if key not in self._known:
+            is_wrapper = layer.inner is not None and not guard_names.is_lenient(function)
+            alike = self._by_wrapper[identity(function, layer.inner, labels=False), setting] if is_wrapper else []
+            if not _is_only_labelled(alike):
+                alike.append(
+                    probe(self._ev, Subject(function, layer.dialect, given, layer.inner, layer.is_handler), facts)
+                )
+            self._known[key] = alike[-1]
+        return self._known[key]
+
+
+def _is_only_labelled(outcomes: list[Outcome]) -> bool:
+    """Whether the strings in calls such as `withAuth("orders", handler)` have shown that they make no difference."""
+    is_plain = not any(one.compared or one.asked.permissions for one in outcomes)
+    return len(outcomes) >= LABEL_TRIALS and is_plain and len({one.verdict for one in outcomes}) == 1
