@@ -4,6 +4,7 @@ import re
 from functools import cache, cached_property
 
 from detectors.engine import ir
+from detectors.engine.declarations import argument_of, named
 from detectors.engine.text import string
 from detectors.engine.values import Applied, Class, Symbol, Value
 from detectors.framework import Framework, Scan
@@ -13,7 +14,6 @@ from detectors.model import JsonSchema
 from detectors.schemas.fluent_validation import Validators
 from detectors.schemas.types import Field, snake_case
 from detectors.schemas.validation_rules import constrained, demands_presence
-from detectors.servers.annotated.classes import argument_of, named
 
 FILE: JsonSchema = {"type": "string", "format": "binary"}
 TYPES: dict[str, JsonSchema] = {

@@ -6,11 +6,11 @@ from functools import cache, cached_property
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import classes_in
 from detectors.engine.members import class_scope
 from detectors.engine.values import Applied, Class
 from detectors.languages.base import Language
 from detectors.project import SourceFile
-from detectors.servers.annotated.classes import classes_in
 
 VALIDATOR = re.compile(rb"Validator<(?:\w+\.)*(\w+)>")
 CONDITIONS = {"When", "Unless", "WhenAsync", "UnlessAsync"}

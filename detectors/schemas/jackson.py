@@ -5,6 +5,7 @@ from functools import cached_property
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import argument_of, named, source_of
 from detectors.engine.members import class_scope
 from detectors.engine.text import plain, string
 from detectors.engine.values import Applied, Class, Symbol, Value
@@ -12,7 +13,6 @@ from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.types import JSON_TYPES, Field, enumeration, object_schema, snake_case
 from detectors.schemas.validation_rules import constrained, demands_presence
-from detectors.servers.annotated.classes import argument_of, named, source_of
 
 SETTINGS_FILE = r"application\.(properties|ya?ml)"
 SNAKE_CASE = re.compile(r"(?m)^[^#\n]*property-naming-strategy\s*[:=].*(SNAKE_CASE|SnakeCase)")

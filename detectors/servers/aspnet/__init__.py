@@ -6,6 +6,7 @@ from functools import cache, cached_property, partial
 from itertools import product
 
 from detectors.engine.call import Call, Context, Place
+from detectors.engine.declarations import classes_in, source_of
 from detectors.engine.functions import result_of
 from detectors.engine.scope import Module
 from detectors.engine.values import Const, Function, Symbol, Unknown, Value
@@ -16,7 +17,6 @@ from detectors.project import SourceFile
 from detectors.routing.routers import Dialect, Route, Router
 from detectors.servers.annotated.access import as_middleware
 from detectors.servers.annotated.binding import bind_value
-from detectors.servers.annotated.classes import classes_in, source_of
 from detectors.servers.annotated.hosts import Hosts
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.authorization import Authorization, Definition, Options, Policy

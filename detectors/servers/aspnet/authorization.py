@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.declarations import named
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string, strings
 from detectors.engine.values import Class, Function, Model, Unknown, Value, flatten
@@ -16,7 +17,6 @@ from detectors.languages.csharp import call_extension
 from detectors.model import Guard
 from detectors.routing.guards import combine
 from detectors.servers.annotated.access import any_of, written
-from detectors.servers.annotated.classes import named
 from detectors.servers.aspnet.attributes import FILTER
 
 SIGNED_IN = Guard(access="signed-in")

@@ -5,13 +5,13 @@ from itertools import product
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import argument_of, is_concrete, methods_of, named, place_of
 from detectors.engine.text import string, strings
 from detectors.engine.values import Class, Function, Items, Value
 from detectors.framework import Scan
 from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
 from detectors.schemas.types import snake_case
-from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, place_of
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.attributes import attributes_of
 from detectors.servers.aspnet.conventions import Conventions

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from detectors.engine.call import Annotation, Call
+from detectors.engine.declarations import named
 from detectors.engine.text import plain, string
 from detectors.engine.values import Obj, Unknown, Value
-from detectors.servers.annotated.classes import named
 
 WITH_PATTERN = {"MapControllerRoute", "MapAreaControllerRoute", "MapRoute", "MapAreaRoute", "MapHttpRoute"}
 WITH_DEFAULT_PATTERN = {"MapDefaultControllerRoute", "UseMvcWithDefaultRoute"}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from detectors.engine.call import Call
+from detectors.engine.declarations import classes_in, is_concrete, type_name
 from detectors.engine.text import string
 from detectors.engine.values import NONE, Class, Const, Items, Model, Obj, Unknown, Value, flatten
 from detectors.languages.base import Language
-from detectors.servers.annotated.classes import classes_in, is_concrete, type_name
 from detectors.servers.aspnet.minimal import Builder
 
 BUILDER_TYPES = ("WebApplication", "IEndpointRouteBuilder", "RouteGroupBuilder", "IApplicationBuilder", "IRouteBuilder")

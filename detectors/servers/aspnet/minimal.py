@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.declarations import source_of
 from detectors.engine.text import strings
 from detectors.engine.values import MAX_ALTERNATIVES, NONE, Class, Const, Function, Model, Obj, Value, flatten
 from detectors.framework import Scan
@@ -13,7 +14,6 @@ from detectors.languages.csharp import call_extension
 from detectors.routing.paths import join
 from detectors.routing.resolve import spellings
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX
-from detectors.servers.annotated.classes import source_of
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.attributes import attributes_of
 from detectors.servers.aspnet.conventions import CONTROLLER_MAPS

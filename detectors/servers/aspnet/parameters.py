@@ -4,6 +4,7 @@ import re
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import declared_type, named, source_of, type_name
 from detectors.engine.text import string
 from detectors.engine.values import Applied, Class, Value
 from detectors.framework import Scan
@@ -21,7 +22,6 @@ from detectors.servers.annotated.binding import (
     is_simple,
     without_optional,
 )
-from detectors.servers.annotated.classes import declared_type, named, source_of, type_name
 from detectors.servers.aspnet.actions import Action
 
 SOURCES: dict[str, Part] = {

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import named
 from detectors.engine.text import plain
 from detectors.engine.values import Unknown, Value, chain, flatten
-from detectors.servers.annotated.classes import named
 
 VERSION = re.compile(r"\{\w+:apiVersion\}")
 TOKEN = re.compile(r"(?i)\[(controller|action|area)\]|\{(controller|action|area)\b[^{}]*\}")

@@ -4,12 +4,12 @@ import re
 from functools import cached_property
 
 from detectors.engine.call import Call, Context, Place
+from detectors.engine.declarations import classes_in
 from detectors.engine.scope import Module
 from detectors.engine.values import Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
-from detectors.servers.annotated.classes import classes_in
 from detectors.servers.annotated.hosts import Hosts
 from detectors.servers.spring.application import Application
 from detectors.servers.spring.controllers import mappings_of

@@ -1,11 +1,11 @@
 """Fills a configuration's fields and parameters from the application's properties."""
 
 from detectors.engine import ir
+from detectors.engine.declarations import argument_of, type_name
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Items, Obj, Unknown, Value
-from detectors.servers.annotated.classes import argument_of, type_name
 from detectors.servers.spring.properties import Properties
 
 

@@ -7,13 +7,13 @@ from itertools import product
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Place
+from detectors.engine.declarations import is_concrete, methods_of, named, place_of
 from detectors.engine.text import strings
 from detectors.engine.values import Class, Function, Value, flatten
 from detectors.framework import Scan
 from detectors.model import Endpoint
 from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
-from detectors.servers.annotated.classes import is_concrete, methods_of, named, place_of
 from detectors.servers.spring.annotations import annotations_of
 from detectors.servers.spring.parameters import describe
 

@@ -2,6 +2,7 @@
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import declared_type, named, type_name
 from detectors.engine.text import plain, string, strings
 from detectors.engine.values import Class, Function, Value
 from detectors.framework import Scan
@@ -16,7 +17,6 @@ from detectors.servers.annotated.binding import (
     is_simple,
     without_optional,
 )
-from detectors.servers.annotated.classes import declared_type, named, type_name
 from detectors.servers.spring.annotations import expanded
 
 PARTS: dict[str, Part] = {

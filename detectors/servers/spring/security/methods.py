@@ -7,12 +7,12 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import named
 from detectors.engine.text import string
 from detectors.engine.values import flatten
 from detectors.model import Guard
 from detectors.project import SourceFile
 from detectors.servers.annotated.access import written
-from detectors.servers.annotated.classes import named
 from detectors.servers.spring.security.expressions import decision, from_expression
 
 FAMILIES = (("PreAuthorize",), ("Secured",), ("RolesAllowed", "PermitAll", "DenyAll"))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from detectors.engine.call import Annotation, Context, Place
+from detectors.engine.declarations import argument_of, is_concrete, methods_of, named, source_of, type_name
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain, string, strings
 from detectors.engine.values import Class, Function, Unknown, unwrap
 from detectors.model import Guard
 from detectors.project import SourceFile
 from detectors.servers.annotated.access import any_of
-from detectors.servers.annotated.classes import argument_of, is_concrete, methods_of, named, source_of, type_name
 from detectors.servers.spring.annotations import annotations_of
 from detectors.servers.spring.beans import Beans
 from detectors.servers.spring.properties import Properties
