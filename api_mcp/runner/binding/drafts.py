@@ -12,6 +12,7 @@ from api_mcp.runner.binding.bodies import Bodies, is_plain
 from api_mcp.runner.binding.dates import redated
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value
 from api_mcp.runner.binding.lessons import Lessons, Note
+from api_mcp.runner.gate.ownership import MARKER_FIELD
 from api_mcp.runner.messages import READS
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
@@ -68,7 +69,16 @@ class Drafts:
             is_text = is_plain(name) and meaning(name) in ("", "text", "handle") and self.bodies.is_free_text(schema)
             if is_open and is_text and (name in answered or self._marker not in str(body)):
                 return body | {name: self.bodies.token(schema)}
+        bags = [name for name in optional if name not in settled and self._takes_anything(blueprint, name, lessons)]
+        if bags and self._marker not in str(body):
+            return body | {bags[0]: {MARKER_FIELD: self.bodies.token({})}}
         return body
+
+    def _takes_anything(self, blueprint: Blueprint, name: str, lessons: Lessons) -> bool:
+        """As `metadata` and `extra` often do."""
+        flat = resolve(blueprint.fields.get(name, {}), self._values.definitions)
+        is_open = type_of(flat) == "object" and not flat.get("properties") and ("body", (name,)) not in lessons.notes
+        return is_open and is_plain(name) and self._values.validator.accepts(flat, {MARKER_FIELD: self._marker})
 
     def _parameters(self, blueprint: Blueprint, lessons: Lessons) -> Parts:
         declared = [item for item in blueprint.endpoint.parameters if squashed(item.name) not in self._credentials]

@@ -15,6 +15,8 @@ Style = Literal["lean", "seen", "full"]
 """Which fields to send: the required ones, also what other answers have shown, or all that are declared."""
 
 _MAX_TURNS = 5
+_READ_LENGTH = 2000
+_ASKS_FOR_ONE = re.compile(r"(?:one of|either)[^.]{1,200}", re.IGNORECASE)
 _MEDIA_TYPES = (JSON, FORM, MULTIPART)
 _WANTS_THE_FUTURE = re.compile(
     r"(be|is) (in the|a) future|(not|cannot|can't) be in the past|after (today|now)", re.IGNORECASE
@@ -69,11 +71,13 @@ class Lessons:
 
         if answer.status == 415 or (not blueprint.is_declared and self._body_went_unread(request, by_place)):
             self._next_media_type(request)
-        elif not self.in_future and _WANTS_THE_FUTURE.search(answer.text[:2000]):
+        elif not self.in_future and _WANTS_THE_FUTURE.search(answer.text[:_READ_LENGTH]):
             self.in_future = True
         else:
             for place, about_it in by_place.items():
                 self._amend(place, about_it, value_at(_part(request, place[0]), place[1]), blueprint)
+            if self == before and answer.meaning == "invalid":
+                self._add_mentioned(answer, blueprint)
         self.varied |= answer.status == 409 or any(complaint.fault == "taken" for complaint in complaints)
         return self != before
 
@@ -95,6 +99,14 @@ class Lessons:
             self.notes[place] = replace(note, wanted=wanted)
         elif note.turn < _MAX_TURNS and "taken" not in faults:
             self.notes[place] = replace(note, turn=note.turn + 1, required=note.required or "missing" in faults)
+
+    def _add_mentioned(self, answer: Answer, blueprint: Blueprint) -> None:
+        """For a rule about several fields, such as "give one of a and b": the first plain one that is not there yet."""
+        rule = _ASKS_FOR_ONE.search(answer.text[:_READ_LENGTH])
+        named = [name for name in re.findall(r"\w+", rule[0]) if name in blueprint.fields] if rule else []
+        if all(value_at(answer.request.body, (name,)) is ABSENT for name in named):
+            for name in sorted(named, key=lambda name: "array" in str(blueprint.fields[name]))[:1]:
+                self.notes["body", (name,)] = Note(required=True)
 
     def _body_went_unread(self, request: Request, by_place: dict[Place, list[Complaint]]) -> bool:
         """Fields that were sent are said to be missing, as when a server that reads forms is sent JSON."""

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from api_mcp.cases.names import meaning
-from api_mcp.cases.schemas import Definitions, options_of, resolve, type_of
+from api_mcp.cases.schemas import Definitions, json_type, options_of, resolve, type_of
 from api_mcp.runner.binding.blueprint import Blueprint, Parts, Place
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value
 from api_mcp.runner.binding.lessons import Lessons, Note
@@ -116,8 +116,10 @@ class References:
 
 def _shaped(value: Any, drafted: Any, name: str, flat: JsonSchema) -> Any:
     """The ID in the type that the field takes."""
+    if isinstance(drafted, list):
+        return [_shaped(value, None, "", {"type": json_type(drafted[0])} if drafted and "items" in flat else {})]
     if type_of(flat) == "string":
         return str(value)
     if type_of(flat) == "integer" and isinstance(value, str) and value.isdecimal():
         return int(value)
-    return [value] if isinstance(drafted, list) or words(name)[-1:] == ("ids",) else value
+    return [value] if words(name)[-1:] == ("ids",) else value

@@ -17,8 +17,7 @@ from detectors.model import Endpoint
 
 Progress = Callable[[str, int, int], None]
 
-_DESTRUCTIVE_ORDER = ("change", "setting", "action", "sign-in")
-_ENDING_ORDER = ("account", "sign-out")
+_DESTRUCTIVE_ORDER = ("change", "setting", "action", "sign-in", "account")
 
 
 class Explorer:
@@ -65,7 +64,7 @@ class Explorer:
 
     async def end_logins(self) -> None:
         """After clean-up, which needs them."""
-        await self._run_last(_ENDING_ORDER)
+        await self._run_last(("sign-out",))
 
     def give_up(self, reason: str) -> None:
         """Every case that has not run gets a result all the same."""

@@ -24,7 +24,9 @@ def removable(survey: Survey, case: Case, valid: Request, request: Request) -> R
     is_key = (
         isinstance(token, str) and isinstance(working.request.body, dict) and working.request.body.get(name) == own.key
     )
-    needs_marker = working.answer.status != 201 and marker not in str(request.body)
+    answer = working.answer
+    is_proof_enough = answer.status == 201 and str(own.key) in answer.text + answer.headers.get("location", "")
+    needs_marker = not is_proof_enough and marker not in str(request.body)
     if not is_key and not needs_marker:
         return request
     if case.intent == "empty-body":

@@ -15,6 +15,9 @@ from api_mcp.runner.messages import READS, Answer, Request
 from api_mcp.words import noun, squashed, words
 from detectors.model import Endpoint
 
+MARKER_FIELD = "api_mcp"
+"""Where an object has no text of its own, the marker goes under this key in a free-form field."""
+
 _MARKER = re.compile(r"amcp[0-9a-f]{6}")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -192,6 +195,7 @@ class OwnObjects:
     def _bears_marker(self, record: dict[str, Any], value: str, marker: str) -> bool:
         """A parent that merely embeds the run's object is not the run's."""
         fields = [*record.values(), *_attributes(record).values()]
+        fields += [item.get(MARKER_FIELD) for item in fields if isinstance(item, dict)]
         return marker in value or any(isinstance(item, str) and marker in item for item in fields)
 
     def _owns_parameter(self, request: Request, name: str) -> bool:

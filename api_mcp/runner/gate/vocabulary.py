@@ -53,7 +53,7 @@ CREDENTIAL_FIELDS = _set(
     "email username login role roles active enabled disabled status locked banned admin provider mfa tfa otp deleted"
 )
 PRIMARY_KEYS = _set("id pk uuid guid uid oid")
-NATURAL_KEYS = _set("key slug code name username email handle number")
+NATURAL_KEYS = _set("key slug code name username email handle number ref reference")
 SELECTORS = PRIMARY_KEYS | _set("ids keys pks uuids key")
 WIDENING = _set("query filter filters where search q all criteria condition conditions pattern")
 """Fields by which a bulk write could take in more than the IDs that it names."""

@@ -11,7 +11,7 @@ from api_mcp.words import noun, squashed
 
 _MAX_LIST_ITEMS = 50
 _MAX_DEPTH = 6
-_NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username")
+_NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username", "ref", "reference", "sku", "isbn")
 _WILDCARDS = ("~", "-", "*")
 _LINK_FIELDS = ("self", "href", "url")
 
@@ -78,23 +78,24 @@ def last_segment(url: str) -> str:
 
 def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_items: int) -> Iterator[Sighting]:
     path = under.path if under else {}
-    pending = [(document, about, under, True, 0)]
-    for node, nouns, parent, listed, depth in pending:
+    pending = [(document, about, under, True, False, 0)]
+    for node, nouns, parent, listed, is_item, depth in pending:
         if depth > _MAX_DEPTH:
             return
         if isinstance(node, list):
             items = (item if isinstance(item, dict | list) else {"id": item} for item in node[:max_items])
-            pending += [(item, nouns, parent, listed, depth + 1) for item in items]
+            pending += [(item, nouns, parent, listed, True, depth + 1) for item in items]
         elif isinstance(node, dict):
             sighting = Sighting(nouns, node, path, parent, listed)
             inner = [(key, value) for key, value in node.items() if value and isinstance(value, dict | list)]
-            is_envelope = bool(inner) and not _has_name(sighting)
+            is_record = is_item and len(sighting.fields) > 1
+            is_envelope = bool(inner) and not is_record and not _has_name(sighting)
             sighting.listed = listed and not is_envelope
             if sighting.fields:
                 yield sighting
             for key, value in inner[:_MAX_LIST_ITEMS]:
                 inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if is_envelope else frozenset())
-                pending.append((value, inner_nouns, sighting, listed and is_envelope, depth + 1))
+                pending.append((value, inner_nouns, sighting, listed and is_envelope, False, depth + 1))
             if is_envelope:
                 sighting.nouns = frozenset()
 

@@ -22,7 +22,7 @@ from api_mcp.words import words
 
 _UNTRACEABLE = (
     "With no 201 and no text to carry the run's marker, what it creates could not be recognised and removed.",
-    "Add a case for it to tests.json, and remove the object by hand.",
+    "Run with includeDestructive, and remove the object by hand.",
 )
 
 _Place = tuple[str, tuple[str, ...]]
@@ -139,7 +139,8 @@ class Ledger:
 
     def _would_be_untraceable(self, request: Request) -> bool:
         """Without a 201, only the marker shows that an object is new, and only what is new may be removed."""
-        if self.session.gate.kind(request.endpoint) != "create" or "201" in request.endpoint.responses:
+        is_creation = self.session.gate.kind(request.endpoint) == "create"
+        if not is_creation or "201" in request.endpoint.responses or self.session.settings.include_destructive:
             return False
         is_marked = self.session.marker in str(request.body) or self._referenced_by(request) is not None
         return not is_marked and self._creation_statuses == {200}

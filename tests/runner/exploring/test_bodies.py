@@ -1,0 +1,149 @@
+"""Bodies that get through: from schemas, from objects already read, and from the server's complaints."""
+
+import pytest
+
+from detectors.model import Body
+from tests.support.audits import body, run_against, unreached, writes
+from tests.support.sessions import route
+
+CREATED = (201, {"id": 90})
+
+
+def accepted(judge, schema=None, *, path="/things", others=None, **options):
+    """The request that `judge` first has no complaint about. `others` holds listings by path."""
+    served = []
+
+    def create(request):
+        complaint = judge(request)
+        served.extend([] if complaint else [request])
+        return complaint if isinstance(complaint, tuple) else (400, {"error": complaint}) if complaint else CREATED
+
+    listings = {f"GET {place}": (200, rows) for place, rows in ({"/ping": [1]} | (others or {})).items()}
+    routes = [route(f"POST {path}", body=schema), *listings, *(f"{key}/{{id}}" for key in listings)]
+    run, _ = run_against({f"POST {path}": create, **listings}, routes, include_writes=True, only_valid=True, **options)
+    assert f"POST {path}" not in unreached(run)
+    return served[0]
+
+
+def first_of(*rules):
+    return lambda request: next((text for holds, text in rules if not holds(request.json or {})), None)
+
+
+def test_a_body_is_built_from_complaints_alone():
+    judge = first_of(
+        (lambda sent: "name" not in sent, '"name" is not allowed'),
+        (lambda sent: "qty" in sent.get("line", {}), '"line.qty" is required'),
+        (lambda sent: sent["line"]["qty"] >= 5, '"line.qty" must be greater than or equal to 5'),
+        (lambda sent: "kind" in sent, "kind is required"),
+        (lambda sent: sent["kind"] == "b", "kind must be one of [b, c]"),
+    )
+    assert accepted(judge).json == {"line": {"qty": 5}, "kind": "b"}
+
+
+def test_other_types_are_tried_when_a_complaint_gives_no_hint():
+    judge = first_of((lambda sent: "x" in sent, "x is required"), (lambda sent: sent["x"] == {}, "x is wrong"))
+    assert accepted(judge).json["x"] == {}
+
+
+def test_a_field_is_found_under_the_spelling_that_was_declared():
+    judge = first_of((lambda sent: "first_name" in sent, "FirstName is required"))
+    assert "FirstName" not in accepted(judge, body("", note="string", first_name="string")).json
+
+
+def test_a_rule_about_several_fields_adds_one_of_them():
+    judge = first_of((lambda sent: len(sent) == 1, "Give exactly one of tags, code or size."))
+    assert accepted(judge, body("", tags="array", size="integer")).json == {"size": 10}
+
+
+def test_a_free_form_field_carries_the_marker_when_no_text_can():
+    sent = accepted(lambda request: None, body("size", size="integer", extra="object")).json
+    assert sent["extra"]["api_mcp"].startswith("amcp")
+
+
+def test_a_list_is_sent_when_the_server_wants_one():
+    wants_list = (422, {"detail": [{"type": "list_type", "loc": ["body"], "msg": "Input should be a valid list"}]})
+    assert len(accepted(lambda request: not isinstance(request.json, list) and wants_list).json) == 1
+
+
+def test_an_existing_object_lends_its_shape_but_not_its_id_or_file():
+    row = {"id": 1, "title": "Old", "state": "open", "size": 4, "path": "a", "createdAt": "2020-01-01"}
+    sent = accepted(lambda request: request.json.get("state") != "open" and "No.", others={"/things": [row]}).json
+    assert sent.keys() == {"title", "state", "size", "path"}
+    assert sent["title"] != "Old" and sent["path"] != "a"
+
+
+def test_a_foreign_key_takes_a_real_id_of_the_declared_type():
+    schema = body("shelfId colourIds", shelfId="string", colourIds={"type": "array", "items": {"type": "integer"}})
+    sent = accepted(
+        lambda request: None, schema, others={"/shelves": [], "/shelf": [{"id": 8}], "/colours": [{"id": "6"}]}
+    )
+    assert sent.json == {"shelfId": "8", "colourIds": [6]}
+
+
+def test_an_optional_list_never_takes_existing_objects():
+    schema = Body(schema={"properties": {"title": {}, "users": {"type": "array"}}}, declared=False)
+    assert "users" not in accepted(lambda request: None, schema, others={"/users": [{"id": 1}]}).json
+
+
+@pytest.mark.parametrize("refusal", [(415, {}), (400, {"error": "title is required"})])
+def test_a_form_is_tried_when_json_goes_unread(refusal):
+    schema = Body(schema={"properties": {"title": {}}}, declared=False)
+    assert accepted(lambda request: "title" not in request.form and refusal, schema).form["title"]
+
+
+@pytest.mark.parametrize(
+    ("path", "schema", "ending"),
+    [
+        ("/files", None, b".txt"),
+        (
+            "/things",
+            Body(schema=body("photo", photo={"format": "binary"}).schema, media_type="multipart/form-data"),
+            b".png",
+        ),
+        ("/things", None, b".txt"),
+    ],
+)
+def test_a_file_is_sent_where_one_is_wanted(path, schema, ending):
+    refusal = (400, {"document": ["No file was submitted."]})
+    assert ending in accepted(lambda request: b"filename=" not in request.body and refusal, schema, path=path).body
+
+
+def test_a_raw_upload_is_sent_as_its_media_type():
+    schema = Body(schema={"type": "string", "format": "binary"}, media_type="image/png")
+    assert accepted(lambda request: None, schema).body.startswith(b"\x89PNG")
+
+
+def test_a_range_of_dates_is_short_and_moves_when_the_server_objects():
+    day = {"type": "string", "format": "date"}
+    judge = first_of(
+        (lambda sent: sent["start"] > "2030", "The stay must be in the future"),
+        (lambda sent: sent["room"] != 1, (409, {"error": "Conflict"})),
+    )
+    sent = accepted(judge, body("start end room", start=day, end=day, room="integer")).json
+    assert sent["start"][:7] == sent["end"][:7] and sent["start"] < sent["end"]
+
+
+def test_samples_win_over_generated_values():
+    samples = {"body": {"title": "First", "unrelated": 1}, "POST /things": {"body": {"extra": True}}}
+    sent = accepted(lambda request: None, body("title", title="string"), sample_values=samples).json
+    assert sent == {"title": "First", "extra": True}
+
+
+def test_an_action_is_given_what_another_endpoint_answered():
+    replies = {
+        "GET /digest": (200, {"data": "d41d8c"}),
+        "POST /proof/match": lambda request: (200, {"a": 1}) if request.json == {"digest": "d41d8c"} else (400, {}),
+    }
+    routes = ["GET /digest", route("POST /proof/match", body=body("digest", digest="string"))]
+    run, _ = run_against(replies, routes, include_writes=True, include_destructive=True, only_valid=True)
+    assert unreached(run) == {}
+
+
+def test_an_endpoint_that_refuses_everything_is_given_up_on():
+    replies = {
+        "GET /ping": (200, [1]),
+        "POST /things": lambda request: (400, {"error": f"f{len(request.body)} is required"}),
+    }
+    run, mock = run_against(replies, list(replies), include_writes=True)
+    assert len(writes(mock)) < 30
+    assert "in sampleValues" in unreached(run)["POST /things"].remedy

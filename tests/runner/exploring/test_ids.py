@@ -1,0 +1,104 @@
+"""The right ID in the right place, on read-only runs."""
+
+import pytest
+
+from api_mcp.model.settings import Role
+from detectors.model import Parameter
+from tests.support.audits import Notes, run_against, unreached
+from tests.support.sessions import route
+
+
+def reach(replies, *routes, **options):
+    run, mock = run_against(replies, routes, only_valid=True, **options)
+    assert unreached(run) == {}
+    return mock
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        [{"id": "k7"}],
+        ["k7"],
+        {"code": 0, "data": {"items": [{"_id": "k7", "owner": {"id": "u1"}}], "total": 1}},
+        {"_embedded": {"courses": [{"courseId": "k7"}]}},
+        {"data": [{"id": "k7", "type": "course", "attributes": {"name": "Maths"}}]},
+        {"edges": [{"node": {"slug": "k7"}}]},
+        [{"id": 1, "slug": "k7"}],
+        {"data": [{"code": "k7", "room": 4, "teacher": {"id": "t1"}}]},
+    ],
+)
+def test_an_id_is_found_in_any_envelope(listing):
+    reach({"GET /courses": (200, listing), "GET /courses/k7": (200, {"a": 1})}, "GET /courses/{id}", "GET /courses")
+
+
+def test_a_link_stands_in_for_an_id():
+    replies = {"GET /tags": (200, [{"url": "http://example.test/tags/12/"}]), "GET /tags/12": (200, {"a": 1})}
+    reach(replies, "GET /tags", "GET /tags/{id}")
+
+
+def test_each_parameter_takes_its_own_resources_id_at_the_first_try():
+    replies = {
+        "GET /courses": (200, [{"id": 11, "teacher": {"id": 33}}]),
+        "GET /comments": (200, [{"id": 22}]),
+        "GET /comments/of/11": (200, [1]),
+        "GET /teachers/33": (200, {"a": 1}),
+    }
+    mock = reach(replies, "GET /comments/of/{courseId}", "GET /teachers/{id}", "GET /comments", "GET /courses")
+    assert {key for key in mock.keys if key[-1].isdigit()} == {"GET /comments/of/11", "GET /teachers/33"}
+
+
+def test_a_nested_path_takes_one_chain_even_when_the_first_parent_has_no_children():
+    replies = {
+        "GET /shops": (200, [{"id": 1}, {"id": 2}]),
+        "GET /shops/1/orders": (200, []),
+        "GET /shops/2/orders": (200, [{"id": 5, "lines": [{"id": 9}]}]),
+        "GET /shops/2/orders/5/lines/9": (200, {"a": 1}),
+    }
+    mock = reach(replies, "GET /shops/{s}/orders/{orderId}/lines/{id}", "GET /shops/{id}/orders", "GET /shops")
+    assert {key for key in mock.keys if "lines" in key} == {"GET /shops/2/orders/5/lines/9"}
+
+
+def test_a_required_query_parameter_takes_a_harvested_id():
+    replies = {
+        "GET /teams": (200, [{"id": 41}]),
+        "GET /stats": lambda request: (200, {"a": 1}) if request.query == {"team_id": "41"} else (404, {"a": "none"}),
+    }
+    reach(
+        replies,
+        route("GET /stats", parameters=[Parameter(name="team_id", location="query", required=True)]),
+        "GET /teams",
+    )
+
+
+def test_a_listed_option_fills_its_parameter():
+    period = Parameter(name="period", location="path", schema={"enum": ["week", "year"]})
+    reach({"GET /totals/week": (200, {"a": 1})}, route("GET /totals/{period}", parameters=[period]))
+
+
+def test_each_role_is_sent_what_it_has_seen_itself():
+    own = {"Bearer first-token": 1, "Bearer other-token": 2}
+
+    def handle(request):
+        if (number := own.get(request.headers["Authorization"])) is None:
+            return 401, {"error": "Log in"}
+        return {"/carts": (200, [{"id": number}]), f"/carts/{number}": (200, {"id": number})}.get(
+            request.path, (404, {})
+        )
+
+    roles = [Role(role="admin", token="first-token"), Role(role="buyer", token="other-token")]
+    run, _ = run_against(handle, ["GET /carts", "GET /carts/{id}"], roles=roles, only_valid=True)
+    assert [result.outcome for result in run.results] == ["passed"] * 4
+
+
+def test_sample_values_win_and_can_be_scoped():
+    samples = {"id": 3, "GET /notes": {"flavour": "mint"}}
+    mock = reach(Notes(), "GET /notes", "GET /notes/{id}", sample_values=samples)
+    assert {"/notes?flavour=mint", "/notes/3"} <= {request.target for request in mock.requests}
+    assert "GET /notes/1" not in mock.keys
+
+
+def test_an_included_endpoint_gets_its_ids_from_a_listing_that_is_not_tested():
+    run, mock = run_against(Notes(), [*Notes.ROUTES, "GET /other"], include=["GET /notes/{id}"])
+    assert (run.coverage.endpoints, run.coverage.reached) == (1, 1)
+    assert {result.path for result in run.results} == {"/notes/{id}"}
+    assert "GET /notes/1" in mock.keys

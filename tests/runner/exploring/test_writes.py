@@ -1,0 +1,208 @@
+"""Writes keep to the run's own objects, and those are removed."""
+
+import pytest
+
+from api_mcp.model.settings import Role
+from detectors.model import Body, Parameter
+from tests.support.audits import Notes, body, run_against, unreached, writes
+from tests.support.sessions import NOT_FOUND, route
+
+
+def write_to(api, *more_routes, routes=Notes.ROUTES, **options):
+    return run_against(api, [*routes, *more_routes], include_writes=True, **options)
+
+
+def test_a_default_run_sends_no_write_of_any_kind():
+    run, mock = run_against(Notes(), Notes.ROUTES)
+    assert writes(mock) == []
+    assert unreached(run)["DELETE /notes/{id}"].remedy == "Run with includeWrites."
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda row: (201, row),
+        lambda row: (200, {"message": "Saved", "note": row}),
+        lambda row: (201, b"", {"Location": f"/notes/{row['id']}"}),
+        lambda row: (201, {"data": row["id"]}),
+        lambda row: (201, {"message": "Saved"}),
+        lambda row: (204,),
+    ],
+)
+def test_existing_notes_survive_however_a_creation_is_answered(answer):
+    api = Notes()
+    api.answer_creation = answer
+    run, mock = write_to(api)
+    assert unreached(run) == {}
+    assert not {request.path for request in writes(mock)} & {"/notes/1", "/notes/2", "/notes/3"}
+    assert api.rows == api.original
+    assert run.leftovers == []
+
+
+def test_a_post_that_returns_an_existing_object_gives_nothing_to_change():
+    api = Notes()
+    api.create = lambda request: (201, api.rows["2"])
+    run, mock = write_to(api)
+    assert {request.method for request in writes(mock)} == {"POST"}
+    assert "only the run's own" in unreached(run)["DELETE /notes/{id}"].reason
+    assert run.leftovers == []
+
+
+def test_an_id_that_the_path_reads_as_another_objects_is_not_used():
+    api = Notes()
+    api.list = lambda request: (200, [])
+    api.answer_creation = lambda row: (201, row | {"id": 1})
+    _, mock = write_to(api, only_valid=True)
+    assert api.rows["1"] == api.original["1"]
+    assert {request.method for request in writes(mock)} == {"POST"}
+
+
+def test_an_object_that_a_crash_left_behind_is_found_by_its_marker():
+    api = Notes()
+    api.answer_creation = lambda row: (500, {"error": "Oops"})
+    run, _ = write_to(api, only_valid=True)
+    assert api.rows == api.original
+    assert run.leftovers == []
+
+
+@pytest.mark.parametrize(
+    ("routes", "reason"),
+    [
+        (Notes.ROUTES[:3], "no endpoint that deletes it"),
+        (Notes.ROUTES, "answered 409"),
+        (Notes.ROUTES[1:2], "no endpoint"),
+    ],
+)
+def test_what_cannot_be_removed_is_listed(routes, reason):
+    api = Notes()
+    api.delete = lambda request, key: (409, {"error": "Locked"})
+    run, mock = write_to(api, "GET /notes/{id}", routes=routes, only_valid=True)
+    assert {leftover.url for leftover in run.leftovers} == {
+        f"{mock.url}/notes/{key}" for key in api.rows.keys() - {*"123"}
+    }
+    assert reason in run.leftovers[0].reason
+
+
+def test_a_creation_that_cannot_be_traced_is_listed():
+    replies = {"GET /ping": (200, [1]), "POST /jobs": (202, {"message": "Queued"})}
+    run, mock = write_to(replies, routes=list(replies), only_valid=True)
+    assert [leftover.url for leftover in run.leftovers] == [f"{mock.url}/jobs"]
+
+
+def test_a_creation_with_no_room_for_the_marker_is_held_back_where_no_201_would_prove_it():
+    api = Notes()
+    api.answer_creation = lambda row: (200, row)
+    run, mock = write_to(api, route("POST /votes", body=body("up", up="boolean")), only_valid=True)
+    assert "POST /votes" not in mock.keys
+    assert "marker" in unreached(run)["POST /votes"].reason
+
+
+def test_a_key_that_changes_with_the_title_is_followed():
+    class Slugs(Notes):
+        def add(self, title):
+            self.rows[title] = {"slug": title, "title": title}
+            return self.rows[title]
+
+        def replace(self, request, key):
+            del self.rows[key]
+            return 200, self.add(request.json["title"])
+
+    api = Slugs()
+    run, _ = write_to(api, only_valid=True)
+    assert (unreached(run), run.leftovers, api.rows) == ({}, [], api.original)
+
+
+class Commented(Notes):
+    """Each note comes with one step, and takes comments."""
+
+    def __init__(self):
+        super().__init__()
+        self.touched = []
+
+    def other(self, request):
+        _, _, key, child, *rest = [*request.path.split("/"), "", ""]
+        if key not in self.rows:
+            return 404, {"error": "No such note"}
+        if request.method == "GET":
+            return 200, [{"name": "draft", "note_id": int(key)}] if child == "steps" else []
+        self.touched.append(key)
+        return (201, {"id": next(self.numbers)}) if request.method == "POST" else (200, {"name": rest[0]})
+
+
+def test_children_and_parts_are_those_of_the_runs_own_parent():
+    api = Commented()
+    children = ["POST /notes/{noteId}/comments", "GET /notes/{noteId}/steps", "PATCH /notes/{noteId}/steps/{name}"]
+    run, _ = write_to(api, *children, "PUT /notes/{noteId}/labels/{key}", only_valid=True)
+    assert unreached(run) == {}
+    assert api.touched and not {*api.touched} & {*"123"}
+    assert run.leftovers == []
+
+
+def test_a_foreign_key_takes_a_parent_that_the_run_created():
+    api = Notes()
+    stars = route("POST /stars", body=body("noteId", noteId="integer"))
+    _, mock = write_to(
+        lambda request: (201, {"id": 1}) if request.path == "/stars" else api(request), stars, only_valid=True
+    )
+    assert {request.json["noteId"] for request in mock.requests if request.path == "/stars"} == {4}
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        (
+            {"body": Body(schema={"properties": {"ids": {}, "filter": {}}}, declared=False)},
+            lambda sent: sent.json["ids"],
+        ),
+        ({"body": Body(schema={"type": "array"})}, lambda sent: sent.json),
+        ({"parameters": [Parameter(name="id", location="query")]}, lambda sent: [sent.query["id"]]),
+    ],
+)
+def test_a_bulk_delete_names_only_own_objects_and_also_cleans_up(fields, named):
+    api = Notes()
+
+    def delete_many(request):
+        assert b"filter" not in request.body
+        return 200, {"deleted": [api.rows.pop(str(key))["id"] for key in named(request)]}
+
+    api.other = lambda request: delete_many(request) if request.key == "DELETE /notes" else NOT_FOUND
+    run, _ = write_to(api, route("DELETE /notes", **fields), routes=Notes.ROUTES[:3], only_valid=True)
+    assert (unreached(run), run.leftovers, api.rows) == ({}, [], api.original)
+
+
+def test_a_bulk_delete_that_takes_no_ids_is_never_sent():
+    _, mock = write_to(Notes(), "DELETE /notes", include_destructive=True)
+    assert "DELETE /notes" not in mock.keys
+
+
+def test_an_existing_object_gets_only_dry_runs_and_batches_of_own_names():
+    actions = {"type": "array", "minItems": 1, "items": body("name", name="string").schema}
+    routes = [
+        "GET /notes",
+        route("POST /notes/{id}/clear", body=body("", dry_run="boolean", depth="integer")),
+        route("PATCH /notes/{id}/steps", body=body("actions", actions=actions)),
+    ]
+    run, mock = write_to(Commented(), routes=routes)
+    assert unreached(run) == {}
+    for request in filter(lambda request: request.path != "/notes", writes(mock)):
+        assert (
+            request.json["dry_run"] is True if "clear" in request.path else "amcp" in request.json["actions"][0]["name"]
+        )
+
+
+def test_a_right_is_granted_only_to_the_runs_own_objects():
+    replies = {"GET /roles": (200, [{"id": 1}]), "POST /permissions": (201, {"id": 5})}
+    grant = route("POST /permissions", body=body("roleId", roleId="integer"))
+    _, mock = write_to(replies, routes=["GET /roles", grant])
+    assert not any(request.json == {"roleId": 1} for request in writes(mock))
+
+
+def test_a_delete_that_does_nothing_for_its_creator_is_repeated_by_the_administrator():
+    api = Notes()
+    delete = api.delete
+    api.delete = lambda request, key: delete(request, key) if "boss" in request.headers["Authorization"] else (204,)
+    roles = [Role(role="clerk", token="clerk-token"), Role(role="admin", token="boss-token")]
+    run, _ = write_to(
+        lambda request: api(request) if request.headers["Authorization"] else (401, {}), roles=roles, only_valid=True
+    )
+    assert (run.leftovers, api.rows) == ([], api.original)
