@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
 
-from detectors.clients.addresses import Address
+from detectors.clients.addresses import PREFIX_SEGMENT, Address
 from detectors.clients.hosts import Hosts
 from detectors.clients.openness import inner_routes, most_telling
 from detectors.clients.payloads import Payloads
@@ -124,7 +124,8 @@ def _is_lesser(address: Address, other: Address) -> bool:
     if address.shape == other.shape:
         return False
     # With `env.API_URL || "/api"` for a base, the reading that knows the prefix stands for both.
-    if address.base and other.shape.endswith(address.shape):
+    prefix = other.shape.removesuffix(address.shape).split("/")[1:]
+    if other.shape.endswith(address.shape) and (address.base or all(map(PREFIX_SEGMENT.fullmatch, prefix))):
         return True
     # `/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if a parameter is missing.
     emptied = [other.path.replace(f"{{{name}}}", "").replace("//", "/") for name in other.holes]

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from detectors.clients.addresses import PATH_NAME
 from detectors.clients.payloads import unencoded
 from detectors.clients.sent import Route, Sent
+from detectors.engine import ir
 from detectors.engine.text import literals
-from detectors.engine.values import Text, Unknown, Value, flatten
+from detectors.engine.values import Class, Function, Obj, Text, Unknown, Value, flatten
 
 MAX_ORIGIN_DEPTH = 5
 LOGIN_PATH = re.compile(r"(?i)(log_?-?in|sign_?-?in|auth|authenticate|tokens?|sessions?)/?$")
@@ -29,8 +30,20 @@ def _is_path_argument(hole: Value, sent: Sent) -> bool:
 
 def is_argument(value: Value, sent: Sent) -> bool:
     """Whether a value comes from a parameter of the function that was tried."""
-    names = {parameter.name for parameter in sent.root.definition.parameters} if sent.root else set()
-    return any(origin.name in names for origin in _origins(value, MAX_ORIGIN_DEPTH))
+    names = set(_argument_names(sent.root)) if sent.root else set()
+    origins = _origins(value, MAX_ORIGIN_DEPTH)
+    return any((one.cls.name if isinstance(one, Obj) and one.cls else one.name) in names for one in origins)
+
+
+def _argument_names(function: Function) -> Iterator[str]:
+    """A parameter of one of the project's classes is tried with an instance, whose fields go by their own names."""
+    for parameter in function.definition.parameters:
+        yield parameter.name
+        if isinstance(parameter.type, ir.Name):
+            kind = function.scope.module.language.ev.lookup(parameter.type.name, function.scope).force()
+            if isinstance(kind, Class) and kind.instance:
+                yield kind.name
+                yield from (field.name for field in kind.definition.fields)
 
 
 def _origins(value: Value, depth: int) -> Iterator[Value]:
@@ -41,6 +54,7 @@ def _origins(value: Value, depth: int) -> Iterator[Value]:
             yield one
             sources = [*one.call.arguments, one.call.callee] if one.call else [one.parent] if one.parent else []
         else:
+            yield from [one] if isinstance(one, Obj) else []
             continue
         for source in sources:
             yield from _origins(source, depth - 1)

@@ -36,7 +36,7 @@ class SwiftRouters(ClientLibrary):
         while self._classes:
             cls = self._classes.pop(0)
             lineage = cls.lineage()
-            for owner, field in [(owner, field) for owner in lineage for field in owner.definition.fields]:
+            for owner, field in [(one, field) for one in lineage for field in one.definition.fields]:
                 if isinstance(field.value, ir.ClassDef):
                     # Reading a nested type defines it, which adds it to the list.
                     self.ev.member(owner, field.name)
