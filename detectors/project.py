@@ -48,7 +48,7 @@ class SourceFile:
     triggers: list[re.Pattern[bytes]] = field(default_factory=list)
     """The frameworks' patterns that it matches. A file with none is read only if an import leads to it."""
 
-    @property
+    @cached_property
     def folder(self) -> str:
         return posixpath.dirname(self.path)
 

@@ -89,6 +89,9 @@ class Annotation:
 class Watcher:
     """Looks on while one function is run, and may decide what unknown things are."""
 
+    assumes_success = False
+    """Whether an error that a call may have returned is taken to be absent."""
+
     def member(self, owner: Unknown, name: str) -> Value | None:
         return None
 

@@ -11,6 +11,7 @@ from detectors.routing.callers import Absent, Asked, Caller
 from detectors.routing.requests import handed, is_request
 
 READS_BY_KEY = re.compile(r"(?i)get(?!query|postform)|header|cookie|must_?get|value|locals")
+LOGIN_COOKIE = re.compile(r"(?i)^(?!.*[cx]srf).*(token|sess|auth|jwt)")
 READS_QUERY = re.compile(r"Query(Param)?|FormValue")
 # Go keeps the caller under a key that is a constant or a type of its own.
 CONTEXT_KEY = re.compile(r"(?i)(ctx|context|key|_)*((current|auth)?user(id)?|claims|principal)(ctx|context|key|_)*")
@@ -48,7 +49,7 @@ class Credentials:
         if is_keyed and _is_context_key(call):
             return self._read()
         if is_keyed and isinstance(receiver, Unknown) and (key := string(call.argument(0))):
-            return self.field(Symbol("cookies", path="request.cookies") if call.name == "Cookie" else receiver, key)
+            return self._read() if call.name == "Cookie" and LOGIN_COOKIE.search(key) else self.field(receiver, key)
         if call.symbol == "jwtauth.FromContext":
             return self._read()
         is_lookup = call.name.lower() == "getuser" or call.scope.module.language.returns_errors

@@ -34,6 +34,10 @@ class SparingTrace(Trace):
         self._touches += EFFECT.match(call.name) is not None
         return super().skip(call)
 
+    def _carries_request(self, call: Call) -> bool:
+        """A closure may have it already."""
+        return (isinstance(call.callee, Function) and call.callee.is_closure) or super()._carries_request(call)
+
     def call(self, call: Call) -> Value | None:
         self._touches += EFFECT.match(call.name) is not None or len(call.context.stack) >= MAX_FOLLOWED_DEPTH
         decided, callee = super().call(call), call.callee

@@ -22,6 +22,8 @@ PACKAGE = re.compile(rb"(?m)^package (\w+)")
 DECLARATION = re.compile(rb"\n(?:func ?(?:\((?:\w+ +)?\*?(\w+)[^)]{0,80}\) ?)?|var |const |type )(\w+)")
 GROUP = re.compile(rb"\n(?:var|const|type) ?\((.*?)\n\)", re.DOTALL)
 GROUPED_NAME = re.compile(rb"\n[\t ]+(\w+)")
+NEVER_BUILT = re.compile(rb"//(?:go:| \+)build (?:ignore|wireinject)\s")
+MAX_HEADER_BYTES = 2000
 VERSION = re.compile(r"[/.]v\d+$")
 
 
@@ -35,7 +37,8 @@ class Go(Language):
     def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
         super().__init__(ev, files)
         self._folders: dict[str, list[SourceFile]] = defaultdict(list)
-        for file in files:
+        self.files = [file for file in files if not NEVER_BUILT.search(file.source, 0, MAX_HEADER_BYTES)] or files
+        for file in self.files:
             self._folders[file.folder].append(file)
         self._indexes: dict[str, dict[str, SourceFile]] = {}
 
@@ -100,7 +103,7 @@ class Go(Language):
         """The file that declares each name of a package."""
         if folder not in self._indexes:
             index = self._indexes[folder] = {}
-            for file in self._folders[folder]:
+            for file in self._folders.get(folder, ()):
                 grouped = [name for group in GROUP.findall(file.source) for name in GROUPED_NAME.findall(group)]
                 for name in grouped:
                     index.setdefault(name.decode(), file)

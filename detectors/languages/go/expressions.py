@@ -9,6 +9,7 @@ from detectors.languages.base import children, line, text
 from detectors.languages.braces import BracesLowering, array_of
 from detectors.languages.go.standard import CONSTANTS, FUNCTIONS
 
+FAILED = "err != nil"
 SERVE = "ServeHTTP"
 """A handler is called the same way whether it is a function or has this method."""
 
@@ -82,6 +83,10 @@ class Expressions(BracesLowering):
 
     def on_slice_expression(self, node: Node) -> ir.Node:
         return builtin("$slice", self.field(node, "operand"))
+
+    def on_binary_expression(self, node: Node) -> ir.Node:
+        is_error_test = node.end_byte - node.start_byte == len(FAILED) and text(node) == FAILED
+        return builtin("$failed", ir.Name("err")) if is_error_test else super().on_binary_expression(node)
 
     def on_unary_expression(self, node: Node) -> ir.Node:
         operator, operand = node.children[0].type, self.field(node, "operand")

@@ -11,8 +11,10 @@ from http import HTTPMethod, HTTPStatus
 from detectors.engine import builtins, ir
 from detectors.engine.call import Call
 from detectors.engine.flow import elements
+from detectors.engine.operators import combine
 from detectors.engine.text import string
 from detectors.engine.values import (
+    FALSE,
     NONE,
     Applied,
     Class,
@@ -131,6 +133,12 @@ def _unpack(call: Call) -> Value:
     return Items([either(column) for column in zip(*rows, strict=False)])
 
 
+def _failed(call: Call) -> Value:
+    error, watcher = _first(call).force(), call.context.watcher
+    is_assumed_absent = isinstance(error, Unknown) and watcher is not None and watcher.assumes_success
+    return FALSE if is_assumed_absent else combine("!=", error, NONE)
+
+
 def _range(call: Call) -> Value:
     collection = _first(call).force()
     if isinstance(collection, Obj) and collection.fields:
@@ -181,6 +189,7 @@ FUNCTIONS: dict[str, Callable[[Call], Value | None]] = {
     "$literal": _literal,
     "$results": lambda call: Results({str(position): value for position, value in enumerate(call.held)}),
     "$unpack": _unpack,
+    "$failed": _failed,
     "$range": _range,
     "$slice": lambda call: _first(call) if isinstance(_first(call), Model) else None,
     "new": _zero,

@@ -124,8 +124,9 @@ class GoLowering(Expressions):
 
     def on_if_statement(self, node: Node) -> ir.Node:
         then, otherwise = node.child_by_field_name("consequence"), node.child_by_field_name("alternative")
-        choice = ir.If(self.field(node, "condition"), [self.lower(then)], [self.lower(otherwise)])
-        return ir.Block([self.field(node, "initializer"), choice])
+        choice = ir.If(self.field(node, "condition"), [self.lower(then)], [self.lower(otherwise)] if otherwise else ())
+        first = self.optional(node, "initializer")
+        return ir.Block([first, choice]) if first else choice
 
     def on_for_statement(self, node: Node) -> ir.Node:
         clause, body = child_of(node, "range_clause"), [self.field(node, "body")]

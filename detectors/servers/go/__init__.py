@@ -34,7 +34,8 @@ class GoServers(Framework):
     trigger = re.compile(
         rb"\.(?:(?:GET|POST|PUT|PATCH|DELETE|HandleFunc|Mount\w*|NewServeMux|NewRouter|NewMux|Subrouter)\("
         rb'|(?:Get|Post|Put|Patch|Delete|Any|All|Handle|Route|Group)\(\s{0,20}"(?:/|",|"\)|[A-Z]+[" ])'
-        rb'|(?i:add|register|handle|route|method|get|post|put|patch|delete)\w{0,20}\((?:"/|"[A-Z]{3,6}", "/|http\.Method)'
+        rb"|(?i:add|register|handle|route|method|get|post|put|patch|delete)\w{0,20}"
+        rb'\((?:"/|"[A-Z]{3,6}", "/|http\.Method)'
         rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\()"
         rb"|(?:(?<=\bgin\.)|(?<=echo\.)|(?<=fiber\.)|(?<=httprouter\.))(?:New|Default)\()"
     )

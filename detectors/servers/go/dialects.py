@@ -1,7 +1,7 @@
 """Where each of Go's routers keeps the parts of a request, and how it calls middleware."""
 
 from detectors.engine.call import Call
-from detectors.engine.values import Function, Value
+from detectors.engine.values import Value
 from detectors.routing.routers import Dialect, Part
 from detectors.routing.sparing import SparingTrace
 from detectors.routing.tracing import Input
@@ -15,11 +15,12 @@ READERS: dict[str, Part] = {
 
 
 class GoTrace(SparingTrace):
+    assumes_success = True
+
     def _carries_request(self, call: Call) -> bool:
-        """A closure may have it already, and a constructor may make what it is decoded into."""
-        is_closure = isinstance(call.callee, Function) and call.callee.is_closure
+        """A constructor may make what it is decoded into."""
         is_constructor = not call.held and call.name.lower().startswith("new")
-        return is_closure or is_constructor or super()._carries_request(call)
+        return is_constructor or super()._carries_request(call)
 
     def call(self, call: Call) -> Value | None:
         part = READERS.get(call.symbol)

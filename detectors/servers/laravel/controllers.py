@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import takewhile
 
 from detectors.engine import ir
@@ -17,6 +18,8 @@ from detectors.routing.adapters import adapted
 from detectors.routing.requests import run_watched
 from detectors.servers.laravel.declarations import Attributes, Named, named
 from detectors.servers.laravel.requests import REQUEST
+
+REQUEST_CLASS = re.compile(r"Request$|\\Requests\\")
 
 
 class Constructor(Watcher):
@@ -93,7 +96,7 @@ class Controllers:
             bound: dict[str, Value] = {}
             prologue: list[ir.Node] = []
             for parameter in found.definition.parameters:
-                is_request = _class_name(parameter.type).endswith("Request")
+                is_request = REQUEST_CLASS.search(_class_name(parameter.type)) is not None
                 bound[f"${parameter.name}"] = REQUEST if is_request else Unknown(parameter.name)
                 if is_request and parameter.type:
                     prologue.append(ir.Call(ir.Name("$form_request"), [parameter.type]))

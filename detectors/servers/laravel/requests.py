@@ -1,13 +1,16 @@
 """How Laravel's handlers read and validate a request."""
 
+from dataclasses import replace
+
 from detectors.engine.call import Call
 from detectors.engine.text import strings
-from detectors.engine.values import Class, Function, Items, Obj, Symbol, Unknown, Value
+from detectors.engine.values import Class, Function, Items, Obj, Symbol, Unknown, Value, options
 from detectors.routing.requests import is_argument, is_request
 from detectors.routing.routers import Dialect, Part
 from detectors.routing.sparing import SparingTrace
 from detectors.routing.tracing import Input, InputField
 from detectors.schemas.laravel_rules import schema_of_rules
+from detectors.schemas.types import object_schema
 
 REQUEST = Symbol.named("$0")
 FIELD_READERS: dict[str, Part] = {
@@ -63,11 +66,16 @@ class LaravelTrace(SparingTrace):
     def _form_request(self, kind: Value) -> Value:
         ev = self._scan.ev
         rules = ev.find(Obj(cls=kind, open=True), "rules") if isinstance(kind, Class) else None
-        return self._validate(ev.call(rules, [])) if isinstance(rules, Function) else Unknown()
+        if not isinstance(rules, Function):
+            return Unknown()
+        # It may say that the rules are about one field of the input.
+        data = ev.find(kind, "validationData")
+        chosen = options(ev.call(replace(data, this=REQUEST), [])) if isinstance(data, Function) else ()
+        return self._validate(ev.call(rules, []), next((one.name for one in chosen if isinstance(one, InputField)), ""))
 
-    def _validate(self, rules: Value | None) -> Value:
+    def _validate(self, rules: Value | None, inside: str = "") -> Value:
         if schema := schema_of_rules(self._scan.ev, rules):
-            self.facts.schemas.setdefault("any", schema)
+            self.facts.schemas.setdefault("any", object_schema({inside: schema}, [inside]) if inside else schema)
         return self.input("any")
 
 

@@ -75,7 +75,8 @@ class RailsTrace(SparingTrace):
 
     def _carries_request(self, call: Call) -> bool:
         """Every method of the controller has it."""
-        return isinstance(call.callee, Function) and call.callee.this is call.scope.this
+        callee = call.callee
+        return isinstance(callee, Function) and (callee.this is call.scope.this or callee.is_closure)
 
 
 RAILS = Dialect(

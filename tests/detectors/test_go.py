@@ -1,0 +1,56 @@
+import pytest
+
+from tests.detectors.harness import body_schema, endpoint, lines, scan_files, scan_fixture
+
+
+@pytest.fixture(scope="module")
+def depot():
+    return scan_fixture("gin")
+
+
+def test_struct_tags_give_names_types_and_limits(depot):
+    assert body_schema(depot, "POST /v2/lockers") == {
+        "type": "object",
+        "properties": {
+            "due": {"type": "string", "format": "date-time"},
+            "label": {"type": "string", "maxLength": 20},
+            "size": {"type": "string", "enum": ["small", "large"]},
+            "floor": {"type": "integer", "exclusiveMinimum": 0, "maximum": 9},
+            "serial": {"type": "string"},
+            "tags": {"type": "array", "items": {"type": "string"}, "maxItems": 3},
+            "notes": {"type": "object", "additionalProperties": {"type": "string"}},
+        },
+        "required": ["label"],
+    }
+
+
+def test_a_conversion_types_a_parameter_and_a_deletion_is_an_effect(depot):
+    purge = endpoint(depot, "GET /v2/lockers/{id}/purge")
+
+    assert [(one.name, one.schema) for one in purge.parameters] == [("id", {"type": "integer"})]
+    assert purge.effects == ["db.Delete"]
+    assert (purge.file, purge.line) == ("lockers/routes.go", 13)
+
+
+def test_imports_are_followed_without_a_module_file(tmp_path):
+    files = {
+        "main.go": 'package main\nimport ("net/http"; "example.test/app/paths")\n'
+        "func main() { http.HandleFunc(paths.Home, nil) }\n",
+        "paths/paths.go": 'package paths\nconst Home = "GET /home"\n',
+    }
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /home"]
+
+
+def test_a_guard_around_one_mount_does_not_cover_the_routes_beside_it(tmp_path):
+    source = """package main
+import ("net/http"; "example.test/lib/auth")
+func main() {
+	inner, outer := http.NewServeMux(), http.NewServeMux()
+	inner.HandleFunc("GET /api/items", nil)
+	outer.Handle("/api/", auth.RequireLogin(inner))
+	outer.HandleFunc("POST /api/login", nil)
+}
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /api/items signed-in", "POST /api/login"]

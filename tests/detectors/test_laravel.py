@@ -1,0 +1,75 @@
+import pytest
+
+from tests.detectors.harness import body_schema, endpoint, lines, scan_files, scan_fixture
+
+
+@pytest.fixture(scope="module")
+def blog():
+    return scan_fixture("laravel")
+
+
+def test_a_form_request_gives_the_body(blog):
+    pin = {"type": "string", "minLength": 4}
+    link = {"type": "object", "properties": {"url": {"type": "string", "format": "uri"}}, "required": ["url"]}
+
+    assert body_schema(blog, "POST /api/v1/posts") == {
+        "type": "object",
+        "properties": {
+            "title": {"type": "string", "maxLength": 80},
+            "status": {"type": "string", "enum": ["draft", "live"]},
+            "size": {"anyOf": [{"type": "integer", "minimum": 1, "maximum": 5}, {"type": "null"}]},
+            "kind": {"type": "string", "enum": ["note", "essay"]},
+            "pin": pin,
+            "pin_confirmation": pin,
+            "links": {"type": "array", "items": link},
+        },
+        "required": ["title"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [("GET /search/{page}", "page"), ("DELETE /api/v1/comments/{comment}", "comment"), ("GET /api/v1/posts", "page")],
+)
+def test_a_constraint_or_a_cast_types_a_parameter(blog, key, name):
+    assert {one.name: one.schema for one in endpoint(blog, key).parameters}[name] == {"type": "integer"}
+
+
+def test_a_deletion_is_an_effect(blog):
+    assert endpoint(blog, "GET /api/v1/posts/{post}/purge").effects == ["$post.delete"]
+
+
+def test_rules_that_depend_on_a_condition_keep_what_they_share(tmp_path):
+    files = {
+        "routes/web.php": "<?php Route::post('users', fn (App\\Requests\\Join $form) => 1);",
+        "app/Requests/Join.php": """<?php namespace App\\Requests;
+class Join {
+    function validationData() { return $this->get('user') ?: []; }
+    function rules() {
+        if ($this->isNew()) { return ['name' => 'required|string', 'age' => 'required|integer']; }
+        return ['name' => 'required|string|max:9'];
+    }
+}""",
+    }
+
+    schema = body_schema(scan_files(tmp_path, files), "POST /users")
+
+    user = {"type": "object", "properties": {"name": {"type": "string"}, "age": {}}, "required": ["name"]}
+    assert schema == {"type": "object", "properties": {"user": user}, "required": ["user"]}
+
+
+def test_lumen_loads_routes_with_a_router_in_scope(tmp_path):
+    files = {
+        "bootstrap/app.php": """<?php $app = new Laravel\\Lumen\\Application();
+$app->routeMiddleware(['member' => Illuminate\\Auth\\Middleware\\Authenticate::class]);
+$app->router->group(['prefix' => 'v1'], function ($router) { require __DIR__.'/../routes/web.php'; });""",
+        "routes/web.php": "<?php $router->get('me', ['middleware' => 'member', function () {}]);",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /v1/me signed-in"]
+
+
+def test_a_file_that_requires_itself_is_read_once(tmp_path):
+    files = {"routes/web.php": "<?php Route::get('a', 'A@b'); require __DIR__.'/web.php';"}
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /a"]

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from detectors.routing.resources import plural, singular
+from tests.detectors.harness import body_schema, endpoint, lines, scan_files, scan_fixture
+
+ROUTES_BY_ACTION = {
+    "index": ["GET /notes"],
+    "new": ["GET /notes/new"],
+    "create": ["POST /notes"],
+    "show": ["GET /notes/{id}"],
+    "edit": ["GET /notes/{id}/edit"],
+    "update": ["PATCH /notes/{id}", "PUT /notes/{id}"],
+    "destroy": ["DELETE /notes/{id}"],
+}
+ACTIONS = st.sets(st.sampled_from(sorted(ROUTES_BY_ACTION)))
+
+
+@pytest.fixture(scope="module")
+def blog():
+    return scan_fixture("rails")
+
+
+def scan_routes(folder, body):
+    return scan_files(folder, {"config/routes.rb": f"Rails.application.routes.draw do\n{body}\nend\n"})
+
+
+def test_strong_parameters_give_the_body(blog):
+    place = {"type": "object", "properties": {"city": {}}}
+    post = {"title": {}, "text": {}, "tags": {"type": "array", "items": {}}, "place": place}
+    links = {"type": "array", "items": {"type": "object", "properties": {"url": {}}}}
+
+    assert body_schema(blog, "POST /posts")["properties"] == {"post": {"type": "object", "properties": post}}
+    assert body_schema(blog, "PUT /posts/{id}")["properties"]["post"]["properties"] == {"title": {}, "links": links}
+
+
+def test_a_constraint_types_a_parameter_and_a_deletion_is_an_effect(blog):
+    purge = endpoint(blog, "GET /posts/{id}/purge")
+
+    assert [(one.name, one.schema) for one in purge.parameters] == [("id", {"type": "integer"})]
+    assert [effect.rpartition(".")[2] for effect in purge.effects] == ["destroy!"]
+    assert purge.guard.evidence == "before_action :require_login"
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(only=ACTIONS, left_out=ACTIONS)
+def test_only_and_except_choose_the_actions(tmp_path_factory, only, left_out):
+    line = f"resources :notes, only: %i[{' '.join(only)}], except: %i[{' '.join(left_out)}]"
+
+    found = lines(scan_routes(tmp_path_factory.mktemp("app"), line))
+
+    assert found == sorted(route for action in only - left_out for route in ROUTES_BY_ACTION[action])
+
+
+def test_a_concern_that_uses_itself_ends(tmp_path):
+    assert lines(scan_routes(tmp_path, "concern(:loop) { get 'a'; concerns :loop }\nconcerns :loop")) == ["GET /a"]
+
+
+@pytest.mark.parametrize(
+    ("one", "many"),
+    [("post", "posts"), ("category", "categories"), ("box", "boxes"), ("address", "addresses"), ("status", "statuses")],
+)
+def test_names_are_inflected(one, many):
+    assert (singular(many), singular(one), plural(one), plural(many)) == (one, one, many, many)
