@@ -9,12 +9,13 @@ from urllib.parse import parse_qsl, urlsplit
 from api_mcp.checks.bodies import Row, fields, rows
 from api_mcp.checks.names import noun_of, snake
 from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.ids.slots import KEY_WORDS
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.survey import Survey
 
 _MAX_PAGES = 20
 _MAX_SIGHTINGS = 8
-_KEY_WORDS = frozenset({"id", "uuid", "pk", "slug", "key", "name", "username", "title", "code", "number", "reference"})
+_KEY_WORDS = frozenset({*KEY_WORDS, "title", "reference", "no", "sku", "isbn"})
 
 _TOTALS = frozenset({"total", "count", "total_count", "total_items", "total_entries", "total_elements"})
 _PAGE_COUNTS = frozenset({"pages", "total_pages", "page_count", "last_page"})

@@ -13,7 +13,7 @@ from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
-from api_mcp.runner.messages import JSON, Request
+from api_mcp.runner.messages import JSON, Identity, Request
 from api_mcp.words import squashed
 from detectors.model import Endpoint
 
@@ -154,12 +154,8 @@ def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:
 
 
 def _unusual_value(facts: Facts, control: Attempt, name: str, usual: Any, samples: list[Row]) -> Any:
-    caller = facts.people.get(control.identity)
     if OWNER_FIELD.fullmatch(snake(name)):
-        if caller is None or not caller.is_called(usual):
-            return None
-        others = (person.counterpart(usual) for person in reversed(facts.people.values()) if person is not caller)
-        return next((other for other in others if other is not None), None)
+        return _another_owner(facts, control.identity, usual)
     is_authority = bool(_AUTHORITY.fullmatch(snake(name)))
     if not is_authority and not _WORTH.fullmatch(snake(name)):
         return None
@@ -170,4 +166,17 @@ def _unusual_value(facts: Facts, control: Attempt, name: str, usual: Any, sample
     seen = next((sample[name] for sample in samples if sample.get(name) not in (usual, None)), None)
     if seen is None and is_authority and usual != "admin":
         return ["admin"] if isinstance(usual, list) else "admin"
+    if seen is None and snake(name).endswith("status") and isinstance(usual, str):
+        return "APPROVED" if usual.isupper() else "approved"
     return seen
+
+
+def _another_owner(facts: Facts, caller: Identity, usual: Any) -> Any:
+    """None unless the server fills the field with the caller."""
+    if isinstance(usual, dict):
+        other = _another_owner(facts, caller, usual.get("id"))
+        return None if other is None else usual | {"id": other}
+    if caller not in facts.people or not facts.people[caller].is_called(usual):
+        return None
+    others = (person.counterpart(usual) for each, person in reversed(facts.people.items()) if each is not caller)
+    return next((other for other in others if other is not None), None)

@@ -152,9 +152,10 @@ class ForeignRead(Trial):
         if self.listing and (self.listing.complete or is_scoped):
             whose = "it is another user's, and " if is_anothers else ""
             return is_anothers, f"{whose}their own listing at {self.listing.first_page.endpoint.key} leaves it out"
-        if is_private_thing(self.foreign.object_path) or fields_like(PRIVATE_FIELD, body):
-            is_peer = self.foreign.witness.role == intruder.role
-            return (False, "it seems to be another user's, and looks private") if is_anothers or is_peer else None
+        may_be_a_peers = is_anothers or self.foreign.witness.role == intruder.role
+        holds_private_data = is_anothers and fields_like(PRIVATE_FIELD, body)
+        if holds_private_data or (may_be_a_peers and is_private_thing(self.foreign.object_path)):
+            return False, "it seems to be another user's, and looks private"
         return None
 
 

@@ -65,4 +65,4 @@ def _schema_for(attempt: Attempt) -> JsonSchema | None:
     answer, declared = attempt.answer, attempt.endpoint.responses
     if answer.json is None or answer.cut or "json" not in answer.media_type:
         return None
-    return declared.get(str(answer.status)) or declared.get("2XX")
+    return declared.get(str(answer.status), declared.get("2XX")) or None

@@ -127,22 +127,22 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 async def _read_odd_objects(facts: Facts, endpoint: Endpoint) -> None:
     """A handler that works for one object may crash on another, most often on one with an empty field."""
-    working = facts.attempts.working(endpoint)
     names = parameter_names(endpoint.path)
-    if working is None or not names or not is_read(endpoint):
+    if not names or not is_read(endpoint):
         return
     noun = noun_of(endpoint.path.rpartition("{")[0])
-
-    def filled_fields(values: dict[str, Any]) -> frozenset[str]:
-        listed = facts.sightings.of(working.identity, noun, values.get(names[-1]))
-        return frozenset(name for each in listed[:1] for name, value in each.row.items() if value)
-
-    kinds = {filled_fields(values): values for values in reversed(facts.survey.seen(endpoint, working.identity))}
-    kinds.pop(filled_fields(working.request.path_values), None)
-    for values in list(kinds.values())[:_MAX_CANDIDATES]:
-        await facts.survey.send(
-            replace(working.request, path_values=values), working.identity, "another kind of object"
-        )
+    read: set[frozenset[str]] = set()
+    unread: dict[frozenset[str], tuple[Request, Identity]] = {}
+    for working in facts.permitted(endpoint):
+        for values in facts.survey.seen(endpoint, working.identity):
+            listed = facts.sightings.of(working.identity, noun, values.get(names[-1]))
+            filled = frozenset(name for each in listed[:1] for name, value in each.row.items() if value)
+            if values == working.request.path_values:
+                read.add(filled)
+            elif listed:
+                unread.setdefault(filled, (replace(working.request, path_values=values), working.identity))
+    for filled in sorted(unread.keys() - read, key=lambda kind: (len(kind), sorted(kind)))[:_MAX_CANDIDATES]:
+        await facts.survey.send(*unread[filled], "another kind of object")
 
 
 def _reached_the_handler(attempt: Attempt) -> bool:

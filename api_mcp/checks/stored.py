@@ -121,7 +121,7 @@ async def store(
         return attempt, None
     own = survey.ledger.made_by(attempt) if request.method == "POST" else survey.target_of(request)
     # A new owner among the fields may have put the object out of its creator's sight.
-    others = [other for other in survey.identities if any(map(facts.people[other].is_called, extra.values()))]
+    others = [other for other in survey.identities if facts.people[other].owns(extra)]
     for reader in dict.fromkeys([identity, *(survey.identities[:1] if identity.is_anonymous else others)]):
         stored = await read_back(facts, own, reader) if own else None
         if stored is None or (stored.record and stored.record.keys().isdisjoint(wanted or extra)):

@@ -216,3 +216,16 @@ def test_a_role_on_ones_own_profile_is_tried_only_by_a_user_that_the_run_registe
     assert summary(run) == ([] if is_sound else ["confirmed mass-assignment PATCH /me"])
     assert not set(promoted) & set(api.users)
     assert [each["id"] for each in accounts.values() if each["role"] == "admin"] == [1]
+
+
+def test_an_owner_that_is_an_object_and_a_status_that_nothing_else_has(api):
+    class Spreading(Notes):
+        def create(self, user, request):
+            status, note = super().create(user, request)
+            if status == 201:
+                note["author"] = request.json.get("author", {"id": user})
+                note["status"] = request.json.get("status", "new")
+            return status, note
+
+    Spreading(api)
+    assert [each.title for each in api.audit(include_writes=True).findings] == ["The caller can set `author`, `status`"]
