@@ -20,29 +20,30 @@ from detectors.routing.resolve import Resolver
 
 # Imports, calls and fluent chains are all followed by recursion.
 RECURSION_LIMIT = 10_000
+YOUNG_OBJECTS = 30_000
+NEVER = 10**9
 
 
 def scan(root: Path, *, strict: bool = False) -> Inventory:
     """With `strict`, a fault of the scanner's own is raised rather than listed as unread."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    with _collector_paused():
+    with _young_garbage_only():
         return _scan(root, strict)
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nearly all that a scan makes lives until it ends, so looking for garbage meanwhile only costs time."""
-    was_enabled = gc.isenabled()
+def _young_garbage_only() -> Iterator[None]:
+    """What outlives one handler's run lives until the scan ends, so looking at it again only costs time."""
+    thresholds = gc.get_threshold()
     gc.collect()
-    gc.disable()
+    gc.set_threshold(YOUNG_OBJECTS, NEVER, NEVER)
     try:
         yield
     finally:
         # This leaves the scan's objects to the next full collection, rather than starting one at once.
         gc.freeze()
         gc.unfreeze()
-        if was_enabled:
-            gc.enable()
+        gc.set_threshold(*thresholds)
 
 
 def _scan(root: Path, strict: bool) -> Inventory:

@@ -161,8 +161,7 @@ def _split(text: Value, separator: str) -> Items:
 def _text_edit(text: Value, method: str, call: Call) -> Value | None:
     old, parts = string(call.argument(0)), list(parts_of(text))
     if method in ("replace", "replaceall", "replacefirst", "replacingoccurrences", "gsub", "sub"):
-        # A regular expression here nearly always tidies slashes, which paths have done to them anyway.
-        return _replaced(parts, old, call.argument(1, "with") or Unknown()) if old else text
+        return _replaced(parts, old, call.argument(1, "with") or Unknown()) if old else _without_suffix(text, call)
     if method in ("lstrip", "strip", "trimstart", "removeprefix") and isinstance(parts[0], str):
         parts[0] = parts[0].removeprefix(old or "")
     if method in ("rstrip", "strip", "trimend", "removesuffix", "chomp") and isinstance(parts[-1], str):
@@ -173,6 +172,14 @@ def _text_edit(text: Value, method: str, call: Call) -> Value | None:
     if method in ("slice", "substring") and bounds and len(bounds) == len(call.held) and (whole := string(text)):
         return Const(whole[bounds[0] : bounds[1] if bounds[1:] else None])
     return None
+
+
+def _without_suffix(text: Value, call: Call) -> Value:
+    """A regular expression is never run. It nearly always drops a file's suffix, or tidies slashes as paths do."""
+    pattern = call.argument(0)
+    source = string(pattern.call.argument(0)) if isinstance(pattern, Unknown) and pattern.call else None
+    is_suffix = source is not None and source.startswith(r"\.") and source.endswith("$")
+    return map_text(text, lambda part: re.sub(r"\.\w+$", "", part)) if is_suffix else text
 
 
 def _replaced(parts: list[str | Value], old: str, new: Value) -> Value:

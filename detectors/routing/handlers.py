@@ -21,6 +21,7 @@ from detectors.routing.requests import (
     wrapped_chain,
 )
 from detectors.routing.routers import HTTP_METHODS, Dialect, Route
+from detectors.routing.stores import changes_to_stores
 from detectors.routing.tracing import WORTH_TRACING, Facts, Trace
 
 if TYPE_CHECKING:
@@ -90,6 +91,8 @@ class Handlers:
                 run_watched(self._scan.ev, trace, function, request_arguments(function))
             elif WORTH_TRACING.search(function.scope.module.file.source, *function.definition.span):
                 run_watched(self._scan.ev, trace, _without_members(function), bound_arguments(function))
+            if method == "GET":
+                trace.facts.effects += changes_to_stores(self._scan.ev, function)
             self._facts[key] = trace.facts
         return self._facts[key]
 

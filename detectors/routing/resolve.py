@@ -31,6 +31,8 @@ class Cover:
 
     layer: Layer
     pattern: re.Pattern[str] | None = None
+    start: str = ""
+    """The literal text that those paths begin with."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ def _best_spellings(path: Value) -> list[tuple[str, bool]]:
             if parts and (parts == option.parts or str(parts[0]).startswith("/")):
                 found.append((spell(Text(parts)), all(isinstance(part, str) for part in parts)))
     return [one for one in found if one[1]] or found
+
+
+def _literal_start(path: str) -> str:
+    return re.split(r"[^\w/-]", re.sub("/+", "/", path), maxsplit=1)[0].strip("/")
 
 
 class Resolver:
@@ -110,7 +116,9 @@ class Resolver:
         added = self._covers(Use(mount.middleware), router, position)
         for outer in self._under(replace(position, covers=(*position.covers, *added)), mount.prefix):
             for inner in [outer] if mount.replaces_prefix else self._under(outer, mount.router.prefix):
-                self._walk(mount.router, inner)
+                start = _literal_start(inner.prefix)
+                near = [one for one in inner.covers if start.startswith(one.start) or one.start.startswith(start)]
+                self._walk(mount.router, replace(inner, covers=tuple(near)))
 
     def _covers(self, use: Use, router: Router, position: Position) -> list[Cover]:
         covers = []
@@ -120,9 +128,8 @@ class Resolver:
             ending = "/?$" if use.exact and text and not text.endswith("*") else "(/|$)"
             pattern = re.compile(re.sub(r"\\\{.*?\\\}", "[^/]+", shape) + ending) if text.strip("/*") else None
             for one in use.middleware:
-                covers.append(
-                    Cover(Layer(one, one.dialect or router.dialect, shared=router.is_app, mounted_at=start), pattern)
-                )
+                layer = Layer(one, one.dialect or router.dialect, shared=router.is_app, mounted_at=start)
+                covers.append(Cover(layer, pattern, _literal_start(start) if pattern else ""))
         return covers
 
     def _route(self, route: Route, router: Router, position: Position) -> None:

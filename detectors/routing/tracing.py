@@ -43,6 +43,9 @@ EFFECT = re.compile(
     r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
 WORTH_TRACING = re.compile(rb"\b(?:" + EFFECT.pattern.encode() + rb"|Query\b|getParameter|queryParam)")
+COLLECTION_NAME = re.compile(
+    r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
+)
 HARMLESS = re.compile(
     r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
     r"|query_?builder|element|context(?!\.(save|remove|update))|(form|result|node|prefix|suffix|scope)$"
@@ -122,6 +125,18 @@ class InputField(Unknown):
         if not self.nested:
             self.schema.clear()
             self.schema |= {"type": METHOD_TYPES[method]} if method in METHOD_TYPES else {}
+
+
+def _is_collection(call: Call) -> bool:
+    """Whether the call only changes a map or a set that the handler has made."""
+    receiver = call.receiver
+    if isinstance(receiver, Obj):
+        return receiver.cls is None and not isinstance(call.callee, Function)
+    if isinstance(receiver, Symbol) and receiver.path in ("dict()", "set()", "Map()", "Set()"):
+        return True
+    target = call.node.callee
+    name = target.owner.name if isinstance(target, ir.Member) and isinstance(target.owner, ir.Name) else ""
+    return call.name in ("update", "remove", "delete") and COLLECTION_NAME.fullmatch(name) is not None
 
 
 class Trace(Watcher):
@@ -205,6 +220,8 @@ class Trace(Watcher):
 
     def _note_effect(self, call: Call) -> None:
         if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
+            return
+        if _is_collection(call):
             return
         if call.name.lower().startswith("create") and call.receiver is None:
             # Most are factories, which change nothing.

@@ -146,3 +146,20 @@ def test_a_function_tried_alone_is_forgotten_once_its_caller_is_found(tmp_path):
 )
 def test_code_that_never_ends_does_not_stop_the_scan(tmp_path, code):
     assert paths(tmp_path, code + "\napp.get('/after', h);") == ["/after"]
+
+
+@pytest.mark.parametrize(
+    "name", ["path.basename(file, '.js')", "path.parse(file).name", r"file.replace(/\.[jt]s$/, '')"]
+)
+def test_routers_that_are_loaded_from_a_folder_get_their_files_names(tmp_path, name):
+    router = "module.exports = require('express').Router().get('/', (req, res) => res.end());"
+    loader = f"""
+    const path = require('path');
+    require('fs').readdirSync(path.join(__dirname, 'routes'))
+      .filter((file) => file.indexOf('_') !== 0 && path.extname(file) === '.js')
+      .forEach((file) => app.use('/' + {name}, require('./routes/' + file)));
+    """
+
+    found = scan_files(tmp_path, {"app.js": START + loader, "routes/a.js": router, "routes/b.js": router})
+
+    assert lines(found) == ["GET /a", "GET /b"]

@@ -171,6 +171,9 @@ def test_calls_that_change_something_are_effects(tmp_path):
     code = """
     app.get('/x', async (req, res) => {
       crypto.createHash('md5').update(createGzip());
+      const filters = load(), cached = new Map();
+      filters.delete('a');
+      cached.delete('a');
       await db.notes.delete(req.params.id);
       req.session.destroy(() => sendMail());
       res.send(await db.notes.deleted());

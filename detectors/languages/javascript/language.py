@@ -62,7 +62,10 @@ class JavaScript(Language):
         file = module.file
         exports = self._initial_exports[module] = Obj(open=True)
         module.scope.variables.update(
-            exports=exports, module=Obj({"exports": exports}, open=True), __dirname=Const("/" + file.folder)
+            exports=exports,
+            module=Obj({"exports": exports}, open=True),
+            __dirname=Const("/" + file.folder),
+            __filename=Const("/" + file.path),
         )
         source = _scripts_only(file.source) if file.path.endswith((".vue", ".svelte")) else file.source
         if b"typeof import(" in source:

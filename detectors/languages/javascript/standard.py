@@ -1,9 +1,12 @@
 """The functions of JavaScript's and Node's standard libraries that routes and URLs pass through."""
 
+import posixpath
+from pathlib import PurePosixPath
+
 from detectors.engine import builtins
 from detectors.engine.call import Call
 from detectors.engine.flow import elements
-from detectors.engine.text import spell
+from detectors.engine.text import spell, string
 from detectors.engine.values import NONE, Class, Const, Function, Items, Model, Obj, Symbol, Text, Unknown, Value
 
 FIRST_ARGUMENT = {
@@ -11,6 +14,7 @@ FIRST_ARGUMENT = {
     *("Array.from", "Set", "structuredClone", "util.promisify", "tslib.__importStar", "__importStar"),
 }
 PATH_JOINS = {"path.join", "path.posix.join", "path.resolve", "url-join"}
+FOLDER_LISTINGS = {"fs.readdirSync", "fs.promises.readdir", "fs/promises.readdir"}
 TYPE_NAMES = {str: "string", bool: "boolean", int: "number", float: "number", type(None): "undefined"}
 
 
@@ -24,6 +28,10 @@ def call_standard(call: Call) -> Value | None:
         return _from_entries(first.force())
     if symbol in PATH_JOINS:
         return builtins.join_paths(call.arguments)
+    if symbol in FOLDER_LISTINGS:
+        return _folder_listing(call)
+    if symbol in ("path.basename", "path.extname", "path.parse") and (path := string(first.force())):
+        return _path_part(call, PurePosixPath(path))
     if symbol == "typeof":
         return _type_name(first.force())
     if symbol == "Array.isArray":
@@ -41,6 +49,23 @@ def _call_object_function(call: Call, first: Value) -> Value | None:
     if isinstance(first, Class):
         first = Obj(call.scope.module.language.ev.enum_members(first))
     return builtins.view(first, call.name)
+
+
+def _folder_listing(call: Call) -> Value | None:
+    """Routes are often loaded by a loop over the files of a folder."""
+    written = string(call.argument(0))
+    if written is None or call.argument(1):
+        return None
+    folder = posixpath.normpath("/" + written).strip("/") + "/"
+    paths = [file.path for file in call.scope.module.language.files if file.path.startswith(folder)]
+    names = dict.fromkeys(path.removeprefix(folder).partition("/")[0] for path in paths)
+    return Items([Const(name) for name in names]) if names else None
+
+
+def _path_part(call: Call, path: PurePosixPath) -> Value:
+    if call.name == "parse":
+        return Obj({"name": Const(path.stem), "base": Const(path.name), "ext": Const(path.suffix)}, open=True)
+    return Const(path.suffix if call.name == "extname" else path.name.removesuffix(string(call.argument(1)) or ""))
 
 
 def _from_entries(entries: Value) -> Value:

@@ -23,7 +23,7 @@ from detectors.servers.nest.decorators import decorators, named
 from detectors.servers.nest.guards import NestGuards, PassportGuard, Reflector
 from detectors.servers.nest.settings import Settings
 
-NEST = Dialect("NestJS")
+NEST = Dialect("NestJS", binds_parameters=True)
 ROUTE_DECORATORS = {name: name.upper() for name in ("Get", "Post", "Put", "Patch", "Delete", "Head", "Options")}
 ROUTE_DECORATORS |= {"All": "ANY", "Sse": "GET"}
 PARTS: dict[str, Part] = {"Body": "body", "Query": "query", "Param": "path", "Headers": "header"}

@@ -1,0 +1,162 @@
+"""Finds where a handler changes data that the server keeps in memory, such as a list at the top of a module."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import astuple
+
+from detectors.engine import ir
+from detectors.engine.call import Context
+from detectors.engine.evaluator import Evaluator
+from detectors.engine.values import Function, Items, Obj, Value
+from detectors.routing.guard_names import words
+
+MAX_DEPTH = 12
+MUTATORS = frozenset({
+    "push", "pop", "shift", "unshift", "splice", "append", "extend", "insert", "remove", "clear", "delete", "set",
+    "add", "update", "discard", "popitem",
+})  # fmt: skip
+PICKS_ONE = frozenset({"find", "findLast", "get", "at", "next"})
+PICKS_SOME = frozenset({"filter", "values", "slice", "sort", "sorted", "list", "reversed"})
+MAY_CHANGE = re.compile(
+    rb"\.(?:%s)\(|(?:\]|\.\w+)\s*(?:[-+]?=[^=>]|\+\+|--)|\bdel(?:ete)? |\bObject\.assign\(|\b(\w+) = (?:\1\.|\[)"
+    % "|".join(sorted(MUTATORS)).encode()
+)
+BOOKKEEPING = re.compile(
+    r"\b(view|hit|visit|count|counter|call|request|attempt|rate|limit|limiter|bucket|window|throttle|quota|usage"
+    r"|cache|memo|log|audit|stat|metric|seen|accessed|csrf|nonce)s?\b"
+)
+"""What a server notes down about a read is no side effect of it."""
+
+
+def changes_to_stores(ev: Evaluator, handler: Function) -> list[str]:
+    """Such as `notes.push` or `note.archived=`."""
+    file = handler.scope.module.file
+    if MAY_CHANGE.search(file.source, *handler.definition.span):
+        with ev.guarded(Context(), file, handler.definition.line):
+            return list(dict.fromkeys(_Body(ev, handler).changes()))
+    return []
+
+
+class _Body:
+    def __init__(self, ev: Evaluator, function: Function) -> None:
+        self._ev = ev
+        self._function = function
+        self._nodes = list(_walk(function.definition.body))
+        self._locals: dict[str, list[ir.Node]] = defaultdict(list)
+        for node in (function.definition, *self._nodes):
+            for name, value in _bindings(node):
+                self._locals[name].append(value)
+
+    def changes(self) -> Iterator[str]:
+        if any(isinstance(node, ir.Member) and node.name == "method" for node in self._nodes):
+            # It serves several methods, and its changes belong to the others.
+            return
+        for node in self._nodes:
+            if change := self._change_in(node):
+                changed, label = change
+                if not BOOKKEEPING.search(words(label)) and self._is_stored(changed):
+                    yield label
+
+    def _change_in(self, node: ir.Node) -> tuple[ir.Node, str] | None:
+        """What the node changes in place, and how to name that."""
+        match node:
+            case ir.Assign(ir.Member(owner) | ir.Index(owner) as target):
+                return owner, f"{_spelled(target)}="
+            case ir.Assign(ir.Name(name) as target) if name not in self._locals:
+                return target, f"{name}="
+            case ir.Opaque("delete", [ir.Index(owner)]):
+                return owner, f"{_spelled(owner)}.delete"
+            case ir.Call(ir.Member(ir.Name("Object"), "assign"), [target, *_]):
+                return target, f"{_spelled(target)}.update"
+            case ir.Call(ir.Member(owner, name) as callee) if name in MUTATORS:
+                return owner, _spelled(callee)
+        return None
+
+    def _is_stored(self, node: ir.Node, depth: int = 0) -> bool:
+        if depth > MAX_DEPTH:
+            return False
+        match node:
+            case ir.Name(name) if name in self._locals:
+                return any(self._is_stored(value, depth + 1) for value in self._locals[name])
+            case ir.Name() | ir.Member(ir.Name()) if _is_data(self._outer_value(node)):
+                return True
+            case ir.Member(owner):
+                return self._is_stored(owner, depth + 1)
+            case ir.Index(owner):
+                return self._holds_stored(owner, depth + 1)
+            case ir.Binary("or" | "??", first):
+                return self._is_stored(first, depth + 1)
+            case ir.Call(callee) if isinstance(helper := self._outer_value(callee), Function):
+                return _Body(self._ev, helper)._returns_stored(depth + 2)
+            case ir.Call() if ir.last_name(node) in PICKS_ONE:
+                return self._holds_stored(_subject(node), depth + 1)
+        return False
+
+    def _holds_stored(self, node: ir.Node, depth: int) -> bool:
+        """A filtered copy is not the store, but its items are the store's."""
+        if depth > MAX_DEPTH:
+            return False
+        match node:
+            case ir.Name(name) if name in self._locals:
+                return any(self._holds_stored(value, depth + 1) for value in self._locals[name])
+            case ir.Call() if ir.last_name(node) in PICKS_SOME:
+                return self._holds_stored(_subject(node), depth + 1)
+            case ir.Block([ir.ForEach(_, _, [ir.If(otherwise=[item])] | [item])]):
+                return self._is_stored(item, depth + 1)
+        return self._is_stored(node, depth)
+
+    def _returns_stored(self, depth: int) -> bool:
+        return any(isinstance(node, ir.Return) and self._is_stored(node.value, depth) for node in self._nodes)
+
+    def _outer_value(self, node: ir.Node) -> Value | None:
+        root = node.owner if isinstance(node, ir.Member) else node
+        is_outer = isinstance(root, ir.Name) and root.name not in self._locals
+        return self._ev.evaluate(node, self._function.scope).force() if is_outer else None
+
+
+def _bindings(node: ir.Node) -> Iterator[tuple[str, ir.Node]]:
+    """The local variables that a node sets. One that runs over a collection is set to an item of it."""
+    match node:
+        case ir.Assign(ir.Name(name), value, declares=True):
+            yield name, value or ir.NULL
+        case ir.ForEach(ir.Name(name), items):
+            yield name, ir.Index(items, ir.NULL)
+        case ir.Call(ir.Member(items, "forEach"), [ir.FunctionDef(parameters=[item, *_])]):
+            yield item.name, ir.Index(items, ir.NULL)
+        case ir.FunctionDef(parameters=parameters):
+            yield from ((parameter.name, ir.NULL) for parameter in parameters)
+
+
+def _walk(part: Any) -> Iterator[ir.Node]:
+    if isinstance(part, ir.Node):
+        yield part
+        yield from _walk(part.body if isinstance(part, ir.FunctionDef) else astuple(part))
+    elif isinstance(part, Sequence) and not isinstance(part, str):
+        for each in part:
+            yield from _walk(each)
+
+
+def _subject(call: ir.Call) -> ir.Node:
+    """`notes` in `notes.filter(...)`, `sorted(notes)` and `Object.values(notes)`."""
+    if isinstance(call.callee, ir.Member) and ir.last_name(call.callee.owner) != "Object":
+        return call.callee.owner
+    return call.arguments[0] if call.arguments else ir.NULL
+
+
+def _is_data(value: Value | None) -> bool:
+    """A list or a map, and not a service made of functions."""
+    if isinstance(value, Obj):
+        return value.cls is None and not any(isinstance(field, Function) for field in value.fields.values())
+    return isinstance(value, Items)
+
+
+def _spelled(node: ir.Node) -> str:
+    match node:
+        case ir.Index(owner, ir.Constant(str(key))) | ir.Member(owner, key):
+            return f"{_spelled(owner)}.{key}"
+        case ir.Index(owner):
+            return f"{_spelled(owner)}[]"
+    return ir.last_name(node)
