@@ -3,15 +3,13 @@
 import os
 import posixpath
 import re
-import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import rignore
-
 from detectors.model import Unread
+from detectors.walk import path_of, walk
 
 MAX_FILE_BYTES = 2_000_000
 MAX_MEAN_LINE_LENGTH = 500
@@ -66,29 +64,13 @@ class Project:
         self.strict = strict
         self.unread: dict[tuple[str, int | None, str], Unread] = {}
         self.files: dict[str, SourceFile] = {}
-        self.paths = self._walk()
+        self.paths = walk(self.root, self._is_left_out, self.skip)
         """Every file that is the project's own, source or not."""
         for path in self.paths:
-            language = languages.get(posixpath.splitext(path)[1])
+            language = languages.get(posixpath.splitext(path)[1].lower())
             is_own = language is not None and not TEST_FILE.search(posixpath.basename(path)) and not BUNDLE.search(path)
             if language is not None and is_own and (source := self._source(path)) is not None:
                 self.files[path] = SourceFile(path, language, source)
-
-    def _walk(self) -> list[str]:
-        start = len(str(self.root).rstrip(os.sep)) + 1
-
-        def relative(path: Path) -> str:
-            return str(path)[start:].replace(os.sep, "/")
-
-        walker = rignore.walk(
-            self.root,
-            ignore_hidden=False,
-            require_git=False,
-            read_parents_ignores=False,
-            read_global_git_ignore=False,
-            should_exclude_entry=lambda path: self._is_left_out(relative(path), path),
-        )
-        return sorted(relative(path) for path in walker if stat.S_ISREG(path.lstat().st_mode))
 
     @staticmethod
     def _is_left_out(relative: str, path: Path) -> bool:
@@ -119,11 +101,12 @@ class Project:
         return None
 
     def read(self, path: str) -> bytes | None:
-        """The content of one of `paths`, without a byte order mark."""
+        """The content of one of `paths`, without a byte order mark. Its lines end in LF or CRLF."""
         try:
-            with (self.root / path).open("rb") as stream:
+            with path_of(self.root, path).open("rb") as stream:
                 if os.fstat(stream.fileno()).st_size <= MAX_FILE_BYTES:
-                    return stream.read().removeprefix(b"\xef\xbb\xbf")
+                    content = stream.read().removeprefix(b"\xef\xbb\xbf")
+                    return content if b"\n" in content else content.replace(b"\r", b"\n")
             self.skip(path, f"larger than {MAX_FILE_BYTES // 1_000_000} MB")
         except OSError as error:
             self.skip(path, error.strerror or "unreadable")

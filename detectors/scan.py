@@ -35,14 +35,10 @@ def scan(root: Path, *, strict: bool = False) -> Inventory:
 def _young_garbage_only() -> Iterator[None]:
     """What outlives one handler's run lives until the scan ends, so looking at it again only costs time."""
     thresholds = gc.get_threshold()
-    gc.collect()
     gc.set_threshold(YOUNG_OBJECTS, NEVER, NEVER)
     try:
         yield
     finally:
-        # This leaves the scan's objects to the next full collection, rather than starting one at once.
-        gc.freeze()
-        gc.unfreeze()
         gc.set_threshold(*thresholds)
 
 
