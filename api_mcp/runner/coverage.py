@@ -95,6 +95,8 @@ def _why_nothing_was_sent(survey: Survey, endpoint: Endpoint) -> tuple[str, str]
 def _explain(survey: Survey, answer: Answer) -> tuple[str, str]:
     endpoint = answer.request.endpoint
     said = answer.reason or f"It answered {answer.status}{_quote(answer)}"
+    if answer.status == 405:
+        return said, "Check that this build serves that method at this path."
     if answer.unknown_route and (answer.meaning == "not-the-api" or not answer.request.path_values):
         return "The server answers as it does for a made-up path.", "Check that this build and its settings serve it."
     if answer.meaning in ("missing", "refused", "invalid") and (slot := _unseen(survey, endpoint)):

@@ -52,10 +52,11 @@ class Survey:
         self.maker = Maker(self.binder, self.ledger, self.seeker, is_denied)
         self.created = self.ledger.created
         self._throwaway: Identity | None = None
+        signed_in = {identity.name for identity in self.identities}
         self._logins = {
             (answer.request.method, shape(answer.request.endpoint.path)): answer
             for answer in session.answers
-            if answer.purpose == LOGIN and answer.served
+            if answer.purpose == LOGIN and answer.served and answer.identity.name in signed_in
         }
         for identity in self.identities:
             self.pool.meet(identity)

@@ -8,12 +8,14 @@ from api_mcp.cases.names import meaning, words
 from detectors.model import JsonSchema
 
 _BY_WORD = {"year": 2024, "age": 30, "port": 8080, "price": 10, "amount": 10}
+_UPPER_WORDS = {"end", "stop"}
 _BY_MEANING = {"page-size": 10, "offset": 0, "date-time": 1_705_314_600}
 
 
 def candidates(flat: JsonSchema, name: str, *, whole: bool) -> Iterator[int | float]:
     last_word = "".join(words(name)[-1:])
     usual = _BY_WORD.get(last_word, _BY_MEANING.get(meaning(name), 1))
+    usual += bool(_UPPER_WORDS.intersection(words(name)[:1]))  # `end_offset` lies past `start_offset`
     yield usual
 
     # Fractions, because 3 * 0.1 as floats is no multiple of 0.1.

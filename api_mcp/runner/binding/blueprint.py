@@ -40,8 +40,8 @@ class Blueprint:
     @cached_property
     def answer_schema(self) -> JsonSchema:
         """Of the object that it answers with, out of its envelope."""
-        declared = next((schema for status, schema in self.endpoint.responses.items() if status[0] == "2"), {})
-        flat = resolve(declared, self._definitions)
+        successes = (schema for status, schema in self.endpoint.responses.items() if status[0] == "2")
+        flat = resolve(next(filter(None, successes), {}), self._definitions)
         return resolve(flat.get("properties", {}).get("data", flat), self._definitions)
 
     @property

@@ -17,7 +17,7 @@ _RIGHTS = frozenset({"role", "admin", "superuser", "staff", "permission", "owner
 _BOOKKEEPING = frozenset({"created", "updated", "modified", "deleted", "inserted", "uploaded", "count", "total"})
 _STORAGE = frozenset({"file", "filename", "path", "disk", "dir", "directory", "location"})
 _LOGIN_FIELDS = ("email", "username", "password")
-_CATEGORY = re.compile(r"[A-Za-z][A-Za-z_/-]{0,23}|\d{4}-\d\d-\d\d.{0,25}")
+_CATEGORY = re.compile(r"[A-Za-z][A-Za-z_/-]{0,39}|\d{4}-\d\d-\d\d.{0,25}")
 _MAX_COPIED_FIELDS = 30
 
 

@@ -108,13 +108,15 @@ class Drafts:
         """Values for a field that the server complains of, likeliest first."""
         flat = resolve(declared, self._values.definitions)
         schema = (flat if wanted.get("type", type_of(flat)) == type_of(flat) else {}) | wanted
-        fresh = self.bodies.fresh(name, schema)
+        # A made-up number for the object's own ID could be an existing object's.
+        is_own_id = squashed(name) == "id" and not schema
+        fresh = self.bodies.token({}) if is_own_id else self.bodies.fresh(name, schema)
         alike = [] if seen is ABSENT or seen is None else [self.bodies.like(name, seen)]
         yield from [fresh, *alike] if schema else [*alike, fresh]
         yield from schema.get("enum", [])[1:3]
         if self._values.validator.accepts(declared, None) and declared:
             yield None
-        others = (self.bodies.fresh(name, {"type": other}) for other in _OTHER_TYPES)
+        others = (self.bodies.fresh(name, {"type": other}) for other in _OTHER_TYPES if not type_of(schema))
         yield from (other for other in others if type(other) is not type(fresh))
 
     def _renumbered(self, blueprint: Blueprint, body: Any, step: int) -> Any:

@@ -15,7 +15,7 @@ from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.ids.slots import ID_WORDS, Slot
 from api_mcp.runner.messages import Identity
-from api_mcp.words import singular, squashed, words
+from api_mcp.words import noun, singular, squashed, words
 from detectors.model import JsonSchema
 
 _MAX_REFERENCES = 8
@@ -47,7 +47,9 @@ class References:
         twins = {slot.name: blueprint.path_slot_like(slot) for slot in slots.values()}
         given = {name: path_values[twin.name] for name, twin in twins.items() if twin and twin.name in path_values}
         turn = lessons.reference_turn + max(lessons.notes.get(place, Note()).turn for place in slots)
-        chain = list(islice(distinct(self._chains(list(slots.values()), blueprint, viewer, given)), turn + 1))[-1]
+        chain = list(islice(distinct(self._chains(list(slots.values()), blueprint, viewer, given, lessons)), turn + 1))[
+            -1
+        ]
         for place, slot in slots.items():
             location, path = place
             drafted = value_at(parts[location], path)
@@ -56,6 +58,9 @@ class References:
             if isinstance(drafted, list) and is_optional and blueprint.kind not in ("read", "query"):
                 # Listing existing objects in a new one may take them away from where they are.
                 parts[location] = with_value(parts[location], path, ABSENT)
+            elif isinstance(drafted, list) and blueprint.kind == "change":
+                own = self._own(slot, viewer, even_user=True)
+                parts[location] = with_value(parts[location], path, [] if own is None else [own])
             elif slot.name in chain and (is_sure or turn < _TURNS_BY_NAME_ALONE):
                 value = _shaped(chain[slot.name], drafted, name_of(path), self._schema(place, blueprint, lessons))
                 parts[location] = with_value(parts[location], path, value)
@@ -83,23 +88,28 @@ class References:
         has_other_format = not plain.get("format", "uuid").startswith(("uuid", "int"))
         if options_of(plain) or type_of(plain) in ("object", "boolean") or has_other_format:
             return None
-        if name in ID_WORDS and (holder := name_of(place[1][:-1])):
+        if name in ID_WORDS and (holder := name_of(place[1][:-1])) not in ("", "data"):
             name = f"{singular(holder)}_{name}"
         slot = self._routes.field_slot(name, flat)
         if not slot.nouns or words(name) in (("username",), ("email",)):
             return None
         # `author` is a user only where nothing says that it is plain text.
         nouns = slot.nouns[:1] if type_of(flat) == "string" and "format" not in flat else slot.nouns
-        is_reference = (
-            slot.attribute in ID_WORDS or slot.form == "uuid" or any(map(self._routes.is_named_in_paths, nouns))
-        )
+        is_typed_as_id = slot.form == "uuid" or (slot.form == "integer" and self._names_one(name))
+        is_reference = slot.attribute in ID_WORDS or is_typed_as_id or any(map(self._routes.is_named_in_paths, nouns))
         return slot if is_reference else None
 
-    def _chains(self, slots: list[Slot], blueprint: Blueprint, viewer: Identity, given: Chain) -> Iterator[Chain]:
+    def _names_one(self, name: str) -> bool:
+        """A number in `role` is an ID if the API has roles; one in `roles` or `page` is not."""
+        return squashed(name) == noun(name) and noun(name) in self._routes.resources and not meaning(name)
+
+    def _chains(
+        self, slots: list[Slot], blueprint: Blueprint, viewer: Identity, given: Chain, lessons: Lessons
+    ) -> Iterator[Chain]:
         """A write takes own objects first, so that existing ones gain no children. A right takes no others."""
         if blueprint.kind not in ("read", "query"):
             grants_a_right = not PRIVILEGES.isdisjoint(blueprint.nouns)
-            own = {slot.name: self._own(slot, viewer, even_user=grants_a_right) for slot in slots}
+            own = {slot.name: self._own(slot, viewer, even_user=grants_a_right or lessons.varied) for slot in slots}
             settled = {name: value for name, value in own.items() if value is not None} | given
             if grants_a_right:
                 yield settled

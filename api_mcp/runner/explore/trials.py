@@ -137,9 +137,10 @@ class Trials:
         """What worked for the caller, or for another; for a read that nobody reached, the nearest miss."""
         attempts, endpoint = self._survey.attempts, self._endpoint
         if self._kind in _READING:
-            best = (
-                attempts.working(endpoint, caller) or attempts.working(endpoint) or most_telling(attempts.of(endpoint))
-            )
+            # A 404 comes from the handler, whereas a request that fails validation would hide every case behind it.
+            misses = [each for each in attempts.of(endpoint) if each.answer.meaning == "missing"]
+            nearest = most_telling(misses) or most_telling(attempts.of(endpoint))
+            best = attempts.working(endpoint, caller) or attempts.working(endpoint) or nearest
             return best.request if best else None
         served = attempts.working(endpoint, caller) or attempts.working(endpoint)
         return await self._survey.own_request(endpoint, served.identity if served else caller, "spare")

@@ -129,9 +129,21 @@ def _side_effect(endpoint: Endpoint, name: _Name) -> str:
     if endpoint.effects and endpoint.method not in ("POST", "PUT", "PATCH", "DELETE"):
         return f"its handler calls {endpoint.effects[0]}"
     verbs = name.verbs & said.CHANGING | (name.last_terms | name.handler_terms) & said.SIGNING_OUT
-    if name.follows_id and said.READING.isdisjoint(name.handler[:1]):
-        verbs |= {squashed(name.last)} & said.NOUN_OR_VERB
+    if said.READING.isdisjoint(name.handler[:1]):
+        verbs |= _verbs_by_place(name)
     return f'its name says "{min(verbs)}"' if verbs else ""
+
+
+def _verbs_by_place(name: _Name) -> set[str]:
+    """Words that are orders only where they stand: `/jobs/run`, `/cart/add/{id}`, `/users/{id}/make-admin`."""
+    whole, parts = {squashed(name.last)}, words(name.last)
+    opening = set(parts[:1] if len(parts) > 1 else ())
+    if name.ends_in_id:
+        return whole & {"add", "trash"}
+    if name.follows_id:
+        return whole & (said.NOUN_OR_VERB | {"trash", "duplicate", "clone"}) | opening & {"mark", "make", "set", "add"}
+    ending = {"end", "close"} if name.mentions(said.SESSION) else set()
+    return whole & {"run", "trigger", "stop", *ending} | opening & {"mark"}
 
 
 def _credential_kind(method: str, name: _Name) -> Kind | None:

@@ -16,7 +16,8 @@ CREATING = _set("create add new upload insert")
 LOCKING_OUT = _set("deactivate disable suspend ban revoke rotate regenerate impersonate")
 ACTING = _set(
     "send resend cancel approve reject activate enable unban unblock unlock subscribe unsubscribe unfollow toggle "
-    "publish unpublish terminate increment decrement confirm accept promote demote execute refresh renew"
+    "publish unpublish terminate increment decrement confirm accept promote demote execute refresh renew "
+    "discard invalidate disconnect expire"
 )
 CHANGING = DELETING | WIPING | LOCKING_OUT | ACTING | (UPDATING - {"edit", "change", "patch", "merge"})
 """Verbs that mark a side effect even in a GET."""
@@ -37,7 +38,7 @@ REPORTING = _set(
 """`/reset-history` is about resets and performs none."""
 
 SIGNING_IN = _set("login logon signin authenticate")
-SIGNING_OUT = _set("logout logoff signout signoff logoutall")
+SIGNING_OUT = _set("logout logoff signout signoff logoutall endsession deconnexion abmelden sair salir cerrarsesion")
 SESSION = _set("session auth token jwt oauth login authentication")
 TOKEN_ISSUING = _set("accesstoken authtoken gettoken obtaintoken tokenauth apitokenauth")
 REGISTERING = _set("register signup registration")
@@ -57,3 +58,4 @@ NATURAL_KEYS = _set("key slug code name username email handle number ref referen
 SELECTORS = PRIMARY_KEYS | _set("ids keys pks uuids key")
 WIDENING = _set("query filter filters where search q all criteria condition conditions pattern")
 """Fields by which a bulk write could take in more than the IDs that it names."""
+MEMBER_LISTS = _set("ids keys pks uuids")

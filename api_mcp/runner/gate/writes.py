@@ -31,6 +31,11 @@ def foreign_target(request: Request, owned: OwnObjects, definitions: dict[str, J
         is_new = request.method == "PUT" and owned.is_fresh(as_text(request.path_values[names[-1]]), resource)
         if not is_new and not owned.owns_target(request):
             return f"{{{names[-1]}}} names an object that this run did not create."
+        # A server may delete the `ids` under `/projects/{id}/tags` whichever project they are in.
+        members = [value for key, value in _top_leaves(request.body) if squashed(key) in said.MEMBER_LISTS]
+        members += [value for _, value in _top_leaves(request.body) if _is_list_of_ids(request)]
+        if not all(owned.owns(value, resource_of(path)) for value in members):
+            return "It names an object that this run did not create."
     else:
         # A server that takes no selector would ignore ours and act on everything.
         declared = selectors_of(request.endpoint, definitions)
@@ -158,6 +163,11 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from leaves(item, key)
     elif isinstance(value, str | int | float):
         yield key, as_text(value)
+
+
+def _is_list_of_ids(request: Request) -> bool:
+    body = request.body
+    return request.method == "DELETE" and isinstance(body, list) and not any(isinstance(item, dict) for item in body)
 
 
 def _top_leaves(body: Any) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import replace
+from urllib.parse import quote
 
 from api_mcp.model.plan import Case
 from api_mcp.paths import as_text, shape
@@ -192,7 +192,11 @@ class Ledger:
         request = own.read or (own.removal if own.removal and own.removal.path_values else None)
         if request:
             return self.session.url(request)
-        return f"{self.session.url(replace(own.creation.request, query={})).rstrip('/')}/{as_text(own.key)}"
+        values = [as_text(own.sighting.value_for(slot)) for slot in self.routes.slots(own.creation.endpoint)]
+        path = own.slots[0].prefix
+        for value in [*values[: path.count("{}") - 1], as_text(own.key)]:
+            path = path.replace("{}", quote(value, safe="", errors="replace"), 1)
+        return self.session.base_url + path
 
     def _removes(self, request: Request, target: OwnObject) -> bool:
         """`DELETE /notes/7/tags` deletes only a part of note 7."""

@@ -9,15 +9,15 @@ from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.lessons import Lessons
-from api_mcp.runner.gate.vocabulary import PRIVILEGES, WIDENING
-from api_mcp.runner.gate.writes import dry_run_flag, is_batch
+from api_mcp.runner.gate.vocabulary import MEMBER_LISTS, PRIVILEGES, WIDENING
+from api_mcp.runner.gate.writes import dry_run_flag, is_batch, selectors_of
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.routes import collection_of
 from api_mcp.runner.ids.sightings import Sighting, path_sighting
 from api_mcp.runner.ids.slots import ID_WORDS, Slot
-from api_mcp.runner.messages import Identity, Request
+from api_mcp.runner.messages import Identity
 from api_mcp.runner.owned.ledger import Ledger
-from api_mcp.runner.owned.objects import OwnObject
+from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.owned.selectors import selecting
 from api_mcp.runner.seeker import Seeker
 from detectors.model import Endpoint
@@ -87,7 +87,7 @@ class Maker:
 
         async def provide_foreign_keys(lessons: Lessons) -> None:
             for slot in self._binder.foreign_keys(endpoint, identity, lessons):
-                if "user" not in slot.nouns or not self._pool.knows(identity) or grants_a_right:
+                if "user" not in slot.nouns or not self._pool.knows(identity) or grants_a_right or lessons.varied:
                     await self._object_for(slot, identity, "kept")
 
         return await self._seeker.pursue(endpoint, identity, aims, before_each=provide_foreign_keys)
@@ -114,10 +114,13 @@ class Maker:
         definitions = self._session.inventory.definitions
         if not slots:
             return [Aim()] if is_batch(endpoint, definitions) else await self._selecting_aims(endpoint, identity, use)
+        is_about_members = self._routes.has_members(shape(endpoint.path))
+        if is_about_members and (aims := await self._selecting_aims(endpoint, identity, use)):
+            return aims
         aims = []
         for chain, own in await self._own_chains(slots, identity, use):
             is_the_object = shape(endpoint.path) in own.sighting.path
-            aims.append(_aim_at(own, chain, slots[-1]) if is_the_object else Aim(chain))
+            aims.append(_aim_at(own, chain, slots[-1]) if is_the_object else Aim(chain, without=MEMBER_LISTS))
         # These change nothing but what they name themselves, so an existing parent will do.
         if not aims and is_batch(endpoint, definitions):
             aims = [Aim(chain) for chain in self._seen_chains(endpoint, slots, identity)]
@@ -145,9 +148,14 @@ class Maker:
         return list(islice((chain for chain in seen if len(chain) == len(slots)), _PARENTS_TRIED))
 
     async def _selecting_aims(self, endpoint: Endpoint, identity: Identity, use: Use) -> list[Aim]:
+        """For an endpoint that takes the IDs in its body or query."""
+        definitions = self._session.inventory.definitions
+        if not selectors_of(endpoint, definitions):
+            return []
         own = await self._object_for(self._routes.subject_slot(endpoint), identity, use)
-        request = own and selecting(Request(endpoint), own.key, self._session.inventory.definitions)
-        return [Aim(query=request.query, body=request.body, without=WIDENING)] if request else []
+        bare = own and request_for(own.sighting, endpoint, self._routes)
+        request = own and bare and selecting(bare, own.key, definitions)
+        return [Aim(request.path_values, request.query, request.body, without=WIDENING)] if request else []
 
     async def _object_for(self, slot: Slot, identity: Identity, use: Use) -> OwnObject | None:
         """The identity's own if it may create one, or else one that another user creates."""

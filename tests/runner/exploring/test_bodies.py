@@ -80,6 +80,13 @@ def test_a_foreign_key_takes_a_real_id_of_the_declared_type():
     assert sent.json == {"shelfId": "8", "colourIds": [6]}
 
 
+def test_a_number_named_after_a_resource_is_its_id():
+    routes = {"GET /grades": (200, [{"id": 77}]), "POST /marks": CREATED}
+    marks = route("POST /marks", body=body("grade start end", grade="integer", start="integer", end="integer"))
+    _, mock = run_against(routes, ["GET /grades", marks], include_writes=True, only_valid=True)
+    assert writes(mock)[0].json == {"grade": 77, "start": 1, "end": 2}
+
+
 def test_an_optional_list_never_takes_existing_objects():
     schema = Body(schema={"properties": {"title": {}, "users": {"type": "array"}}}, declared=False)
     assert "users" not in accepted(lambda request: None, schema, others={"/users": [{"id": 1}]}).json

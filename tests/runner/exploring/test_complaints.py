@@ -74,6 +74,11 @@ def zod(**issue):
             [("", "user.work_email", "taken", {})],
         ),
         ({"errors": {"json": {"a": ["Must be one of: x, y."]}}}, [("body", "a", "wrong", {"enum": ["x", "y"]})]),
+        ({"kind": "This field is required"}, [("", "kind", "missing", {})]),
+        (
+            {"details": [{"location": "body", "name": "data.id", "description": "Required"}]},
+            [("body", "data.id", "missing", {})],
+        ),
         ({"errors": {"a": "Missing required parameter"}}, [("", "a", "missing", {})]),
         ({"a": [{"message": "This field may not be blank.", "code": "blank"}]}, [("", "a", "missing", {})]),
         (

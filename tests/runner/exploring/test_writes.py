@@ -170,6 +170,18 @@ def test_a_bulk_delete_names_only_own_objects_and_also_cleans_up(fields, named):
     assert (unreached(run), run.leftovers, api.rows) == ({}, [], api.original)
 
 
+@pytest.mark.parametrize("can_create", [True, False])
+def test_a_bulk_delete_under_an_own_parent_names_only_own_children(can_create):
+    ids = body("ids", ids={"type": "array", "items": {"type": "integer"}})
+    routes = [route("DELETE /notes/{noteId}/comments", body=ids), "GET /notes/{noteId}/comments/{id}"]
+    _, mock = write_to(Commented(), *routes, *["POST /notes/{noteId}/comments"] * can_create, only_valid=True)
+    deletes = [
+        request.json for request in mock.requests if request.key.endswith("/comments") and request.method == "DELETE"
+    ]
+    named = [key for sent in deletes for key in sent.get("ids", [])]
+    assert bool(named) == can_create and all(key > 4 for key in named)
+
+
 def test_a_bulk_delete_that_takes_no_ids_is_never_sent():
     _, mock = write_to(Notes(), "DELETE /notes", include_destructive=True)
     assert "DELETE /notes" not in mock.keys

@@ -10,6 +10,7 @@ ENVELOPES = frozenset({
     "error", "errors", "detail", "details", "message", "messages", "msg", "data", "fieldErrors", "fields",
     "validation", "validationErrors", "issues", "non_field_errors", "formErrors", "_errors", "_schema", "__all__",
 })  # fmt: skip
+_SPEAKS_OF_ITS_KEY = ("This field", "Required", "is ", "must ")
 _ABOUT_THE_ERROR = frozenset({"stack", "trace", "traceback", "extensions"})
 
 
@@ -49,7 +50,7 @@ def _members(node: dict[str, Any], path: FieldPath, *, enveloped: bool) -> Itera
                 yield from _leaves(value, path, enveloped=True)
         elif not (steps := field_path(key)):
             continue
-        elif isinstance(value, str) and only_fields:
+        elif isinstance(value, str) and (only_fields or value.startswith(_SPEAKS_OF_ITS_KEY)):
             yield (*path, *steps), value
         else:
             yield from _leaves(value, (*path, *steps), enveloped=enveloped)

@@ -7,7 +7,7 @@ from api_mcp.runner.repair.complaint import Complaint, FieldPath, field_path, lo
 from api_mcp.runner.repair.wording import complaint_from
 
 _FIELD_KEYS = ("field", "fieldName", "propertyPath", "propertyName", "property", "param", "parameter", "attr", "path")
-_MESSAGE_KEYS = ("defaultMessage", "message", "msg", "errorMessage", "detail", "reason", "error", "code")
+_MESSAGE_KEYS = ("defaultMessage", "message", "msg", "errorMessage", "detail", "reason", "description", "error", "code")
 
 
 def read(error: dict[str, Any]) -> Iterator[Complaint]:
@@ -25,7 +25,7 @@ def _path_of(error: dict[str, Any]) -> FieldPath:
             continue
         if pointer := holder.get("pointer"):
             return field_path(pointer)
-        for key in _FIELD_KEYS:
+        for key in (*_FIELD_KEYS, "name") if "location" in holder or "in" in holder else _FIELD_KEYS:
             # Spring and Nest also call the URL of the request `path`.
             if holder.get(key) and not str(holder[key]).startswith("/"):
                 return field_path(holder[key])
