@@ -61,6 +61,8 @@ def name_of(path: FieldPath) -> str:
 
 def as_spelled(path: FieldPath, body: Any, declared: Iterable[str]) -> FieldPath:
     """A message may say `FirstName` for `first_name`, leave out the object around it, or give only its last word."""
+    if len(path) == 2 and str(path[0])[:1].isupper() and value_at(body, path[:1]) is ABSENT:
+        path = path[1:]  # an ORM puts the model first, as in `Device.type`
     if len(path) != 1 or value_at(body, path) is not ABSENT:
         return path
     wanted = squashed(name_of(path))

@@ -40,15 +40,20 @@ class Reads:
 
     async def revisit(self, visits: list[Visit]) -> None:
         """After writes: a listing that was empty may now hold what other endpoints need."""
-        attempts = self._survey.attempts
-        stale = [visit for visit in visits if self._has_members(visit[0]) and _is_empty(self._survey, visit)]
-        stale = [visit for visit in stale if not attempts.working(self._member_of(visit[0]) or visit[0], visit[1])] + [
-            visit for visit in visits if not attempts.working(visit[0]) and _was_missing(self._survey, visit)
-        ]
+        stale = [visit for visit in visits if self._may_have_changed(*visit)]
         for visit in stale:
             self._survey.seeker.forget_tries(*visit)
         await self._round(stale, guess=False, own_first=True)
         await self.reach(visits)
+
+    def _may_have_changed(self, endpoint: Endpoint, identity: Identity) -> bool:
+        attempts = self._survey.attempts
+        if working := attempts.working(endpoint, identity):
+            member = self._survey.routes.at("GET", f"{shape(endpoint.path)}/{{}}")
+            return working.answer.empty and member is not None and not attempts.working(member, identity)
+        answers = [attempt.answer for attempt in attempts.of(endpoint, identity)]
+        was_missing = any(answer.meaning == "missing" and not answer.unknown_route for answer in answers)
+        return was_missing and not attempts.working(endpoint)
 
     async def _round(self, visits: list[Visit], *, guess: bool, own_first: bool = False) -> None:
         for _, wave in groupby(sorted(visits, key=self._depth), key=self._depth):
@@ -103,17 +108,3 @@ class Reads:
 
     def _has_members(self, endpoint: Endpoint) -> bool:
         return self._survey.routes.has_members(shape(endpoint.path))
-
-    def _member_of(self, listing: Endpoint) -> Endpoint | None:
-        return self._survey.routes.at("GET", shape(f"{listing.path}/{{id}}"))
-
-
-def _is_empty(survey: Survey, visit: Visit) -> bool:
-    working = survey.attempts.working(*visit)
-    return working is not None and working.answer.empty
-
-
-def _was_missing(survey: Survey, visit: Visit) -> bool:
-    return any(
-        each.answer.meaning == "missing" and not each.answer.unknown_route for each in survey.attempts.of(*visit)
-    )

@@ -34,6 +34,10 @@ class _Claim:
     is_unique: bool
     """No object under another parent has been seen with the same value."""
 
+    @property
+    def path_values(self) -> dict[str, str]:
+        return dict(zip(parameter_names(self.collection), self.parents, strict=False))
+
 
 @dataclass(frozen=True)
 class _Sighting:
@@ -46,8 +50,9 @@ class OwnObjects:
 
     def __init__(self) -> None:
         self.marker = "amcp" + secrets.token_hex(3)
-        self._claims: dict[str, list[_Claim]] = defaultdict(list)
-        self._values_by_proof: dict[Answer, list[str]] = defaultdict(list)
+        self._claims: dict[tuple[str, str], list[_Claim]] = defaultdict(list)
+        """By value and label, since a thousand tables may each have a row 4."""
+        self._places_by_proof: dict[Answer, list[tuple[str, str]]] = defaultdict(list)
         self._first_seen: dict[tuple[str, str], dict[_Sighting, float]] = defaultdict(dict)
         self._resources: set[str] = set()
         self._creating_shapes: set[str] = set()
@@ -124,9 +129,10 @@ class OwnObjects:
 
     def release(self, creation: Answer) -> None:
         """Forget a deleted object. Its ID may be given out again, to this run or to someone else."""
-        for value in self._values_by_proof.pop(creation, []):
-            for claim in [claim for claim in self._claims[value] if claim.proof is creation]:
-                self._claims[value].remove(claim)
+        for value, label in self._places_by_proof.pop(creation, []):
+            claims = self._claims[value, label]
+            for claim in [claim for claim in claims if claim.proof is creation]:
+                claims.remove(claim)
                 if claim.is_unique:
                     self._first_seen.pop((resource_of(claim.collection), value), None)
 
@@ -142,10 +148,10 @@ class OwnObjects:
 
     def owns(self, value: str, resource: str) -> bool:
         """For an ID in a body or a query, where no path says under which parent it lies."""
-        return any(
-            self.is_marked(value) or (claim.is_unique and resource_of(claim.collection) == resource)
-            for claim in self._claims.get(value, ())
-        )
+        if self.is_marked(value):
+            return bool(self._claims.get((value, "")))
+        claims = self._claims.get((value, resource), ())
+        return any(claim.is_unique and resource_of(claim.collection) == resource for claim in claims)
 
     def is_marked(self, value: str) -> bool:
         """No older object can have this name, nor can a lenient server read it as a number."""
@@ -178,8 +184,9 @@ class OwnObjects:
         return True
 
     def _add(self, value: str, claim: _Claim) -> None:
-        self._claims[value].append(claim)
-        self._values_by_proof[claim.proof].append(value)
+        for label in [""] if self.is_marked(value) else _labels(claim.collection, claim.path_values):
+            self._claims[value, label].append(claim)
+            self._places_by_proof[claim.proof].append((value, label))
 
     def _holder(self, answer: Answer, value: str, resource: str) -> tuple[str, dict[str, Any]] | None:
         """The field and the record in which the value identifies the object itself, and not its owner or parent."""
@@ -200,16 +207,16 @@ class OwnObjects:
 
     def _owns_parameter(self, request: Request, name: str) -> bool:
         value = as_text(request.path_values.get(name))
-        claims = self._claims.get(value, [])
-        if claims and self.is_marked(value):
-            return True
+        if self.is_marked(value):
+            return self.owns(value, "")
         collection = request.endpoint.path.partition(f"{{{name}}}")[0]
+        labels = _labels(collection, request.path_values)
+        claims = [claim for label in labels for claim in self._claims.get((value, label), ())]
         return any(self._is_in(request, collection, claim) and self._is_same_field(name, claim) for claim in claims)
 
     def _is_in(self, request: Request, collection: str, claim: _Claim) -> bool:
         # `/items/{collection}` and `/items/articles` may be two templates of one URL.
-        home = dict(zip(parameter_names(claim.collection), claim.parents, strict=False))
-        if _filled(collection, request.path_values) == _filled(claim.collection, home):
+        if _filled(collection, request.path_values) == _filled(claim.collection, claim.path_values):
             return True
         return self._is_same_collection(collection, claim) and _has_same_parents(request, collection, claim)
 
@@ -244,6 +251,11 @@ def _attributes(record: dict[str, Any]) -> dict[str, Any]:
 
 def _path_values(request: Request) -> tuple[str, ...]:
     return tuple(as_text(request.path_values.get(name)) for name in parameter_names(request.endpoint.path))
+
+
+def _labels(collection: str, values: dict[str, Any]) -> set[str]:
+    """What a collection is called, in its template and in its URL."""
+    return {resource_of(collection), *_filled(collection, values)[-1:]}
 
 
 def _filled(template: str, values: dict[str, Any]) -> list[str]:

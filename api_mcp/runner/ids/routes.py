@@ -24,6 +24,7 @@ class Routes:
             self._by_shape.setdefault((endpoint.method, shape(endpoint.path)), endpoint)
         self.resources = {noun(part) for _, path in self._by_shape for part in segments(path) if "{" not in part}
         self._left_out: set[str] = set()
+        self._addressed: set[str] = set()
         self._slots: dict[str, tuple[Slot, ...]] = {}
         self._slot_at: dict[str, Slot] = {}
         self._slots_by_noun: dict[str, dict[str, Slot]] = defaultdict(dict)
@@ -40,6 +41,7 @@ class Routes:
             self._chain_of.setdefault(slot.prefix, slots[:depth])
             if slot.collection:
                 self._slot_at.setdefault(slot.collection, slot)
+                self._addressed.add(noun_of_path(slot.collection))
             if slot.nouns:
                 self._slots_by_noun[slot.nouns[0]].setdefault(slot.prefix, slot)
         if method == "POST":
@@ -85,7 +87,7 @@ class Routes:
         return list(namesakes.values())
 
     def is_named_in_paths(self, name: str) -> bool:
-        return name in self._slots_by_noun
+        return name in self._slots_by_noun or name in self._addressed
 
     def has_members(self, collection: str) -> bool:
         return collection in self._slot_at

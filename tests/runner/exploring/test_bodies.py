@@ -50,6 +50,11 @@ def test_a_field_is_found_under_the_spelling_that_was_declared():
     assert "FirstName" not in accepted(judge, body("", note="string", first_name="string")).json
 
 
+def test_a_column_is_found_behind_its_models_name():
+    judge = first_of((lambda sent: "kind" in sent, "notNull Violation: Thing.kind cannot be null"))
+    assert "Thing" not in accepted(judge).json
+
+
 def test_a_rule_about_several_fields_adds_one_of_them():
     judge = first_of((lambda sent: len(sent) == 1, "Give exactly one of tags, code or size."))
     assert accepted(judge, body("", tags="array", size="integer")).json == {"size": 10}

@@ -39,6 +39,17 @@ def test_existing_notes_survive_however_a_creation_is_answered(answer):
     assert run.leftovers == []
 
 
+def test_a_listing_that_writes_have_filled_is_read_again():
+    api = Notes()
+
+    def handle(request):
+        log = [{"id": "e1"}] * (len(api.rows) > 3)
+        return {"/events": (200, log), "/events/e1": (200, {"id": "e1"})}.get(request.path) or api(request)
+
+    run, _ = write_to(handle, "GET /events", "GET /events/{id}", only_valid=True)
+    assert unreached(run) == {}
+
+
 def test_a_post_that_returns_an_existing_object_gives_nothing_to_change():
     api = Notes()
     api.create = lambda request: (201, api.rows["2"])
