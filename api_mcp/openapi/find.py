@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import rignore
 from msgspec.structs import replace
 
 from api_mcp.errors import InputError
@@ -14,6 +13,7 @@ from api_mcp.openapi.merge import merge
 from api_mcp.openapi.references import Node
 from detectors.model import Inventory, Record, Unread
 from detectors.project import FOREIGN_FOLDERS, SIDE_FOLDERS, TEST_FOLDERS, TESTING_FOLDER
+from detectors.walk import path_of, walk
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _SPEC_FOLDERS = ("spec", "specs")
@@ -49,22 +49,15 @@ def with_project_specs(scanned: Inventory, project: Path) -> Inventory:
 
 
 def _candidates(project: Path) -> Iterator[Path]:
-    root = project.resolve()
-    walker = rignore.walk(
-        root,
-        require_git=False,
-        read_parents_ignores=False,
-        read_global_git_ignore=False,
-        should_exclude_entry=lambda path: path != root and _is_foreign(path.name),
-    )
-    for path in sorted(walker):
-        if path.suffix.lower() in _SUFFIXES and path.is_file() and not path.is_symlink():
-            yield path.relative_to(root)
+    # The scan has already listed what cannot be read.
+    names = walk(project.resolve(), lambda _, path: _is_foreign(path.name), skip=lambda *_: None)
+    return (path_of(Path(), name) for name in names if name.lower().endswith(_SUFFIXES))
 
 
 def _is_foreign(name: str) -> bool:
     is_side_folder = name in SIDE_FOLDERS and name not in _SPEC_FOLDERS
-    return is_side_folder or bool(TESTING_FOLDER.fullmatch(name)) or name in FOREIGN_FOLDERS or name in TEST_FOLDERS
+    is_for_tests = name in TEST_FOLDERS or bool(TESTING_FOLDER.fullmatch(name))
+    return name.startswith(".") or is_side_folder or is_for_tests or name in FOREIGN_FOLDERS
 
 
 def _describe(file: Path, project: Path) -> SpecFile | None:

@@ -14,11 +14,14 @@ from api_mcp.model.arguments import Arguments
 from api_mcp.model.reading import read_record, refuse_unknown_keys
 from api_mcp.store import Store
 from api_mcp.tools import Tool
+from detectors.walk import is_utf8, name_as_text
 
 
 def project_folder(path: Path) -> Path:
     with suppress(OSError, ValueError, RuntimeError):
         if (folder := path.expanduser().resolve()).is_dir():
+            if not is_utf8(name_as_text(folder)):
+                raise InputError(f"The path {folder} is not UTF-8.", "Rename that folder, or audit a copy of it.")
             return folder
     raise InputError(f"There is no folder {path}.", "Give the folder that holds the project's source.")
 

@@ -1,5 +1,6 @@
 """Where a project's API is likely to be running."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from detectors.base_urls.addresses import clean_url, is_local
 from detectors.base_urls.mentions import ENV_FILE, may_mention, mentions
 from detectors.model import BaseUrlCandidate
 from detectors.project import TEST_FILE, Project
+from detectors.walk import name_as_text, path_of
 
 MAX_CANDIDATES = 12
 AGREEMENT_BONUS = 5
@@ -41,9 +43,13 @@ def _candidates(project: Project) -> Iterator[BaseUrlCandidate]:
 def _env_files(project: Project) -> Iterator[str]:
     """These are usually ignored by git, and so left out of the project's paths."""
     for folder in {"", *map(posixpath.dirname, project.paths)}:
-        for file in (project.root / folder).glob("*.env*"):
-            if ENV_FILE.search(file.name) and file.is_file() and not file.is_symlink():
-                yield posixpath.join(folder, file.name)
+        for file in path_of(project.root, folder).glob("*.env*"):
+            if ENV_FILE.search(file.name) and _is_plain_file(file):
+                yield posixpath.join(folder, name_as_text(file.name))
+
+
+def _is_plain_file(path: Path) -> bool:
+    return os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 (Path.is_file raises in a closed folder)
 
 
 def _strongest(same_url: list[BaseUrlCandidate]) -> BaseUrlCandidate:

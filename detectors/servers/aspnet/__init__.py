@@ -37,7 +37,7 @@ OPTIONS_TYPES = ("AuthorizationOptions", "AuthorizationBuilder")
 
 
 class AspNet(Framework):
-    markers = (b"Microsoft.AspNetCore", b"WebApplication", b"System.Web.", b"IEndpointRouteBuilder")
+    markers = (b"Microsoft.AspNetCore", b"WebApplication", b"System.Web.", b"IEndpointRouteBuilder", b"[ApiController")
     trigger = START_UP
 
     def __init__(self, scan: Scan, language: Language) -> None:

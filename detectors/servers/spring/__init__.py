@@ -23,7 +23,7 @@ SIGNS = (b"HttpSecurity", b"WebSecurity", b"MethodSecurity", b"addPathPrefix")
 
 
 class Spring(Framework):
-    markers = (b"org.springframework",)
+    markers = (b"org.springframework", b"@RestController", b"@RequestMapping")
     trigger = re.compile(rb"addPathPrefix\(|RouterFunction<|outer \{")
 
     def __init__(self, scan: Scan, language: Language) -> None:
