@@ -60,7 +60,7 @@ class Endpoint(Record, kw_only=True):
     parameters: list[Parameter] = []
     body: Body | None = None
     responses: dict[str, JsonSchema] = {}
-    """Declared JSON response schemas by status (`200`, `2XX`, `default`)."""
+    """Declared JSON response schemas by status (`200`, `2XX`, `default`); empty where only the status is declared."""
     guard: Guard = field(default_factory=Guard)
     effects: list[str] = []
     """Calls in the handler that change something, such as `db.delete` or `send_mail`."""

@@ -92,7 +92,7 @@ def _responses(endpoint: Endpoint, components: Components) -> Json:
     responses = {
         status: {
             "description": STATUS_PHRASES.get(int(status), "Response") if status.isdigit() else "Response",
-            "content": {"application/json": {"schema": components.convert(schema)}},
+            **({"content": {"application/json": {"schema": components.convert(schema)}}} if schema else {}),
         }
         for status, schema in endpoint.responses.items()
         if re.fullmatch("[1-5]([0-9]{2}|XX)|default", status)

@@ -157,7 +157,8 @@ def _joined(route: Endpoint, operation: Endpoint) -> Endpoint:
         handler=route.handler or operation.handler,
         parameters=joined_parameters(route, operation),
         body=better_body(route.body if takes_body else None, operation.body),
-        responses=route.responses | operation.responses,
+        responses=route.responses
+        | {status: schema or route.responses.get(status, {}) for status, schema in operation.responses.items()},
         guard=_joined_guard(route.guard, operation.guard),
         confidence="high",
         origins=list(dict.fromkeys(route.origins + operation.origins)),

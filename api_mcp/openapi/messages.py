@@ -85,8 +85,8 @@ class MessageReader:
             response = self.follow(node)
             media_type = _preferred(response.at("content").mapping)
             holder = response.at("content").at(media_type) if "content" in response.mapping else response
-            if "schema" in holder.mapping and "json" in _sendable(media_type):
-                responses[status.replace("x", "X")] = self.schemas.read(holder.at("schema"))
+            has_schema = "schema" in holder.mapping and "json" in _sendable(media_type)
+            responses[status.replace("x", "X")] = self.schemas.read(holder.at("schema")) if has_schema else {}
         return responses
 
     def _schema(self, parameter: Node) -> JsonSchema:

@@ -53,7 +53,7 @@ paths:
     inventory = load_served(text.encode(), "api.yaml")
     [endpoint] = inventory.endpoints
     assert [Values({}).valid(parameter.schema) for parameter in endpoint.parameters] == ["2031-03-09", "on"]
-    assert (endpoint.responses, endpoint.file, endpoint.line) == ({"200": {"type": "array"}}, "api.yaml", 5)
+    assert (endpoint.responses, endpoint.file, endpoint.line) == ({"200": {"type": "array"}, "404": {}}, "api.yaml", 5)
     assert b'"2031-03-09"' in dump(build_document(inventory, title="Lamps"), "json")
 
 
