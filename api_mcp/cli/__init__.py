@@ -1,5 +1,6 @@
 """The command-line door: flags in, one workflow called, the result printed."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -45,6 +46,8 @@ for command in (*commands.COMMANDS, mcp.mcp, *setup.COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows takes only the local code page
     try:
         sys.exit(cli.main(words, prog_name="api-mcp", standalone_mode=False) or 0)
     except AuditError as error:

@@ -85,5 +85,6 @@ def _role(text: str) -> dict[str, str]:
     if not match:
         # The text is not repeated, because it may hold a password.
         raise InputError("A --role is not ROLE=USER:PASSWORD.", "Write it as --role admin=ada@example.test:PASSWORD.")
-    role, user, password = match.groups()
+    # In an ASCII locale, Python hands over the bytes of other letters undecoded.
+    role, user, password = (part.encode(errors="surrogateescape").decode(errors="replace") for part in match.groups())
     return {"role": role, "email" if "@" in user else "username": user, "password": password}

@@ -19,6 +19,7 @@ from api_mcp.model.results import (
     ToolResult,
 )
 from api_mcp.model.run import Finding, LoginReport
+from api_mcp.model.versions import encode_json
 from api_mcp.reports.text import one_line, place, printable
 
 SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "cyan"}
@@ -26,7 +27,7 @@ REASONS_SHOWN = 5
 
 
 def print_json(document: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    sys.stdout.buffer.write(encode_json(document))
     sys.stdout.flush()
 
 
@@ -55,7 +56,7 @@ def _details(result: ToolResult) -> Iterator[str]:
         case McpListResult():
             yield from _listing(result)
         case McpCallResult():
-            yield _text(result.text or msgspec.json.format(msgspec.json.encode(result.result)).decode())
+            yield _text(result.text or encode_json(result.result).decode().rstrip())
         case LoginResult():
             yield from map(_login, result.logins)
         case BaseUrlResult():

@@ -1,5 +1,6 @@
 """The format version of the files that we write and read back."""
 
+import json
 from typing import Any
 
 import msgspec
@@ -10,8 +11,15 @@ FORMAT_VERSION = 1
 
 
 def encode_file(record: object) -> bytes:
-    content = msgspec.json.encode({"formatVersion": FORMAT_VERSION, **msgspec.to_builtins(record)})
-    return msgspec.json.format(content) + b"\n"
+    return encode_json({"formatVersion": FORMAT_VERSION, **msgspec.to_builtins(record)})
+
+
+def encode_json(document: object) -> bytes:
+    try:
+        return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+    except UnicodeEncodeError:
+        # Half a surrogate pair has no UTF-8 form. Only the slower encoder can write it as an escape.
+        return json.dumps(msgspec.to_builtins(document), indent=2).encode() + b"\n"
 
 
 def current_format(document: Any, source: str) -> dict[str, Any]:
@@ -19,7 +27,7 @@ def current_format(document: Any, source: str) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise InputError(f"{source} does not hold a JSON object.", "Put its keys between { and }.")
     version = document.get("formatVersion", FORMAT_VERSION)
-    if str(version) != str(FORMAT_VERSION):
+    if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise InputError(
             f"{source} has format version {version!r:.20}, and this api-mcp reads version {FORMAT_VERSION}.",
             "Upgrade api-mcp.",

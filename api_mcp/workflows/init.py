@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from api_mcp.checks.roles import is_ordinary, role_key
 from api_mcp.config import CONFIG_FILE, CONFIG_KEYS
 from api_mcp.errors import InputError
@@ -13,7 +11,7 @@ from api_mcp.files import replace_file
 from api_mcp.model.results import ToolResult
 from api_mcp.model.schemas import record_schema
 from api_mcp.model.settings import Config
-from api_mcp.model.versions import encode_file
+from api_mcp.model.versions import encode_file, encode_json
 from api_mcp.openapi.find import with_project_specs
 from api_mcp.runner.login.places import declared_places
 from api_mcp.trust import is_loopback
@@ -42,7 +40,7 @@ def write_config(project: Path) -> ToolResult:
     ]
     written = [
         replace_file(project / CONFIG_FILE, encode_file(config)),
-        replace_file(project / SCHEMA_FILE, msgspec.json.format(msgspec.json.encode(config_schema())) + b"\n"),
+        replace_file(project / SCHEMA_FILE, encode_json(config_schema())),
     ]
     variables = ", ".join(f"{prefix}_{part}" for prefix in prefixes.values() for part in ("USER", "PASSWORD"))
     return ToolResult(
