@@ -36,7 +36,15 @@ def resolve_arguments(project: Path, given: Mapping[str, Any], used: Collection[
     if config.ca_bundle:
         stored["caBundle"] = str(within(project, config.ca_bundle))
     called = {key: expand(value, key) if key in CREDENTIAL_KEYS else value for key, value in given.items()}
-    return read_record(stored | called, Arguments, "The call")
+    arguments = read_record(stored | called, Arguments, "The call")
+    if re.search(r"\?.|//[^/]*@", arguments.base_url):
+        # It would be copied into the reports, and is not repeated here for the same reason.
+        raise InputError(
+            "baseUrl holds a login or a query.",
+            "Give a login in roles or gatewayHeaders, and an API key as bearerToken, with the login recipe "
+            '{"sendAs": "?NAME={token}"}.',
+        )
+    return arguments
 
 
 def _read_config(project: Path) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import msgspec
 from api_mcp.model.run import Exchange, Run
 from api_mcp.model.settings import Config
 from api_mcp.redaction.known import KnownSecrets
-from api_mcp.redaction.shapes import MASK, is_secret_name, mask_fields, mask_shapes, secret_values
+from api_mcp.redaction.shapes import MASK, is_secret_name, is_secret_parameter, mask_fields, mask_shapes, secret_values
 
 T = TypeVar("T")
 
@@ -61,6 +61,7 @@ class Redactor:
         self.add(settings.bearer_token.removeprefix(scheme_of(settings.bearer_token)))
         self.add_headers(settings.headers)
         self.add_headers(settings.gateway_headers)
+        self.add(*_secret_samples(settings.sample_values))
         if settings.login:
             self.add_headers({name: value for name, value in settings.login.headers.items() if is_secret_name(name)})
             self.add(*(value for value in secret_values(json.dumps(settings.login.body)) if "{" not in value))
@@ -135,6 +136,14 @@ class Redactor:
         if name in self._credential_headers or (is_secret_name(name) and not name.startswith("access-control-")):
             return scheme_of(value) + MASK
         return self.scrub_data(value) if "=" in value else self.scrub(value)
+
+
+def _secret_samples(samples: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in samples.items():
+        if isinstance(value, dict):
+            yield from _secret_samples(value)
+        elif isinstance(value, str) and is_secret_parameter(name, value):
+            yield value
 
 
 def scheme_of(credential: str) -> str:

@@ -26,6 +26,7 @@ _SECRET_ENDING = re.compile(
     r"|session(id)?|(recovery|backup|reset|otp|mfa)code)s?(hash|digest|confirm|confirmation|value)?\d?$"
 )
 _SECRET_NAMES = frozenset({"pass", "pw", "otp", "totp", "pin", "sid", "auth", "bearer", "refresh"})
+_SIGNING_NAME = re.compile(r"^(key|sig|appid)$|signature$|(app|subscription)[-_]?key$", re.IGNORECASE)
 _PAGING_WORDS = frozenset({"page", "next", "continuation", "total", "max"})
 
 # A value's closing quote may have been cut off. The second pattern reads JSON that sits inside a JSON string.
@@ -36,7 +37,7 @@ _FIELDS = (
 )
 _ASSIGNMENT = re.compile(r"(?<![\w.%-])(?P<name>[\w.%-]{1,64}+)=(?P<value>[^\s&;\"'<>\\]*+)")
 _NAME_HINTS = ("pass", "pw", "secret", "token", "jwt", "cred", "auth", "cookie", "salt", "srf", "key", "session",
-               "code", "otp", "pin", "sid", "bearer", "refresh")  # fmt: skip
+               "code", "otp", "pin", "sid", "bearer", "refresh", "sig", "appid")  # fmt: skip
 
 
 def secret_kind(text: str) -> str | None:
@@ -55,6 +56,12 @@ def is_secret_name(name: str) -> bool:
     return spelling in _SECRET_NAMES or (bool(_SECRET_ENDING.search(spelling)) and _PAGING_WORDS.isdisjoint(parts))
 
 
+def is_secret_parameter(name: str, value: str) -> bool:
+    """In a URL, `key` may be an API key or the name of something. Its value tells which."""
+    is_random = len(value) >= 8 and re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return is_secret_name(name) or bool(is_random and _SIGNING_NAME.search(name))
+
+
 def mask_shapes(text: str) -> str:
     for shape in _SHAPES.values():
         text = shape.sub(MASK, text)
@@ -70,7 +77,7 @@ def mask_fields(text: str) -> str:
 
 def secret_values(text: str) -> Iterator[str]:
     for pattern in _patterns_for(text):
-        yield from (value for name, value in pattern.findall(text) if is_secret_name(name))
+        yield from (field["value"] for field in pattern.finditer(text) if _is_secret(field))
 
 
 def _patterns_for(text: str) -> tuple[re.Pattern[str], ...]:
@@ -80,8 +87,13 @@ def _patterns_for(text: str) -> tuple[re.Pattern[str], ...]:
     return (*_FIELDS, _ASSIGNMENT) if "=" in text else _FIELDS
 
 
+def _is_secret(field: re.Match[str]) -> bool:
+    name, value = field.groups()
+    return is_secret_parameter(name, value) if field.re is _ASSIGNMENT else is_secret_name(name)
+
+
 def _mask_field(field: re.Match[str]) -> str:
-    if not field["value"] or not is_secret_name(field["name"]) or _is_complaint(field["value"]):
+    if not field["value"] or not _is_secret(field) or _is_complaint(field["value"]):
         return field[0]
     return field[0].removesuffix(field["value"]) + MASK
 

@@ -46,6 +46,8 @@ _MEANINGS: dict[int, Meaning] = {
     401: "refused", 403: "refused", 407: "refused", 419: "refused", 440: "refused", 404: "missing", 410: "missing",
     429: "throttled", 500: "crashed",
 }  # fmt: skip
+_UNSHOWN = re.compile(r"<(script|style|title|head)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
+_TAG = re.compile(r"<(\w++)[^<>]*+>")
 _VARYING = re.compile(r"[\w+/=-]{16,}|[0-9a-f-]{0,16}\d[0-9a-f-]*")
 
 
@@ -61,13 +63,21 @@ def interpret(answer: Answer, status: int, unknown_routes: set[Fingerprint]) -> 
 
 def fingerprint(answer: Answer, is_echo: bool = True) -> Fingerprint:
     """What is left of an answer without times, counters and nonces, and without its echo of the request."""
-    text = answer.headers.get("location", "") + answer.content[:4000].decode(errors="replace")
+    text = answer.headers.get("location", "") + _steady_part(answer)
     text = unquote(html.unescape(text.replace("\\/", "/")))
     if is_echo:
         target = unquote(answer.url.split("/", 3)[-1])
         for echo in filter(None, (target, target.partition("?")[0], answer.request.method)):
             text = re.sub(rf"(?<![^\W_]){re.escape(echo)}(?!\w)", "", text) if echo in text else text
     return answer.status, answer.media_type, _VARYING.sub("", text)[:1000]
+
+
+def _steady_part(answer: Answer) -> str:
+    if "html" not in answer.media_type:
+        return answer.content[:4000].decode(errors="replace")
+    # A front end puts a nonce, a title or the route's state in the page that it serves for every path.
+    page = _UNSHOWN.sub("", answer.content[:64_000].decode(errors="replace"))
+    return _TAG.sub(r"<\1>", page)[:4000]
 
 
 def is_among(answer: Answer, known: set[Fingerprint]) -> bool:

@@ -8,8 +8,8 @@ import msgspec
 from api_mcp.config import VARIABLE
 from api_mcp.model.arguments import Arguments
 from api_mcp.model.reading import read_record
-from api_mcp.redaction import is_secret_name
 from api_mcp.redaction.redactor import scheme_of
+from api_mcp.redaction.shapes import is_secret_parameter
 from api_mcp.runner.curl import variable
 from api_mcp.runner.login.logins import identity_names
 
@@ -56,5 +56,5 @@ def _hidden(value: Any, key: str, *owner: str) -> Any:
     if isinstance(value, list):
         return [_hidden(item, key, *owner) for item in value]
     # A login recipe marks the place of a credential as `{password}`.
-    is_secret = is_secret_name(key) and isinstance(value, str) and value and value[1:-1] not in ("password", "totp")
+    is_secret = isinstance(value, str) and is_secret_parameter(key, value) and value[1:-1] not in ("password", "totp")
     return placeholder(value, variable(*owner, key)) if is_secret else value

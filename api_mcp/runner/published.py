@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 from api_mcp.errors import InputError
 from api_mcp.openapi.load import load_served
 from api_mcp.openapi.merge import merge
+from api_mcp.paths import segments
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.prefixes import common_prefixes
 from api_mcp.runner.session import Session
@@ -68,7 +69,9 @@ class PublishedSpec:
             return list(dict.fromkeys(f"{base}/{self._named_url.lstrip('/')}" for base in (base_url, origin)))
         reads = (endpoint.path for endpoint in inventory.endpoints if endpoint.method == "GET")
         declared = [base_url + path for path in reads if "{" not in path and _SPEC_ROUTE.search(path)]
-        usual = [base + path for path in _USUAL_PATHS for base in (base_url, origin)]
+        # Under a base URL that ends in `/v2`, `/v2/api-docs` would say the version twice.
+        bases = (base_url, origin)
+        usual = [base + path for path in _USUAL_PATHS for base in bases if not base.endswith(f"/{segments(path)[0]}")]
         nested = [base_url + prefix + path for prefix in common_prefixes(inventory) for path in _USUAL_PATHS[:2]]
         return list(dict.fromkeys([*declared, *usual, *nested]))
 

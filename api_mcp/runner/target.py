@@ -79,7 +79,7 @@ class Locator:
     def conclude(self) -> None:
         """Keep the apps that answer, or say that none does."""
         session, best = self._session, self._best
-        if not self.is_sure and best.absent and not session.identities and not best.is_walled:
+        if not self.is_sure and best.absent and not session.accounts.any_accepted and not best.is_walled:
             raise self._wrong_target()
         if not self._is_as_given:
             session.notes.append(f"The API answers at {best.base_url}, so that was used in place of {self._given_url}.")
@@ -144,6 +144,17 @@ class Locator:
     def _wrong_target(self) -> TargetError:
         status = self._best.made_up[0].status or 0
         remedy = "Check baseUrl: its port, and any path prefix that the API is served under."
+        if status >= 500:
+            return TargetError(
+                f"{self._given_url} answers {status} to everything, the project's routes and a made-up path alike.",
+                "Look in the server's log for the cause, and check that baseUrl is the API's.",
+            )
+        if 300 <= status < 400:
+            return TargetError(
+                f"The base URL {self._given_url} is likely wrong: the project's routes are redirected like a made-up "
+                f"path. {self._best.made_up[0].reason}",
+                "Give the address that it redirects to, or check its port and path prefix.",
+            )
         if status < 300:
             return TargetError(
                 f"{self._given_url} is probably not the API: it answers {status} with the same content for the "

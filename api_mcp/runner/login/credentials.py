@@ -143,7 +143,8 @@ class Credentials:
             await visit.open(landing)
         self._sender.redactor.learn(answer.text)
         visitor = visit.visitor(self._sender.origin)
-        headers, cookies = visit.role.headers | visitor.headers, visit.role.cookies | visitor.cookies
+        headers = visit.role.headers | visitor.headers | tokens.companion_headers(answer)
+        cookies = visit.role.cookies | visitor.cookies
         identity = replace(identity, headers=headers, cookies=cookies, profile=answer.json)
         self.hide(identity, visit.role)
         return identity

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from api_mcp.errors import LoginError
 from api_mcp.model.settings import LoginRecipe, Role
 from api_mcp.runner.login.credentials import Credentials, Login
-from api_mcp.runner.login.proof import PURPOSE, looks_signed_out
+from api_mcp.runner.login.proof import PURPOSE, Proof, looks_signed_out
 from api_mcp.runner.messages import Answer, Identity
 from api_mcp.runner.sender import Sender
 from detectors.model import Inventory
@@ -36,6 +36,7 @@ class _Watch:
     """The credential is known to have worked at this moment."""
     fruitless_renewals: int = 0
     is_lost: bool = False
+    was_denied: bool = False
 
 
 class Logins:
@@ -54,6 +55,11 @@ class Logins:
         self._watches[login.identity] = _Watch(login)
         return login
 
+    @property
+    def any_accepted(self) -> bool:
+        """A ready token that nothing proved may never have been looked at."""
+        return any(watch.login.way or watch.login.proof for watch in self._watches.values())
+
     def is_lost(self, identity: Identity) -> bool:
         return self._watches[identity].is_lost
 
@@ -66,11 +72,17 @@ class Logins:
         if answer.served:
             watch.fruitless_renewals = 0
             return False
-        if not (looks_signed_out(answer) or (proof and proof.resembles_rejection(answer))):
+        if not (_may_mean_expiry(answer, proof) or (proof and answer.meaning == "refused")):
             return False
         async with watch.lock:
             if watch.is_lost or answer.started < watch.renewed_at:
                 return True
+            if proof and not _may_mean_expiry(answer, proof):
+                if watch.was_denied:
+                    return False
+                # Many servers answer a missing token with 401, and a stale one with a plain 403.
+                watch.was_denied = True
+                await proof.learn_rejection(self._sender, answer.identity)
             if answer.started + answer.duration_ms / 1000 <= watch.valid_until or await self._still_works(watch):
                 return False
             await self._renew(watch)
@@ -83,6 +95,7 @@ class Logins:
             return login.way is None or watch.fruitless_renewals > 0
         check = await self._sender.send(login.proof.base_url, login.proof.accepted.request, login.identity, PURPOSE)
         if login.proof.shows_signed_out(check):
+            login.proof.note_rejection(check)
             return False
         watch.valid_until = check.started
         return True
@@ -113,6 +126,10 @@ class Logins:
             if check.status == kept.proof.accepted.status and not kept.proof.shows_signed_out(check)
             else None
         )
+
+
+def _may_mean_expiry(answer: Answer, proof: Proof | None) -> bool:
+    return looks_signed_out(answer) or (proof is not None and proof.resembles_rejection(answer))
 
 
 def identity_names(roles: list[Role]) -> Iterator[str]:

@@ -37,6 +37,16 @@ class Proof:
             answer.meaning == "refused" or self.resembles_rejection(answer)
         )
 
+    async def learn_rejection(self, sender: Sender, identity: Identity) -> None:
+        """How the server turns away a credential that it does not know."""
+        answer = await sender.send(self.base_url, self.accepted.request, _impostor(identity), PURPOSE)
+        if self.shows_signed_out(answer):
+            self.note_rejection(answer)
+
+    def note_rejection(self, answer: Answer) -> None:
+        if not self.resembles_rejection(answer):
+            self.rejections.append(answer)
+
     def resembles_rejection(self, answer: Answer) -> bool:
         return any(
             answer.status == rejection.status and fingerprint(answer) == fingerprint(rejection)

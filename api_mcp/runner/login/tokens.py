@@ -82,8 +82,17 @@ def scheme_in(answer: Answer) -> str:
     return next((str(value) for source, value in fields.items() if squashed(source).endswith("tokentype")), "")
 
 
+def companion_headers(answer: Answer) -> dict[str, str]:
+    """Devise Token Auth wants two more of its login's headers back, beside the token."""
+    names = ("client", "uid")
+    is_devise = all(name in answer.headers for name in ("access-token", *names))
+    return {name: answer.headers[name] for name in names if is_devise}
+
+
 def carriers_for(token: Token, inventory: Inventory, hints: list[str], send_as: str = "") -> list[Carrier]:
     """`hints` are schemes that the server named, in `token_type` or `WWW-Authenticate`."""
+    if in_query := re.fullmatch(r"\?([^=]+)=(.*\{token\}.*)", send_as):
+        return [Carrier("query", *in_query.groups())]
     if send_as:
         name, colon, pattern = send_as.partition(":")
         if not colon or "{token}" not in pattern:
@@ -110,7 +119,8 @@ def carriers_for(token: Token, inventory: Inventory, hints: list[str], send_as: 
     ]
     names = [*sorted(set(declared))[:3], "X-Auth-Token", "X-Access-Token", "X-API-Key", "Auth-Token", "Token"]
     carriers += [Carrier("header", name.title()) for name in names]
-    return list(dict.fromkeys([*carriers, Carrier("cookie", "token")]))
+    in_queries = [Carrier("query", name) for name in ("key", "api_key") if token.source == "given"]
+    return list(dict.fromkeys([*carriers, Carrier("cookie", "token"), *in_queries]))
 
 
 def _texts(answer: Answer, cookies: dict[str, str]) -> Iterator[tuple[str, Any]]:
