@@ -7,8 +7,8 @@ from itertools import count
 
 from detectors.clients.browser import Url
 from detectors.engine.builtins import join_paths
-from detectors.engine.text import literals, parts_of, string
-from detectors.engine.values import Const, Text, Unknown, Value, flatten, options
+from detectors.engine.text import literals, parts_of, string, with_query
+from detectors.engine.values import Const, Text, Unknown, Value, field_of, flatten, options
 
 # While a URL is taken apart, each hole is one character of a private-use area.
 FIRST_HOLE = 0xF0000
@@ -81,6 +81,8 @@ def _parts(url: Value) -> tuple[str | Value, ...]:
     """A library's function that is handed a path, such as `urlJoin` or `toUri`, is taken to keep it."""
     if isinstance(url, Url):
         return _parts(options(url.text)[0])
+    if isinstance(url, Unknown) and url.call and (named := field_of(url.call.argument(0), "url", "pathname")):
+        return _parts(options(with_query(named, field_of(url.call.argument(0), "query")))[0])
     if isinstance(url, Unknown):
         given = [url.call.receiver, *url.call.arguments] if url.call else [url.parent]
         paths = [one for one in given if isinstance(one, Const | Text) and "/" in "".join(literals(one))]

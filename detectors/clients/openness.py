@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from detectors.clients.addresses import PATH_NAME
+from detectors.clients.addresses import PATH_NAME, addresses
 from detectors.clients.payloads import unencoded
 from detectors.clients.sent import Route, Sent
 from detectors.engine import ir
@@ -17,8 +17,9 @@ LOGIN_PATH = re.compile(r"(?i)(log_?-?in|sign_?-?in|auth|authenticate|tokens?|se
 def open_parts(sent: Sent) -> list[Value]:
     """The unknown values that decide which endpoint is called."""
     parts = [] if sent.verbs or not isinstance(sent.method, Value) else list(flatten([sent.method]))
+    has_own_path = any(address.segments for address in addresses(sent.url)) or bool(literals(sent.url))
     for address in sent.addresses:
-        parts += address.structural_holes if literals(sent.url) else [*address.holes.values(), *flatten([sent.url])]
+        parts += address.structural_holes if has_own_path else [*address.holes.values(), *flatten([sent.url])]
         # The server's address is no part of the endpoint, but `${url}/count` may start with a path.
         parts += [hole for hole in address.base if not address.is_known or _is_path_argument(hole, sent)]
     return parts

@@ -32,7 +32,8 @@ FOREIGN_URL = re.compile(r"(?!api|request|full|relative|endpoint|base|final)\w+(
 VERB_NAMES = {*VERB_METHODS, "del"}
 MAX_ROUNDS = 8
 MAX_VARIANTS = 300
-MAX_FRUITLESS = 5
+MAX_FRUITLESS = 4
+CREDIT = 2
 MAX_STEPS = 10_000
 
 
@@ -89,7 +90,7 @@ class Wrappers(Framework):
             return
         self._tried[root.definition].add(_identity(root))
         parts = open_parts(sent)
-        if isinstance(sent.url, Unknown) and FOREIGN_URL.fullmatch(sent.url.name):
+        if isinstance(sent.url, Unknown) and not sent.url.call and FOREIGN_URL.fullmatch(sent.url.name):
             return
         if any(is_argument(part, sent) for part in (*parts, *sent.endings)) or lacks_login_fields(sent):
             self._wrappers.add(root.definition)
@@ -109,8 +110,8 @@ class Wrappers(Framework):
             # What was tried before may call something that is only now known to be a wrapper.
             for value, _ in self.ev.trials.definitions(file):
                 if _matches(file, value.definition, patterns):
-                    retried = self._tried.pop(value.definition, ())
-                    self._fruitless[value.definition] = min(self._fruitless[value.definition], 0) - len(retried)
+                    self._tried.pop(value.definition, None)
+                    self._fruitless[value.definition] = min(self._fruitless[value.definition], 0)
         self._watched[file] += patterns
         self._read[file] = 0
 
@@ -147,10 +148,8 @@ class Wrappers(Framework):
         before, known = len(self.scan.sent), len(self._requests)
         # Stale from the start, so that it neither adds a server's routes nor displaces any.
         self.ev.trials.attempt(value, Trial(definition, parent, superseded=True), MAX_STEPS)
-        self._requests |= {
-            (sent.route[0], *sent.verbs, one.path) for sent in self.scan.sent[before:] for one in sent.addresses
-        }
-        self._fruitless[definition] += -MAX_FRUITLESS if len(self._requests) > known else 1
+        self._requests |= {(*sent.verbs, one.path) for sent in self.scan.sent[before:] for one in sent.addresses}
+        self._fruitless[definition] += -CREDIT if len(self._requests) > known else 1
 
     def on_project_call(self, call: Call) -> Value | None:
         callee = call.callee
