@@ -65,7 +65,8 @@ async def probe(facts: Facts, stray: StrayCall) -> list[Trial]:
         needs_options = values and attempt.answer.unknown_route
         options = await _send(facts, Request(place, values, method="OPTIONS")) if needs_options else None
     else:
-        attempt = options = await _send(facts, Request(place, values, method="OPTIONS"))
+        # What the client calls its function, such as `deleteNote`, says nothing about an OPTIONS.
+        attempt = options = await _send(facts, Request(replace(place, handler=""), values, method="OPTIONS"))
         if control:
             control = await _send(facts, Request(control.endpoint, control.request.path_values, method="OPTIONS"))
     is_answered = attempt.answer.unknown_route or (is_settled(attempt) and attempt.answer.meaning != "refused")

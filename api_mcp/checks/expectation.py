@@ -97,7 +97,8 @@ class Expectations:
     def _inferred(self, endpoint: Endpoint, role: str) -> Expectation | None:
         if role not in self._siblings:
             self._siblings[role] = Siblings(
-                self._endpoints, lambda other: self._declared(other, role).access == "denied"
+                self._endpoints,
+                lambda other: self._declared(other, role).access == "denied" and not may_be_optional(other),
             )
         if endpoint.guard.permissions:
             return None
@@ -112,6 +113,11 @@ class Expectations:
         ):
             return Expectation("denied", "its path marks it as for administrators", "siblings")
         return None
+
+
+def may_be_optional(endpoint: Endpoint) -> bool:
+    """FastAPI lists a scheme in its spec even where the dependency makes the login optional."""
+    return endpoint.guard.origin == "spec" and endpoint.framework == "FastAPI"
 
 
 def _from_config(pattern: str, permitted: list[str], role: str) -> Expectation:

@@ -35,6 +35,8 @@ class Foreign:
     glimpse: Row | None = None
     """What the intruder's own listing shows of it, if anything."""
     is_listed_elsewhere: bool = False
+    was_made_by_witness: bool = False
+    """The run created it as the witness. Noted here because the run forgets its objects as it removes them."""
 
     @property
     def object_path(self) -> str:
@@ -76,14 +78,8 @@ def foreign_objects(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Ite
                 found.append(foreign)
         glimpsed += [foreign for foreign in found if foreign.glimpse is not None]
         hidden = [foreign for foreign in found if foreign.glimpse is None]
-        yield from sorted(hidden, key=lambda each: not (owners_of(each.record) or was_made_by_witness(facts, each)))
+        yield from sorted(hidden, key=lambda each: not (owners_of(each.record) or each.was_made_by_witness))
     yield from glimpsed[:1]
-
-
-def was_made_by_witness(facts: Facts, foreign: Foreign) -> bool:
-    own = facts.survey.target_of(foreign.request)
-    is_the_object = foreign.request.endpoint.path.rstrip("/") == foreign.object_path
-    return is_the_object and own is not None and own.creation.identity is foreign.witness
 
 
 def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator[Request]:
@@ -136,7 +132,9 @@ def _describe_part(facts: Facts, request: Request, name: str, witness: Identity,
     if person.is_involved_in(record) or is_marked_shared(record):
         return None
     listing = sighting.listing.request if sighting else _plain_listing(facts, collection, witness)
-    return Foreign(request, witness, name, value, False, record, listing, glimpse, _is_listed_openly(mine))
+    own = facts.survey.target_of(request) if request.endpoint.path.rstrip("/") == path else None
+    was_made = own is not None and own.creation.identity is witness
+    return Foreign(request, witness, name, value, False, record, listing, glimpse, _is_listed_openly(mine), was_made)
 
 
 def _plain_listing(facts: Facts, collection: Endpoint | None, witness: Identity) -> Request | None:

@@ -33,7 +33,7 @@ class InvalidInput(Trial):
             return None
         problems = facts.request_validator.problems(self.endpoint.body.schema, self.attempt.request.body)
         broken = next((problem for problem in problems if problem.at == self.name), None)
-        if broken is None:
+        if broken is None or (broken.keyword == "type" and self._is_the_usual_type(facts)):
             return None
         fate = "reading the object back shows it" if self.is_stored else "the answer repeats it"
         return self.fault(
@@ -47,6 +47,11 @@ class InvalidInput(Trial):
             expected=f"A 400 or 422, because the declared body does not allow it: {broken.message}.",
             observed=f"{self.name}={json.dumps(self.value)[:60]} was answered {self.attempt.answer.status}; {fate}.",
         )
+
+    def _is_the_usual_type(self, facts: Facts) -> bool:
+        """If what valid writes store has this type too, it is the declaration that is wrong."""
+        working = facts.attempts.working(self.endpoint)
+        return working is not None and type(unwrap(working.answer.json).get(self.name)) is type(self.value)
 
 
 def _holds(record: dict[str, Any], name: str, value: Any) -> bool:

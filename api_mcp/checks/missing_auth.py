@@ -3,7 +3,7 @@
 import re
 
 from api_mcp.checks.denied import DeniedTrial, try_as
-from api_mcp.checks.expectation import Expectation
+from api_mcp.checks.expectation import Expectation, may_be_optional
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import is_public_by_custom, snake
@@ -94,8 +94,7 @@ class MissingAuth(DeniedTrial):
         if is_public_by_custom(self.endpoint.path) or guard_key(guard) in facts.guards_with_exceptions:
             return False
         if guard.origin == "spec":
-            # FastAPI lists a scheme in its spec even where the dependency makes the login optional.
-            return self.endpoint.framework != "FastAPI"
+            return not may_be_optional(self.endpoint)
         refuses_elsewhere = (guard_key(guard), "anonymous") in facts.guards_that_refuse
         return refuses_elsewhere or bool(_INSISTENT.search(snake(guard.evidence)))
 

@@ -7,14 +7,7 @@ from api_mcp.checks import object_changes
 from api_mcp.checks.bodies import Row, carries, content_of, has_data, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.foreign import (
-    Foreign,
-    foreign_objects,
-    intruders,
-    is_an_equal,
-    names_another_owner,
-    was_made_by_witness,
-)
+from api_mcp.checks.foreign import Foreign, foreign_objects, intruders, is_an_equal, names_another_owner
 from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import is_public_by_custom, noun_of
 from api_mcp.checks.privacy import (
@@ -141,7 +134,7 @@ class ForeignRead(Trial):
         intruder, body = self.attempt.identity, self.attempt.answer.json
         own_rows = self.listing.rows if self.listing else []
         has_another_owner = names_another_owner(facts, self._record, intruder, own_rows)
-        is_anothers = has_another_owner or was_made_by_witness(facts, self.foreign)
+        is_anothers = has_another_owner or self.foreign.was_made_by_witness
         if self.foreign.glimpse is not None or (self.listing and self.listing.holds(self.foreign.value)):
             secrets = fields_like(SECRET_FIELD, body) - fields_like(SECRET_FIELD, self.foreign.glimpse or own_rows)
             reason = f"it is another user's, and no listing shows its {', '.join(sorted(secrets))}"

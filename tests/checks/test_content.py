@@ -101,3 +101,8 @@ def test_a_forgery_never_differs_only_in_case_or_in_its_last_character(signature
 
 def test_an_opaque_token_has_no_signature_to_forge():
     assert forgeries("0123456789abcdef0123456789abcdef") == {}
+
+
+def test_alternatives_that_overlap_are_no_mismatch():
+    schema = {"oneOf": [{"type": "string", "format": "uuid"}, {"type": "string", "format": "date"}]}
+    assert find_mismatches(Validator({}, "response"), schema, "2031-01-01") == []

@@ -34,6 +34,12 @@ def test_calls_that_no_route_fits(shop, prefix, call, confidence):
     assert summary(shop.audit()) == ([f"{confidence} client-server-drift {call}"] if confidence else [])
 
 
+def test_a_write_is_asked_about_whatever_its_function_is_called(shop):
+    shop.client_calls("GET /api/items", "DELETE /api/stock/{id}")
+    shop.endpoints[-1].handler = "deleteStock"
+    assert summary(shop.audit()) == ["confirmed client-server-drift DELETE /api/stock/{id}"]
+
+
 def test_a_client_of_another_api_is_left_alone(shop):
     shop.client_calls("GET /api/items")
     shop.client_calls("GET /v2/forecast", file="weather/client.js")

@@ -111,3 +111,9 @@ def test_paths_that_are_public_by_custom():
 
 def test_nouns():
     assert {noun_of(path) for path in ("/api/orders", "/orders/mine", "/users/{id}/orders/{n}")} == {"order"}
+
+
+def test_a_login_that_may_be_optional_says_nothing_about_its_siblings():
+    sibling = route("GET /products", access="signed-in", origin="spec")
+    sibling.framework = "FastAPI"
+    assert expect(route("GET /products/{id}/rating"), "anonymous", sibling) == ("unknown", False)

@@ -107,6 +107,25 @@ class ApprovedOnUpdateOnly(Notes):
         return reply
 
 
+class AnyoneReadsOwnerless(Notes):
+    def __init__(self, api):
+        self.readable = False
+        super().__init__(api)
+        self.table.clear()
+        self.original.clear()
+        self.owners = {}
+        api.route("GET /notes/{id}", lambda user, request, number: self.table.get(number, MISSING))
+
+    def lists(self, user, note):
+        return user in (1, self.owners[note["id"]])
+
+    def create(self, user, request):
+        status, note = super().create(user, request)
+        if status == 201:
+            self.owners[note["id"]] = note.pop("owner_id")
+        return status, note
+
+
 @pytest.mark.parametrize(
     ("resource", "expected"),
     [
@@ -115,6 +134,7 @@ class ApprovedOnUpdateOnly(Notes):
         (Clamping, []),
         (EchoingExtras, []),
         (AnyoneDeletes, ["confirmed object-access DELETE /notes/{id}"]),
+        (AnyoneReadsOwnerless, ["confirmed object-access GET /notes/{id}"]),
         (AnyoneDeletesUnreadable, ["confirmed object-access DELETE /notes/{id}"]),
         (Wiki, ["suspected object-access DELETE /notes/{id}", "suspected object-access PUT /notes/{id}"]),
         (

@@ -137,9 +137,9 @@ class Dependencies:
         if isinstance(target, Function):
             source = source_of(target)
             if REQUEST in given.values():
-                result.reads_credential |= (
-                    re.search(rb"(?i)authorization|api-key|-token|\.(cookies|session|user)\b", source) is not None
-                )
+                # The request is often handed to a helper, such as `read_token(request)`.
+                signs = rb"(?i)authorization|api.key|token|jwt|bearer|user\w*\(|\.(cookies|session|user)\b"
+                result.reads_credential |= re.search(signs, source) is not None
                 result.inputs += self._parsed_body(target, source)
             result.handler = replace(target, definition=self._taking_request(target.definition, tuple(given.items())))
             result.sees_caller = any(given.values())
