@@ -36,14 +36,14 @@ class Validator:
     """Keep one for an inventory: it remembers what it has compiled.
 
     A request need not hold `readOnly` fields, nor a response `writeOnly` ones.
+    A response is not held to formats, on which servers disagree, and may fit several alternatives of a `oneOf`.
     A schema that is itself broken proves nothing, so it accepts every value.
     """
 
     def __init__(self, definitions: Definitions, direction: Literal["request", "response"] = "request") -> None:
         self._definitions = definitions
         self._exempting = "readOnly" if direction == "request" else "writeOnly"
-        # Servers and validators disagree on formats, such as whether a date-time needs its zone.
-        self._checks_formats = direction == "request"
+        self._is_strict = direction == "request"
         self._prepared: dict[str, tuple[JsonSchema, set[tuple[str, int]]]] = {}
         self._compile = lru_cache(maxsize=2048)(self._compile_uncached)
 
@@ -77,7 +77,7 @@ class Validator:
         try:
             return jsonschema_rs.Draft202012Validator(
                 {**schema, "$defs": self._definitions_within(schema, depth)},
-                validate_formats=self._checks_formats,
+                validate_formats=self._is_strict,
                 offline=True,
                 mask="the value",
             )
@@ -107,6 +107,8 @@ class Validator:
             fields = flatten(schema, self._definitions).get("properties", {})
             exempt |= {name for name, field in fields.items() if flatten(field, self._definitions).get(self._exempting)}
         kept = {keyword: value for keyword, value in schema.items() if keyword not in _ANNOTATIONS}
+        if not self._is_strict and "oneOf" in kept and "anyOf" not in kept:
+            kept["anyOf"] = kept.pop("oneOf")
         if isinstance(kept.get("required"), list):
             kept["required"] = [name for name in kept["required"] if name not in exempt]
         return map_subschemas(

@@ -36,10 +36,14 @@ class DeniedTrial(Trial):
     @property
     def is_proven(self) -> bool:
         """Whether the caller got the very thing that the permitted one did."""
-        if self.control is None or self.attempt.answer.media_type == "text/html":
+        if self.control is None:
+            return False
+        if self.write and self.write.took_effect:
+            return True
+        if self.attempt.answer.media_type == "text/html":
             return False
         if self.write:
-            return bool(self.write.took_effect) or self.attempt.answer.status == self.control.answer.status
+            return self.attempt.answer.status == self.control.answer.status
         return has_data(self.control.answer) and carries(self.attempt.answer, self.control.answer)
 
     @property

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from api_mcp.cases.choices import UNUSED_NUMBER
 from api_mcp.checks.client_calls import StrayCall
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
@@ -66,7 +67,9 @@ async def probe(facts: Facts, stray: StrayCall) -> list[Trial]:
         options = await _send(facts, Request(place, values, method="OPTIONS")) if needs_options else None
     else:
         # What the client calls its function, such as `deleteNote`, says nothing about an OPTIONS.
-        attempt = options = await _send(facts, Request(replace(place, handler=""), values, method="OPTIONS"))
+        # The ID is of nothing, in case a route that the scan missed acts on any method.
+        unused = dict.fromkeys(values, UNUSED_NUMBER)
+        attempt = options = await _send(facts, Request(replace(place, handler=""), unused, method="OPTIONS"))
         if control:
             control = await _send(facts, Request(control.endpoint, control.request.path_values, method="OPTIONS"))
     is_answered = attempt.answer.unknown_route or (is_settled(attempt) and attempt.answer.meaning != "refused")

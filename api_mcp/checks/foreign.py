@@ -9,7 +9,7 @@ from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.listings import Sighting
 from api_mcp.checks.names import noun_of, snake
-from api_mcp.checks.people import PERSON_NOUNS, owners_of
+from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS, owners_of
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.roles import is_ordinary, is_senior
 from api_mcp.paths import parameter_names
@@ -88,7 +88,8 @@ def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator
     if not names:
         for parameter in endpoint.parameters:
             own_id = person.counterpart(template.query.get(parameter.name, 0))
-            if parameter.location == "query" and snake(parameter.name) in _PERSON_PARAMETERS and own_id is not None:
+            is_a_filter = parameter.location == "query" and own_id is not None
+            if is_a_filter and _selects_a_person(facts, endpoint, parameter.name, witness):
                 yield replace(template, query=template.query | {parameter.name: own_id})
         return
     if len(names) == 1 and _names_a_person(endpoint.path, names[0]):
@@ -100,9 +101,18 @@ def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator
     yield from (attempt.request for attempt in facts.attempts.of(endpoint, witness) if attempt.worked)
 
 
+def _selects_a_person(facts: Facts, endpoint: Endpoint, parameter: str, witness: Identity) -> bool:
+    """A `customer_id` names a user only if the witness's own rows all hold the witness's ID under that name."""
+    if snake(parameter) in _PERSON_PARAMETERS:
+        return True
+    read = facts.attempts.working(endpoint, witness) if OWNER_FIELD.fullmatch(snake(parameter)) else None
+    own_rows = rows(read.answer.json) if read and parameter not in read.request.query else None
+    return bool(own_rows) and all(facts.people[witness].is_called(row.get(parameter)) for row in own_rows or ())
+
+
 def _describe(facts: Facts, request: Request, witness: Identity, intruder: Identity) -> Foreign | None:
     if not request.path_values:
-        name = next(name for name in request.query if snake(name) in _PERSON_PARAMETERS)
+        name = next(name for name in request.query if _selects_a_person(facts, request.endpoint, name, witness))
         return Foreign(request, witness, name, request.query[name], True, {})
     glimpsed = None
     for name in parameter_names(request.endpoint.path):

@@ -20,8 +20,7 @@ _LIST_POSITION = re.compile(r"(^|\.)\d+(?=\.|$)")
 
 def find_mismatches(validator: Validator, schema: JsonSchema, value: Any) -> list[str]:
     """Each way in which the value breaks the schema, said once however many list items share it."""
-    # Specs often write `oneOf` for alternatives that overlap.
-    problems = (problem for problem in validator.problems(schema, value) if "more than one" not in problem.message)
+    problems = validator.problems(schema, value)
     return sorted({f"{_LIST_POSITION.sub('[]', problem.at) or 'the body'}: {problem.message}" for problem in problems})
 
 

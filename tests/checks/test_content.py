@@ -104,5 +104,5 @@ def test_an_opaque_token_has_no_signature_to_forge():
 
 
 def test_alternatives_that_overlap_are_no_mismatch():
-    schema = {"oneOf": [{"type": "string", "format": "uuid"}, {"type": "string", "format": "date"}]}
+    schema = {"anyOf": [{"oneOf": [{"type": "string"}, {"minLength": 1}]}, {"type": "null"}]}
     assert find_mismatches(Validator({}, "response"), schema, "2031-01-01") == []

@@ -22,6 +22,7 @@ def shop(api):
         ("GET /stock", "confirmed"),
         ("GET /items/{id}", "confirmed"),
         ("POST /stock", "confirmed"),
+        ("POST /items/{id}/cancel", "confirmed"),
         ("PATCH /items/{id}", "suspected"),
         ("PUT /items/{itemId}", None),
         ("GET /items{query}", None),

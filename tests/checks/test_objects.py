@@ -211,3 +211,17 @@ def test_a_child_that_is_under_both_parents_is_shared(api):
     api.route("GET /things/{id}/labels", own_labels)
     api.route("GET /things/{id}/labels/{label}", read)
     assert summary(api.audit()) == []
+
+
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_a_filter_that_names_the_owner(api, is_checked):
+    loans = [{"id": 10 + number, "member_id": number, "days": number} for number in (2, 3)]
+
+    def listing(user, request):
+        asked = request.query.get("member_id", str(user))
+        if is_checked and asked != str(user):
+            return 403, {"error": "Forbidden"}
+        return [loan for loan in loans if str(loan["member_id"]) == asked]
+
+    api.route("GET /loans", listing, query=["member_id"])
+    assert summary(api.audit()) == ([] if is_checked else ["confirmed object-access GET /loans"])

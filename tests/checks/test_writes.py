@@ -249,3 +249,14 @@ def test_an_owner_that_is_an_object_and_a_status_that_nothing_else_has(api):
 
     Spreading(api)
     assert [each.title for each in api.audit(include_writes=True).findings] == ["The caller can set `author`, `status`"]
+
+
+def test_a_write_that_took_effect_is_proof_whatever_its_media_type(api):
+    class Unguarded(Notes):
+        guard = only("admin")
+
+        def delete(self, user, request, number):
+            return (200, b"Deleted", {"Content-Type": "text/html"}) if self.table.pop(number, None) else MISSING
+
+    Unguarded(api)
+    assert summary(api.audit(include_writes=True)) == ["confirmed role-bypass DELETE /notes/{id}"]
