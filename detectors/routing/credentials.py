@@ -15,7 +15,7 @@ LOGIN_COOKIE = re.compile(r"(?i)^(?!.*[cx]srf).*(token|sess|auth|jwt)")
 READS_QUERY = re.compile(r"Query(Param)?|FormValue")
 # Go keeps the caller under a key that is a constant or a type of its own.
 CONTEXT_KEY = re.compile(r"(?i)(ctx|context|key|_)*((current|auth)?user(id)?|claims|principal)(ctx|context|key|_)*")
-READS_FROM_REQUEST = re.compile(r"(?i)get_?(signed)?(cookie|header)")
+READS_FROM_REQUEST = re.compile(r"(?i)get_?(signed)?(cookie|header)|get$")
 
 
 class Credentials:
@@ -45,7 +45,8 @@ class Credentials:
         """For a library's call that fetches a credential, or looks something up by one."""
         receiver, given = call.receiver, handed(call)
         is_keyed = isinstance(receiver, Unknown) and READS_BY_KEY.match(call.name) and signs.holds_credentials(receiver)
-        is_keyed = is_keyed or (self.were_read and is_request(receiver) and READS_QUERY.fullmatch(call.name))
+        if is_request(receiver) and READS_QUERY.fullmatch(call.name):
+            is_keyed = self.were_read or (self._in_query and signs.TOKEN.fullmatch(string(call.argument(0)) or ""))
         if is_keyed and _is_context_key(call):
             return self._read()
         if is_keyed and isinstance(receiver, Unknown) and (key := string(call.argument(0))):

@@ -168,6 +168,10 @@ class Probe(Watcher):
             return self._settle()
         if call.name == "assert" and len(call.held) > 1:
             return self._assert(call)
+        if not self._signed_in and signs.ADMITS_GUEST.fullmatch(call.name):
+            # Whatever it refuses, it is meant to let a caller with no credential through.
+            self._denied = False
+            return self._settle()
         if isinstance(call.receiver, Absent) and signs.SIGNS_IN.fullmatch(call.name):
             return self._settle()
         self._note_denial(call)
@@ -222,7 +226,7 @@ class Probe(Watcher):
             raise Halted
 
     def _library_call(self, call: Call) -> Value | None:
-        if self._subject.dialect and call.name in self._subject.dialect.stops:
+        if self._subject.dialect and self._subject.dialect.stops(call):
             raise Halted
         if signs.demands_login(call) and not self._signed_in:
             self._denied = self._credentials.were_read = True

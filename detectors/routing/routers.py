@@ -37,8 +37,8 @@ class Dialect:
     """Whether `/a/` and `/a` are different routes."""
     binds_parameters: bool = False
     """Whether a handler gets values rather than the request. In `inputs`, each then goes by its type's name."""
-    stops: frozenset[str] = frozenset()
-    """The library's calls by which a middleware keeps the handler from running."""
+    stops: Callable[[Call], bool] = lambda call: False
+    """Whether a call of the library is how a middleware turns a request away."""
     trace: type[Trace] | None = None
     """What watches a handler, if it has ways of reading the request that `inputs` cannot list."""
 

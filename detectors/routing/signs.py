@@ -25,6 +25,7 @@ CREDENTIAL_SOURCE = re.compile(
 )
 DEMANDS_LOGIN = re.compile(r"authenticate_or_request_with_http_\w+|authenticate_\w+!|doorkeeper_authorize!")
 RAISES_WITHOUT_LOGIN = re.compile(r"(?i)auth\.parseToken$|Middleware\.Authenticate\.handle$")
+ADMITS_GUEST = re.compile(r"(?i)(get|load|create)_?(guest|anonymous)\w*|(guest|anonymous)_?user")
 SIGNS_IN = re.compile(r"attempt(When)?|(login|once)(UsingId)?|setUser|validate")
 AMBIENT_REQUEST = re.compile(r"(?i)(^|[./])(request|session|g|cookies\(\)|headers\(\)|flask_login)(\.|$)")
 CALLER_SUPPLIED = re.compile(r"(?i)\.(body|params?|json|(post)?form|data|payload|values|input|valid|validated)\b")
@@ -35,7 +36,7 @@ USER_QUERY = re.compile(r"(?i)(\w+\.)?(\w+\.query\()?users?(model)?\b.*\.first$"
 VERIFIES = re.compile(r"(?i)(jwt_?)?(verify|decode)|parse_?with_?claims")
 TOKEN_CHECK = re.compile(r"(jwt|jsonwebtoken)\.verify$")
 ABOUT_ACCESS = re.compile(
-    r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure"
+    r"(?i)auth|session|token|current_?user|role|permi|admin|log(ged)?_?in|guard|access|require|ensure|guest"
 )
 ABOUT_ACCESS_IN_SOURCE = re.compile(
     rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin|[Tt]oken|verify|ensure|[Cc]urrent_?[Uu]ser"

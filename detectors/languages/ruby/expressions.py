@@ -66,9 +66,11 @@ class Expressions(BracesLowering):
     on_interpolation = on_pattern = on_superclass = BracesLowering.inner
 
     def on_simple_symbol(self, node: Node) -> ir.Node:
-        return ir.Constant(text(node).removeprefix(":"))
+        """Its value is a string. The cast is for the few callers that must tell the two apart."""
+        return ir.Cast(ir.Constant(text(node)[1:]), ir.Name("Symbol"))
 
-    on_hash_key_symbol = on_simple_symbol
+    def on_hash_key_symbol(self, node: Node) -> ir.Node:
+        return ir.Constant(text(node))
 
     def on_string(self, node: Node) -> ir.Node:
         if not child_of(node, "interpolation"):
@@ -104,10 +106,10 @@ class Expressions(BracesLowering):
 
     def on_block_argument(self, node: Node) -> ir.Node:
         """`&:name` is a block that calls that method."""
-        value = self.inner(node)
-        if not isinstance(value, ir.Constant) or value.value is None:
-            return value
-        return ir.FunctionDef("", [ir.Variable("it")], lambda: [ir.Call(ir.Member(ir.Name("it"), str(value.value)))])
+        if not child_of(node, "simple_symbol"):
+            return self.inner(node)
+        name = text(node).removeprefix("&:")
+        return ir.FunctionDef("", [ir.Variable("it")], lambda: [ir.Call(ir.Member(ir.Name("it"), name))])
 
     def arguments(self, node: Node | None) -> list[ir.Node]:
         given = children(node)

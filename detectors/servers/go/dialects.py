@@ -70,7 +70,7 @@ GIN = Dialect(
     ),
     ordered=True,
     trailing_slash=True,
-    stops=frozenset({"Abort", "AbortWithStatus", "AbortWithStatusJSON", "AbortWithError"}),
+    stops=lambda call: call.name.startswith("Abort"),
     trace=GoTrace,
 )
 ECHO = Dialect(

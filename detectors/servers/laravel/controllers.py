@@ -117,12 +117,13 @@ class Controllers:
             return []
         place, found = Place(method.scope.module.file.path, method.definition.line), []
         for value in values(self._ev.call(method, [])):
-            made, *chained = (chain(value) if isinstance(value, Symbol) else []) or [None]
+            calls = chain(value) if isinstance(value, Symbol) else []
+            made = next(iter(calls), None)
             limits = Limits()
             for position, name in enumerate(("only", "except"), 1):
                 if made and (listed := made.argument(position, name)):
                     limits.attributes.set(name, [listed], place)
-            for call in filter(None, chained):
+            for call in calls[1:]:
                 limits.invoke(call.name, call)
             found += named(made.arguments[:1] if made else [value], place, limits.attributes.options)
         return found

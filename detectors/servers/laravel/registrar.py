@@ -121,6 +121,8 @@ class Registrar(Model):
             attributes.update(call.argument(1, "options"), call.place)
             made = [declare(method[:-1], [], Const(name), controller) for name, controller in entries(call.argument(0))]
             return next(iter(made), None)
+        if method == "fallback":
+            return declare(method, ["GET"], Const("{path}"), call.argument(0, "action"))
         if method in SHORTHANDS:
             return declare(method, [SHORTHANDS[method]], call.argument(0, "uri"), None)
         start = int(method in ("match", "addRoute"))

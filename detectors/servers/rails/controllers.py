@@ -36,6 +36,7 @@ from detectors.servers.rails.scopes import Options, options_of
 ADDS = {f"{where}before_{what}" for where in ("", "prepend_", "append_") for what in ("action", "filter")}
 SKIPS = {"skip_before_action", "skip_before_filter"}
 WORD = re.compile(r"[a-z_]\w*[?!]?")
+CONTROLLER = ir.Name("$controller")
 REQUEST = Symbol.named("request")
 
 
@@ -96,13 +97,13 @@ class Controllers:
 
     def handler(self, cls: Class, action: str) -> Function | None:
         method = self._ev.find(cls, action)
-        return self._step(method, cls) if isinstance(method, Function) else None
+        return self._step(method, cls, {}) if isinstance(method, Function) else None
 
     def middleware(self, cls: Class, action: str) -> list[Middleware]:
         """A skipped guard makes an action public only if nothing that is left may ask who is calling."""
         chosen = [one for one in self._filters_of(cls) if resources.applies(action, one.options)]
         kept = [one for one in chosen if not any(resources.applies(action, skip) for skip in one.skips)]
-        steps = [self._middleware(one, cls) for one in kept if _always_runs(one.options, cls)]
+        steps = [self._middleware(one, cls) for one in kept]
         opt_outs = [one for one in chosen if one not in kept and _guard_named(one.name)]
         is_plain = all(_always_runs(skip, cls) for one in opt_outs for skip in one.skips)
         if opt_outs and is_plain and not any(signs.ABOUT_ACCESS.search(one.name) for one in kept):
@@ -119,31 +120,49 @@ class Controllers:
         return self._filters[cls]
 
     def _middleware(self, one: Filter, cls: Class) -> Middleware:
-        if one.middleware is None:
-            method = self._ev.find(cls, one.name) if one.name else one.target
-            evidence = f"before_action :{one.name}" if one.name else "before_action"
-            one.middleware = Middleware(None, one.place, evidence=evidence)
-            if not isinstance(method, Function):
-                one.middleware.guard = _guard_named(one.name)
-                return one.middleware
-            one.middleware.value = self._step(method, cls)
-            if one.place.file != cls.module.file.path:
-                one.middleware.shared, one.middleware.dialect = True, INHERITED_FILTER
-        return one.middleware
+        if one.middleware is not None:
+            return one.middleware
+        evidence = f"before_action :{one.name}" if one.name else "before_action"
+        middleware = one.middleware = Middleware(None, one.place, evidence=evidence)
+        method = self._ev.find(cls, one.name) if one.name else one.target
+        if isinstance(method, Function):
+            middleware.value = self._step(method, cls, {} if _always_runs(one.options, cls) else one.options)
+        elif _always_runs(one.options, cls):
+            middleware.guard = _guard_named(one.name)
+        if one.place.file != cls.module.file.path:
+            middleware.shared, middleware.dialect = True, INHERITED_FILTER
+        return middleware
 
-    def _step(self, method: Function, cls: Class) -> Function:
-        """The method on a controller that is made anew for each run, as it is for each request."""
-        key = (method.definition, self._reach(method, cls))
+    def _step(self, method: Function, cls: Class, options: Options) -> Function:
+        """The method behind its `if` and `unless`, on a controller that is made anew for each run."""
+        conditions = [(word, one) for word in ("if", "unless") for one in flatten([options.get(word)])]
+        tests = [self._ev.find(cls, string(one) or "") or one for _, one in conditions]
+        reach = self._reach([one for one in (method, *tests) if isinstance(one, Function)], cls)
+        key = (method.definition, reach, *conditions)
         if key not in self._steps:
-            run = Builtin(lambda call: self._ev.call(replace(method, this=self._instance(cls)), []))
-            self._steps[key] = adapted(method, [], {"$run": run}, [ir.Call(ir.Name("$run"))])
+            body: ir.Node = ir.Call(ir.Name("$send"), [CONTROLLER, ir.Name("$method")])
+            bound: dict[str, Value] = {"$method": method, "$new": Builtin(lambda call: self._instance(cls))}
+            for position, ((word, _), test) in enumerate(zip(conditions, tests, strict=True)):
+                bound[f"${position}"] = test
+                asked = ir.Call(ir.Name("$send"), [CONTROLLER, ir.Name(f"${position}")])
+                body = ir.If(asked if word == "if" else ir.Not(asked), [body])
+            made = ir.Assign(CONTROLLER, ir.Call(ir.Name("$new")))
+            step = self._steps[key] = adapted(method, [], bound | {"$send": Builtin(self._send)}, [made, body])
+            # The name of a filter that may not run promises nothing.
+            step.name = "" if conditions else step.name
         return self._steps[key]
 
-    def _reach(self, method: Function, cls: Class) -> frozenset[ir.FunctionDef]:
-        """The methods that it may call. Controllers in which these are the same share what is learnt of it."""
+    def _send(self, call: Call) -> Value:
+        controller, target = call.held
+        if isinstance(target, Function):
+            return self._ev.call(replace(target, this=controller), [])
+        return self._ev.evaluate(ir.Call(ir.Member(CONTROLLER, string(target) or "")), call.scope)
+
+    def _reach(self, methods: list[Function], cls: Class) -> frozenset[ir.FunctionDef]:
+        """What they may call. Controllers in which that is the same share what is learnt of a filter."""
         if cls not in self._methods:
             self._methods[cls] = {one.name: one for one in self._ev.methods(cls)}
-        own, found, pending = self._methods[cls], set(), [method]
+        own, found, pending = self._methods[cls], set(), methods
         while pending:
             function = pending.pop()
             if function.definition not in self._words:

@@ -22,7 +22,7 @@ from detectors.servers.rails.scopes import Options, Position, Resource, methods_
 ACTIONS = resources.actions("index new create edit show update destroy")
 AT_THE_SCOPE_ITSELF = {"index", "create", "new", "show", "update", "destroy"}
 OPTION_NAMES = {"to", "via", "as", "on", "at", "path", "action", "controller", "constraints", "defaults", "format"}
-SCOPE_OPTIONS = ("module", "shallow", "shallow_path", "path_names")
+SCOPE_OPTIONS = ("module", "shallow", "shallow_path", "path_names", "format")
 MAX_DEPTH = 40
 
 
@@ -198,14 +198,19 @@ class Mapper(Model):
             del options["path"]
         if pair := line.pair():
             names, options = [Const(pair[0])], options | {"to": pair[1]}
-        where = self._here.constrained(options).scoped({key: options[key] for key in options.keys() & {"module"}})
+        where = self._here.constrained(options).scoped(
+            {key: options[key] for key in options.keys() & {"module", "format"}}
+        )
         if level := string(options.get("on")):
             where = where.at(level)
         elif where.level == "resource":
             where = where.at("nested")
+        is_symbol = any(isinstance(node, ir.Cast) for node in line.call.node.arguments)
         for name in names or [options.get("path", NONE)]:
-            is_implied = where.level in ("collection", "member", "new") and string(name) in AT_THE_SCOPE_ITSELF
-            segment = options.get("path") or (Const("") if is_implied and _is_symbol(name, line.call) else name)
+            # `get :show` is the action of that name, and `get "show"` is a path.
+            is_standard = is_symbol and string(name) in AT_THE_SCOPE_ITSELF
+            is_implied = is_standard and where.level in ("collection", "member", "new")
+            segment = options.get("path") or (Const("") if is_implied else name)
             path = where.full_path(segment) if is_text(segment) else segment
             self.drawn.append(
                 Drawn(methods_of(options.get("via")), path, *where.target(name, options), where, line.call.place)
@@ -233,9 +238,3 @@ class Mapper(Model):
             base = self._here.scoped({"path": line.options.get("path", Const(name))})
             for methods, page, controller, action in devise.routes(self._scan.project, name, line.options):
                 self.drawn.append(Drawn(methods, base.full_path(page), controller, action, base, line.call.place))
-
-
-def _is_symbol(name: Value, call: Call) -> bool:
-    """`get :show` is the action of that name, and `get "show"` is a path."""
-    written = call.scope.module.file.source.split(b"\n", call.node.line)[call.node.line - 1]
-    return f":{spell(name)}".encode() in written

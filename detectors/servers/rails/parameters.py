@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from detectors.engine.call import Call
-from detectors.engine.text import string, strings
-from detectors.engine.values import Function, Items, Model, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.text import plain, string, strings
+from detectors.engine.values import Function, Items, Model, Obj, Symbol, Unknown, Value, field_of, flatten
 from detectors.model import JsonSchema
 from detectors.routing.routers import Dialect
 from detectors.routing.sparing import SparingTrace
 
 FROM_THE_ROUTE = {"controller", "action", "format", "[]"}
 CONVERSIONS = {"to_i": "integer", "to_f": "number", "to_s": "string", "strip": "string", "downcase": "string"}
+SUCCESSES = ("ok", "no_content", 200, 204)
 UNCHANGED = {"to_h", "to_unsafe_h", "permit!", "merge", "except", "with_defaults", "symbolize_keys"}
 
 
@@ -79,11 +80,14 @@ class RailsTrace(SparingTrace):
         return isinstance(callee, Function) and (callee.this is call.scope.this or callee.is_closure)
 
 
-RAILS = Dialect(
-    "Rails",
-    {"request.headers": "header"},
-    stops=frozenset({"render", "head", "redirect_to", "redirect_back", "redirect_back_or_to"}),
-    trace=RailsTrace,
-)
+def _turns_away(call: Call) -> bool:
+    """To render a page in the action's place, such as a landing page, is to serve the caller."""
+    if call.name not in ("render", "head"):
+        return call.name.startswith("redirect_")
+    status = call.argument(0) if call.name == "head" else field_of(call.argument(-1), "status")
+    return status is not None and plain(status) not in SUCCESSES
+
+
+RAILS = Dialect("Rails", {"request.headers": "header"}, stops=_turns_away, trace=RailsTrace)
 INHERITED_FILTER = replace(RAILS, inputs={})
 """What a filter of many controllers reads, such as a locale, is no part of one action's request."""

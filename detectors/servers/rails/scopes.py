@@ -9,14 +9,14 @@ from typing import Literal
 
 from detectors.engine.builtins import map_text
 from detectors.engine.text import concatenate, spell, string, strings
-from detectors.engine.values import FALSE, Obj, Unknown, Value, field_of, flatten
+from detectors.engine.values import FALSE, TRUE, Obj, Unknown, Value, field_of, flatten
 from detectors.routing import paths, resources
 from detectors.routing.routers import NO_PREFIX, Middleware
 
 Options = Mapping[str, Value]
 Level = Literal["", "resource", "collection", "member", "new", "nested"]
 # The options of a scope that its routes and resources take as their own.
-INHERITED = ("only", "except", "via", "to", "action", "param", "path_names")
+INHERITED = ("only", "except", "via", "to", "action", "param", "path_names", "format")
 
 
 def below(path: Value, segment: Value | str) -> Value:
@@ -88,7 +88,10 @@ class Position:
         return string(field_of(self.options.get("path_names"), action)) or action
 
     def full_path(self, segment: Value | str) -> Value:
-        return resources.with_rules(map_text(below(self.path, segment), _tidied), self.rules)
+        path = below(self.path, segment)
+        if self.options.get("format") == TRUE and ":format" not in spell(path):
+            path = concatenate([map_text(path, lambda text: text.rstrip("/")), ".:format"])
+        return resources.with_rules(map_text(path, _tidied), self.rules)
 
     def target(self, written: Value, options: Options) -> tuple[str, str]:
         """The controller's path and the action. Both are empty for a redirect or a Rack application."""
