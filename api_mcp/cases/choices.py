@@ -23,13 +23,15 @@ _INVALID_FIELDS = 5
 _BODY_BOUNDARIES = 7
 _FIELDS_CONSIDERED = 40
 
-_UNUSED_NUMBER = 987_654_321
+UNUSED_NUMBER = 987_654_321
 _UNUSED_UUID = "7e57ab1e-0000-4000-8000-000000000404"
 _ACTION_WORDS = frozenset(
     {"action", "cmd", "command", "op", "operation", "method", "do", "force", "delete", "remove", "purge", "reset"}
     | {"clear", "send", "notify", "refresh", "mark", "run", "execute", "confirm", "logout", "ack", "consume", "create"}
 )
 """A parameter with such a name may turn a read into a write."""
+# A backslash may be taken for a slash, and many servers turn a NUL in the path away before any handler runs.
+_QUOTES_IN_PATH = Probe("special-characters", "a'\"([*é😀", "text with quotes and pattern characters")
 _USUAL_LIST_PARAMETERS = (
     (("sort", "sortBy", "order_by", "ordering"), Probe("unknown-sort-key", "no_such_field", "an unknown sort key")),
     (("limit", "offset", "page", "per_page"), Probe("negative", -1, "a negative number")),
@@ -61,7 +63,11 @@ def path_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
             yield Change("edge-case", "missing-resource", reason, target, unused)
         invalid = [probe for probe in invalid_values(schema, values, as_text=True) if fits_path(probe.value)]
         yield from (_invalid("malformed-parameter", target, probe) for probe in invalid[:1])
-        telling = [probe for probe in extremes if probe.kind not in ("negative", "zero", "long-text")]
+        telling = [
+            _QUOTES_IN_PATH if probe.kind == _QUOTES_IN_PATH.kind else probe
+            for probe in extremes
+            if probe.kind not in ("negative", "zero", "long-text")
+        ]
         yield from (_boundary(target, probe) for probe in telling[:_PATH_BOUNDARIES])
 
 
@@ -162,7 +168,7 @@ def unused_identifier(schema: JsonSchema, name: str, values: Values, *, as_text:
     flat = resolve(schema, values.definitions)
     if options_of(flat):
         return None
-    candidates = [_UNUSED_NUMBER, str(_UNUSED_NUMBER), _UNUSED_UUID, "0" * 21 + "404", "no-such-thing"]
+    candidates = [UNUSED_NUMBER, str(UNUSED_NUMBER), _UNUSED_UUID, "0" * 21 + "404", "no-such-thing"]
     if kind_of(flat, name) == "uuid":
         candidates.insert(0, _UNUSED_UUID)
     return next((value for value in candidates if is_allowed(schema, value, values, as_text=as_text)), None)

@@ -76,7 +76,10 @@ class Handlers:
     def _trace_handler(self, handler: Value, dialect: Dialect, method: str) -> Facts:
         """Through its wrappers only if it reads nothing by itself: they may be what takes the request apart."""
         wrappers = wrapped_chain(handler)
-        facts = self._trace(wrappers.pop() if wrappers else None, dialect, method)
+        function = wrappers.pop() if wrappers else None
+        facts = self._trace(function, dialect, method)
+        if function and method == "GET":
+            return replace(facts, effects=facts.effects + changes_to_stores(self._scan.ev, function))
         if wrappers and method != "GET" and not facts.fields and not facts.schemas:
             return replace(_without_asides(self._trace(wrappers[0], dialect, method)), effects=facts.effects)
         return facts
@@ -91,8 +94,6 @@ class Handlers:
                 run_watched(self._scan.ev, trace, function, request_arguments(function))
             elif WORTH_TRACING.search(function.scope.module.file.source, *function.definition.span):
                 run_watched(self._scan.ev, trace, _without_members(function), bound_arguments(function))
-            if method == "GET":
-                trace.facts.effects += changes_to_stores(self._scan.ev, function)
             self._facts[key] = trace.facts
         return self._facts[key]
 

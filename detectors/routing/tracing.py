@@ -36,6 +36,8 @@ METHOD_TYPES = {
 }
 VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|check)")
 DECLARES_INPUT = re.compile(r"(Schema|Serializer|Form|^parse_args)$")
+NAMES_INPUT = re.compile(r"(?i)body|json|payload|input|request|fields|param|args|pagina|valid|(^|_)(form|data)$")
+USES_REQUEST = re.compile(rb"\brequest\.")
 EFFECT = re.compile(
     r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
     r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|force_?delete|deliver_(now|later)|perform_(later|async)"
@@ -144,6 +146,7 @@ class Trace(Watcher):
         self._scan = scan
         self.method = method
         self._dialect = dialect
+        self._has_global_request = any(".request." in symbol for symbol in dialect.inputs if symbol[0] != "$")
         self.facts = Facts()
 
     def member(self, owner: Unknown, name: str) -> Value | None:
@@ -171,7 +174,8 @@ class Trace(Watcher):
             self.facts.fields.setdefault("body", {}).update(deepcopy(properties))
 
     def skip(self, call: Call) -> Value | None:
-        if self._carries_request(call) or DECLARES_INPUT.search(call.name):
+        may_read_request = self._has_global_request and NAMES_INPUT.search(call.name)
+        if self._carries_request(call) or DECLARES_INPUT.search(call.name) or may_read_request:
             return None
         self._note_effect(call)
         return Unknown(call.name)
@@ -195,10 +199,15 @@ class Trace(Watcher):
     def _carries_request(self, call: Call) -> bool:
         """Whether the callee may read more of the request. What a service does with the body is its own affair."""
         given = handed(call, depth=1)
-        if any(map(is_argument, given)):
+        if any(map(is_argument, given)) or self._reads_global_request(call.callee):
             return True
         is_input = any(isinstance(value, Input) for value in given)
         return (is_input and VALIDATES.match(call.name) is not None) or (is_input and call.receiver is None)
+
+    def _reads_global_request(self, callee: Value) -> bool:
+        if not self._has_global_request or not isinstance(callee, Function):
+            return False
+        return USES_REQUEST.search(callee.scope.module.file.source, *callee.definition.span) is not None
 
     def _note_input(self, call: Call) -> None:
         if isinstance(call.receiver, InputField) and call.receiver.in_body:

@@ -413,3 +413,18 @@ def test_rest_framework_permission(tmp_path, test, classes, method, expected):
     """
 
     assert guard_of(tmp_path, DJANGO + dedent(source)) == expected
+
+
+def test_a_broken_permission_class_asks_for_the_role_that_it_is_named_after(tmp_path):
+    source = """
+    class IsTeacher(BasePermission):
+        def has_permission(self, request, view):
+            return request.user.is_authenticated and request.user.groups.filter(name="teacher").exists
+
+    class Grades(APIView):
+        permission_classes = [IsAuthenticated, IsTeacher]
+        def get(self, request): ...
+
+    urlpatterns = [path("grades", Grades.as_view())]
+    """
+    assert guard_of(tmp_path, DJANGO + dedent(source)) == "roles teacher"

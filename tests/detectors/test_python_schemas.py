@@ -208,3 +208,18 @@ def test_a_get_has_neither_the_body_nor_the_effects_of_the_post_beside_it():
     inventory = scan_fixture("flask")
 
     assert [endpoint(inventory, f"{method} /api/v1/posts").effects for method in ("GET", "POST")] == [[], ["save"]]
+
+
+def test_a_flask_helper_reads_the_request_without_being_handed_it(tmp_path):
+    helper = "from flask import request\ndef json_body():\n    return request.get_json(silent=True) or {}"
+    app = """
+    from flask import Flask
+    from helpers import json_body
+    app = Flask(__name__)
+
+    @app.post("/token")
+    def token():
+        return check(json_body().get("login"), json_body()["passphrase"])
+    """
+    inventory = scan_files(tmp_path, {"app.py": dedent(app), "helpers.py": helper})
+    assert lines(inventory) == ["POST /token body=login,passphrase"]

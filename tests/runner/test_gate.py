@@ -35,6 +35,7 @@ def gate_for(*routes, **options):
         "PATCH /notes, PUT /pet, GET /notes/{id}/delete, GET /deleteNote, POST /notes/bulk-delete, POST /notes/update, "
         "POST /users/{id}/roles, POST /dags/{id}/clearTaskInstances, GET /users/{id}/block, GET /notes/delete/{id}, "
         "GET /deleteuser/{id}, POST /devices/{id}/generate_credentials, POST /authenticationProviders.delete, "
+        "POST /notes/bulk-archive, POST /orders/batch/approve, "
         "POST /todos/{id}/check, POST /jobs/{id}:cancel, PUT /users/{id}/password, POST /users/{id}/settings",
         "setting": "PATCH /settings, PUT /users/me, POST /settings, POST /profile/update, PUT /me/preferences",
         "action": "POST /check-in, POST /contact, GET /newsletter/send, POST /cache/clear, "
@@ -62,6 +63,8 @@ def test_an_endpoint_is_known_by_its_name(kind, keys):
         ({"effects": ["send_mail"]}, "action"),
         ({"effects": ["db.drop_all"]}, "wipe"),
         ({"effects": ["db.delete"]}, "change"),
+        ({"effects": ["db.notes="]}, "change"),
+        ({"effects": ["db.notes.push"]}, "action"),
         ({"handler": "get_deleted"}, "read"),
     ],
 )

@@ -31,6 +31,8 @@ _GLUED_VERB = re.compile(
     r"(delete|remove|destroy|reset|update|send|clear|cancel|create|add|edit|change|forgot)"
     r"(?!(?:[eo]?rs?|l?ed|t?l?ing|ances?|l?ations?|ress(?:es)?|it?ions?|orials?|logs?|sets?|ons)$)([a-z]{3,})"
 )
+_OVERWRITING = ("=", ".splice", ".pop", ".shift")
+"""How an effect ends when it changes what is kept in memory, rather than adding to it."""
 _NEEDS_NO_LEAVE = ("read", "query", "create", "change")
 
 
@@ -58,6 +60,7 @@ class _Name:
         self.terms = {term for part in fixed[-3:] for term in _terms(part)}
         self.last_terms = _terms(self.last)
         self.effects = {word for effect in endpoint.effects for word in words(effect)}
+        self.overwrites = any(effect.endswith(_OVERWRITING) for effect in endpoint.effects)
         self.verbs = set(self.handler[:1])
         last_words = _words(self.last)
         is_report = not said.REPORTING.isdisjoint(last_words[-1:]) or not said.ASKING.isdisjoint(last_words[:1])
@@ -83,7 +86,7 @@ class Impacts:
         self._known: dict[tuple[object, ...], Impact] = {}
 
     def of(self, method: str, endpoint: Endpoint) -> Impact:
-        key = (method, endpoint.method, endpoint.path, endpoint.handler, *endpoint.effects)
+        key = (method, endpoint.kind, endpoint.method, endpoint.path, endpoint.handler, *endpoint.effects)
         if key not in self._known:
             self._known[key] = self._judge(method, endpoint)
         return self._known[key]
@@ -101,7 +104,8 @@ class Impacts:
             kind = "wipe" if kind == "account" and "admin" in name.terms else kind
             is_registration = kind == "create" and name.ends_with(said.REGISTERING)
             return Impact(kind, destructive=is_registration or kind not in _NEEDS_NO_LEAVE)
-        evidence = _side_effect(endpoint, name)
+        is_about_a_call = method == "OPTIONS" and endpoint.kind == "client" and endpoint.method not in (*READS, "ANY")
+        evidence = "" if is_about_a_call and name.has_id else _side_effect(endpoint, name)
         if not evidence:
             return Impact("read", destructive=False)
         kind = _credential_kind(method, name) or _action_kind(name)
@@ -127,7 +131,8 @@ class Impacts:
 
 def _side_effect(endpoint: Endpoint, name: _Name) -> str:
     if endpoint.effects and endpoint.method not in ("POST", "PUT", "PATCH", "DELETE"):
-        return f"its handler calls {endpoint.effects[0]}"
+        effect = endpoint.effects[0]
+        return f"its handler sets {effect[:-1]}" if effect.endswith("=") else f"its handler calls {effect}"
     verbs = name.verbs & said.CHANGING | (name.last_terms | name.handler_terms) & said.SIGNING_OUT
     if said.READING.isdisjoint(name.handler[:1]):
         verbs |= _verbs_by_place(name)
@@ -202,7 +207,8 @@ def _action_kind(name: _Name) -> Kind:
         return "account"
     if name.says(said.UPDATING) and (is_about_caller or name.mentions(said.SETTINGS)):
         return "setting"
-    return "change" if deletes or name.says(said.UPDATING) else "action"
+    is_in_bulk = name.mentions({"bulk", "batch"}) and name.says(said.NOUN_OR_VERB | said.ACTING)
+    return "change" if deletes or name.says(said.UPDATING) or name.overwrites or is_in_bulk else "action"
 
 
 def _words(name: str) -> tuple[str, ...]:

@@ -120,9 +120,7 @@ class Expressions(Lowering):
             return ir.Call(ir.Name("typeof"), [argument], line=line(node))
         if operator == "+":
             return ir.Call(ir.Name("Number"), [argument], line=line(node))
-        if operator == "delete":
-            return ir.Opaque("delete", [argument])
-        return ir.Block([argument, ir.NULL])
+        return ir.Block([ir.Opaque(operator, [argument]), ir.NULL])
 
     def on_update_expression(self, node: Node) -> ir.Node:
         return ir.Assign(self.field(node, "argument"), ir.Opaque(), declares=False)

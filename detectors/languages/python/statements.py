@@ -147,6 +147,9 @@ class Statements(Expressions):
         handler = next(iter(blocks["except_clause"]), [])
         return [ir.Try(body, handler), *next(iter(blocks["finally_clause"]), [])]
 
+    def on_delete_statement(self, node: Node) -> ir.Node:
+        return ir.Opaque("delete", self.each(children(node)))
+
     def on_return_statement(self, node: Node) -> ir.Node:
         return ir.Return(self.inner(node))
 

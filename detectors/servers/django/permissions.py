@@ -106,7 +106,9 @@ class Permissions:
             return [Middleware(None, place, Guard(access="public", evidence=evidence))] if is_opt_out else []
         variables: dict[str, Value] = {"view": view}
         body = [ir.Return(self._test(classes, scope, variables))]
-        test = snippets.function(ir.FunctionDef("", [ir.Variable("request")], lambda: body), scope, "", **variables)
+        # The last name tells what a broken class was meant to ask for.
+        name = _spelled(classes.items[-1]) if isinstance(classes, Items) else ""
+        test = snippets.function(ir.FunctionDef("", [ir.Variable("request")], lambda: body), scope, name, **variables)
         return [Middleware(test, place, arguments=[Symbol.named("$0")], evidence=evidence)]
 
     def _default(self, scope: Scope) -> Value | None:

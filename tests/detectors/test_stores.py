@@ -1,0 +1,65 @@
+"""A GET that changes data kept in memory has an effect; one that only builds its answer has none."""
+
+import pytest
+
+from tests.detectors.harness import endpoint, scan_files
+
+STORE_JS = "module.exports = { db: { notes: load().concat([]), byId: {} }, sessions: new Map(), hits: {} };"
+EXPRESS = """
+const app = require('express')();
+const { db, sessions, hits } = require('./store');
+let drafts = [];
+app.get('/x/:id', (req, res) => { %s; res.json({}); });
+"""
+FLASK = """
+from flask import Flask, abort, request
+app = Flask(__name__)
+DB = {"notes": [], "users": {}}
+
+def find(table, key):
+    return next((row for row in DB[table] if row["id"] == key), None)
+
+@app.route("/x/<id>", methods=["GET", "DELETE"])
+def handle(id):
+    %s
+    return {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "effects"),
+    [
+        ("db.notes = db.notes.filter((note) => note.kept)", ["db.notes="]),
+        ("drafts = drafts.filter((draft) => draft.kept)", ["drafts="]),
+        ("db.notes.splice(0, 1)", ["db.notes.splice"]),
+        ("delete db.byId[req.params.id]", ["db.byId.delete"]),
+        ("sessions.clear()", ["sessions.clear"]),
+        ("const note = db.notes.find(isIt); note.read = true", ["note.read="]),
+        ("db.notes.filter(isMine).forEach((note) => { note.read = true; })", ["note.read="]),
+        ("Object.assign(db.byId[req.params.id], req.query)", ["db.byId[].update"]),
+        ("const found = db.notes.filter(isMine); found.push(1)", []),
+        ("let rows = db.notes; rows = rows.filter(isMine)", []),
+        ("const shown = { ...db.byId[1] }; shown.secret = null; delete shown.hash", []),
+        ("const note = db.notes.find(isIt); note.viewCount++; hits[req.ip] = 1", []),
+        ("const user = Users.findById(1); user.password = null; res.locals.user = user", []),
+    ],
+)
+def test_javascript(tmp_path, code, effects):
+    inventory = scan_files(tmp_path, {"app.js": EXPRESS % code, "store.js": STORE_JS})
+
+    assert endpoint(inventory, "GET /x/{id}").effects == effects
+
+
+@pytest.mark.parametrize(
+    ("code", "effects"),
+    [
+        ('del DB["users"][id]', ["DB.users.delete"]),
+        ('note = find("notes", id) or abort(404); note["days"] += 14', ["note.days="]),
+        ('for note in [each for each in DB["notes"] if each]: note["read"] = True', ["note.read="]),
+        ('shown = dict(DB["users"][id]); shown.pop("password")', []),
+        ('for note in [{**each} for each in DB["notes"]]: note["url"] = id', []),
+        ('if request.method == "DELETE": DB["users"].pop(id)', []),
+    ],
+)
+def test_python(tmp_path, code, effects):
+    assert endpoint(scan_files(tmp_path, {"app.py": FLASK % code}), "GET /x/{id}").effects == effects
