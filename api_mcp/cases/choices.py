@@ -31,7 +31,7 @@ _ACTION_WORDS = frozenset(
 )
 """A parameter with such a name may turn a read into a write."""
 # A backslash may be taken for a slash, and many servers turn a NUL in the path away before any handler runs.
-_QUOTES_IN_PATH = Probe("special-characters", "a'\"([*é😀", "text with quotes and pattern characters")
+_QUOTES_IN_PATH = Probe("special-characters", "o'b\"(é*", "text with quotes and pattern characters")
 _USUAL_LIST_PARAMETERS = (
     (("sort", "sortBy", "order_by", "ordering"), Probe("unknown-sort-key", "no_such_field", "an unknown sort key")),
     (("limit", "offset", "page", "per_page"), Probe("negative", -1, "a negative number")),

@@ -105,3 +105,11 @@ def test_an_object_with_an_empty_field_is_read_too(api):
     api.route("GET /items", lambda user, request: list(items.values()))
     api.route("GET /items/{id}", lambda user, request, number: CRASH if number == 9 else items.get(number, MISSING))
     assert [finding.title for finding in api.audit().findings] == ["Crashes on id=9"]
+
+
+def test_a_quote_in_a_path_value_reaches_the_handler(api):
+    api.route("GET /people/{name}", lambda user, request, name: ROWS)
+    api.endpoints[-1].parameters[0].schema = {"type": "string"}
+    answer = api.answer
+    api.answer = lambda request: CRASH if "%27" in request.path else answer(request)
+    assert summary(api.audit()) == ["confirmed server-error GET /people/{name}"]
