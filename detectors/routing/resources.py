@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from detectors.engine.builtins import map_text
 from detectors.engine.text import strings
-from detectors.engine.values import Value
+from detectors.engine.values import Unknown, Value, flatten
 from detectors.routing.paths import INTEGER_RULE
 
 IRREGULAR = {"people": "person", "children": "child", "media": "medium", "data": "datum", "movies": "movie"}
@@ -41,16 +41,20 @@ def actions(names: str) -> list[Action]:
     ]
 
 
-def applies(action: str, options: Mapping[str, Value]) -> bool:
-    """Whether `only` and `except` leave an action in."""
-    return ("only" not in options or action in strings(options["only"])) and action not in strings(
-        options.get("except")
-    )
+def applies(action: str, options: Mapping[str, Value], *, in_doubt: bool = False) -> bool:
+    """Whether `only` and `except` leave an action in. `in_doubt` is the answer if it may be in a computed list."""
+    is_named = _holds(options["only"], action, in_doubt=in_doubt) if "only" in options else True
+    return is_named and not _holds(options.get("except"), action, in_doubt=not in_doubt)
+
+
+def _holds(listed: Value | None, action: str, *, in_doubt: bool) -> bool:
+    return action in strings(listed) or (in_doubt and any(isinstance(one, Unknown) for one in flatten([listed])))
 
 
 def chosen(offered: Sequence[Action], options: Mapping[str, Value], *, forms: bool) -> Iterator[Action]:
     """Without `forms`, as in an API, a form is there only if it is asked for by name."""
-    return (one for one in offered if applies(one.name, options) and (forms or not one.page or "only" in options))
+    wanted = (one for one in offered if applies(one.name, options, in_doubt=True))
+    return (one for one in wanted if forms or not one.page or "only" in options)
 
 
 def singular(name: str) -> str:

@@ -54,6 +54,7 @@ LOGGING = re.compile(r"(?i)log|debug|info|warn|warning|error|trace|print\w*")
 # What a request says about its route, by the names that frameworks give it.
 FACTS = {
     **dict.fromkeys(("path", "url", "originalUrl", "pathname", "Path", "path_info", "routerPath"), "path"),
+    **dict.fromkeys(("FullPath", "RequestURI", "fullpath", "is", "routeIs"), "path"),
     **dict.fromkeys(("method", "Method"), "method"),
     **dict.fromkeys(("config", "routeConfig"), "config"),
 }

@@ -54,3 +54,23 @@ func main() {
 """
 
     assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /api/items signed-in", "POST /api/login"]
+
+
+@pytest.mark.parametrize(
+    ("path", "items"), [("c.Request.URL.Path", "GET /items signed-in"), ("c.FullPath()", "GET /items")]
+)
+def test_a_path_that_a_middleware_lets_through_is_not_guarded(tmp_path, path, items):
+    source = """package main
+import "github.com/gin-gonic/gin"
+func RequireAuth(c *gin.Context) {
+	if PATH != "/v1/login" && c.GetHeader("Authorization") == "" { c.AbortWithStatus(401) }
+}
+func main() {
+	r := gin.New()
+	r.Use(RequireAuth)
+	r.GET("/items", nil)
+	r.POST("/v1/login", nil)
+}
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source.replace("PATH", path)})) == [items, "POST /v1/login"]

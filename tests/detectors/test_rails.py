@@ -63,3 +63,25 @@ def test_a_concern_that_uses_itself_ends(tmp_path):
 )
 def test_names_are_inflected(one, many):
     assert (singular(many), singular(one), plural(one), plural(many)) == (one, one, many, many)
+
+
+@pytest.mark.parametrize(
+    ("statements", "expected"),
+    [
+        ("", "GET /notes signed-in"),
+        ("with_options(only: :index) { skip_before_action :authenticate_user! }", "GET /notes public"),
+        ("with_options(only: :show) { skip_before_action :authenticate_user! }", "GET /notes signed-in"),
+        ("skip_before_action :authenticate_user!, only: Site.open_actions", "GET /notes"),
+        ("before_action :authenticate_user!, except: Site.open_actions", "GET /notes"),
+        ("def authenticate_user! = (head 401 unless action_name == 'index' || current_user)", "GET /notes"),
+        ("skip_before_action :authenticate_user!; before_action :check_access", "GET /notes"),
+    ],
+)
+def test_a_guard_is_claimed_or_lifted_only_when_that_is_sure(tmp_path, statements, expected):
+    files = {
+        "config/routes.rb": "Rails.application.routes.draw { resources :notes, only: :index }",
+        "app/controllers/base_controller.rb": "class BaseController; before_action :authenticate_user!; end",
+        "app/controllers/notes_controller.rb": f"class NotesController < BaseController\n{statements}\nend",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == [expected]

@@ -34,12 +34,14 @@ def routes_of(declaration: Declaration, controllers: Controllers, kernel: Kernel
             resources.with_rules(map_text(whole, lambda text: BINDING_COLUMN.sub("", text)), rules),
             call.place_of(declaration.path),
             controllers.handler(controller, action),
-            kernel.stack(_for(action, used + controllers.middleware(controller)), _for(action, excluded)),
+            kernel.stack(
+                _for(action, used + controllers.middleware(controller)), _for(action, excluded, in_doubt=True)
+            ),
         )
 
 
-def _for(action: str, middleware: list[Named]) -> list[Named]:
-    return [one for one in middleware if resources.applies(action, one.options)]
+def _for(action: str, middleware: list[Named], *, in_doubt: bool = False) -> list[Named]:
+    return [one for one in middleware if resources.applies(action, one.options, in_doubt=in_doubt)]
 
 
 def _resource(declaration: Declaration) -> Iterator[tuple[list[str], Value, str]]:

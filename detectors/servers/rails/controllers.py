@@ -34,8 +34,9 @@ from detectors.servers.rails.parameters import INHERITED_FILTER
 from detectors.servers.rails.scopes import Options, options_of
 
 ADDS = {f"{where}before_{what}" for where in ("", "prepend_", "append_") for what in ("action", "filter")}
-SKIPS = {"skip_before_action", "skip_before_filter"}
+SKIPS = {"skip_before_action", "skip_before_filter", "skip_filter", "skip_action_callback"}
 WORD = re.compile(r"[a-z_]\w*[?!]?")
+ABOUT_THE_ROUTE = ("action_name", "controller_name", "controller_path")
 CONTROLLER = ir.Name("$controller")
 REQUEST = Symbol.named("request")
 
@@ -60,11 +61,16 @@ class ClassBody(Model):
     def __init__(self, ev: Evaluator, cls: Class) -> None:
         self._ev = ev
         self._cls = cls
+        self._defaults: Options = {}
         self.filters: list[Filter] = []
 
     def invoke(self, method: str, call: Call) -> Value:
         if method in ADDS or method in SKIPS:
             self._change(call, adds=method in ADDS)
+        elif method == "with_options" and isinstance(block := call.argument(-1), Function):
+            outer, self._defaults = self._defaults, {**self._defaults, **options_of(call.arguments[:1])}
+            self._ev.call(block, [self], at=call)
+            self._defaults = outer
         elif method == "http_basic_authenticate_with":
             self._add(Const("authenticate_or_request_with_http_basic"), options_of(call.arguments), call)
         elif isinstance(macro := self._ev.find(self._cls, method), Function) and macro.definition.kind == "static":
@@ -72,13 +78,14 @@ class ClassBody(Model):
         return NONE
 
     def _change(self, call: Call, *, adds: bool) -> None:
-        maps = [one for one in call.arguments if isinstance(one, Obj)]
+        maps: list[Value] = [one for one in call.arguments if isinstance(one, Obj)]
+        options = {**self._defaults, **options_of(maps)}
         for target in flatten(one for one in call.arguments if one not in maps):
             if adds:
-                self._add(target, options_of(list(maps)), call)
+                self._add(target, options, call)
             for one in () if adds else self.filters:
                 if one.target == target:
-                    one.skips.append(options_of(list(maps)))
+                    one.skips.append(options)
 
     def _add(self, target: Value, options: Options, call: Call) -> None:
         """To name a filter again replaces it."""
@@ -102,10 +109,11 @@ class Controllers:
     def middleware(self, cls: Class, action: str) -> list[Middleware]:
         """A skipped guard makes an action public only if nothing that is left may ask who is calling."""
         chosen = [one for one in self._filters_of(cls) if resources.applies(action, one.options)]
-        kept = [one for one in chosen if not any(resources.applies(action, skip) for skip in one.skips)]
+        kept = [one for one in chosen if not any(resources.applies(action, skip, in_doubt=True) for skip in one.skips)]
         steps = [self._middleware(one, cls) for one in kept]
         opt_outs = [one for one in chosen if one not in kept and _guard_named(one.name)]
-        is_plain = all(_always_runs(skip, cls) for one in opt_outs for skip in one.skips)
+        skips = [skip for one in opt_outs for skip in one.skips]
+        is_plain = any(resources.applies(action, skip) and _always_runs(skip, cls) for skip in skips)
         if opt_outs and is_plain and not any(signs.ABOUT_ACCESS.search(one.name) for one in kept):
             guard = Guard(access="public", evidence=f"skip_before_action :{opt_outs[0].name}")
             return [Middleware(None, Place(cls.module.file.path, cls.definition.line), guard), *steps]
@@ -186,6 +194,8 @@ class Controllers:
             "@current_user": Lazy(caller),
             "@current_user_id": Lazy(caller),
         }
+        # A filter that asks which route this is may let some through, whatever its name.
+        noted |= dict.fromkeys(ABOUT_THE_ROUTE, Builtin(lambda call: self._ev.member(REQUEST, "config")))
         return Obj(noted, cls, open=True)
 
 
