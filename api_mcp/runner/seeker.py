@@ -157,6 +157,8 @@ class Seeker:
                 if answer.served:
                     self._profit(search, aim, answer)
                     return
+                if answer.meaning == "throttled":  # it was never looked at, so a later round may ask anew
+                    search.history.spent.discard(signature)
                 if answer.meaning in ("invalid", "crashed") and search.lessons.learn(answer, search.blueprint):
                     continue
             if not next(variations, False):

@@ -29,6 +29,10 @@ class Destructive:
             return
         if kind == "change":
             aims = await survey.maker.changing_aims(endpoint, identity, "spare")
+        elif kind == "setting" and not survey.session.gate.singletons.is_readable(Request(endpoint)):
+            # It could not be put back, so only a user that the run created may change it, and only their own.
+            user = None if CALLER.isdisjoint(words(endpoint.path)) else await survey.throwaway_user()
+            identity, aims = user or identity, [Aim()] if user and not survey.attempts.of(endpoint) else []
         elif kind == "setting":
             aims = await self._unchanging_aims(endpoint, identity)
         elif kind == "action":
@@ -41,11 +45,11 @@ class Destructive:
             self._tokens[identity] = self._tokens.get(identity, {}) | _tokens_in(attempt.answer.json)
 
     async def _unchanging_aims(self, endpoint: Endpoint, identity: Identity) -> list[Aim]:
-        """A setting is sent the value that it has. One that cannot be read is left alone, unless it is the caller's."""
+        """A setting is sent the value that it has."""
         survey = self._survey
         reader = survey.routes.at("GET", shape(endpoint.path))
         if reader is None:
-            return [] if CALLER.isdisjoint(words(endpoint.path)) else [Aim()]
+            return []
         await survey.send(Request(reader), identity, "read a setting, to write it back as it is")
         whole = survey.session.gate.singletons.unchanged_body(Request(endpoint), identity)
         if whole is None:

@@ -1,40 +1,56 @@
 """Keeps a case from creating an object that the run could then neither recognise nor address."""
 
 from dataclasses import replace
+from typing import Any
 
-from api_mcp.cases.schemas import resolve
 from api_mcp.model.plan import Case
-from api_mcp.runner.binding.fields import with_value
+from api_mcp.runner.binding.fields import value_at, with_value
+from api_mcp.runner.gate.ownership import MARKER_FIELD
 from api_mcp.runner.messages import Request
+from api_mcp.runner.owned.objects import OwnObject
 from api_mcp.runner.survey import Survey
-
-_MEANT_TO_BE_REFUSED = ("malformed-json", "missing-field")
 
 
 def removable(survey: Survey, case: Case, valid: Request, request: Request) -> Request | None:
     """The case's request, with the marker put back if need be; None if what it creates could not be removed."""
     working = survey.attempts.working(valid.endpoint)
     own = survey.ledger.made_by(working) if working else None
-    if working is None or own is None or own.removal is None or not isinstance(valid.body, dict):
+    if own is None or own.removal is None or not isinstance(valid.body, dict):
         return request
-    if case.intent in _MEANT_TO_BE_REFUSED or case.origin != "generated":
+    if case.origin != "generated" or case.intent == "malformed-json":
         return request
-    marker, name = survey.session.marker, case.target.removeprefix("body.")
-    token = valid.body.get(name)
-    is_key = (
-        isinstance(token, str) and isinstance(working.request.body, dict) and working.request.body.get(name) == own.key
+    name = case.target.removeprefix("body.")
+    is_key = value_at(own.creation.request.body, (name,)) == own.key
+    if not is_key and _is_recognisable(request, own, survey.session.marker):
+        return request
+    if (marked := _marked(case, valid.body.get(name), is_key=is_key)) is not None:
+        return replace(request, body=with_value(request.body, (name,), marked))
+    # What the schema forbids is worth the risk, until the server has shown that it takes such things.
+    has_littered = any(attempt in survey.ledger.unidentified for attempt in survey.attempts.of(valid.endpoint))
+    is_forbidden = not survey.binder.values.validator.accepts(
+        survey.binder.blueprint(valid.endpoint).schema, request.body
     )
-    answer = working.answer
-    is_proof_enough = answer.status == 201 and str(own.key) in answer.text + answer.headers.get("location", "")
-    needs_marker = not is_proof_enough and marker not in str(request.body)
-    if not is_key and not needs_marker:
-        return request
-    if case.intent == "empty-body":
-        schema = resolve(valid.endpoint.body.schema if valid.endpoint.body else {}, survey.inventory.definitions)
-        return request if schema.get("required") else None
-    if isinstance(token, str) and isinstance(case.value, str) and (case.value.isalnum() or not is_key) and case.value:
-        is_about_length = len(case.value) > len(token) * 2
-        marked = token + (case.value[len(token) :] if is_about_length else case.value)
-        if is_about_length or case.intent == "boundary-value":
-            return replace(request, body=with_value(request.body, (name,), marked))
-    return request if case.intent == "invalid-field" else None
+    return request if is_forbidden and case.intent != "boundary-value" and not has_littered else None
+
+
+def _is_recognisable(request: Request, model: OwnObject, marker: str) -> bool:
+    """Going by how the endpoint answered the creation of `model`."""
+    answer = model.creation.answer
+    if answer.status == 201 and str(model.key) in answer.text + answer.headers.get("location", ""):
+        return True
+    sent = model.creation.request.body if isinstance(model.creation.request.body, dict) else {}
+    carriers = [name for name, value in sent.items() if marker in str(value)]
+    echoed = [name for name in carriers if isinstance(sent[name], str) and sent[name] in answer.text]
+    return any(marker in str(value_at(request.body, (name,))) for name in echoed or carriers)
+
+
+def _marked(case: Case, token: Any, *, is_key: bool) -> Any:
+    """The case's value with the token in it, if that leaves it as odd as it was."""
+    value = case.value
+    if isinstance(token, str) and isinstance(value, dict) and not is_key:
+        return {MARKER_FIELD: token}
+    if not (isinstance(token, str) and isinstance(value, str) and value) or (is_key and not value.isalnum()):
+        return None
+    if len(value) > 2 * len(token):
+        return token + value[len(token) :]
+    return token + value if case.intent == "boundary-value" else None

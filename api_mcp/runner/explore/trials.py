@@ -50,8 +50,10 @@ class Trials:
             return [self._survey.anonymous]
         if case.role:
             return [caller for caller in self._callers if case.role in (caller.role, caller.name)]
-        if self._kind == "account":
-            return [attempt.identity for attempt in self._survey.attempts.of(self._endpoint)[:1]] or self._callers[:1]
+        if self._kind in ("account", "setting"):
+            senders = [attempt.identity for attempt in self._survey.attempts.of(self._endpoint)[:1]]
+            if senders and senders[0] not in self._callers:  # a user that the run created
+                return senders
         if _is_plain_valid(case) or not self._survey.settings.role_scoped:
             return self._callers
         if case.origin != "generated":
@@ -59,7 +61,8 @@ class Trials:
         served = [caller for caller in self._permitted if self._survey.attempts.working(self._endpoint, caller)]
         # A second user of a role would only repeat the first one's cases.
         by_role = list({caller.role: caller for caller in reversed(served)}.values())[::-1]
-        return (by_role[:1] if self._leaves_traces() else by_role) or (self._permitted or self._callers)[:1]
+        once_will_do = case.intent == "wrong-method" or self._leaves_traces()
+        return (by_role[:1] if once_will_do else by_role) or (self._permitted or self._callers)[:1]
 
     def _leaves_traces(self) -> bool:
         if self._kind != "create":
@@ -69,7 +72,7 @@ class Trials:
         return own is None or (own.removal is None and own.parent is None)
 
     async def _run(self, case: Case, caller: Identity) -> None:
-        is_stranger = case.intent == "no-credentials" or caller not in self._permitted
+        is_stranger = case.intent == "no-credentials" or self._survey.is_denied(self._endpoint, caller)
         if is_stranger and case.intent in ("valid", "no-credentials") and not _expects_something(case):
             await self._as_stranger(case, caller)
         elif _is_plain_valid(case):

@@ -13,6 +13,7 @@ ROUTES = [
     route("POST /me/password", body=body("password", password="string")),
     route("PUT /users/{username}/email", body=body("email", email="string")),
     "DELETE /users/{username}",
+    route("PUT /me/theme", body=body("colour", colour="string")),
     "GET /settings",
     route("PATCH /settings", body=body("title", title="string")),
 ]
@@ -37,7 +38,7 @@ class Accounts(Notes):
         return self.as_user(request, sent, user) if user in self.passwords else (401, {"error": "Log in"})
 
     def as_user(self, request, sent, user):
-        if request.path.endswith(("/password", "/email")):
+        if request.path.endswith(("/password", "/email", "/theme")):
             self.changed.append(user)
             return (204,)
         if request.method == "DELETE" and self.passwords.pop(request.path.removeprefix("/users/"), None):
@@ -60,7 +61,7 @@ def test_they_are_reached_last_and_leave_the_given_login_and_the_settings_as_the
     run, mock = run_against(api, ROUTES, roles=ROLES, include_writes=True, include_destructive=True, only_valid=True)
     assert unreached(run) == {}
     assert (api.passwords, api.settings, api.rows) == ({"ada": "plum-4471"}, {"title": "Desk"}, api.original)
-    assert len(api.changed) == 2 and "ada" not in api.changed
+    assert len(api.changed) == 3 and "ada" not in api.changed
     assert mock.keys.index("POST /register") > mock.keys.index("POST /notes")
     assert not any(key.startswith("DELETE") for key in mock.keys[mock.keys.index("POST /logout") :])
 

@@ -94,6 +94,13 @@ def test_what_cannot_be_removed_is_listed(routes, reason):
     assert reason in run.leftovers[0].reason
 
 
+def test_a_server_that_accepts_anything_is_left_one_unmarked_object_at_most():
+    api = Notes()
+    api.create = lambda request: (400, {}) if request.json is None else (200, api.add(request.json.get("title")))
+    run, _ = write_to(api)
+    assert len(api.rows) - len(api.original) == len(run.leftovers) == 1
+
+
 def test_a_creation_that_cannot_be_traced_is_listed():
     replies = {"GET /ping": (200, [1]), "POST /jobs": (202, {"message": "Queued"})}
     run, mock = write_to(replies, routes=list(replies), only_valid=True)
