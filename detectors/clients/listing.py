@@ -42,7 +42,7 @@ class _Listing:
         for sent in scan.sent:
             for route in inner_routes(sent.route):
                 self._through[route].append(sent)
-        kept = {sent: _distinct(sent.addresses) for sent in most_telling(scan.sent)}
+        kept = {sent: _distinct(sent.addresses) for sent in most_telling(list(scan.sent))}
         hosts = Hosts(scan, kept)
         for sent in sorted(kept, key=_start):
             with scan.ev.guarded(Context(), sent.call.scope.module.file, sent.call.node.line):

@@ -145,6 +145,8 @@ def _text_method(text: Value, method: str, call: Call) -> Value | None:
         edge = parts_of(text)[0 if at_start else -1]
         if isinstance(edge, str) and (whole is not None or len(edge) >= len(wanted)):
             return Const(edge.startswith(wanted) if at_start else edge.endswith(wanted))
+    if method == "indexof" and wanted and (whole := string(text)) is not None:
+        return Const(whole.find(wanted))
     return _split(text, wanted) if method == "split" and wanted else None
 
 

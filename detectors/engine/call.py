@@ -140,6 +140,8 @@ class Budget:
     steps: int = MAX_STEPS
     outer: Budget | None = None
     """For a call on the side, the budget of the main work."""
+    side_steps: int = MAX_STEPS // 40
+    """What calls on the side may take between them. After that only short ones finish."""
 
 
 @dataclass

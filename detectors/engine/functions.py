@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 MAX_CALL_DEPTH = 32
 MAX_RECURSION = 4
 MAX_SIDE_STEPS = 1500
+MIN_SIDE_STEPS = 60
 
 
 def apply(ev: Evaluator, call: Call) -> Value:
@@ -68,7 +69,15 @@ def _put_off(ev: Evaluator, call: Call) -> Value:
 
     def compute() -> Value:
         budget = ev.context.budget
-        return _enter_with(ev, call, budget if budget.outer else Budget(MAX_SIDE_STEPS, budget)).force()
+        if budget.outer:
+            return enter(ev, call).force()
+        allowed = max(min(MAX_SIDE_STEPS, budget.side_steps), MIN_SIDE_STEPS)
+        side = Budget(allowed, budget)
+        try:
+            return _enter_with(ev, call, side).force()
+        finally:
+            # A file's top level has many such values, each worked out whenever someone needs it.
+            budget.side_steps -= allowed - side.steps if ev.context.stack else 0
 
     return ev.later(compute, call.name)
 
@@ -109,7 +118,7 @@ def _call_library(ev: Evaluator, call: Call) -> Value | None:
 def _may_record(ev: Evaluator, call: Call) -> bool:
     """Whether a call may declare something. Any other waits until its result is needed, which most never are."""
     callee = call.callee
-    if isinstance(callee, Function | Class) and ev.trials.is_triggered(callee):
+    if isinstance(callee, Function | Class) and ev.trials.is_worth_running(callee):
         return True
     this = callee.this if isinstance(callee, Function) else None
     return any(_is_live(value) for value in [*call.held, *call.held_keywords.values(), this])

@@ -7,7 +7,7 @@ the trial goes stale and what it recorded is dropped.
 from __future__ import annotations
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from typing import TYPE_CHECKING
 
 from detectors.engine import functions, ir, members
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
     from detectors.project import SourceFile
 
+SHALLOW_CALLS = 5
+MAX_DEEP_RUNS = 8
 NOTED = re.compile(rb"\0")
 """A trigger that matches no source. With it a file's definitions are noted, but none is tried."""
 
@@ -27,6 +29,7 @@ class Trials:
         self._ev = ev
         self._waiting: deque[tuple[Function | Class, Trial | None]] = deque()
         self._triggered: dict[tuple[ir.Node, int], bool] = {}
+        self._deep_runs: Counter[ir.Node] = Counter()
         self._called: set[ir.Node] = set()
         self._tried: dict[ir.Node, list[Trial]] = defaultdict(list)
         self._definitions: dict[SourceFile, list[tuple[Function | Class, Trial | None]]] = defaultdict(list)
@@ -37,6 +40,15 @@ class Trials:
             self._definitions[file].append((value, context.trial))
             if self.is_triggered(value):
                 self._waiting.append((value, context.trial))
+
+    def is_worth_running(self, value: Function | Class) -> bool:
+        """Deep in a program's logic, a function that merely looks as if it declared something is soon given up."""
+        if not self.is_triggered(value):
+            return False
+        if len(self._ev.context.stack) < SHALLOW_CALLS:
+            return True
+        self._deep_runs[value.definition] += 1
+        return self._deep_runs[value.definition] <= MAX_DEEP_RUNS
 
     def is_triggered(self, value: Function | Class) -> bool:
         file = value.scope.module.file

@@ -95,8 +95,9 @@ class NextJs(Framework):
         handler = self.ev.member(module, "default")
         if isinstance(handler, Connect):
             return [(method, "default", value, before) for method, value, before in handler.routes]
-        written = wrapped_chain(handler)
-        methods = methods_tested(self.scan, written[-1]) if written else []
+        # A wrapper may be given the list of methods.
+        tested = (method for function in wrapped_chain(handler) for method in methods_tested(self.scan, function))
+        methods = [method for method in dict.fromkeys(tested) if method != "OPTIONS"]
         return [] if _is_adapter(handler) else [(method, "default", handler, []) for method in methods or ["ANY"]]
 
     def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:

@@ -19,12 +19,11 @@ from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Mount, Route, R
 
 PATH_ENDINGS = ("path", "prefix", "url", "uri", "base", "root")
 ROUTER_NAME = re.compile(r"(?i)app|server|fastify|\w*router")
-# `.get("/x", ...`, `.get(PATH, ...`, `.use(...`, `.route(...` and `router[method](...`
-ROUTE_CALL = (
-    rb"""\.(?:(?:get|post|put|patch|delete|del|all|options|head)(?:<[^()]{0,200}>)?\(\s{0,40}"""
-    rb"""(?:["'`]/|/\^?\\/|\[|["'`][^"'`\n]{0,200}["'`]\s{0,40},|[\w.]{1,80}\s{0,40}[,+])|use\(|route\()"""
-    rb"""|Router\(\)|app\[\w|outer\[\w"""
-)
+_VERB = rb"(?:get|post|put|patch|delete|del|all|options|head)(?:<[^()]{0,200}>)?\(\s{0,40}"
+_PATH = rb"""(?:["'`][/*]|`\$|/\^?\\/|\[\s{0,40}["'`/]|[\w.]{0,60}(?:[A-Z]{3}|[Pp]ath|[Rr]oute|[Pp]refix|[Bb]ase))"""
+_AFTER_ROUTER = rb"(?:(?<=[aA]pp\.)|(?<=outer\.)|(?<=erver\.)|(?<=stify\.)|(?<=oute\.)|(?<=utes\.))"
+# `.get("/x"`, `.get(PATH`, `router.get(`, `.use(`, `.route(`, `Router()` and `router[method]`
+ROUTE_CALL = rb"\.(?:%b%b|%b%b|use\(|route\()|Router\(\)|app\[\w|outer\[\w" % (_VERB, _PATH, _AFTER_ROUTER, _VERB)
 
 
 def route_path(value: Value | None) -> Value:
@@ -79,6 +78,9 @@ class NodeRouter(Router):
         if before and not self.hands_on(before[-1]) and self.hands_on(handler) and judge_library(handler):
             # A guard that is listed after the handler never runs, but it says what was meant.
             before[-1], handler = handler, before[-1]
+        elif not unwrap(handler) and judge_library(handler):
+            # The route only guards one that a library adds later.
+            before.append(handler)
         self.add(Route(methods, route_path(path), call.place_of(path), handler, middleware_of(before, call)))
 
     def use(self, call: Call) -> None:

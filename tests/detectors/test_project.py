@@ -120,7 +120,7 @@ def test_a_fault_in_one_file_costs_only_that_file(tmp_path, monkeypatch):
 
 
 def test_code_past_the_step_limit_is_listed(tmp_path, monkeypatch):
-    monkeypatch.setattr(call.Budget.__init__, "__defaults__", (500, None))
+    monkeypatch.setattr(call.Budget.__init__, "__defaults__", (500, None, 500))
     loops = "const l = [1, 2, 3, 4, 5, 6, 7, 8, 9]; for (a of l) for (b of l) for (c of l) a + b;"
 
     assert lines(scan_files(tmp_path, {"app.js": app("/a") + loops})) == ["GET /a", "unread app.js"]
