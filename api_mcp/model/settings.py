@@ -8,6 +8,7 @@ from detectors.model import Record
 
 Format = Literal["pdf", "xlsx", "html", "md", "junit", "sarif", "pytest"]
 Severity = Literal["critical", "high", "medium", "low"]
+DAY_MS = 86_400_000
 
 
 class LoginRecipe(Record, kw_only=True):
@@ -63,8 +64,10 @@ class Config(Record, kw_only=True):
     include: Annotated[list[str], Meta(description="Test only these, as patterns such as 'GET /orders/*'.")] = []
     exclude: Annotated[list[str], Meta(description="Never send these, as patterns such as 'GET /orders/*'.")] = []
     role_scoped: Annotated[bool, Meta(description="Probe an endpoint only once with a role that it denies.")] = True
-    timeout_ms: Annotated[int, Meta(gt=0, description="Deadline for one whole exchange.")] = 15000
-    max_rate_limit_wait_ms: Annotated[int, Meta(ge=0, description="Longest wait for a throttled request.")] = 8000
+    timeout_ms: Annotated[int, Meta(gt=0, le=DAY_MS, description="Deadline for one whole exchange.")] = 15000
+    max_rate_limit_wait_ms: Annotated[
+        int, Meta(ge=0, le=DAY_MS, description="Longest wait for a throttled request.")
+    ] = 8000
     max_requests_per_second: Annotated[float, Meta(ge=0, description="Pace of requests; 0 sets no limit.")] = 0
     ca_bundle: Annotated[str, Meta(description="A PEM file of certificates to trust.")] = ""
     formats: Annotated[list[Format], Meta(description="Report formats to write.")] = []

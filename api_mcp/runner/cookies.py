@@ -19,7 +19,7 @@ def absorb(jar: dict[str, str], headers: httpx.Headers) -> None:
         name, _, value = (part.strip() for part in pair.partition("="))
         if not value.strip('"') or _has_expired(attributes):
             jar.pop(name, None)
-        elif name and (name in jar or len(jar) < _MAX_COOKIES):
+        elif name and pair.isprintable() and (name in jar or len(jar) < _MAX_COOKIES):
             jar[name] = value
 
 

@@ -159,7 +159,7 @@ class Answer:
         """Whether the body holds no data: nothing, `null`, `{}`, or an empty list, bare or in an envelope."""
         if self.json is None:
             return self.text.strip() in ("", "null")
-        return _holds_nothing(self.json)
+        return len(self.content) <= _LARGEST_EMPTY_BODY and _holds_nothing(self.json)
 
     def shorten(self, size: int) -> None:
         self.content = self.content[:size]
@@ -167,6 +167,7 @@ class Answer:
         self.__dict__.pop("json", None)
 
 
+_LARGEST_EMPTY_BODY = 100_000
 _ENVELOPE_KEY = re.compile(
     r"total|count|page|paging|pagination|limit|offset|skip|size|cursor|next|prev|more|first|last|empty|sort|number"
     r"|meta|links|status|success|message|msg|error|timestamp|^(ok|code|object|url|path|from|to|self)$",

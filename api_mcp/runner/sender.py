@@ -27,7 +27,10 @@ RECONNECT_DELAYS = (0.25, 0.75, 1.5)
 """A development server that restarts is back within this."""
 MAX_TIMEOUTS_OF_ENDPOINT = 2
 MAX_SILENT_ENDPOINTS = 6
-"""A server is taken for dead when so many endpoints in a row give no answer."""
+"""When so many endpoints in a row give no answer, the server may be dead."""
+MAX_TIMEOUTS = 30
+REQUESTS_PER_FURTHER_TIMEOUT = 200
+"""A live server on which many endpoints hang would otherwise hold a run for hours."""
 
 _DEFAULT_HEADERS = {"User-Agent": "api-mcp", "Accept": "application/json, */*;q=0.8", "Accept-Encoding": "identity"}
 
@@ -58,7 +61,9 @@ class Sender:
         self._throttles = Throttles(settings.max_rate_limit_wait_ms / 1000)
         self._timeouts: Counter[str] = Counter()
         self._silent: set[str] = set()
-        self._last_answered: int | None = None
+        self._all_timeouts = 0
+        self._last_answered = 0
+        self._pulse: tuple[str, Answer]
 
     async def send(
         self, base_url: str, request: Request, identity: Identity, purpose: str, max_body: int = MAX_BODY
@@ -86,7 +91,7 @@ class Sender:
                 await asyncio.sleep(RECONNECT_DELAYS[failures])
                 failures += 1
             elif failure:
-                self._note_silence(origin, answer, failure)
+                await self._note_silence(origin, answer, failure)
                 return answer
             elif (wait := self._wait_after(answer, waited)) and (request.method in READS or (is_login and not waited)):
                 waited += wait
@@ -149,7 +154,9 @@ class Sender:
         self.recording.add(answer)
         self._timeouts.pop(_key(request), None)
         self._silent.clear()
-        self._last_answered = answer.id
+        if not self._last_answered:
+            self._pulse = base_url, answer
+        self._last_answered = len(self.recording.answers)
         return None
 
     def _prepare(self, origin: str, base_url: str, answer: Answer) -> httpx.Request:
@@ -191,19 +198,33 @@ class Sender:
             self._pacer.pause(asked)
         return 0
 
-    def _note_silence(self, origin: str, answer: Answer, failure: Failure) -> None:
+    async def _note_silence(self, origin: str, answer: Answer, failure: Failure) -> None:
         if failure == "timeout":
             self._timeouts[_key(answer.request)] += 1
+            self._all_timeouts += 1
         if origin != self.origin or failure == "garbled" or self.death or not self._last_answered:
             return
         self._silent.add(_key(answer.request))
-        if failure == "connect" or len(self._silent) >= MAX_SILENT_ENDPOINTS:
-            last = self.recording.answers[max(self._last_answered - 3, 0) :][:12]
-            lines = [f"{sent.request.method} {urlsplit(sent.url).path} ({sent.status or 'no answer'})" for sent in last]
-            self.death = (
-                f"The server stopped answering. {answer.reason} The last requests that it was sent: "
-                f"{', '.join(dict.fromkeys(lines))}. Look in its log for the cause, start it again and repeat the run."
-            )
+        if failure == "connect" or (len(self._silent) >= MAX_SILENT_ENDPOINTS and not await self._is_alive()):
+            self._give_up(f"The server stopped answering. {answer.reason}", "start it again")
+        elif self._all_timeouts >= MAX_TIMEOUTS + len(self.recording.answers) // REQUESTS_PER_FURTHER_TIMEOUT:
+            cause = f"The run was stopped after {self._all_timeouts} requests that hung. {answer.reason}"
+            self._give_up(cause, "raise timeoutMs or exclude the slow endpoints,")
+
+    async def _is_alive(self) -> bool:
+        """Whether the first request that it answered, one for a made-up path, is still answered."""
+        self._silent.clear()
+        base_url, first = self._pulse
+        again = Answer(first.request, first.identity, "no-answer", purpose="checking that the server is alive")
+        return await self._exchange(self.origin, base_url, again, MAX_BODY) is None
+
+    def _give_up(self, cause: str, remedy: str) -> None:
+        last = self.recording.answers[max(self._last_answered - 3, 0) :][:12]
+        lines = [f"{sent.request.method} {urlsplit(sent.url).path} ({sent.status or 'no answer'})" for sent in last]
+        self.death = self.death or (
+            f"{cause} The last requests that it was sent: {', '.join(dict.fromkeys(lines))}. "
+            f"Look in its log for the cause, {remedy} and repeat the run."
+        )
 
 
 def _key(request: Request) -> str:

@@ -125,7 +125,9 @@ async def test_a_server_that_dies_is_reported_with_its_last_requests():
 
 
 async def test_a_server_that_answers_nothing_more_is_given_up_on():
-    async with session_with(lambda request: None if "dead" in request.path else NOT_FOUND) as (session, mock):
+    replies = itertools.repeat(NOT_FOUND)
+    async with session_with(lambda _: next(replies)) as (session, mock):
+        replies = itertools.repeat(None)
         for number in range(30):
             await session.send(Request(route(f"GET /dead/{number}")), session.anonymous)
     assert session.died and "GET /dead/29" not in mock.keys
