@@ -43,8 +43,8 @@ _ERROR_KEYS = _MESSAGE_KEYS | _CODE_KEYS | {
     "path", "requestid", "traceid", "meta", "extensions", "jsonrpc",
 }  # fmt: skip
 _MEANINGS: dict[int, Meaning] = {
-    401: "refused", 403: "refused", 407: "refused", 419: "refused", 440: "refused", 404: "missing", 410: "missing",
-    429: "throttled", 500: "crashed",
+    401: "refused", 403: "refused", 407: "refused", 419: "refused", 440: "refused", 498: "refused", 404: "missing",
+    410: "missing", 429: "throttled", 500: "crashed",
 }  # fmt: skip
 _UNSHOWN = re.compile(r"<(script|style|title|head)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 _TAG = re.compile(r"<(\w++)[^<>]*+>")

@@ -142,6 +142,7 @@ class Credentials:
         if landing := visit.next_url(answer):
             await visit.open(landing)
         self._sender.redactor.learn(answer.text)
+        self._sender.redactor.add(*tokens.nested_secrets(answer))
         visitor = visit.visitor(self._sender.origin)
         headers = visit.role.headers | visitor.headers | tokens.companion_headers(answer)
         cookies = visit.role.cookies | visitor.cookies

@@ -36,7 +36,7 @@ class _Watch:
     """The credential is known to have worked at this moment."""
     fruitless_renewals: int = 0
     is_lost: bool = False
-    was_denied: bool = False
+    knows_rejection: bool = False
 
 
 class Logins:
@@ -72,16 +72,16 @@ class Logins:
         if answer.served:
             watch.fruitless_renewals = 0
             return False
-        if not (_may_mean_expiry(answer, proof) or (proof and answer.meaning == "refused")):
+        if not (_may_mean_expiry(answer, proof) or (proof and answer.meaning in ("refused", "invalid", "crashed"))):
             return False
         async with watch.lock:
             if watch.is_lost or answer.started < watch.renewed_at:
                 return True
             if proof and not _may_mean_expiry(answer, proof):
-                if watch.was_denied:
+                if watch.knows_rejection:
                     return False
-                # Many servers answer a missing token with 401, and a stale one with a plain 403.
-                watch.was_denied = True
+                # Many servers answer a missing token with 401, and a stale one with a plain 403, a 400 or a 500.
+                watch.knows_rejection = True
                 await proof.learn_rejection(self._sender, answer.identity)
             if answer.started + answer.duration_ms / 1000 <= watch.valid_until or await self._still_works(watch):
                 return False

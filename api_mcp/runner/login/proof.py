@@ -34,13 +34,13 @@ class Proof:
         if answer.served or answer.status is None or answer.meaning in ("throttled", "unavailable"):
             return False
         return fingerprint(answer) != fingerprint(self.accepted) and (
-            answer.meaning == "refused" or self.resembles_rejection(answer)
+            answer.meaning == "refused" or looks_signed_out(answer) or self.resembles_rejection(answer)
         )
 
     async def learn_rejection(self, sender: Sender, identity: Identity) -> None:
         """How the server turns away a credential that it does not know."""
         answer = await sender.send(self.base_url, self.accepted.request, _impostor(identity), PURPOSE)
-        if self.shows_signed_out(answer):
+        if answer.meaning in ("refused", "invalid", "crashed") and fingerprint(answer) != fingerprint(self.accepted):
             self.note_rejection(answer)
 
     def note_rejection(self, answer: Answer) -> None:
@@ -58,7 +58,7 @@ def looks_signed_out(answer: Answer) -> bool:
     """A plain 403 usually means that the user is known and lacks a right."""
     if answer.meaning == "refused" and answer.status != 403:
         return True
-    return answer.meaning in ("refused", "invalid") and bool(SIGNED_OUT.search(answer.text[:2000]))
+    return answer.meaning in ("refused", "invalid", "crashed") and bool(SIGNED_OUT.search(answer.text[:2000]))
 
 
 class Prover:
@@ -80,12 +80,14 @@ class Prover:
         if self._locks is None:
             self._locks = []
             anonymous = Identity(ANONYMOUS, ANONYMOUS)
+            silences = 0
             for endpoint in self._candidates[:MAX_SEARCHED]:
                 request = Request(endpoint, dict.fromkeys(parameter_names(endpoint.path), 1), method="GET")
                 answer = await self._sender.send(self._base_url, request, anonymous, PURPOSE)
                 if _is_lock(answer):
                     self._locks.append(answer)
-                if len(self._locks) == MAX_LOCKS:
+                silences += answer.status is None
+                if MAX_LOCKS in (len(self._locks), silences):
                     break
         return self._locks
 

@@ -17,6 +17,8 @@ from api_mcp.words import squashed
 from detectors.model import Inventory
 
 _TOKEN_TEXT = re.compile(r"(?:(?P<scheme>[A-Za-z]{3,12}) )?(?P<token>[!-~]{3,8000})")
+_SECRET_PARENT = re.compile(r"(token|refresh)\w*\.(?!\w*id$)\w+$", re.IGNORECASE)
+_RANDOM_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=\D*\d)[\w.+/=|-]{12,}")
 _NOT_ACCESS = re.compile(
     r"refresh|reset|verif|confirm|device|push|fcm|remember|password|type|expir|mfa|2fa|temp|challenge"
 )
@@ -74,6 +76,15 @@ def find_tokens(answer: Answer, cookies: dict[str, str], wanted: str = "") -> li
         return [token for token in tokens if token.source.lower() == f"{place}:{name.strip()}".lower()]
     ranked = sorted(filter(_likelihood, tokens), key=_likelihood, reverse=True)
     return list({token.value: token for token in reversed(ranked)}.values())[::-1]
+
+
+def nested_secrets(answer: Answer) -> list[str]:
+    """Those that only their parent names, as in `{"refresh": {"value": ...}}`."""
+    return [
+        value
+        for source, value in _json_texts(answer.json, "")
+        if _SECRET_PARENT.search(source) and isinstance(value, str) and _RANDOM_TEXT.fullmatch(value)
+    ]
 
 
 def scheme_in(answer: Answer) -> str:
