@@ -65,5 +65,5 @@ def is_utf8(name: str) -> bool:
 
 
 def path_of(root: Path, name: str) -> Path:
-    """Where one of the walk's names is."""
+    """Where a file is, given its name as text."""
     return root / os.fsdecode(name.encode(errors="surrogateescape"))

@@ -15,6 +15,7 @@ from api_mcp.reports import discovery
 from api_mcp.reports.text import folder_name
 from api_mcp.reports.view import RunView
 from detectors.model import Inventory
+from detectors.walk import path_of
 
 
 class Writer(NamedTuple):
@@ -68,7 +69,7 @@ def write_qa_report(run: Run, folder: Path, formats: Sequence[Format] = ()) -> l
             written.append(_write(folder / f"{writer.stem or 'qa-audit'}{writer.suffix}", writer.whole_run, view))
         if writer.one_role:
             for role, name in role_names.items():
-                path = folder / f"qa-report-{name}{writer.suffix}"
+                path = path_of(folder, f"qa-report-{name}{writer.suffix}")
                 written.append(_write(path, writer.one_role, RunView(run, role)))
         if writer.endpoints:
             written.append(_write(folder / f"endpoints{writer.suffix}", writer.endpoints, view))
