@@ -56,20 +56,19 @@ async def test_a_cancel_during_a_creation_still_removes_the_object():
 
 
 def test_a_server_that_dies_gives_a_partial_run_and_a_problem():
-    names = [f"GET /page{number}" for number in range(20)]
-    run, _ = run_against(
-        lambda request: None if "/page" in request.path and answered(request) else reply(request), names
-    )
+    pages_served = []
+
+    def handle(request):
+        if len(pages_served) >= 5:
+            return None
+        if "/page" not in request.path:
+            return 404, {}
+        pages_served.append(request)
+        return 200, [1]
+
+    run, _ = run_against(handle, [f"GET /page{number}" for number in range(30)])
     assert "stopped answering" in run.problems[0]
-    assert 0 < run.coverage.reached < 20
-
-
-def answered(request):
-    return request.path not in ("/page0", "/page1")
-
-
-def reply(request):
-    return (200, [1]) if "/page" in request.path else (404, {})
+    assert 0 < run.coverage.reached < 30
 
 
 def test_too_little_reach_is_a_problem():

@@ -13,7 +13,7 @@ from api_mcp.words import words
 from detectors.model import Endpoint
 
 _ENDING = DELETING | WIPING | LOCKING_OUT | {"cancel", "close", "archive", "trash", "leave", "reject", "complete"}
-_UNDOING = frozenset({"resume", "restore", "reopen"})
+_REVIVING = frozenset({"restore", "reopen"})
 
 
 class Writes:
@@ -76,8 +76,15 @@ def _ends_the_object(endpoint: Endpoint) -> bool:
     return endpoint.method == "DELETE" or not _ENDING.isdisjoint(_last_words(endpoint))
 
 
-def _order(endpoint: Endpoint) -> tuple[bool, bool, bool, bool, int]:
-    """An action finds the object as it was read, `unpause` follows `pause`, and a child goes before its parent."""
-    undoes = any(word.startswith("un") or word in _UNDOING for word in _last_words(endpoint))
-    is_update = endpoint.method == "PATCH"
-    return endpoint.method == "DELETE", is_update, undoes, _ends_the_object(endpoint), -endpoint.path.count("/")
+def _order(endpoint: Endpoint) -> tuple[bool, bool, int, int]:
+    """An action finds the object as it was read, and a child is deleted before its parent."""
+    return endpoint.method == "DELETE", endpoint.method == "PATCH", _life_stage(endpoint), -endpoint.path.count("/")
+
+
+def _life_stage(endpoint: Endpoint) -> int:
+    """Pause, unpause, cancel, restore."""
+    verbs = set(_last_words(endpoint))
+    undone = {verb.removeprefix("un") for verb in verbs if verb.startswith("un")}
+    if verbs & _REVIVING or undone & _ENDING:
+        return 3
+    return 2 if verbs & _ENDING else int(bool(undone) or "resume" in verbs)

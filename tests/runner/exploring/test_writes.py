@@ -156,6 +156,13 @@ def test_children_and_parts_are_those_of_the_runs_own_parent():
     assert run.leftovers == []
 
 
+def test_actions_come_in_an_order_that_an_object_can_live_through():
+    verbs = ["unarchive", "archive", "unpause", "pause"]
+    _, mock = write_to(Commented(), *(f"PUT /notes/{{id}}/{verb}" for verb in verbs), only_valid=True)
+    sent = [request.path.rpartition("/")[2] for request in writes(mock)]
+    assert list(dict.fromkeys(verb for verb in sent if verb in verbs)) == verbs[::-1]
+
+
 def test_a_foreign_key_takes_a_parent_that_the_run_created():
     api = Notes()
     stars = route("POST /stars", body=body("noteId", noteId="integer"))
