@@ -94,8 +94,10 @@ class Wrappers:
 
     def _handing_on(self, closure: Function, name: str) -> Function:
         """The closure with the handler that it calls as its third parameter. Those that are alike are one."""
-        settings = [closure.this, *(value for key, value in _captured(closure).items() if key != name)]
-        key = (closure.definition, *settings)
+        mentioned = {word.decode() for word in re.findall(rb"\w+", _source(closure))}
+        mentioned -= {name, *(parameter.name for parameter in closure.definition.parameters)}
+        settings = [value for variable, value in _captured(closure).items() if variable in mentioned]
+        key = (closure.definition, closure.this, *settings)
         if key not in self._adapted:
             names = [*(parameter.name for parameter in closure.definition.parameters), "_", "_"]
             self._adapted[key] = adapted(closure, [*names[:2], name], {other: Unknown(other) for other in names[2:]})

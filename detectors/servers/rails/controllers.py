@@ -35,7 +35,8 @@ from detectors.servers.rails.scopes import Options, options_of
 
 ADDS = {f"{where}before_{what}" for where in ("", "prepend_", "append_") for what in ("action", "filter")}
 SKIPS = {"skip_before_action", "skip_before_filter", "skip_filter", "skip_action_callback"}
-WORD = re.compile(r"[a-z_]\w*[?!]?")
+# A name that may be a call on the controller. Comments match too, as empty, so that their words do not.
+WORD = re.compile(r"#(?!\{).*|(?:self\.|(?<![.\w@]))([a-z_]\w*[?!]?)")
 ABOUT_THE_ROUTE = ("action_name", "controller_name", "controller_path")
 CONTROLLER = ir.Name("$controller")
 REQUEST = Symbol.named("request")
