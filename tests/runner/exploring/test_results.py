@@ -5,7 +5,7 @@ import pytest
 from api_mcp.model.plan import Assertion, Case
 from api_mcp.model.settings import Role
 from detectors.model import Guard, Parameter
-from tests.support.audits import Notes, run_against, unreached, writes
+from tests.support.audits import Notes, run_against, unreached
 from tests.support.sessions import route
 
 
@@ -130,10 +130,14 @@ ROLES = [Role(role="viewer", token="viewer-token"), Role(role="admin", token="bo
 
 def test_a_denied_role_gets_one_probe_for_each_endpoint():
     api = Notes()
-    run, mock = run_against(guarded(api), GUARDED, roles=ROLES, include_writes=True)
+    run, _ = run_against(guarded(api), GUARDED, roles=ROLES, include_writes=True)
     results = [result for result in run.results if result.identity == "viewer" and result.path != "/me"]
     assert [(result.category, result.outcome) for result in results] == [("security", "passed")] * 4
-    assert len([sent for sent in writes(mock) if sent.headers["Authorization"] == "Bearer viewer-token"]) == 2
+    reasons = {result.reason for result in run.results}
+    sent = [
+        each for each in run.exchanges if each.identity == "viewer" and each.purpose in reasons and "/notes" in each.url
+    ]
+    assert [each.id for each in sent] == sorted(result.exchange for result in results)
     assert api.rows == api.original
 
 
