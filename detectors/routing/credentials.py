@@ -46,7 +46,8 @@ class Credentials:
         receiver, given = call.receiver, handed(call)
         is_keyed = isinstance(receiver, Unknown) and READS_BY_KEY.match(call.name) and signs.holds_credentials(receiver)
         if is_request(receiver) and READS_QUERY.fullmatch(call.name):
-            is_keyed = self.were_read or (self._in_query and signs.TOKEN.fullmatch(string(call.argument(0)) or ""))
+            is_token = signs.TOKEN.fullmatch(string(call.argument(0)) or "") is not None
+            is_keyed = self.were_read or (self._in_query and is_token)
         if is_keyed and _is_context_key(call):
             return self._read()
         if is_keyed and isinstance(receiver, Unknown) and (key := string(call.argument(0))):

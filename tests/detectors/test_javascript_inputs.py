@@ -181,3 +181,14 @@ def test_calls_that_change_something_are_effects(tmp_path):
     """
 
     assert endpoint(scanned(tmp_path, code), "GET /x").effects == ["notes.delete", "session.destroy", "sendMail"]
+
+
+def test_a_fastify_schema_is_cleaned_at_every_depth(tmp_path):
+    source = """
+    const body = { type: 'array', items: { anyOf: [{ type: 'string', required: true }, { $ref: 'Unshared' }, 5] } };
+    require('fastify')().post('/x', { schema: { body } }, async () => ({}));
+    """
+
+    schema = body_schema(scan_files(tmp_path, {"app.js": source}), "POST /x")
+
+    assert schema == {"type": "array", "items": {"anyOf": [STRING, {}, {}]}}

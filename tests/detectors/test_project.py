@@ -1,5 +1,8 @@
 """Which files are read, and what becomes of those that cannot be."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from detectors import project
@@ -139,3 +142,16 @@ def test_endpoints_past_the_limit_are_listed(tmp_path, monkeypatch):
     monkeypatch.setattr(resolve, "MAX_ENDPOINTS", 1)
 
     assert lines(scan_files(tmp_path, {"a.js": app("/a"), "b.js": app("/b")})) == ["GET /a", "unread b.js"]
+
+
+def test_a_folder_that_cannot_be_listed_is_unread(tmp_path, monkeypatch):
+    scandir = os.scandir
+
+    def refuse(path):
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+
+    assert lines(scan_files(tmp_path, {"a.js": app("/a"), "locked/b.js": app("/b")})) == ["GET /a", "unread locked"]
