@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import product
 
-from api_mcp.checks.bodies import carries, has_data, same_form
+from api_mcp.checks.bodies import carries, content_of, has_data, same_form
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.siblings import is_read
 from api_mcp.checks.stored import Write, write_as
@@ -26,7 +26,7 @@ class DeniedTrial(Trial):
         if self.write:
             return self.write.took_effect is not False
         if self.control and has_data(self.control.answer):
-            return same_form(self.attempt.answer, self.control.answer)
+            return same_form(self.attempt.answer, self.control.answer) or _is_leaked(self.attempt, self.control)
         return has_data(self.attempt.answer)
 
     @property
@@ -44,7 +44,8 @@ class DeniedTrial(Trial):
             return False
         if self.write:
             return self.attempt.answer.status == self.control.answer.status
-        return has_data(self.control.answer) and carries(self.attempt.answer, self.control.answer)
+        is_the_same = has_data(self.control.answer) and carries(self.attempt.answer, self.control.answer)
+        return is_the_same or _is_leaked(self.attempt, self.control)
 
     @property
     def observed(self) -> str:
@@ -73,7 +74,7 @@ async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered
     served = facts.attempts.working(endpoint, caller)
     refused = next((attempt for attempt in earlier if attempt.answer.meaning == "refused"), None)
     if refused and not served:
-        return refused, None, None
+        return await _despite_refusal(facts, refused, controls)
     if not controls:
         if served is None:
             return None
@@ -81,6 +82,25 @@ async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered
     if is_read(endpoint):
         return await _read_as(facts, controls, caller, earlier)
     return await _write_as(facts, controls[0], caller, served)
+
+
+async def _despite_refusal(facts: Facts, refused: Attempt, controls: list[Attempt]) -> Gathered:
+    """A guard may set its status and still let the handler run. One role's write is read back to see."""
+    endpoint, caller = refused.endpoint, refused.identity
+    if is_read(endpoint):
+        return refused, next((each for each in controls if _is_leaked(refused, each)), None), None
+    is_a_change = facts.survey.session.gate.kind(endpoint) == "change" and not caller.is_anonymous
+    if controls and is_a_change and facts.first_time("read back a refused write", endpoint.key):
+        gathered = await _write_as(facts, controls[0], caller, None)
+        if gathered and gathered[2] and gathered[2].took_effect:
+            return gathered
+    return refused, None, None
+
+
+def _is_leaked(refused: Attempt, control: Attempt) -> bool:
+    """Whether a refusal's body holds all the data that the control's does."""
+    data = content_of(control.answer) if has_data(control.answer) and control.answer.json is not None else set()
+    return refused.answer.meaning == "refused" and len(data) > 1 and data <= content_of(refused.answer)
 
 
 async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earlier: list[Attempt]) -> Gathered | None:

@@ -8,7 +8,7 @@ from api_mcp.checks.bodies import has_data
 from api_mcp.checks.expectation import Expectation, Expectations
 from api_mcp.checks.listings import Sightings
 from api_mcp.checks.names import is_public_by_custom, noun_of
-from api_mcp.checks.people import Person, learn_people
+from api_mcp.checks.people import Person, learn_people, nouns_for_users
 from api_mcp.checks.roles import is_administrator
 from api_mcp.checks.siblings import Siblings, is_read
 from api_mcp.model.run import Finding
@@ -67,6 +67,10 @@ class Facts:
         return learn_people(
             self.survey.identities, self.reads, [own.creation for own in self.survey.created if own.creation.valid]
         )
+
+    @cached_property
+    def user_nouns(self) -> frozenset[str]:
+        return nouns_for_users(self.people.values(), self.reads)
 
     @cached_property
     def sightings(self) -> Sightings:

@@ -9,7 +9,7 @@ from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.listings import Sighting
 from api_mcp.checks.names import noun_of, snake
-from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS, owners_of
+from api_mcp.checks.people import OWNER_FIELD, owners_of
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.roles import is_ordinary, is_senior
 from api_mcp.paths import parameter_names
@@ -17,6 +17,7 @@ from api_mcp.runner.messages import Identity, Request
 from detectors.model import Endpoint
 
 _MAX_LOOKED_AT = 50
+_KEY_ENDINGS = ("id", "uuid", "no", "number", "ref", "code")
 _PERSON_PARAMETERS = frozenset({"user_id", "username", "user_name", "user", "uid", "owner_id", "owner"})
 
 
@@ -37,6 +38,8 @@ class Foreign:
     is_listed_elsewhere: bool = False
     was_made_by_witness: bool = False
     """The run created it as the witness. Noted here because the run forgets its objects as it removes them."""
+    own: Request | None = None
+    """The same request for an object of the intruder's, where the query names the object."""
 
     @property
     def object_path(self) -> str:
@@ -71,9 +74,11 @@ def foreign_objects(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Ite
     tried: set[str] = set()
     for witness in witnesses(facts, intruder):
         found = []
-        for request in islice(_requests_of(facts, template.request, witness), _MAX_LOOKED_AT):
-            key = str((request.path_values, request.query))
-            if key not in tried and (foreign := _describe(facts, request, witness, intruder)):
+        requests = islice(_requests_of(facts, template.request, witness), _MAX_LOOKED_AT)
+        described = (_describe(facts, request, witness, intruder) for request in requests)
+        for foreign in filter(None, (*described, *_named_in_query(facts, template.request, witness, intruder))):
+            key = str((foreign.request.path_values, foreign.request.query))
+            if key not in tried:
                 tried.add(key)
                 found.append(foreign)
         glimpsed += [foreign for foreign in found if foreign.glimpse is not None]
@@ -92,13 +97,35 @@ def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator
             if is_a_filter and _selects_a_person(facts, endpoint, parameter.name, witness):
                 yield replace(template, query=template.query | {parameter.name: own_id})
         return
-    if len(names) == 1 and _names_a_person(endpoint.path, names[0]):
+    if len(names) == 1 and _names_a_person(facts, endpoint.path, names[0]):
         own_id = person.counterpart(template.path_values.get(names[0]))
         if own_id is not None:
             yield replace(template, path_values={names[0]: own_id})
     for values in facts.survey.seen(endpoint, witness):
         yield replace(template, path_values=values)
     yield from (attempt.request for attempt in facts.attempts.of(endpoint, witness) if attempt.worked)
+
+
+def _named_in_query(facts: Facts, template: Request, witness: Identity, intruder: Identity) -> Iterator[Foreign]:
+    """For `/statement?accountId=`. It takes an object of the intruder's too, to show that the parameter is heeded."""
+    for name in [] if template.path_values else [each.name for each in template.endpoint.parameters]:
+        mine = _listed_by_key(facts, name, intruder)
+        for value, (row, listing) in _listed_by_key(facts, name, witness).items() if mine else ():
+            if value not in mine and not facts.people[intruder].is_involved_in(row) and not is_marked_shared(row):
+                request, own = (replace(template, query=template.query | {name: key}) for key in (value, *mine)[:2])
+                yield Foreign(request, witness, name, value, False, row, listing, own=own)
+
+
+def _listed_by_key(facts: Facts, parameter: str, reader: Identity) -> dict[Any, tuple[Row, Request]]:
+    """The reader's accounts for `account_id` or `accountNo`, each with the listing that shows it."""
+    noun, _, key = snake(parameter).rpartition("_")
+    found = {}
+    for read in facts.reads_by_noun.get(noun, []) if key in _KEY_ENDINGS and noun not in facts.user_nouns else ():
+        is_listing = read.identity is reader and not read.request.path_values and noun_of(read.endpoint.path) == noun
+        for row in (rows(read.answer.json) or [])[:_MAX_LOOKED_AT] if is_listing else ():
+            if isinstance(value := row.get(parameter, row.get(key)), str | int):
+                found[value] = row, read.request
+    return found
 
 
 def _selects_a_person(facts: Facts, endpoint: Endpoint, parameter: str, witness: Identity) -> bool:
@@ -137,7 +164,7 @@ def _describe_part(facts: Facts, request: Request, name: str, witness: Identity,
     sighting = main or next(iter(readable), None)
     record = (sighting or theirs[0]).row if theirs else _read_record(facts, request, witness)
     glimpse = next((each.row for each in mine if not main or each.listing.endpoint is collection), None)
-    if _names_a_person(path, name):
+    if _names_a_person(facts, path, name):
         return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
     if person.is_involved_in(record) or is_marked_shared(record):
         return None
@@ -175,9 +202,9 @@ def names_another_owner(facts: Facts, record: Row, intruder: Identity, own_rows:
     return any(person.counterpart(owner) is not None for owner in owners)
 
 
-def _names_a_person(path: str, parameter: str) -> bool:
+def _names_a_person(facts: Facts, path: str, parameter: str) -> bool:
     is_named_so = snake(parameter) in _PERSON_PARAMETERS or snake(parameter).endswith("_user_id")
-    return is_named_so or noun_of(_path_up_to(path, parameter)) in PERSON_NOUNS
+    return is_named_so or noun_of(_path_up_to(path, parameter)) in facts.user_nouns
 
 
 def _path_up_to(path: str, parameter: str) -> str:

@@ -41,6 +41,7 @@ _PROBES = {
     "missing-auth": missing_auth.probe,
     "role-bypass": role_bypass.probe,
     "object-access": object_access.probe,
+    "secret-exposure": secret_exposure.probe,
     "token-not-verified": token_check.probe,
     "cors": cors.probe,
     "mass-assignment": mass_assignment.probe,

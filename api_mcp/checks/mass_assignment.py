@@ -21,7 +21,8 @@ _PURPOSE = "is a field that the body does not declare stored?"
 _MAX_SINGLE_TRIES = 3
 _MAX_SAMPLES = 200
 _AUTHORITY = re.compile(
-    r"(user_)?roles?|permissions|(is_)?(admin|staff|superuser|moderator|(email_)?verified|approved|paid|premium)"
+    r"(user_)?roles?|permissions|(is_)?(admin|staff|superuser|moderator|(\w+_)?verified|approved|paid|premium"
+    r"|trusted|vip)"
 )
 _WORTH = re.compile(r"balance|credits?|points|discount|price|total|amount|plan|tier|(payment_)?status|(is_)?featured")
 
@@ -154,7 +155,7 @@ def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:
 
 
 def _unusual_value(facts: Facts, control: Attempt, name: str, usual: Any, samples: list[Row]) -> Any:
-    if OWNER_FIELD.fullmatch(snake(name)):
+    if OWNER_FIELD.fullmatch(snake(name)) or (snake(name) == "account_id" and "account" in facts.user_nouns):
         return _another_owner(facts, control.identity, usual)
     is_authority = bool(_AUTHORITY.fullmatch(snake(name)))
     if not is_authority and not _WORTH.fullmatch(snake(name)):

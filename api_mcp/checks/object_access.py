@@ -179,7 +179,7 @@ async def _read_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Tria
         attempt = await _answer_to(facts, foreign.request, intruder, _PURPOSE)
         if not is_settled(attempt):
             return None
-        own = _own_read(facts, foreign, intruder)
+        own = foreign.own or _own_read(facts, foreign, intruder)
         if not has_data(attempt.answer) and own and (mixed := _under_own_parent(facts, foreign, own, intruder)):
             attempt = await facts.survey.send(mixed, intruder, _PURPOSE, valid=False)
         trial = ForeignRead(attempt, foreign, control)

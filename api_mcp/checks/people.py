@@ -12,9 +12,13 @@ from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity
 
 PERSON_NOUNS = frozenset({"user", "people", "person"})
+_MAY_BE_PEOPLE = frozenset({
+    "account", "customer", "client", "member", "employee", "staff", "patient", "student", "profile", "driver",
+})  # fmt: skip
 OWNER_FIELD = re.compile(
-    r"(owner|owned_by|user|author|creator|created_by|user_created|uploaded_by|customer|buyer|patient|student|member"
-    r"|employee|requester|sender|holder)(_user)?(_(id|uuid|name|username|email))?|username|uid"
+    r"(owner|user|author|creator|user_created|(owned|created|uploaded|submitted|requested|booked|posted)_by|customer"
+    r"|buyer|patient|student|member|employee|requester|sender|holder|uploader|submitter|payer|borrower|seller)"
+    r"(_user)?(_(id|uuid|name|username|email))?|username|uid"
 )
 _INVOLVED = re.compile(
     r"owner|user|author|_by|assign|member|shared|participant|collaborator|recipient|receiver|sender|watcher|viewer"
@@ -105,6 +109,19 @@ def learn_people(
         if identity in people and people[identity].counterpart(owner) is None:
             people[identity].learn({"id": owner})
     return people
+
+
+def nouns_for_users(people: Iterable[Person], reads: list[Attempt]) -> frozenset[str]:
+    """What this API calls its users: `employee`, if an employee has both the ID and the login of one of them."""
+    known = list(people)
+    return PERSON_NOUNS | {
+        noun
+        for read in reads
+        if (noun := noun_of(read.endpoint.path)) in _MAY_BE_PEOPLE
+        for record in rows(read.answer.json) or [unwrap(read.answer.json)]
+        for person in known
+        if person.is_called(record.get("id")) and person.is_called(record.get("username") or record.get("email"))
+    }
 
 
 def _owners_given_to(creations: list[Attempt]) -> Iterator[tuple[Identity, Any]]:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from api_mcp.checks.bodies import fields, has_data, records
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import snake
+from api_mcp.checks.names import noun_of, snake
 from api_mcp.checks.trial import Trial
 from api_mcp.paths import shape
 from api_mcp.redaction import secret_kind
@@ -73,6 +73,17 @@ class Exposure(Trial):
             expected="No response carries a password, its hash, a private key or another user's token.",
             observed=f"{caller.name} was sent {self.secret.kind}{place}.",
         )
+
+
+async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
+    """Exploring may have read only the caller's own record, where a token is no leak. `review` judges the answer."""
+    is_about_a_user = endpoint.method == "GET" and noun_of(endpoint.path.rpartition("{")[0]) in facts.user_nouns
+    for read in facts.permitted(endpoint)[:1] if is_about_a_user else ():
+        is_caller = facts.people[read.identity].is_called
+        others = (each for each in facts.survey.seen(endpoint, read.identity) if not any(map(is_caller, each.values())))
+        if any(map(is_caller, read.request.path_values.values())) and (values := next(others, None)):
+            await facts.survey.send(replace(read.request, path_values=values), read.identity, "another user's record")
+    return []
 
 
 def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:

@@ -25,7 +25,8 @@ _LEAKS = {
     "a Go stack trace": r"goroutine \d+ \[running\]|\.go:\d+ \+0x",
     "a PHP stack trace": r"#\d+ \S{1,300}\.php\(\d+\): |\.php on line \d|\bfile: \S{1,300}\.php\s+(?:trace\.)?line: \d",
     "a Ruby backtrace": r"\.rb:\d+:in [`']",
-    "an SQL query": r"\bSELECT [^\n]{1,2000}? FROM [\w\"`\[]|\bINSERT INTO [\w\"`\[]|\bDELETE FROM [\w\"`\[]"
+    "an SQL query": r"\bSELECT [^\n]{1,2000}? FROM (?!(?:the|an?|this|your) [a-z])[\w\"`\[]"
+    r"|\bINSERT INTO [\w\"`\[]|\bDELETE FROM [\w\"`\[]"
     r"|\bUPDATE [\w\"`.\[\]]{1,100} SET [\w\"`\[]"
     r"|\b(?:insert into|delete from|update) [\"`]\w{1,100}[\"`] (?:\(|set |where )"
     r"|\bselect (?:\*|[\"`][^\n]{1,2000}?) from [\"`]\w",

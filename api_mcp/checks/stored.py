@@ -84,7 +84,7 @@ class Write:
         """None if that cannot be told."""
         request = self.attempt.request
         if not self.attempt.answer.served:
-            return False
+            return self._happened_all_the_same
         if self.before is None or self.before.record is None or self.after is None:
             return True if self.created or self.attempt.answer.status == 201 else None
         before, after = self.before.record, self.after.record
@@ -98,13 +98,25 @@ class Write:
         could_show = request.method == "DELETE" or any(before.get(name, value) != value for name, value in sent.items())
         return False if could_show and request.endpoint.path.endswith("}") else None
 
+    @property
+    def _happened_all_the_same(self) -> bool:
+        """A guard that sends its refusal and forgets to return lets the handler run."""
+        if self.before is None or self.before.record is None or self.after is None:
+            return False
+        request, before, after = self.attempt.request, self.before.record, self.after.record
+        if after is None:
+            return request.method == "DELETE"
+        sent = request.body if isinstance(request.body, dict) else {}
+        return any(after.get(name) == value != before.get(name) for name, value in sent.items())
+
 
 async def write_as(facts: Facts, request: Request, identity: Identity, purpose: str) -> Write:
     """Sends a request that `Survey.own_request` made for the object's owner, as someone else."""
     own = facts.survey.target_of(request) if facts.survey.session.gate.kind(request.endpoint) == "change" else None
     before = await read_back(facts, own) if own else None
     attempt = await facts.survey.send(request, identity, purpose)
-    after = await read_back(facts, own) if own and before and attempt.answer.served else None
+    may_have_run = attempt.answer.meaning in ("served", "refused")
+    after = await read_back(facts, own) if own and before and may_have_run else None
     return Write(attempt, before, after, created=facts.survey.ledger.made_by(attempt) is not None)
 
 

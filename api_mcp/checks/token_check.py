@@ -2,7 +2,7 @@
 
 import base64
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from api_mcp.checks.bodies import has_data, same_form
 from api_mcp.checks.facts import Facts, guard_key
@@ -10,6 +10,7 @@ from api_mcp.checks.findings import Fault
 from api_mcp.checks.siblings import is_read
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Identity
 from detectors.model import Endpoint
 
 _JWT = re.compile(r"eyJ[\w-]+\.(?P<claims>[\w-]+)\.[\w-]+")
@@ -66,13 +67,14 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     if not is_read(endpoint) or not facts.is_refused(endpoint, anonymous):
         return []
     served = (facts.attempts.working(endpoint, identity) for identity in reversed(facts.survey.identities))
-    control = next((each for each in served if each and has_data(each.answer) and forgeries(each.identity.token)), None)
+    control = next((each for each in served if each and has_data(each.answer) and _signed(each.identity)), None)
     if control is None:
         return []
     refusal = next(each for each in facts.attempts.of(endpoint, anonymous) if each.answer.meaning == "refused")
     trials: list[Trial] = []
-    for change, token in _worth_sending(facts, control).items():
-        attempt = await facts.survey.send(control.request, control.identity.with_token(token), f"a token with {change}")
+    holder = replace(control.identity, token=_signed(control.identity))
+    for change, token in _worth_sending(facts, endpoint, holder.token).items():
+        attempt = await facts.survey.send(control.request, holder.with_token(token), f"a token with {change}")
         if not is_settled(attempt):
             continue
         trial = Forgery(attempt, change, control, refusal)
@@ -82,9 +84,15 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     return trials
 
 
-def _worth_sending(facts: Facts, control: Attempt) -> dict[str, str]:
+def _signed(identity: Identity) -> str:
+    """Its token, or else a cookie that holds JSON and a signature. Empty if it has nothing to forge."""
+    cookies = (value for value in identity.cookies.values() if value.startswith("eyJ"))
+    return next(filter(forgeries, (identity.token, *cookies)), "")
+
+
+def _worth_sending(facts: Facts, endpoint: Endpoint, token: str) -> dict[str, str]:
     """Each guard gets every forgery once. Where none is in sight the handler reads the token, so each gets one."""
-    endpoint, forged = control.endpoint, forgeries(control.identity.token)
+    forged = forgeries(token)
     if facts.first_time("forge", guard_key(endpoint.guard), endpoint.file) or facts.is_under_review(endpoint):
         return forged
     is_guarded_in_source = endpoint.guard.access != "unknown" and endpoint.guard.origin == "source"

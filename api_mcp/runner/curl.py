@@ -74,6 +74,8 @@ def _forgery(name: str, genuine: str, forged: str) -> str:
     if forged == genuine[:-1] + forged[-1:]:
         return f'"${{{name}%?}}"' + _quoted(forged[-1:])
     head, *rest = forged.split(".")
+    if len(rest) == 1 and genuine.startswith(f"{head}."):
+        return f'"${{{name}%.*}}".AAAA'
     if len(rest) != 2 or genuine.split(".")[1:2] != rest[:1]:
         return f'"${name}_ALTERED"'
     signature = ".AAAA" if rest[1] else "."

@@ -14,6 +14,7 @@ MANY = 2
 UI_PACKAGE = re.compile(r'"(react-dom|react-native|preact|vue|svelte|solid-js|lit|jquery|@angular/core|next|nuxt)"')
 SERVER_FOLDERS = {"server", "backend", "scripts"}
 BROWSER_FOLDERS = {"public", "static", "assets", "frontend", "wwwroot", "resources", "javascript"}
+CLIENT_TOP_FOLDERS = {"client", "web", "webapp", "www", "ui", "mobile"}
 SERVER_IMPORT = re.compile(rb"""["'](?:node:|server-only|next/server|use server)""")
 
 
@@ -73,6 +74,7 @@ class ServerCode:
         paths = {router.place.file for router in scan.routers} | {one.file for one in scan.inventory.endpoints}
         servers = {(project.app_of(path), project.files[path].language) for path in paths & project.files.keys()}
         self.exists = bool(servers)
+        self._client_folders = CLIENT_TOP_FOLDERS - {path.partition("/")[0] for path in paths}
         self._without_pages = {
             (app, language)
             for app, language in servers
@@ -81,7 +83,8 @@ class ServerCode:
 
     def holds(self, file: SourceFile) -> bool:
         folders = set(file.folder.split("/"))
-        if not self.exists or (file.language == "javascript" and folders & BROWSER_FOLDERS):
+        is_for_browsers = folders & BROWSER_FOLDERS or file.folder.partition("/")[0] in self._client_folders
+        if not self.exists or (file.language == "javascript" and is_for_browsers):
             return False
         in_server = (self._project.app_of(file.path), file.language) in self._without_pages
         return in_server or bool(folders & SERVER_FOLDERS) or SERVER_IMPORT.search(file.source) is not None

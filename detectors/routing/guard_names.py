@@ -34,7 +34,7 @@ REQUIRES_ROLE = re.compile(
     r"^((require[sd]?|ensure|has|allow(ed)?|check|authori[sz]e|only|needs?)( any)? roles?|roles? (required|accepted)"
     r"|authori[sz]e|restrict to)$"
 )
-ADMITS = re.compile(r"^(allow|permit|only)\b|\broles?\b")
+ADMITS = re.compile(r"^(allow|permit|only|require[sd]?|authori[sz]e|restrict to)\b|\broles?\b")
 DEMANDS = re.compile(r"(?:require[sd]?|ensure|only|must be|is) (.+?)(?: role)?|(.+) (?:only|required)")
 FETCHES_ADMIN = re.compile(r"(get )?(current )?(active )?admin( user)?")
 BY_PERMISSION = re.compile(r"\b(permissions?|scopes?|can|ability|policy|acl)\b")

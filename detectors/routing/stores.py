@@ -14,15 +14,21 @@ from detectors.engine.values import Function, Items, Obj, Value
 from detectors.routing.guard_names import words
 
 MAX_DEPTH = 12
+MAX_HELPER_DEPTH = 2
 MUTATORS = frozenset({
     "push", "pop", "shift", "unshift", "splice", "append", "extend", "insert", "remove", "clear", "delete", "set",
     "add", "update", "discard", "popitem",
 })  # fmt: skip
 PICKS_ONE = frozenset({"find", "findLast", "get", "at", "next"})
 PICKS_SOME = frozenset({"filter", "values", "slice", "sort", "sorted", "list", "reversed"})
+CHANGING_HELPER = re.compile(
+    r"(?:mark|apply|archive|close|cancel|consume|redeem|expire|approve|toggle|clear|drop|wipe|charge|pay|grant)"
+    r"(?![a-z])\w*"
+)
+"""Only helpers with such names are read, which spares the files of all the others."""
 MAY_CHANGE = re.compile(
-    rb"\.(?:%s)\(|(?:\]|\.\w+)\s*(?:[-+]?=[^=>]|\+\+|--)|\bdel(?:ete)? |\bObject\.assign\(|\b(\w+) = (?:\1\.|\[)"
-    % "|".join(sorted(MUTATORS)).encode()
+    rf"\b(?:{'|'.join(sorted(MUTATORS))}|assign|{CHANGING_HELPER.pattern})\(|\bdel(?:ete)? |\b(\w+) = (?:\1\.|\[)"
+    r"|(?:\]|\.\w+)\s*(?:[-+*/]?=[^=>]|\+\+|--)".encode()
 )
 BOOKKEEPING = re.compile(
     r"\b(view|hit|visit|count|counter|call|request|attempt|rate|limit|limiter|bucket|window|throttle|quota|usage"
@@ -50,7 +56,7 @@ class _Body:
             for name, value in _bindings(node):
                 self._locals[name].append(value)
 
-    def changes(self) -> Iterator[str]:
+    def changes(self, depth: int = 0) -> Iterator[str]:
         if any(isinstance(node, ir.Member) and node.name == "method" for node in self._nodes):
             # It serves several methods, and its changes belong to the others.
             return
@@ -59,6 +65,9 @@ class _Body:
                 changed, label = change
                 if not BOOKKEEPING.search(words(label)) and self._is_stored(changed):
                     yield label
+            elif isinstance(node, ir.Call) and depth < MAX_HELPER_DEPTH and CHANGING_HELPER.match(ir.last_name(node)):
+                helper = self._outer_value(node.callee)
+                yield from _Body(self._ev, helper).changes(depth + 1) if isinstance(helper, Function) else ()
 
     def _change_in(self, node: ir.Node) -> tuple[ir.Node, str] | None:
         """What the node changes in place, and how to name that."""
@@ -81,7 +90,7 @@ class _Body:
         match node:
             case ir.Name(name) if name in self._locals:
                 return any(self._is_stored(value, depth + 1) for value in self._locals[name])
-            case ir.Name() | ir.Member(ir.Name()) if _is_data(self._outer_value(node)):
+            case ir.Name() | ir.Member(ir.Name() | ir.This()) if _is_data(self._outer_value(node)):
                 return True
             case ir.Member(owner):
                 return self._is_stored(owner, depth + 1)
@@ -113,8 +122,14 @@ class _Body:
 
     def _outer_value(self, node: ir.Node) -> Value | None:
         root = node.owner if isinstance(node, ir.Member) else node
-        is_outer = isinstance(root, ir.Name) and root.name not in self._locals
-        return self._ev.evaluate(node, self._function.scope).force() if is_outer else None
+        name, this = root.name if isinstance(root, ir.Name) else None, self._function.this
+        if (
+            this
+            and isinstance(node, ir.Member)
+            and (type(root) is ir.This or name == self._function.definition.receiver)
+        ):
+            return self._ev.find(this, node.name)
+        return self._ev.evaluate(node, self._function.scope) if name and name not in self._locals else None
 
 
 def _bindings(node: ir.Node) -> Iterator[tuple[str, ir.Node]]:

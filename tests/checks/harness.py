@@ -83,9 +83,9 @@ class Api:
         reply = handler(user, request, *map(int, values))
         return reply if isinstance(reply, tuple) else (200, reply)
 
-    def audit(self, previous=None, finding=None, **settings):
+    def audit(self, previous=None, finding=None, roles=None, **settings):
         inventory = Inventory(endpoints=self.endpoints)
-        roles = [Role(role=role, token=token_of(user)) for user, role in self.users.items()]
+        roles = roles or [Role(role=role, token=token_of(user)) for user, role in self.users.items()]
         with serve_mock(self.answer) as mock:
             self.requests = mock.requests
             job = Job(

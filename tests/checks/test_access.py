@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from api_mcp.model.settings import Role
 from detectors.model import Guard
 from tests.checks.harness import FORBIDDEN, MISSING, UNGUARDED, cell, only, summary
 
@@ -152,3 +153,23 @@ def test_a_replay_does_not_call_a_suspicion_fixed_while_the_request_is_served(ap
     (finding,) = api.audit().findings
     replay = api.audit(finding=finding)
     assert ([each.id for each in replay.findings], replay.fixed) == ([finding.id], [])
+
+
+def test_a_refusal_that_holds_the_data(api):
+    vault = {"cash": 1000, "keeper": "Ada"}
+    api.route("GET /vault", lambda user, request: (200 if user == 1 else 403, vault), only("admin"))
+    assert summary(api.audit()) == ["confirmed role-bypass GET /vault"]
+
+
+@pytest.mark.parametrize("is_verified", [True, False])
+def test_a_signed_cookie(api, is_verified):
+    cookie = "eyJ1aWQiOjF9.c2lnbmF0dXJlLW9mLXRoZS1jb29raWU"
+
+    def user_of(request):
+        given = request.headers.get("Cookie", "")
+        return 1 if given == f"sid={cookie}" or (not is_verified and given.startswith("sid=eyJ1aWQiOjF9.")) else None
+
+    api.user_of = user_of
+    run = api.audit(roles=[Role(role="admin", cookies={"sid": cookie})])
+    assert summary(run) == ([] if is_verified else ["confirmed token-not-verified GET /welcome"])
+    assert all('"${API_MCP_ADMIN_TOKEN%.*}".AAAA' in finding.repro for finding in run.findings)

@@ -38,6 +38,7 @@ def test_traces_and_queries_are_recognised(text, kind):
         "Internal Server Error",
         "Please select a size from the list",
         "Unexpected token at position 4 (line 1 column 5)",
+        "Please SELECT a plan FROM the list",
         "Starts at 10:30:00",
         "Cannot delete from a closed account",
     ],

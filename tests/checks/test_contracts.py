@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from tests.checks.harness import MISSING, summary
+from tests.checks.harness import FORBIDDEN, MISSING, only, summary
 
 ROWS = [{"id": 1, "name": "Kettle"}]
 
@@ -80,3 +80,17 @@ def test_a_repeated_origin_without_cookies_is_only_suspected(api):
 
     api.route("GET /items", reflect)
     assert summary(api.audit()) == ["suspected cors GET /items"]
+
+
+def test_a_token_that_shows_only_in_another_users_record(api):
+    users = {number: {"id": number, "email": f"u{number}@example.test"} for number in api.users}
+
+    def detail(user, request, number):
+        if user != 1:
+            return FORBIDDEN
+        return users[number] | {"resetToken": f"zq{number}81x7-plum"} if number in users else MISSING
+
+    api.route("GET /me", lambda user, request: users[user])
+    api.route("GET /users", lambda user, request: list(users.values()) if user == 1 else FORBIDDEN, only("admin"))
+    api.route("GET /users/{id}", detail, only("admin"))
+    assert summary(api.audit()) == ["confirmed secret-exposure GET /users/{id}"]

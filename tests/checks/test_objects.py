@@ -225,3 +225,29 @@ def test_a_filter_that_names_the_owner(api, is_checked):
 
     api.route("GET /loans", listing, query=["member_id"])
     assert summary(api.audit()) == ([] if is_checked else ["confirmed object-access GET /loans"])
+
+
+@pytest.mark.parametrize("behaviour", ["serves any", "checks the owner", "ignores the parameter"])
+def test_an_object_that_the_query_names(api, behaviour):
+    accounts = {10 + number: {"id": 10 + number, "owner_id": number} for number in api.users}
+
+    def statement(user, request):
+        asked = request.query.get("account_id", "") if behaviour != "ignores the parameter" else "11"
+        if not asked.isdecimal() or int(asked) not in accounts:
+            return MISSING
+        if behaviour == "checks the owner" and accounts[int(asked)]["owner_id"] != user:
+            return 403, {"error": "Forbidden"}
+        return {"closing": int(asked) * 7}
+
+    api.route("GET /accounts", lambda user, request: [accounts[10 + user]])
+    api.route("GET /statement", statement, query=["account_id"])
+    api.endpoints[-1].parameters[0].required = True
+    assert summary(api.audit()) == (["confirmed object-access GET /statement"] if behaviour == "serves any" else [])
+
+
+def test_users_may_go_by_another_name(api):
+    staff = {number: {"id": number, "username": f"u{number}"} for number in api.users}
+    api.route("GET /me", lambda user, request: staff[user])
+    api.route("GET /employees", lambda user, request: list(staff.values()))
+    api.route("GET /employees/{id}/compensation", lambda user, request, number: {"salary": number * 1000 + 1})
+    assert summary(api.audit()) == ["confirmed object-access GET /employees/{id}/compensation"]

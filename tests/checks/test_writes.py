@@ -260,3 +260,15 @@ def test_a_write_that_took_effect_is_proof_whatever_its_media_type(api):
 
     Unguarded(api)
     assert summary(api.audit(include_writes=True)) == ["confirmed role-bypass DELETE /notes/{id}"]
+
+
+@pytest.mark.parametrize(("guard", "check"), [(only("admin"), "role-bypass"), (SIGNED_IN, "object-access")])
+def test_a_refused_write_that_happens_all_the_same(api, guard, check):
+    class NoReturn(Notes):
+        def delete(self, user, request, number):
+            may = user == 1 or (guard is SIGNED_IN and self.find(user, number))
+            return MISSING if not self.table.pop(number, None) else (204, b"") if may else FORBIDDEN
+
+    NoReturn.guard = guard
+    NoReturn(api)
+    assert summary(api.audit(include_writes=True)) == [f"confirmed {check} DELETE /notes/{{id}}"]

@@ -94,3 +94,12 @@ def test_any_url_gives_a_clean_path_that_names_each_hole_once(parts):
         assert not {"?", "#", " "} & set(address.path)
         assert "@" not in address.origin
         assert all(address.path.count(f"{{{name}}}") == 1 for name in address.holes)
+
+
+def test_a_client_folder_needs_no_manifest_of_its_own(tmp_path):
+    files = {
+        "package.json": '{"dependencies": {"express": "4"}}',
+        "app.js": "const app = require('express')(); app.get('/api/accounts', list);",
+        "client/bank.js": "const ask = (path) => fetch('/api' + path); export const cards = () => ask('/cards');",
+    }
+    assert lines(scan_files(tmp_path, files)) == ["GET /api/accounts", "client GET /api/cards"]

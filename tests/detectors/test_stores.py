@@ -9,6 +9,9 @@ EXPRESS = """
 const app = require('express')();
 const { db, sessions, hits } = require('./store');
 let drafts = [];
+const inbox = new (class { rows = []; markRead() { for (const row of this.rows) row.read = true; } })();
+function applyInterest() { db.notes.forEach((note) => { note.balance *= 1.01; }); }
+function applyFilters(rows) { rows.pop(); }
 app.get('/x/:id', (req, res) => { %s; res.json({}); });
 """
 FLASK = """
@@ -33,6 +36,9 @@ def handle(id):
         ("drafts = drafts.filter((draft) => draft.kept)", ["drafts="]),
         ("db.notes.splice(0, 1)", ["db.notes.splice"]),
         ("delete db.byId[req.params.id]", ["db.byId.delete"]),
+        ("inbox.markRead()", ["row.read="]),
+        ("applyInterest()", ["note.balance="]),
+        ("applyFilters([...db.notes])", []),
         ("sessions.clear()", ["sessions.clear"]),
         ("const note = db.notes.find(isIt); note.read = true", ["note.read="]),
         ("db.notes.filter(isMine).forEach((note) => { note.read = true; })", ["note.read="]),

@@ -72,6 +72,11 @@ def test_a_get_is_known_by_its_handler(fields, kind):
     assert gate_for().kind(route("GET /go", **fields)) == kind
 
 
+def test_a_collection_may_be_named_with_a_verb():
+    post = route("POST /leave-requests")
+    assert (gate_for("GET /leave-requests/{id}").kind(post), gate_for().kind(post)) == ("create", "action")
+
+
 def test_a_read_only_run_skips_gets_with_side_effects_and_says_why():
     gate = gate_for()
     assert gate.forbids(route("GET /reports/deleted-notes")) is None

@@ -118,7 +118,7 @@ class Impacts:
         is_single = name.ends_with(said.SETTINGS) or squashed(name.last) in said.CALLER
         if method == "POST":
             is_single |= name.mentions(said.SETTINGS) and not is_collection
-            return _post_kind(name, is_collection or (name.is_plural and not name.ends_in_id), is_single)
+            return _post_kind(name, is_collection, is_single)
         if name.has_id:
             return "change"
         if name.says(said.WIPING) or "cache" in name.terms:
@@ -169,7 +169,8 @@ def _credential_kind(method: str, name: _Name) -> Kind | None:
     return "sign-in" if method == "POST" and names_a_login(name.last) and not name.says(said.CHANGING) else None
 
 
-def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
+def _post_kind(name: _Name, has_members: bool, is_single: bool) -> Kind:
+    is_collection = has_members or (name.is_plural and not name.ends_in_id)
     changes_something = name.says(said.CHANGING | said.UPDATING)
     if _is_query(name) and not is_collection and not changes_something and not name.effects:
         return "query"
@@ -179,6 +180,9 @@ def _post_kind(name: _Name, is_collection: bool, is_single: bool) -> Kind:
         return "setting"
     opens_with_verb = len(words(name.last)) > 1 and words(name.last)[0] in said.NOUN_OR_VERB | said.PROCESSING
     is_creation = is_collection or name.says(said.CREATING) or name.ends_with(said.REGISTERING)
+    if has_members and name.is_plural and not name.says(said.DELETING | said.WIPING):
+        # In `/leave-requests`, what looks like a verb is part of a noun.
+        opens_with_verb = False
     if is_creation and not changes_something and not opens_with_verb and name.effects.isdisjoint(said.WIPING):
         return "change" if name.ends_in_id and not is_collection else "create"
     return _action_kind(name)
