@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from api_mcp.errors import InputError
 
 T = TypeVar("T")
 
-type_info = cache(inspect.type_info)
+type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def parse_json(content: bytes | str, source: str) -> Any:

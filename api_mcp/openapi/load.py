@@ -59,6 +59,8 @@ class _Loader:
         self._warnings: dict[str, Unread] = {}
         self._place, self._line = "paths", 0
         self._servers = self._root.at("servers").members()
+        self._own_bases: list[str] = []
+        """For each endpoint, the path of the server that it names for itself, if any."""
 
     def load(self) -> Inventory:
         endpoints = []
@@ -70,7 +72,14 @@ class _Loader:
         components = self._reader.follow(self._root.at("components"))
         declared = components.at("securitySchemes") if components.mapping else self._root.at("securityDefinitions")
         schemes = [read_scheme(self._reader.follow(node)) for _, node in self._reader.follow(declared).entries()]
-        base_paths = [_clean_base(self._root.at("basePath").text), *map(_server_path, self._servers)]
+        base_paths = [_clean_base(self._root.at("basePath").text), *map(_server_path, self._servers), *self._own_bases]
+        usual = next(map(_server_path, self._servers), "")
+        bases = [own or usual for own in self._own_bases]
+        if len(set(bases)) > 1:
+            # No one base URL would serve them all, so each path takes its own prefix.
+            for endpoint, base in zip(endpoints, bases, strict=True):
+                endpoint.path = base + endpoint.path
+            base_paths = []
         return Inventory(
             endpoints=endpoints,
             unread=list(self._warnings.values()),
@@ -100,7 +109,8 @@ class _Loader:
     def _endpoint(self, method: str, written: str, path_item: Node, operation: Node) -> Endpoint:
         if operation.value is not None and not isinstance(operation.value, dict):
             self._warn("the operation is not an object, so only its method and path are known")
-        self._servers += operation.at("servers").members() or path_item.at("servers").members()
+        own_servers = operation.at("servers").members() or path_item.at("servers").members()
+        self._own_bases.append(next(map(_server_path, own_servers), ""))
         written, _, fixed_query = written.partition("#")[0].partition("?")
         path = "/" + re.sub(r"(?<=/):(\w+)", r"{\1}", written.strip()).lstrip("/")
         declared = self._reader.declared_parameters(path_item, operation)

@@ -97,6 +97,15 @@ def test_two_opinions_about_the_base_path(tmp_path, prefix):
     assert any("/v2" in note for note in done.run.notes) == (prefix == "")
 
 
+def test_operations_under_different_base_paths(tmp_path):
+    paths = {"/carts": {"get": OK}, "/baskets": {"get": OK, "servers": [{"url": "/v1"}]}}
+    write_spec(tmp_path, paths, servers=[{"url": "/v2"}])
+    done = audit(
+        tmp_path, routed(dict.fromkeys(["GET /v2/carts", "GET /v1/baskets"], (200, [{"id": 1}]))), prefix="/v2"
+    )
+    assert (done.status, done.run.coverage.reached) == (0, 2)
+
+
 def test_a_base_path_that_cannot_be_found_gives_no_pass(tmp_path):
     write_spec(tmp_path, {"/carts": {"get": OK}})
     done = audit(tmp_path, lambda _: NO_ROUTE)
