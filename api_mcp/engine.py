@@ -25,13 +25,13 @@ from api_mcp.runner.login import KeptLogins
 from api_mcp.runner.messages import Identity
 from api_mcp.runner.owned.cleanup import CleanUp
 from api_mcp.runner.owned.leftovers import settle_earlier_runs
+from api_mcp.runner.sender import GAVE_UP
 from api_mcp.runner.session import Session
 from api_mcp.runner.stopping import until_stopped
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint, Inventory
 
 _CANCELLED = "The run was cancelled first."
-_SERVER_DIED = "The server had stopped answering."
 
 
 @dataclass(kw_only=True)
@@ -121,7 +121,7 @@ class _Audit:
 
     def _conclude(self) -> Run:
         job, session, survey = self._job, self._session, self._survey
-        interruption = _CANCELLED if job.stop.is_set() else _SERVER_DIED if session.died else ""
+        interruption = _CANCELLED if job.stop.is_set() else GAVE_UP if session.died else ""
         self._explorer.give_up(interruption)
         verdict = judge(survey, self._probes, job.previous, only=job.finding)
         coverage = measure(survey, self._tested, self._explorer.planned, interruption)

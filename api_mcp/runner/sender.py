@@ -23,6 +23,8 @@ from api_mcp.runner.transport import MAX_BODY, Failure, NoAnswer, Transport
 LOGIN = "login"
 """The purpose of the requests that sign a user in."""
 
+GAVE_UP = "The run had stopped, for want of answers from the server."
+
 RECONNECT_DELAYS = (0.25, 0.75, 1.5)
 """A development server that restarts is back within this."""
 MAX_TIMEOUTS_OF_ENDPOINT = 2
@@ -52,7 +54,7 @@ class Sender:
         self.recording = Recording(redactor)
         self.unknown_routes: set[Fingerprint] = set()
         self.death = ""
-        """Why the server is taken for dead; from then on nothing is sent."""
+        """Why the server is taken for dead, or for too slow to go on with; from then on nothing is sent."""
         self.last_failure: NoAnswer | None = None
         self._other_origins = other_origins
         self._settings = settings
@@ -114,7 +116,7 @@ class Sender:
     def _is_pointless(self, answer: Answer) -> bool:
         key = _key(answer.request)
         if self.death:
-            answer.reason = "The server had stopped answering."
+            answer.reason = GAVE_UP
         elif self._timeouts[key] >= MAX_TIMEOUTS_OF_ENDPOINT:
             answer.reason = "Earlier requests to it got no answer in time."
         elif self._throttles.is_blocked(key):

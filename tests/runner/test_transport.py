@@ -121,7 +121,7 @@ async def test_a_server_that_dies_is_reported_with_its_last_requests():
     answers = [await session.send(THING, session.anonymous) for _ in range(2)]
     await opening.__aexit__(None, None, None)
     assert session.died and "GET /thing (200)" in session.problems[0]
-    assert answers[1].reason == "The server had stopped answering."
+    assert answers[1].reason == sender.GAVE_UP
 
 
 async def test_a_server_that_answers_nothing_more_is_given_up_on():
