@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
     from detectors.framework import Framework
 
+OPERATORS = {"&&": "and", "||": "or"}
+ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+
 
 @cache
 def grammar(package: str, function: str = "language") -> tree_sitter.Language:
@@ -59,6 +62,16 @@ def dotted(names: Iterable[str]) -> ir.Node:
     for name in rest:
         value = ir.Member(value, name)
     return value
+
+
+def array_of(element: ir.Node) -> ir.Node:
+    return ir.Generic(ir.Name("Array"), [element])
+
+
+def assignment(node: Node, target: ir.Node, value: ir.Node) -> ir.Node:
+    """For `=`, `+=` and the like, in a node that has an `operator` field."""
+    operator = text(node.child_by_field_name("operator")).removesuffix("=")
+    return ir.Assign(target, ir.Binary(operator, target, value) if operator else value, declares=False)
 
 
 def _shared_folders(first: SourceFile, second: SourceFile) -> int:

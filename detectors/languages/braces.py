@@ -1,4 +1,4 @@
-"""The statements and expressions that the Java and C# grammars spell alike."""
+"""The statements and expressions that the grammars of Java, C#, Go, PHP and Ruby mostly spell alike."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,17 +6,10 @@ from collections.abc import Iterable, Sequence
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import Lowering, child_of, children, line, text
-from detectors.languages.switches import Case, first_match
+from detectors.languages.base import ESCAPES, OPERATORS, Lowering, assignment, child_of, children, line, text
+from detectors.languages.switches import SUBJECT, Case, first_match
 
-OPERATORS = {"&&": "and", "||": "or"}
-ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 DECIMAL = re.compile(r"(\d{1,19})(\.\d+)?[a-zA-Z]{0,2}")
-SUBJECT = ir.Name("$subject")
-
-
-def array_of(element: ir.Node) -> ir.Node:
-    return ir.Generic(ir.Name("Array"), [element])
 
 
 def nested(definition: ir.ClassDef) -> ir.Variable:
@@ -99,9 +92,7 @@ class BracesLowering(Lowering):
         return ir.Not(value) if operator == "!" else ir.Opaque(parts=[value])
 
     def on_assignment_expression(self, node: Node) -> ir.Node:
-        target, value = self.field(node, "left"), self.field(node, "right")
-        operator = text(node.child_by_field_name("operator")).removesuffix("=")
-        return ir.Assign(target, ir.Binary(operator, target, value) if operator else value, declares=False)
+        return assignment(node, self.field(node, "left"), self.field(node, "right"))
 
     def on_cast_expression(self, node: Node) -> ir.Node:
         return self.field(node, "value")

@@ -7,6 +7,8 @@ from detectors.engine import ir
 
 Case = tuple[Sequence[ir.Node], Sequence[ir.Node]]
 """The tests, any of which selects it, and the body. The default has no tests."""
+SUBJECT = ir.Name("$subject")
+"""Holds the value that is switched on, so that it is evaluated once."""
 
 
 def first_match(cases: Sequence[Case]) -> ir.Node:

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import after, child_of, children, line, text
-from detectors.languages.braces import BracesLowering, array_of
+from detectors.languages.base import after, array_of, child_of, children, line, text
+from detectors.languages.braces import BracesLowering
 from detectors.languages.switches import Case
 
 

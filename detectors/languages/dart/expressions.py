@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import Lowering, child_of, children, dotted, line, text
-from detectors.languages.switches import Case, first_match
+from detectors.languages.base import OPERATORS, Lowering, assignment, child_of, children, dotted, line, text
+from detectors.languages.switches import SUBJECT, Case, first_match
 
 SUFFIXES = {
     "selector",
@@ -19,8 +19,6 @@ SUFFIXES = {
     "cascade_selector",
     "index_selector",
 }
-OPERATORS = {"&&": "and", "||": "or"}
-SUBJECT = ir.Name("$subject")
 
 
 def between(node: Node, opening: str | None, closing: str | None = None) -> list[Node]:
@@ -176,9 +174,7 @@ class Expressions(Lowering):
 
     def on_assignment_expression(self, node: Node) -> ir.Node:
         left, *right = children(node)
-        target, value = self.lower(left), self.one(right)
-        operator = text(node.child_by_field_name("operator")).removesuffix("=")
-        return ir.Assign(target, ir.Binary(operator, target, value) if operator else value, declares=False)
+        return assignment(node, self.lower(left), self.one(right))
 
     on_assignment_expression_without_cascade = on_assignment_expression
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import children, line, text
-from detectors.languages.braces import BracesLowering, array_of
+from detectors.languages.base import array_of, children, line, text
+from detectors.languages.braces import BracesLowering
 from detectors.languages.go.standard import CONSTANTS, FUNCTIONS
 
 FAILED = "err != nil"

@@ -5,8 +5,8 @@ from typing import Literal
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import child_of, children, line, text
-from detectors.languages.braces import array_of, nested
+from detectors.languages.base import array_of, child_of, children, line, text
+from detectors.languages.braces import nested
 from detectors.languages.java.expressions import Expressions
 
 CLASSES: dict[str, Literal["class", "interface", "enum"]] = {

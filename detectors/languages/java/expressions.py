@@ -5,8 +5,8 @@ import re
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import children, line, text
-from detectors.languages.braces import BracesLowering, array_of
+from detectors.languages.base import array_of, children, line, text
+from detectors.languages.braces import BracesLowering
 from detectors.languages.switches import Case
 
 QUALIFIED_TYPE = re.compile(rb"([a-z]\w*(?:\.[a-z]\w*)*)\.([A-Z]+[a-z]\w*)")

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import Lowering, after, child_of, children, dotted, line, text
+from detectors.languages.base import ESCAPES, Lowering, after, assignment, child_of, children, dotted, line, text
 from detectors.languages.kotlin.repair import LITERAL_DOLLAR
-from detectors.languages.switches import Case, first_match
+from detectors.languages.switches import SUBJECT, Case, first_match
 
 KEYWORDS: dict[str, ir.Node] = {
     "null": ir.NULL,
@@ -19,10 +19,8 @@ KEYWORDS: dict[str, ir.Node] = {
     "continue": ir.Jump(),
 }
 OPERATORS = {"&&": "and", "||": "or", "?:": "??", "===": "==", "!==": "!="}
-ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 LISTS = {"listOf", "arrayOf", "setOf", "mutableListOf", "mutableSetOf", "arrayListOf", "emptyList", "emptyArray"}
 MAPS = {"mapOf", "mutableMapOf", "hashMapOf", "emptyMap"}
-SUBJECT = ir.Name("$subject")
 
 
 def name_of(node: Node | None) -> str:
@@ -158,9 +156,7 @@ class Expressions(Lowering):
         return self.inner(node)
 
     def on_assignment(self, node: Node) -> ir.Node:
-        target, value = self.field(node, "left"), self.field(node, "right")
-        operator = text(node.child_by_field_name("operator")).removesuffix("=")
-        return ir.Assign(target, ir.Binary(operator, target, value) if operator else value, declares=False)
+        return assignment(node, self.field(node, "left"), self.field(node, "right"))
 
     def on_if_expression(self, node: Node) -> ir.Node:
         then, otherwise = self.statements(after(node, ")")), self.statements(after(node, "else"))

@@ -8,8 +8,8 @@ from typing import Self
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import child_of, children, line, text
-from detectors.languages.braces import OPERATORS, BracesLowering
+from detectors.languages.base import OPERATORS, child_of, children, line, text
+from detectors.languages.braces import BracesLowering
 from detectors.languages.switches import any_of
 
 BLOCK = "&"

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import child_of, children, line, text
-from detectors.languages.braces import OPERATORS
+from detectors.languages.base import OPERATORS, child_of, children, line, text
 from detectors.languages.ruby.expressions import BLOCK, Expressions
 
 MIXINS = ("include", "prepend")

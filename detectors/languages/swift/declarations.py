@@ -7,7 +7,8 @@ from tree_sitter import Node
 
 from detectors.engine import ir
 from detectors.languages.base import after, child_of, children, line, text
-from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF, SUBJECT, Expressions, name_of, tuple_of
+from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF, Expressions, name_of, tuple_of
+from detectors.languages.switches import SUBJECT
 
 TYPES = ("class_declaration", "protocol_declaration")
 EXTENDED = "+"

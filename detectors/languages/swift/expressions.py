@@ -6,16 +6,25 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import Lowering, after, child_of, children, dotted, line, text
-from detectors.languages.switches import Case, first_match
+from detectors.languages.base import (
+    OPERATORS,
+    Lowering,
+    after,
+    array_of,
+    assignment,
+    child_of,
+    children,
+    dotted,
+    line,
+    text,
+)
+from detectors.languages.switches import SUBJECT, Case, first_match
 
 CASE_OF = "$case"
 """The function that gives the name of an enum's value. Given the enum and fields, it makes such a value."""
 CASE_NAME = "$name"
 AS_CASE = "$as"
 """The function that finds the case that `.login` stands for, given the name of the type that is expected."""
-SUBJECT = ir.Name("$subject")
-OPERATORS = {"&&": "and", "||": "or"}
 BINARY = {f"{kind}_expression" for kind in ("additive", "equality", "conjunction", "disjunction", "nil_coalescing")}
 
 
@@ -39,11 +48,8 @@ class Expressions(Lowering):
     def last(self, node: Node) -> ir.Node:
         return self.lower(children(node)[-1])
 
-    def inner(self, node: Node) -> ir.Node:
-        return self.lower(next(iter(children(node)), None))
-
     on_try_expression = on_await_expression = last
-    on_directly_assignable_expression = on_postfix_expression = on_as_expression = inner
+    on_directly_assignable_expression = on_postfix_expression = on_as_expression = Lowering.inner
 
     def on_simple_identifier(self, node: Node) -> ir.Node:
         return ir.This() if text(node) == "Self" else ir.Name(name_of(node))
@@ -154,9 +160,7 @@ class Expressions(Lowering):
         return ir.If(self.field(node, "condition"), [self.field(node, "if_true")], [self.field(node, "if_false")])
 
     def on_assignment(self, node: Node) -> ir.Node:
-        target, value = self.inner(node), self.last(node)
-        operator = text(node.child_by_field_name("operator")).removesuffix("=")
-        return ir.Assign(target, ir.Binary(operator, target, value) if operator else value, declares=False)
+        return assignment(node, self.inner(node), self.last(node))
 
     def _condition(self, node: Node) -> ir.Node:
         """Each `let name = value` is bound on the way."""
@@ -236,9 +240,9 @@ class Expressions(Lowering):
         return ir.Generic(ir.Name("Optional"), [self.inner(node)])
 
     def on_array_type(self, node: Node) -> ir.Node:
-        return ir.Generic(ir.Name("Array"), [self.inner(node)])
+        return array_of(self.inner(node))
 
     def on_dictionary_type(self, node: Node) -> ir.Node:
         return ir.Generic(ir.Name("Map"), self.each(children(node)))
 
-    on_type_annotation = on_inheritance_specifier = on_existential_type = on_opaque_type = inner
+    on_type_annotation = on_inheritance_specifier = on_existential_type = on_opaque_type = Lowering.inner
