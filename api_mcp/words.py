@@ -26,5 +26,5 @@ def singular(word: str) -> str:
 
 
 def noun(name: str) -> str:
-    """`dagRuns` and `dag_run` both give `dagrun`."""
+    """`lineItems` and `line_item` both give `lineitem`."""
     return singular(squashed(name))

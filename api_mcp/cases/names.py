@@ -1,11 +1,10 @@
 """What the name of a field or parameter says about its value."""
 
-import re
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+from api_mcp.words import words
 
-# The first meaning that holds a name's last word wins, so `emailTemplateId` is an identifier.
+# A name's last word decides, so `emailTemplateId` is an identifier.
 _MEANINGS = {
     "uuid": "uuid guid",
     "identifier": "id ids pk",
@@ -49,14 +48,10 @@ _PAIRS = {
 }
 
 
-def words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
 @lru_cache(maxsize=4096)
 def meaning(name: str) -> str:
     """Such as `email` for `billingEmailAddress`; an empty string when the name says nothing."""
-    parts = words(name)
+    parts = list(words(name))
     while len(parts) > 1 and (parts[-1] in _QUALIFIERS or parts[-1].isdigit()):
         parts.pop()
     if len(parts) > 1 and (pair := _PAIRS.get((parts[-2], parts[-1]))):

@@ -5,12 +5,13 @@ from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
-from api_mcp.cases.names import meaning, words
+from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import Definitions, alternatives, flatten, json_type, options_of, type_of, writable_fields
 from api_mcp.cases.validation import Validator
 from api_mcp.cases.values import numbers, strings
 from api_mcp.cases.values.reserved import with_reserved_names
 from api_mcp.paths import as_text
+from api_mcp.words import words
 from detectors.model import JsonSchema
 
 _MAX_DEPTH = 16
@@ -164,6 +165,6 @@ class Values:
 def _guessed_type(examples: list[Any], name: str) -> str:
     if examples:
         return json_type(examples[0])
-    if words(name)[:1] in (["is"], ["has"]):
+    if words(name)[:1] in (("is",), ("has",)):
         return "boolean"
     return "integer" if meaning(name) in ("identifier", "number", "page-size", "offset") else "string"

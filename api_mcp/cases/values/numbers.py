@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
-from api_mcp.cases.names import meaning, words
+from api_mcp.cases.names import meaning
+from api_mcp.words import words
 from detectors.model import JsonSchema
 
 _BY_WORD = {"year": 2024, "age": 30, "port": 8080, "price": 10, "amount": 10}

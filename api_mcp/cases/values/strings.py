@@ -5,9 +5,10 @@ import uuid
 from collections.abc import Iterator
 from random import Random
 
-from api_mcp.cases.names import meaning, words
+from api_mcp.cases.names import meaning
 from api_mcp.cases.values import patterns
 from api_mcp.cases.values.reserved import HOST, IPV4, IPV6, MAIL_DOMAIN, PHONE, with_reserved_names
+from api_mcp.words import words
 from detectors.model import JsonSchema
 
 MAX_LENGTH = 100_000

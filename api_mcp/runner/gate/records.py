@@ -30,6 +30,6 @@ def identifiers(record: dict[str, Any], resource: str) -> Iterator[tuple[str, st
 
 
 def is_primary(key: str, resource: str) -> bool:
-    """`id`, `_id`, `dagRunId` and `run_id` all are, for a `dagrun`."""
+    """`id`, `_id`, `lineItemId` and `item_id` all are, for a `lineitem`."""
     *stem, ending = words(key) or ("",)
     return ending in said.PRIMARY_KEYS and (resource.endswith("".join(stem)) or stem in (["insert"], ["inserted"]))
