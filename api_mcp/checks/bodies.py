@@ -1,9 +1,9 @@
 """Reads and compares response bodies, whatever envelope they come in."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
+from api_mcp.json_values import fields
 from api_mcp.runner.messages import Answer
 
 Row = dict[str, Any]
@@ -12,15 +12,6 @@ _MOSTLY = 0.8
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _VOLATILE_KEY = re.compile(r"time|uptime|(request|trace|correlation)_?id|nonce|elapsed|duration|took|^now$", re.I)
 _WRAPPERS = ("data", "result", "item", "payload", "attributes")
-
-
-def records(value: Any) -> Iterator[Row]:
-    """Every object in a body, outermost first."""
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from records(child)
 
 
 def rows(value: Any) -> list[Row] | None:
@@ -44,18 +35,6 @@ def unwrap(value: Any) -> Row:
     if wrapper is None and len(nested) == 1 and len(value) <= 3:
         wrapper = next(iter(nested))
     return unwrap(nested[wrapper]) if wrapper else value
-
-
-def fields(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value with its dotted place. List positions are left out, so order does not matter."""
-    if isinstance(value, dict):
-        for name, child in value.items():
-            yield from fields(child, f"{at}.{name}" if at else name)
-    elif isinstance(value, list):
-        for child in value:
-            yield from fields(child, at)
-    else:
-        yield at, value
 
 
 def content_of(answer: Answer) -> set[tuple[str, Any]]:

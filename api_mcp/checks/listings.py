@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from api_mcp.checks.bodies import Row, fields, rows
+from api_mcp.checks.bodies import Row, rows
 from api_mcp.checks.names import noun_of, snake
+from api_mcp.json_values import fields
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.ids.slots import KEY_WORDS
 from api_mcp.runner.messages import Answer, Identity, Request

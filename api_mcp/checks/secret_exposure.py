@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from api_mcp.checks.bodies import fields, has_data, records
+from api_mcp.checks.bodies import has_data
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import noun_of, snake
 from api_mcp.checks.trial import Trial
+from api_mcp.json_values import fields, records
 from api_mcp.paths import shape
 from api_mcp.redaction import secret_kind
 from api_mcp.runner.attempts import Attempt

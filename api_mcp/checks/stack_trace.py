@@ -4,10 +4,10 @@ import html
 import re
 from typing import NamedTuple
 
-from api_mcp.checks.bodies import fields
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.trial import Trial
+from api_mcp.json_values import fields
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Answer
 from detectors.model import Endpoint

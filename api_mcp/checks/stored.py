@@ -5,9 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api_mcp.checks.bodies import Row, records, unwrap
+from api_mcp.checks.bodies import Row, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.names import made_by
+from api_mcp.json_values import records
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.owned.objects import OwnObject

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from api_mcp.checks.bodies import fields
 from api_mcp.checks.findings import Fault, finding_id, make_findings
 from api_mcp.checks.history import Retried, fixed_since, with_history
 from api_mcp.errors import LoginError, TargetError
+from api_mcp.json_values import fields
 from api_mcp.mcp_target.arguments import ArgumentSource
 from api_mcp.mcp_target.cases import callers_cases
 from api_mcp.mcp_target.examination import Examination

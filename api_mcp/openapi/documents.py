@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from api_mcp.errors import InputError
+from api_mcp.json_values import nesting
 from api_mcp.model.reading import parse_json
-from api_mcp.openapi.subschemas import nesting
 
 MAX_MEGABYTES = 64
 MAX_NESTING = 128

@@ -1,7 +1,7 @@
 """Where a JSON Schema holds other schemas, so that a walk never mistakes an example or a field name for one."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import chain, count
 from typing import Any
 
@@ -80,15 +80,3 @@ def unused_name(wanted: str, taken: Container[str]) -> str:
     """A name that needs no escaping in a reference."""
     stem = re.sub(r"[^A-Za-z0-9._-]+", "_", wanted) or "Schema"
     return next(name for name in chain([stem], (f"{stem}_{number}" for number in count(2))) if name not in taken)
-
-
-def nesting(value: Any) -> int:
-    """How many levels of lists and objects a JSON value has below it."""
-    depth, level = 0, [value]
-    while level := [inner for outer in level if isinstance(outer, dict | list) for inner in _members(outer)]:
-        depth += 1
-    return depth
-
-
-def _members(value: dict[str, Any] | list[Any]) -> Iterable[Any]:
-    return value.values() if isinstance(value, dict) else value

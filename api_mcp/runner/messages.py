@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import httpx
 
+from api_mcp.json_values import nesting
 from api_mcp.model.run import ANONYMOUS
 from detectors.model import Endpoint
 
@@ -152,7 +153,7 @@ class Answer:
         except (ValueError, RecursionError):
             return None
         might_be_deep = self.content.count(b"[") + self.content.count(b"{") > MAX_JSON_DEPTH
-        return None if might_be_deep and _is_too_deep(value) else value
+        return None if might_be_deep and nesting(value) > MAX_JSON_DEPTH else value
 
     @property
     def empty(self) -> bool:
@@ -188,17 +189,3 @@ def _holds_nothing(value: Any) -> bool:
     }
     has_container = any(key in _PAYLOAD_KEYS or isinstance(item, list | dict) for key, item in payload.items())
     return has_container and all(_holds_nothing(item) for item in payload.values())
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_JSON_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, list | dict)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-        if not level:
-            return False
-    return True

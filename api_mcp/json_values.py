@@ -1,0 +1,39 @@
+"""Walks any JSON value."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+
+def members(value: Any) -> Iterable[Any]:
+    """What a list or an object holds. A plain value holds nothing."""
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
+def nesting(value: Any) -> int:
+    """How many levels of lists and objects a value has below it."""
+    depth, level = 0, [value]
+    while level := [inner for outer in level if isinstance(outer, dict | list) for inner in members(outer)]:
+        depth += 1
+    return depth
+
+
+def records(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in a value, outermost first."""
+    if isinstance(value, dict):
+        yield value
+    for member in members(value):
+        yield from records(member)
+
+
+def fields(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value with its dotted place. List positions are left out, so order does not matter."""
+    if isinstance(value, dict):
+        for name, child in value.items():
+            yield from fields(child, f"{at}.{name}" if at else name)
+    elif isinstance(value, list):
+        for child in value:
+            yield from fields(child, at)
+    else:
+        yield at, value
