@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 
 from api_mcp.checks.catalogue import KINDS
 from api_mcp.model.run import Evidence, Finding
-from api_mcp.model.settings import Severity
+from api_mcp.model.settings import SEVERITIES, Severity
 from api_mcp.paths import shape
 from detectors.model import Endpoint, Guard
-
-_SEVERITY_ORDER = ("critical", "high", "medium", "low")
 
 
 @dataclass(kw_only=True)
@@ -94,4 +92,4 @@ def _finding(here: list[Fault], *elsewhere: list[Fault]) -> Finding:
 
 
 def _worst_first(finding: Finding) -> tuple[bool, int, str, str]:
-    return finding.confidence != "confirmed", _SEVERITY_ORDER.index(finding.severity), finding.path, finding.id
+    return finding.confidence != "confirmed", SEVERITIES.index(finding.severity), finding.path, finding.id

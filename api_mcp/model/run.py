@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import field
 
 from api_mcp.model.plan import Category
-from api_mcp.model.settings import Severity
+from api_mcp.model.settings import SEVERITIES, Severity
 from detectors.model import Endpoint, Record, Unread
 
 ANONYMOUS = "anonymous"
@@ -179,13 +179,12 @@ class Run(Record, kw_only=True):
 
     @property
     def failing_findings(self) -> list[Finding]:
-        order = ("low", "medium", "high", "critical")
         return [
             finding
             for finding in self.findings
             if finding.confidence == "confirmed"
             and not finding.accepted
-            and order.index(finding.severity) >= order.index(self.fail_on)
+            and SEVERITIES.index(finding.severity) <= SEVERITIES.index(self.fail_on)
         ]
 
     @property

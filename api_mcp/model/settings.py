@@ -1,6 +1,6 @@
 """What a user can set. The config file, the tools' arguments and the CLI's flags all derive from these records."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta
 
@@ -8,6 +8,8 @@ from detectors.model import Record
 
 Format = Literal["pdf", "xlsx", "html", "md", "junit", "sarif", "pytest"]
 Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""Worst first."""
 DAY_MS = 86_400_000
 
 
@@ -82,5 +84,5 @@ class Settings(Config, kw_only=True):
         bool, Meta(description="Also POST, PUT, PATCH and DELETE, on objects that the run creates and removes.")
     ] = False
     include_destructive: Annotated[
-        bool, Meta(description="Also logout, refresh, register, password and account changes, and resets.")
+        bool, Meta(description="Also logout, refresh, register, settings, and actions such as sending mail.")
     ] = False

@@ -10,13 +10,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from api_mcp.model.run import ANONYMOUS, AccessRow, CallStatus, Exchange, Finding, Result, Run, Unreached
+from api_mcp.model.settings import SEVERITIES
 from api_mcp.reports.access import is_surprising
 from api_mcp.reports.inventory import Figure, noun_for
-from api_mcp.reports.palette import SEVERITY_TONES
 from api_mcp.reports.text import counted, folder_name
 from api_mcp.reports.verdict import Verdict, judge_run
 
-_SEVERITY_ORDER = list(SEVERITY_TONES)
 _OUTCOME_ORDER = ["failed", "passed", "not-tested"]
 
 
@@ -93,7 +92,7 @@ class RunView:
             key=lambda finding: (
                 bool(finding.accepted),
                 finding.confidence != "confirmed",
-                _SEVERITY_ORDER.index(finding.severity),
+                SEVERITIES.index(finding.severity),
                 finding.path,
                 finding.method,
             ),
