@@ -34,7 +34,6 @@ class Session:
         """Those who are signed in."""
         self.logins: list[LoginReport] = []
         self.notes: list[str] = []
-        self.unknown_route_answers: list[Answer] = []
         self.accounts = Logins(sender, settings.login)
 
     @property

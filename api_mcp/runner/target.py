@@ -136,7 +136,6 @@ class Locator:
             answer for answer in made_up if answer.meaning not in ("no-answer", "refused", "throttled", "withheld")
         ]
         session.sender.unknown_routes.update(map(fingerprint, telling))
-        session.unknown_route_answers += telling
         for answer in session.answers:
             if answer.status:
                 interpret(answer, answer.status, session.sender.unknown_routes)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyotp
 
-from api_mcp.cases.schemas import options_of, resolve, type_of, writable_fields
+from api_mcp.cases.schemas import Definitions, options_of, resolve, type_of, writable_fields
 from api_mcp.errors import LoginError
 from api_mcp.model.settings import Role
 from api_mcp.runner.login.pages import Form
@@ -14,7 +14,6 @@ from api_mcp.words import squashed
 from detectors.model import JsonSchema
 
 Template = dict[str, Any]
-Definitions = dict[str, JsonSchema]
 
 USERNAME, PASSWORD, TOTP = "{username}", "{password}", "{totp}"
 EMAIL = "{email}"
@@ -23,6 +22,7 @@ EMAIL = "{email}"
 _PASSWORD_FIELD = re.compile(r"(user|login|j)?(password|passwd|pass|pwd|pw|passphrase|secret)")
 _USER_FIELD = re.compile(r".*(user|login|mail|ident|account|principal).*|name|handle|phone|mobile|uid")
 _TOTP_FIELD = re.compile(r".*(otp|2fa|mfa|tfa|twofactor|onetime|authenticator|verification).*|code")
+CHALLENGE_FIELD = re.compile(r"(mfa|2fa|temp|challenge).?(token|id)|ticket|requestverification", re.IGNORECASE)
 _COMPLAINED_OF = re.compile(
     r"\b(username|user_name|userName|email|identifier|identity|login|device_name|grant_type)\b(?! (?:or|and|failed))"
 )
@@ -85,9 +85,6 @@ def amended(template: Template, complaint: str, role: Role) -> Template:
 
 def is_totp_field(name: str) -> bool:
     return bool(_TOTP_FIELD.fullmatch(squashed(name))) and not CHALLENGE_FIELD.search(name)
-
-
-CHALLENGE_FIELD = re.compile(r"(mfa|2fa|temp|challenge).?(token|id)|ticket|requestverification", re.IGNORECASE)
 
 
 def filled(template: Any, role: Role) -> Any:

@@ -34,6 +34,10 @@ _OTHER_BUSINESS = (
     | {"forgot", "verify", "callback", "invite", "blacklist", "introspect", "magic", "validate", "setup"}
 )
 _SIDE_DOORS = frozenset({"admin", "cli", "ldap", "saml", "sso", "google", "github", "facebook", "apple", "share"})
+_OAUTH_BODY = Body(
+    media_type="application/x-www-form-urlencoded",
+    schema={"properties": {"username": {}, "password": {}}, "required": ["grant_type", "username", "password"]},
+)
 
 
 @dataclass(frozen=True)
@@ -131,9 +135,3 @@ def _score(endpoint: Endpoint, inventory: Inventory, role: str) -> int:
         score = 4 if is_candidate and not is_listed else 0
     side_doors = terms & _SIDE_DOORS - set(words(role))
     return score and score + bool(terms & set(words(role))) - 3 * bool(side_doors)
-
-
-_OAUTH_BODY = Body(
-    media_type="application/x-www-form-urlencoded",
-    schema={"properties": {"username": {}, "password": {}}, "required": ["grant_type", "username", "password"]},
-)
