@@ -17,6 +17,11 @@ def parameter_names(template: str) -> list[str]:
     return PARAMETER.findall(template)
 
 
+def with_braces(path: str) -> str:
+    """`/orders/{id}` for `/orders/:id`."""
+    return re.sub(r"(?<=/):(\w+)", r"{\1}", path)
+
+
 def segments(path: str) -> list[str]:
     return [segment for segment in path.split("/") if segment]
 
@@ -132,7 +137,7 @@ def matches_pattern(pattern: str, method: str, path: str) -> bool:
     if method != "ANY" and not methods & {method.upper(), "*", "ANY"}:
         return False
     wanted = words[1] if len(words) == 2 else "*"
-    wanted = re.sub(r"(?<=/):(\w+)", r"{\1}", wanted)
+    wanted = with_braces(wanted)
     if "*" not in wanted:
         return shape(wanted) == shape(path) or (not parameter_names(path) and path_values(wanted, path) is not None)
     glob = PARAMETER.sub("*", wanted).rstrip("/").replace("[", "[[]").replace("?", "[?]")

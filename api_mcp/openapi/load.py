@@ -13,7 +13,7 @@ from api_mcp.openapi.documents import MAX_MEGABYTES, parse_document
 from api_mcp.openapi.messages import MessageReader
 from api_mcp.openapi.references import Node, References
 from api_mcp.openapi.security import read_guard, read_scheme
-from api_mcp.paths import PARAMETER, parameter_names, segments
+from api_mcp.paths import PARAMETER, parameter_names, segments, with_braces
 from detectors.model import Endpoint, Inventory, Parameter, Unread
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
@@ -112,7 +112,7 @@ class _Loader:
         own_servers = operation.at("servers").members() or path_item.at("servers").members()
         self._own_bases.append(next(map(_server_path, own_servers), ""))
         written, _, fixed_query = written.partition("#")[0].partition("?")
-        path = "/" + re.sub(r"(?<=/):(\w+)", r"{\1}", written.strip()).lstrip("/")
+        path = "/" + with_braces(written.strip()).lstrip("/")
         declared = self._reader.declared_parameters(path_item, operation)
         return Endpoint(
             method=method,
