@@ -4,15 +4,13 @@ from pathlib import Path
 
 from detectors.model import Endpoint, Inventory
 from detectors.scan import scan
+from tests.support.projects import write_files
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def scan_files(folder: Path, files: dict[str, str]) -> Inventory:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content, encoding="utf-8")
-    return scan(folder, strict=True)
+    return scan(write_files(folder, files), strict=True)
 
 
 def scan_fixture(name: str) -> Inventory:

@@ -1,7 +1,6 @@
 """A user's side of an audit: write a project, serve its API, run the CLI and open what it saved."""
 
 import asyncio
-import json
 from dataclasses import dataclass
 
 from mcp import Client
@@ -10,6 +9,7 @@ from api_mcp.model.run import Run
 from api_mcp.server.app import build_server
 from api_mcp.store import Store
 from tests.support.cli import Printed, run_cli
+from tests.support.projects import write_files
 from tests.support.servers import Mock, serve_mock
 
 NO_ROUTE = 404, {"error": "No route"}
@@ -73,14 +73,6 @@ def call_tools(project, *calls):
             return [await call(client, *each) for each in calls]
 
     return asyncio.run(call_all())
-
-
-def write_files(project, files):
-    for name, content in files.items():
-        (project / name).parent.mkdir(parents=True, exist_ok=True)
-        text = content if isinstance(content, str | bytes) else json.dumps(content)
-        (project / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return project
 
 
 def write_guarded_app(project, *routes, login="/login", guard="requireAuth"):

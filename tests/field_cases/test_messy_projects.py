@@ -18,11 +18,10 @@ from tests.field_cases.harness import (
     audit,
     audit_of,
     with_login,
-    write_files,
     write_guarded_app,
 )
 from tests.support.cli import run_cli
-from tests.support.projects import write_project
+from tests.support.projects import write_files, write_project
 from tests.support.servers import serve_mock
 from tests.support.sessions import routed
 

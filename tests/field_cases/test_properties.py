@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from api_mcp.redaction.redactor import BODY_EXCERPT
-from tests.field_cases.harness import NO_ROUTE, ROWS, audit, with_login, write_files, write_guarded_app
-from tests.support.projects import write_project
+from tests.field_cases.harness import NO_ROUTE, ROWS, audit, with_login, write_guarded_app
+from tests.support.projects import write_files, write_project
 
 METHODS = st.sampled_from(["GET", "POST", "PUT", "DELETE", "delete", "PATCH"])
 CASES = st.fixed_dictionaries(

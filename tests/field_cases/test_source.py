@@ -1,7 +1,7 @@
 """Source code that has tripped similar tools."""
 
-from tests.field_cases.harness import write_files
 from tests.support.cli import run_cli
+from tests.support.projects import write_files
 
 
 def scanned(project, files):

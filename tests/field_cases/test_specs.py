@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.field_cases.harness import NO_ROUTE, audit, write_files
+from tests.field_cases.harness import NO_ROUTE, audit
 from tests.support.cli import run_cli
+from tests.support.projects import write_files
 from tests.support.servers import serve_mock
 from tests.support.sessions import routed
 

@@ -1,14 +1,8 @@
 from api_mcp.openapi.find import SpecFile, find_specs, with_project_specs
 from detectors.model import Inventory
+from tests.support.projects import write_files
 
 SPEC = "openapi: 3.0.3\ninfo: {title: Shop}\npaths:\n  /carts: {get: {}, post: {}, parameters: []}\n"
-
-
-def project(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
 
 
 def test_specs_are_found_by_content_outside_tests_and_vendored_code(tmp_path):
@@ -20,7 +14,7 @@ def test_specs_are_found_by_content_outside_tests_and_vendored_code(tmp_path):
         "config.yaml": "tools:\n  openapi: 3\n  paths: []",
         "broken.json": "{",
     }
-    root = project(tmp_path / "tests", files)
+    root = write_files(tmp_path / "tests", files)
     assert find_specs(root) == [SpecFile(file="spec/shop.yml", version="3.0.3", title="Shop", operations=2)]
 
 
@@ -30,7 +24,7 @@ def test_a_spec_saved_as_utf_16_is_found_by_its_name(tmp_path):
 
 
 def test_a_broken_spec_is_listed_and_the_others_are_used(tmp_path):
-    root = project(tmp_path, {"a.yaml": SPEC + "  /x: [", "b.yaml": SPEC, "copy.yaml": SPEC})
+    root = write_files(tmp_path, {"a.yaml": SPEC + "  /x: [", "b.yaml": SPEC, "copy.yaml": SPEC})
     inventory = with_project_specs(Inventory(), root)
     assert [endpoint.key for endpoint in inventory.endpoints] == ["GET /carts", "POST /carts"]
     assert [(unread.file, "not valid YAML" in unread.reason) for unread in inventory.unread] == [("a.yaml", True)]

@@ -14,6 +14,7 @@ from api_mcp.openapi.build import build_document, dump
 from api_mcp.openapi.load import load_served, load_spec
 from api_mcp.openapi.schemas import adopt_schema
 from detectors.model import SecurityScheme
+from tests.support.projects import write_files
 from tests.support.schemas import INTEGER, STRING, record, ref
 from tests.support.servers import serve_mock
 
@@ -28,12 +29,6 @@ def posting(schema):
 
 def component(name):
     return {"$ref": f"#/components/schemas/{name}"}
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
 
 
 def test_yaml_values_reach_requests_as_they_were_written():
@@ -212,7 +207,7 @@ def test_a_server_gives_only_its_path(url, expected):
 
 def test_a_spec_split_over_files_with_any_pointer(tmp_path):
     tag = {"$ref": "../shared types.yaml#/a~1b/0/%7Bc%7D"}
-    write(
+    write_files(
         tmp_path,
         {
             "docs/api.json": {"openapi": "3.1.0", "paths": {"/pets": {"$ref": "paths/pets.json"}}},
@@ -239,7 +234,9 @@ def test_a_reference_never_leaves_the_project(tmp_path):
             "%00",
         ]
         paths = {f"/p{number}": posting({"$ref": target}) for number, target in enumerate(targets)}
-        write(tmp_path, {"outside.json": {"const": "leaked"}, "project/api.json": {"openapi": "3.0.0", "paths": paths}})
+        write_files(
+            tmp_path, {"outside.json": {"const": "leaked"}, "project/api.json": {"openapi": "3.0.0", "paths": paths}}
+        )
         (project / "link.json").symlink_to(outside)
         inventory = load_spec(Path("api.json"), project)
         assert mock.requests == []
@@ -250,7 +247,7 @@ def test_a_reference_never_leaves_the_project(tmp_path):
 
 
 def test_a_served_spec_reads_no_file(tmp_path, monkeypatch):
-    write(tmp_path, {"secret.json": {"const": "leaked"}})
+    write_files(tmp_path, {"secret.json": {"const": "leaked"}})
     monkeypatch.chdir(tmp_path)
     assert served({"/a": posting({"$ref": "secret.json"})}).definitions == {}
 
