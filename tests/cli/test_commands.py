@@ -12,18 +12,13 @@ from openapi_spec_validator import validate
 
 from tests.support.cli import run_cli
 from tests.support.projects import write_project
-from tests.support.servers import sample_roles, serve_mock
+from tests.support.servers import free_port, sample_roles, serve_mock
 
 FINDING_KEYS = {"id", "check", "severity", "confidence", "method", "path", "roles", "file", "line", "repro"}
 
 
 def role_flags():
     return [word for one in sample_roles() for word in ("--role", f"{one['role']}={one['email']}:{one['password']}")]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def reports(folder):

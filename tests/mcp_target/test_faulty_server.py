@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import run_cli
-from tests.support.mcp import FAULTY, SOUND_TOOLS, audit_cli, found, free_port, logged_calls, only
+from tests.support.mcp import FAULTY, SOUND_TOOLS, audit_cli, found, logged_calls, only
+from tests.support.servers import free_port
 
 PLANTED = {
     ("server-crash", "crashes"),

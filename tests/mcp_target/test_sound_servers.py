@@ -9,10 +9,10 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from tests.support.mcp import audit_cli, found, free_port
+from tests.support.mcp import audit_cli, found
 from tests.support.node import installed_copy
 from tests.support.projects import write_project
-from tests.support.servers import serve_asgi
+from tests.support.servers import free_port, serve_asgi
 
 
 @pytest.fixture(scope="module")

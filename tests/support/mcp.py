@@ -1,7 +1,6 @@
 """MCP servers for tests."""
 
 import json
-import socket
 import sys
 from pathlib import Path
 
@@ -25,11 +24,6 @@ def only(*tools):
 
 def found(result):
     return {(one["check"], one["path"], one["confidence"]) for one in result["findings"]}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def text(words, **more):

@@ -208,3 +208,8 @@ def serve_sample_app() -> Iterator[str]:
 def sample_roles() -> list[dict[str, str]]:
     """The sample app's logins, as the `roles` argument takes them."""
     return json.loads((SAMPLE_APP / "api-mcp.config.json").read_text(encoding="utf-8"))["roles"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

@@ -9,8 +9,8 @@ import pytest
 import api_mcp
 from api_mcp.errors import InputError
 from api_mcp.testing import assert_clean, assert_free_of, assert_prompt, assert_refused, assert_resource, assert_result
-from tests.support.mcp import FAULTY, SOUND_TOOLS, free_port
-from tests.support.servers import SAMPLE_APP
+from tests.support.mcp import FAULTY, SOUND_TOOLS
+from tests.support.servers import SAMPLE_APP, free_port
 
 
 def test_audit_gives_the_typed_result_of_an_app_that_the_fixture_started(http_app, sample_project, tmp_path):
