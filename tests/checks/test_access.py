@@ -45,6 +45,12 @@ def test_a_part_of_the_permitted_answer_is_only_suspected(api):
     assert summary(api.audit()) == ["suspected role-bypass GET /payroll"]
 
 
+def test_with_no_permitted_user_to_compare_with_a_bypass_is_only_suspected(api):
+    api.users = {2: "customer"}
+    api.route("GET /payroll", payroll, only("admin"))
+    assert summary(api.audit()) == ["suspected role-bypass GET /payroll"]
+
+
 def test_changing_data_does_not_hide_a_bypass(api):
     ticks = itertools.count()
     api.route("GET /stats", lambda user, request: {"orders": 7, "uptime": next(ticks)}, only("admin"))
