@@ -3,6 +3,10 @@
 import pytest
 
 from api_mcp.model.settings import Role
+from api_mcp.runner.ids.pool import Pool
+from api_mcp.runner.ids.routes import Routes
+from api_mcp.runner.ids.sightings import Sighting
+from api_mcp.runner.messages import Identity
 from detectors.model import Parameter
 from tests.support.audits import Notes, run_against, unreached
 from tests.support.sessions import route
@@ -102,3 +106,15 @@ def test_an_included_endpoint_gets_its_ids_from_a_listing_that_is_not_tested():
     assert (run.coverage.endpoints, run.coverage.reached) == (1, 1)
     assert {result.path for result in run.results} == {"/notes/{id}"}
     assert "GET /notes/1" in mock.keys
+
+
+def test_the_id_of_a_deleted_object_is_not_handed_out():
+    reader, user = route("GET /notes/{id}"), Identity("ann", "clerk")
+    routes = Routes([reader], {})
+    pool, (slot,) = Pool(routes), routes.slots(reader)
+    deleted, kept = (Sighting(frozenset({"note"}), {"id": number}, listed=True) for number in (4, 5))
+    for sighting in (deleted, kept):
+        pool.keep(sighting, user, "/notes")
+    deleted.gone = True
+    assert {value for _, value in pool.find(slot, user)} == {5}
+    assert list(pool.own(slot, user)) == [kept]
