@@ -46,8 +46,7 @@ def test_a_part_of_the_permitted_answer_is_only_suspected(api):
 
 
 def test_with_no_permitted_user_to_compare_with_a_bypass_is_only_suspected(api):
-    api.users = {2: "customer"}
-    api.route("GET /payroll", payroll, only("admin"))
+    api.route("GET /payroll", lambda user, request: FORBIDDEN if user == 1 else PAYROLL, only("admin"))
     assert summary(api.audit()) == ["suspected role-bypass GET /payroll"]
 
 
