@@ -126,7 +126,9 @@ class _Audit:
         verdict = judge(survey, self._probes, job.previous, only=job.finding)
         coverage = measure(survey, self._tested, self._explorer.planned, interruption)
         problems = [*(login.detail for login in session.logins if not login.ok), *session.problems, *verdict.problems]
-        if not interruption and not job.finding and (too_few := shortfall(coverage, survey.settings.min_reached)):
+        # A failed login already says why little was reached.
+        is_explained = interruption or job.finding or not all(login.ok for login in session.logins)
+        if not is_explained and (too_few := shortfall(coverage, survey.settings.min_reached)):
             problems.append(too_few)
         return replace(
             job.run,

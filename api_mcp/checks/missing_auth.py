@@ -6,7 +6,7 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.expectation import Expectation, may_be_optional
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import is_public_by_custom, snake
+from api_mcp.checks.names import fixed_segments, is_public_by_custom, snake
 from api_mcp.checks.privacy import (
     PERSONAL_FIELD,
     PRIVATE_FIELD,
@@ -21,6 +21,7 @@ from detectors.model import Endpoint
 
 _OPTIONAL = re.compile(r"optional|maybe|(^|_)(try|soft)_|or_none|or_anon|if_present|auto_error_false|required_false")
 _INSISTENT = re.compile(r"requir|ensure|must|protect|guard|verif|check|only|need|assert|authenticated|authorize|admin")
+_PASSWORD = re.compile("password")
 _BACKSTAGE = frozenset({
     "internal", "private", "debug", "backup", "backups", "dump", "env", "logs", "audit", "reports", "revenue", "staff",
     "users", "customers", "employees", "patients", "secrets",
@@ -63,7 +64,7 @@ class MissingAuth(DeniedTrial):
         if expectation.stated and self._guard_is_binding(facts, expectation):
             return expectation
         is_a_catalogue = not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD)
-        if is_a_catalogue or self.attempt.answer.media_type == "text/html":
+        if is_a_catalogue or self._is_signing_up() or self.attempt.answer.media_type == "text/html":
             return None
         if expectation.access == "denied":
             return expectation
@@ -74,6 +75,11 @@ class MissingAuth(DeniedTrial):
         if not self.write and facts.survey.identities and is_confidential_thing(endpoint.path):
             return Expectation("denied", "the API has logins, and such data is hardly ever public", "siblings")
         return None
+
+    def _is_signing_up(self) -> bool:
+        request = self.attempt.request
+        sets_a_password = request.method == "POST" and bool(fields_like(_PASSWORD, request.body))
+        return sets_a_password and fixed_segments(self.endpoint.path) in (["users"], ["user"], ["accounts"])
 
     def _shows(self, pattern: re.Pattern[str]) -> bool:
         return not self.write and bool(fields_like(pattern, self.attempt.answer.json))

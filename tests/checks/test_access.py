@@ -6,7 +6,7 @@ import pytest
 
 from api_mcp.model.settings import Role
 from detectors.model import Guard
-from tests.checks.harness import FORBIDDEN, MISSING, UNGUARDED, cell, only, summary
+from tests.checks.harness import FORBIDDEN, MISSING, UNGUARDED, body, cell, only, summary
 
 PAYROLL = [{"id": 1, "name": "Ines", "salary": 52000}, {"id": 2, "name": "Omar", "salary": 48000}]
 
@@ -178,3 +178,16 @@ def test_a_signed_cookie(api, is_verified):
     run = api.audit(roles=[Role(role="admin", cookies={"sid": cookie})])
     assert summary(run) == ([] if is_verified else ["confirmed token-not-verified GET /welcome"])
     assert all('"${API_MCP_ADMIN_TOKEN%.*}".AAAA' in finding.repro for finding in run.findings)
+
+
+def test_signing_up_without_a_login_is_no_finding(api):
+    def sign_up(user, request):
+        return 201, {"id": 77, "username": (request.json or {}).get("username")}
+
+    api.route("GET /users", payroll)
+    api.route("GET /users/{id}", lambda user, request, number: PAYROLL)
+    api.route("PUT /users/{id}", lambda user, request, number: FORBIDDEN)
+    api.route("POST /users", sign_up, UNGUARDED, anonymous=True, body=body("password", username={}, password={}))
+    run = api.audit(include_writes=True, include_destructive=True)
+    assert any(exchange.status == 201 and exchange.identity == "anonymous" for exchange in run.exchanges)
+    assert "suspected missing-auth POST /users" not in summary(run)

@@ -239,3 +239,8 @@ def test_no_sequence_of_requests_gets_a_write_past_the_read_only_gate(requests):
             "method" not in f"{list(received.query)}{[name for name in received.headers if name != '_method']}".lower()
         )
         assert b"_method" not in received.body
+
+
+@pytest.mark.parametrize(("others", "destructive"), [([], True), (["DELETE /users/{id}"], False)])
+def test_an_open_post_of_users_that_nothing_deletes_is_a_registration(others, destructive):
+    assert gate_for("POST /users", "GET /users/{id}", *others).is_destructive(route("POST /users")) is destructive

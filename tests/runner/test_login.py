@@ -12,7 +12,7 @@ from api_mcp.model.settings import LoginRecipe, Role, Settings
 from api_mcp.runner.connect import connect
 from api_mcp.runner.login import KeptLogins
 from api_mcp.runner.messages import FORM, Request
-from detectors.model import Body, SecurityScheme
+from detectors.model import Body, Guard, SecurityScheme
 from tests.support.servers import serve_mock
 from tests.support.sessions import NOT_FOUND, inventory_of, route, routed, session_with
 
@@ -251,6 +251,14 @@ async def test_a_token_in_exchange_for_basic():
         return (200, {"token": TOKEN}) if request.headers.get("Authorization") == BASIC else CHALLENGE
 
     await signed_in({"POST /auth/token": login, "GET /me": guarded()}, ["POST /auth/token", "GET /me"])
+
+
+async def test_a_guarded_login_takes_basic_even_without_a_challenge():
+    def login(request):
+        return (200, {"token": TOKEN}) if request.headers.get("Authorization") == BASIC else DENIED
+
+    routes = [route("POST /tokens", guard=Guard(access="signed-in")), "GET /me"]
+    await signed_in({"POST /tokens": login, "GET /me": guarded()}, routes)
 
 
 def is_code(code):

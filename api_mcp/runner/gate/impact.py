@@ -83,6 +83,7 @@ class Impacts:
     def __init__(self, endpoints: list[Endpoint]) -> None:
         shapes = {shape(endpoint.path) for endpoint in endpoints}
         self._collections = {path.removesuffix("/{}") for path in shapes if path.endswith("/{}")}
+        self._deletable = {shape(one.path).removesuffix("/{}") for one in endpoints if one.method == "DELETE"}
         self._known: dict[tuple[object, ...], Impact] = {}
 
     def of(self, method: str, endpoint: Endpoint) -> Impact:
@@ -102,7 +103,7 @@ class Impacts:
         if method not in READS:
             kind = _credential_kind(method, name) or self._write_kind(method, name, shape(endpoint.path))
             kind = "wipe" if kind == "account" and "admin" in name.terms else kind
-            is_registration = kind == "create" and name.ends_with(said.REGISTERING)
+            is_registration = kind == "create" and self._registers(endpoint, name)
             return Impact(kind, destructive=is_registration or kind not in _NEEDS_NO_LEAVE)
         is_about_a_call = method == "OPTIONS" and endpoint.kind == "client" and endpoint.method not in (*READS, "ANY")
         evidence = "" if is_about_a_call and name.has_id else _side_effect(endpoint, name)
@@ -112,6 +113,12 @@ class Impacts:
         # A GET names no account, so nothing says that the one it changes is the caller's.
         instead: dict[Kind, Kind] = {"sign-in": "action", "account": "wipe"}
         return Impact(instead.get(kind, kind), destructive=True, evidence=evidence)
+
+    def _registers(self, endpoint: Endpoint, name: _Name) -> bool:
+        """`POST /users` does, where it takes no login and no route deletes a user."""
+        is_open = endpoint.guard.access in ("public", "unknown") and not name.has_id
+        is_for_good = shape(endpoint.path) not in self._deletable
+        return name.ends_with(said.REGISTERING) or (noun(name.last) == "user" and is_open and is_for_good)
 
     def _write_kind(self, method: str, name: _Name, path_shape: str) -> Kind:
         is_collection = path_shape in self._collections

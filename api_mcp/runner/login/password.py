@@ -121,7 +121,9 @@ def _corrected(way: Way, answer: Answer, visit: Visit) -> Way | None:
     """The next shape to try at the same place, if the answer suggests that the shape was at fault."""
     if way.page_url or way.encoding == BASIC or answer.status in _HALTS:
         return None
-    if answer.headers.get("www-authenticate", "").lower().startswith("basic") and not way.is_certain:
+    # Some servers leave Basic out of the challenge, so that browsers show no dialog. A guard on a login gives it away.
+    is_guarded = answer.status == 401 and way.place.endpoint.guard.access == "signed-in"
+    if (is_guarded or answer.headers.get("www-authenticate", "").lower().startswith("basic")) and not way.is_certain:
         return replace(way, encoding=BASIC, template={})
     complaint = answer.text[:2000]
     template = bodies.amended(way.template, complaint, visit.role)
