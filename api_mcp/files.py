@@ -9,6 +9,8 @@ from api_mcp.errors import InputError
 
 def read_file(path: Path, max_megabytes: int) -> bytes:
     try:
+        if not path.exists():
+            raise InputError(f"There is no file {path}.", "Check its path.")
         if not path.is_file() or path.stat().st_size > max_megabytes * 2**20:
             raise InputError(f"{path} is not a file of at most {max_megabytes} MB.", "Check its path and content.")
         return path.read_bytes()

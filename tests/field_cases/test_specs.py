@@ -86,6 +86,19 @@ def test_schemas_that_go_round_in_a_circle(tmp_path):
     assert len(first.body) < 300
 
 
+def test_a_circle_of_required_fields_gets_a_small_body(tmp_path):
+    node = {"type": "object", "required": ["left", "right"], "properties": {"left": ref("Node"), "right": ref("Node")}}
+    write_spec(tmp_path, {"/nodes": posting("Node")}, components={"schemas": {"Node": node}})
+    done = audit(tmp_path, routed({"POST /nodes": (201, {"id": 1})}), "--include-writes")
+    assert len(done.sent("POST /nodes")[0].body) < 1000
+
+
+def test_a_reference_to_a_missing_file(tmp_path):
+    write_spec(tmp_path, {"/vans": {"get": OK}, "/docks": {"$ref": "docks.yaml"}})
+    (warning,) = run_cli("generate", tmp_path, "--json").json["notes"]
+    assert "There is no file" in warning
+
+
 @pytest.mark.parametrize("prefix", ["", "/v2/", "/v2"])
 def test_two_opinions_about_the_base_path(tmp_path, prefix):
     with serve_mock(lambda _: (200, [])) as production:

@@ -18,6 +18,7 @@ _MAX_DEPTH = 16
 _OPTIONAL_DEPTH = 2
 _MAX_ITEMS = 1000
 _MAX_STEPS = 3000
+_MAX_ROUNDS = 2
 _TRUE_WORDS = {"active", "enabled", "accept", "accepted", "agree", "terms", "consent"}
 
 
@@ -28,9 +29,11 @@ class _Place(NamedTuple):
     full: bool
     depth: int = 0
     required: bool = True
+    within: tuple[int, ...] = ()
+    """The identities of the schemas around it."""
 
     def inside(self, name: str, *, required: bool = True) -> "_Place":
-        return _Place(name, self.full, self.depth + 1, self.required and required)
+        return _Place(name, self.full, self.depth + 1, self.required and required, self.within)
 
 
 class Values:
@@ -57,6 +60,10 @@ class Values:
         if place.depth > _MAX_DEPTH or self._steps_left <= 0:
             return None, False
         schema = schema if isinstance(schema, dict) else {}
+        if place.within.count(id(schema)) >= _MAX_ROUNDS:
+            # Records that require each other would otherwise grow until the steps run out.
+            return None, self.validator.accepts(schema, None)
+        place = place._replace(within=(*place.within, id(schema)))
         misses = []
         for flat in alternatives(schema, self.definitions):
             for candidate in self._candidates(flat, place):
