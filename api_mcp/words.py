@@ -17,6 +17,11 @@ def squashed(name: str) -> str:
     return "".join(words(name))
 
 
+@lru_cache(maxsize=65536)
+def snake(name: str) -> str:
+    return "_".join(words(name))
+
+
 def singular(word: str) -> str:
     if word.endswith("ies"):
         return word[:-3] + "y"

@@ -8,12 +8,13 @@ from typing import Any
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.listings import Sighting
-from api_mcp.checks.names import noun_of, snake
+from api_mcp.checks.names import noun_of
 from api_mcp.checks.people import OWNER_FIELD, owners_of
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.roles import is_ordinary, is_senior
 from api_mcp.paths import parameter_names
 from api_mcp.runner.messages import Identity, Request
+from api_mcp.words import snake
 from detectors.model import Endpoint
 
 _MAX_LOOKED_AT = 50

@@ -7,12 +7,13 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from api_mcp.checks.bodies import Row, rows
-from api_mcp.checks.names import noun_of, snake
+from api_mcp.checks.names import noun_of
 from api_mcp.json_values import fields
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.ids.slots import KEY_WORDS
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.survey import Survey
+from api_mcp.words import snake
 
 _MAX_PAGES = 20
 _MAX_SIGHTINGS = 8

@@ -8,13 +8,13 @@ from api_mcp.cases.schemas import alternatives, writable_fields
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import is_own_page, made_by, snake
+from api_mcp.checks.names import is_own_page, made_by
 from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import JSON, Identity, Request
-from api_mcp.words import squashed
+from api_mcp.words import snake, squashed
 from detectors.model import Endpoint
 
 _PURPOSE = "is a field that the body does not declare stored?"

@@ -6,7 +6,7 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.expectation import Expectation, may_be_optional
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import fixed_segments, is_public_by_custom, snake
+from api_mcp.checks.names import fixed_segments, is_public_by_custom
 from api_mcp.checks.privacy import (
     PERSONAL_FIELD,
     PRIVATE_FIELD,
@@ -16,7 +16,7 @@ from api_mcp.checks.privacy import (
     is_private_thing,
 )
 from api_mcp.checks.trial import Trial
-from api_mcp.words import words
+from api_mcp.words import snake, words
 from detectors.model import Endpoint
 
 _OPTIONAL = re.compile(r"optional|maybe|(^|_)(try|soft)_|or_none|or_anon|if_present|auto_error_false|required_false")

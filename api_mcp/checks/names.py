@@ -1,4 +1,4 @@
-"""What the words in a path, a field or a role say about it."""
+"""What the words in a path say about it."""
 
 import re
 from functools import lru_cache
@@ -66,8 +66,3 @@ def noun_of(path: str) -> str:
 def made_by(path: str) -> str:
     """What a POST to the path creates."""
     return "user" if noun_of(path) in ("register", "registration", "signup", "up") else noun_of(path)
-
-
-@lru_cache(maxsize=65536)
-def snake(name: str) -> str:
-    return "_".join(words(name))

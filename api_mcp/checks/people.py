@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from api_mcp.checks.bodies import Row, rows, unwrap
-from api_mcp.checks.names import is_own_page, noun_of, snake
+from api_mcp.checks.names import is_own_page, noun_of
 from api_mcp.json_values import fields, records
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity
+from api_mcp.words import snake
 
 PERSON_NOUNS = frozenset({"user", "people", "person"})
 _MAY_BE_PEOPLE = frozenset({

@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from api_mcp.checks.bodies import Row
-from api_mcp.checks.names import noun_of, snake
+from api_mcp.checks.names import noun_of
 from api_mcp.json_values import fields
+from api_mcp.words import snake
 
 
 def _any_word(choices: str) -> re.Pattern[str]:

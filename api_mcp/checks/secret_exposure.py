@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from api_mcp.checks.bodies import has_data
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import noun_of, snake
+from api_mcp.checks.names import noun_of
 from api_mcp.checks.trial import Trial
 from api_mcp.json_values import fields, records
 from api_mcp.paths import shape
 from api_mcp.redaction import secret_kind
 from api_mcp.runner.attempts import Attempt
+from api_mcp.words import snake
 from detectors.model import Endpoint
 
 _PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw)(_?(hash|digest|hashed))?")
