@@ -9,6 +9,10 @@ JsonSchema = dict[str, Any]
 
 Access = Literal["public", "signed-in", "roles", "unknown"]
 
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
+
 
 class Record(Struct, kw_only=True, rename="camel"):
     """A value that saves as JSON with camelCase keys."""
@@ -23,7 +27,7 @@ class Parameter(Record, kw_only=True):
 
 class Body(Record, kw_only=True):
     schema: JsonSchema
-    media_type: str = "application/json"
+    media_type: str = JSON
     required: bool = True
     declared: bool = True
     """False when the fields were only seen being read or sent, so they promise no constraint."""

@@ -13,9 +13,9 @@ from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
-from api_mcp.runner.messages import JSON, Identity, Request
+from api_mcp.runner.messages import Identity, Request
 from api_mcp.words import snake, squashed
-from detectors.model import Endpoint
+from detectors.model import JSON, Endpoint
 
 _PURPOSE = "is a field that the body does not declare stored?"
 _MAX_SINGLE_TRIES = 3

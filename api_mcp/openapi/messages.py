@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from api_mcp.openapi.references import BrokenReference, Node, References
 from api_mcp.openapi.schemas import SchemaReader
-from detectors.model import Body, JsonSchema, Parameter
+from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema, Parameter
 
 _LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
     "path": "path",
@@ -15,7 +15,6 @@ _LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
     "cookie": "cookie",
 }
 _IGNORED_HEADERS = ("accept", "content-type", "authorization")  # as OpenAPI prescribes
-_JSON, _FORM, _MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 
 
 class MessageReader:
@@ -73,7 +72,7 @@ class MessageReader:
         has_file = any(schema.get("format") == "binary" for schema in properties.values())
         return Body(
             schema={"type": "object", "properties": properties, "required": required},
-            media_type=_MULTIPART if has_file or media_type == _MULTIPART else _FORM,
+            media_type=MULTIPART if has_file or media_type == MULTIPART else FORM,
             required=bool(required),
         )
 
@@ -112,11 +111,11 @@ def _place(parameter: Node) -> str:
 def _preferred(media_types: Iterable[str]) -> str:
     def rank(media_type: str) -> tuple[bool, ...]:
         bare = _sendable(media_type)
-        return media_type == _JSON, bare == _JSON, "json" in bare, bare == _FORM, bare == _MULTIPART
+        return media_type == JSON, bare == JSON, "json" in bare, bare == FORM, bare == MULTIPART
 
-    return max(media_types, key=rank, default=_JSON)
+    return max(media_types, key=rank, default=JSON)
 
 
 def _sendable(media_type: str) -> str:
     bare = media_type.partition(";")[0].strip().lower()
-    return bare if re.fullmatch(r"[\w.+-]+/[\w.+-]+", bare, re.ASCII) else _JSON
+    return bare if re.fullmatch(r"[\w.+-]+/[\w.+-]+", bare, re.ASCII) else JSON

@@ -8,7 +8,8 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from api_mcp.paths import as_text, fill
-from api_mcp.runner.messages import FORM, MULTIPART, Request, Upload
+from api_mcp.runner.messages import Request, Upload
+from detectors.model import FORM, MULTIPART
 
 _BOUNDARY = "api-mcp-7d1c5e0b94f2a638"
 

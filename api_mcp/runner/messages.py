@@ -10,11 +10,8 @@ import httpx
 
 from api_mcp.json_values import nesting
 from api_mcp.model.run import ANONYMOUS
-from detectors.model import Endpoint
+from detectors.model import JSON, Endpoint
 
-JSON = "application/json"
-FORM = "application/x-www-form-urlencoded"
-MULTIPART = "multipart/form-data"
 READS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 MAX_JSON_DEPTH = 100

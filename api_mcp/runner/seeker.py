@@ -11,9 +11,9 @@ from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.lessons import Lessons, Style
 from api_mcp.runner.binding.uploads import likely_takes_a_file
-from api_mcp.runner.messages import MULTIPART, Answer, Identity, Request
+from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.owned.ledger import Ledger
-from detectors.model import Endpoint
+from detectors.model import MULTIPART, Endpoint
 
 PURPOSE = "look for a request that works"
 

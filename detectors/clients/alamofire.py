@@ -3,10 +3,11 @@
 import re
 
 from detectors.clients.library import ClientLibrary
-from detectors.clients.sent import FORM, JSON, Sent
+from detectors.clients.sent import Sent
 from detectors.engine.call import Call
 from detectors.engine.text import is_text, spell
 from detectors.engine.values import Obj, Symbol, Unknown, Value
+from detectors.model import FORM, JSON
 
 SESSION_NAME = re.compile(r"(?i)af|alamofire|default|shared|\w*(session|manager)")
 SENDERS = {"request", "upload", "download", "streamRequest", "data", "bytes", "dataTask", "uploadTask", "downloadTask"}

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from detectors.clients.library import Client, ClientLibrary
-from detectors.clients.sent import FORM, JSON, MULTIPART, VERBS, Sent
+from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.members import class_scope
@@ -11,6 +11,8 @@ from detectors.engine.text import concatenate, string
 from detectors.engine.values import Class, Const, Items, Obj, Unknown, Value
 from detectors.framework import Scan
 from detectors.languages.base import Language
+from detectors.model import FORM, JSON, MULTIPART
+from detectors.routing.routers import HTTP_METHODS
 
 MEDIA_TYPES = {"formurlencoded": FORM, "multipart": MULTIPART}
 
@@ -39,7 +41,7 @@ class AnnotatedLibrary(ClientLibrary):
             marks = self.ev.annotations(cls.definition.annotations, class_scope(cls))
             prefix = next((one.call.argument(0, "baseUrl") for one in marks if one.name == self.class_annotation), None)
             for method in cls.definition.methods:
-                if any(ir.last_name(one).upper() in (*VERBS, "HTTP") for one in method.annotations):
+                if any(ir.last_name(one).upper() in (*HTTP_METHODS, "HTTP") for one in method.annotations):
                     self._read(cls, method, prefix)
 
     def _read(self, cls: Class, method: ir.FunctionDef, prefix: Value | None) -> None:
@@ -49,7 +51,7 @@ class AnnotatedLibrary(ClientLibrary):
         )
         for annotation in annotations:
             call, verb = annotation.call, annotation.name.upper()
-            if verb in (*VERBS, "HTTP"):
+            if verb in (*HTTP_METHODS, "HTTP"):
                 call.node.line = call.node.line or method.line
                 path = call.argument(1 if verb == "HTTP" else 0, "path", "value") or Const("")
                 sent = self.send(self.client_for(cls, path), call, self.url_of(prefix, path), None)

@@ -3,10 +3,10 @@
 import re
 
 from detectors.clients.library import BASE_OPTIONS, VERB_CALL, VERB_METHODS, Client, ClientLibrary
-from detectors.clients.sent import MULTIPART
 from detectors.engine.call import Call
 from detectors.engine.text import literals
 from detectors.engine.values import Symbol, Unknown, Value, field_of, unwrap
+from detectors.model import MULTIPART
 
 PACKAGES = ("axios", "redaxios", "window.axios", "Vue.axios")
 CERTAIN_NAME = re.compile(r"(?i)_?\$?axios\w*|\$http|http_?client|requests")

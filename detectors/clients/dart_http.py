@@ -4,10 +4,11 @@ import re
 from typing import ClassVar
 
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
-from detectors.clients.sent import FORM, MULTIPART, Sent
+from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.values import Model, Obj, Symbol, Unknown, Value
+from detectors.model import FORM, MULTIPART
 
 CLIENTS = {"Client", "BaseClient", "IOClient", "BrowserClient", "RetryClient", "InterceptedClient", "HttpClient"}
 REQUESTS = {"Request", "StreamedRequest", "MultipartRequest", "AbortableRequest"}

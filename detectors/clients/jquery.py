@@ -3,9 +3,9 @@
 import re
 
 from detectors.clients.library import ClientLibrary
-from detectors.clients.sent import FORM
 from detectors.engine.call import Call
 from detectors.engine.values import Function, Obj, Value
+from detectors.model import FORM
 
 FUNCTION = re.compile(r"(?:window\.)?(?:\$|j[qQ]uery)\.(ajax|get|getJSON|post)")
 

@@ -6,13 +6,14 @@ import re
 from typing import ClassVar
 
 from detectors.clients.addresses import addresses
-from detectors.clients.sent import JSON, Sent
+from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.text import is_text
 from detectors.engine.values import Function, Model, Obj, Symbol, Unknown, Value, either, field_of, flatten, options
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
+from detectors.model import JSON
 from detectors.project import SourceFile
 
 VERB_METHODS = {"get", "post", "put", "patch", "delete", "head"}

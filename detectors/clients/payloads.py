@@ -3,11 +3,11 @@
 import re
 
 from detectors.clients.browser import FormFields
-from detectors.clients.sent import FORM, JSON, MULTIPART, Sent
+from detectors.clients.sent import Sent
 from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Function, Items, Obj, Text, Unknown, Value, flatten
 from detectors.framework import Scan
-from detectors.model import Body, JsonSchema
+from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema
 from detectors.schemas.types import JSON_TYPES, object_schema
 
 ENCODERS = {

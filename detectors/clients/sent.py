@@ -10,12 +10,12 @@ from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.text import literals
 from detectors.engine.values import Const, Function, Obj, Unknown, Value, flatten
+from detectors.model import JSON
+from detectors.routing.routers import HTTP_METHODS
 
 if TYPE_CHECKING:
     from detectors.clients.library import Client
 
-VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
-JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 
 Route = tuple[ir.Node, ...]
 
@@ -87,7 +87,7 @@ def _verb(value: Value) -> str | None:
         constants = [held for _, held in value.entries() if is_enum and isinstance(held, Const)]
         return next(filter(None, map(_verb, constants)), None)
     name = str(value.value if isinstance(value, Const) else value.name).upper()
-    if name in VERBS:
+    if name in HTTP_METHODS:
         return name
     source = (value.call.receiver if value.call else value.parent) if isinstance(value, Unknown) else None
     return _verb(source) if source else None

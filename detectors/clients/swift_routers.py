@@ -5,13 +5,14 @@ import re
 from detectors.clients.addresses import addresses
 from detectors.clients.alamofire import encode_parameters
 from detectors.clients.library import Client, ClientLibrary
-from detectors.clients.sent import JSON, Sent
+from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Context
 from detectors.engine.values import Class, Function, Obj, Unknown, Value, field_of, flatten
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.languages.swift.expressions import CASE_OF
+from detectors.model import JSON
 
 METHODS = ("method", "httpMethod")
 PAYLOADS = ("task", "parameters", "params", "body", "bodyParameters")

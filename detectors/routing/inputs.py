@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from detectors.engine.text import strings
 from detectors.engine.values import Function, Items, Obj, Unknown, Value
-from detectors.model import Body, Endpoint, JsonSchema, Parameter
+from detectors.model import FORM, JSON, MULTIPART, Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.routers import Part
 from detectors.schemas.types import Schemas, merged
 
@@ -115,4 +115,4 @@ def _settled(endpoint: Endpoint, part: Part) -> Literal["body", "form", "file", 
 
 
 def _media_type(part: Part) -> str:
-    return {"form": "application/x-www-form-urlencoded", "file": "multipart/form-data"}.get(part, "application/json")
+    return {"form": FORM, "file": MULTIPART}.get(part, JSON)

@@ -7,8 +7,8 @@ import pytest
 
 from api_mcp.model.settings import Role
 from api_mcp.runner.curl import variable
-from api_mcp.runner.messages import MULTIPART, Request, Upload
-from detectors.model import SecurityScheme
+from api_mcp.runner.messages import Request, Upload
+from detectors.model import MULTIPART, SecurityScheme
 from tests.support.sessions import inventory_of, route, session_with
 
 pytestmark = [

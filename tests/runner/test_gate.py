@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from api_mcp.model.settings import Settings
 from api_mcp.runner.gate import Gate
-from api_mcp.runner.messages import FORM, JSON, MULTIPART, Answer, Identity, Request
+from api_mcp.runner.messages import Answer, Identity, Request
+from detectors.model import FORM, JSON, MULTIPART
 from tests.support.sessions import NOT_FOUND, inventory_of, route, session_with
 
 USER = Identity("admin", "admin", username="ann", password="plum-4471")

@@ -11,8 +11,8 @@ import pytest
 from api_mcp.model.settings import LoginRecipe, Role, Settings
 from api_mcp.runner.connect import connect
 from api_mcp.runner.login import KeptLogins
-from api_mcp.runner.messages import FORM, Request
-from detectors.model import Body, Guard, SecurityScheme
+from api_mcp.runner.messages import Request
+from detectors.model import FORM, Body, Guard, SecurityScheme
 from tests.support.servers import serve_mock
 from tests.support.sessions import NOT_FOUND, inventory_of, route, routed, session_with
 

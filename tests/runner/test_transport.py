@@ -20,8 +20,9 @@ from api_mcp.errors import InputError, TargetError
 from api_mcp.model.settings import Settings
 from api_mcp.runner import recording, sender
 from api_mcp.runner.connect import connect
-from api_mcp.runner.messages import FORM, MULTIPART, Request, Upload
+from api_mcp.runner.messages import Request, Upload
 from api_mcp.runner.transport import MAX_BODY, proxy_for
+from detectors.model import FORM, MULTIPART
 from tests.support.servers import serve_mock
 from tests.support.sessions import NOT_FOUND, inventory_of, route, routed, session_with
 

@@ -15,10 +15,10 @@ from api_mcp.runner.binding.uploads import with_uploads
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.ids.slots import Slot
-from api_mcp.runner.messages import JSON, Identity, Request
+from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
-from detectors.model import Endpoint
+from detectors.model import JSON, Endpoint
 
 
 class Binder:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from api_mcp.runner.binding.blueprint import Blueprint, Place
 from api_mcp.runner.binding.fields import ABSENT, as_spelled, fields_in, value_at
-from api_mcp.runner.messages import FORM, JSON, MULTIPART, READS, Answer, Request
+from api_mcp.runner.messages import READS, Answer, Request
 from api_mcp.runner.repair import Complaint, FieldPath, read_complaints
-from detectors.model import JsonSchema
+from detectors.model import FORM, JSON, MULTIPART, JsonSchema
 
 Style = Literal["lean", "seen", "full"]
 """Which fields to send: the required ones, also what other answers have shown, or all that are declared."""

@@ -6,9 +6,10 @@ from typing import Any
 
 from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.fields import name_of, with_value
-from api_mcp.runner.messages import FORM, MULTIPART, Upload
+from api_mcp.runner.messages import Upload
 from api_mcp.runner.repair import FieldPath
 from api_mcp.words import singular, words
+from detectors.model import FORM, MULTIPART
 
 _FILE_NOUNS = frozenset({"file", "upload", "attachment"})
 _PICTURE_WORDS = frozenset({"image", "avatar", "photo", "picture", "logo", "icon", "thumbnail", "cover", "banner"})

@@ -6,7 +6,8 @@ from typing import Any
 from api_mcp.model.plan import Case
 from api_mcp.paths import as_text
 from api_mcp.runner.binding.fields import ABSENT, with_value
-from api_mcp.runner.messages import JSON, Request
+from api_mcp.runner.messages import Request
+from detectors.model import JSON
 
 
 def variant(valid: Request, case: Case) -> Request:

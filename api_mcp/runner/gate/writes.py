@@ -13,9 +13,9 @@ from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.impact import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.records import identifiers, is_primary
-from api_mcp.runner.messages import FORM, Identity, Request
+from api_mcp.runner.messages import Identity, Request
 from api_mcp.words import noun, squashed, words
-from detectors.model import Endpoint, JsonSchema
+from detectors.model import FORM, Endpoint, JsonSchema
 
 
 def foreign_target(request: Request, owned: OwnObjects, definitions: dict[str, JsonSchema]) -> str | None:

@@ -14,9 +14,9 @@ from api_mcp.runner.login.tokens import basic_token
 from api_mcp.runner.login.visit import Visit
 from api_mcp.runner.login.ways import BASIC, Way, WayFinder
 from api_mcp.runner.meaning import is_login_page
-from api_mcp.runner.messages import FORM, JSON, Answer
+from api_mcp.runner.messages import Answer
 from api_mcp.runner.sender import Sender
-from detectors.model import Inventory
+from detectors.model import FORM, JSON, Inventory
 
 MAX_ATTEMPTS = 3
 """Requests with one account's password that reach a login. Lock-outs seldom start below five."""

@@ -12,7 +12,7 @@ from api_mcp.runner.meaning import is_login_place
 from api_mcp.runner.prefixes import common_prefixes
 from api_mcp.trust import origin_of
 from api_mcp.words import noun, squashed, words
-from detectors.model import Body, Endpoint, Inventory
+from detectors.model import FORM, Body, Endpoint, Inventory
 
 MAX_DECLARED_PLACES = 5
 
@@ -35,7 +35,7 @@ _OTHER_BUSINESS = (
 )
 _SIDE_DOORS = frozenset({"admin", "cli", "ldap", "saml", "sso", "google", "github", "facebook", "apple", "share"})
 _OAUTH_BODY = Body(
-    media_type="application/x-www-form-urlencoded",
+    media_type=FORM,
     schema={"properties": {"username": {}, "password": {}}, "required": ["grant_type", "username", "password"]},
 )
 

@@ -7,8 +7,8 @@ from api_mcp.runner.login import bodies, places
 from api_mcp.runner.login.pages import Page
 from api_mcp.runner.login.places import Place
 from api_mcp.runner.login.visit import Visit, resolve_link
-from api_mcp.runner.messages import FORM, JSON, Answer
-from detectors.model import Inventory
+from api_mcp.runner.messages import Answer
+from detectors.model import FORM, JSON, Inventory
 
 ASKS_FOR_CODE = re.compile(r"otp|2fa|mfa|two.?factor|second.?factor|one.?time|challenge", re.IGNORECASE)
 

@@ -7,8 +7,9 @@ from api_mcp.model.settings import Role
 from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.login.pages import Page
 from api_mcp.runner.login.places import Place
-from api_mcp.runner.messages import JSON, Answer, Identity, Request
+from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.sender import Sender
+from detectors.model import JSON
 
 MAX_REDIRECTS = 4
 

@@ -9,8 +9,8 @@ from api_mcp.runner.login.pages import Page
 from api_mcp.runner.login.places import Place
 from api_mcp.runner.login.visit import Visit, resolve_link
 from api_mcp.runner.meaning import fingerprint, is_login_place
-from api_mcp.runner.messages import FORM, JSON, Answer
-from detectors.model import Inventory
+from api_mcp.runner.messages import Answer
+from detectors.model import FORM, JSON, Inventory
 
 BASIC = "basic"
 

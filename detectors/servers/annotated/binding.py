@@ -1,13 +1,10 @@
 """Puts a handler's bound parameters on its endpoint."""
 
 from detectors.engine.values import Applied, Class, Value
-from detectors.model import Body, Endpoint, JsonSchema, Parameter
+from detectors.model import FORM, MULTIPART, Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.inputs import BODY_METHODS, add_parameter
 from detectors.routing.routers import Part
 from detectors.schemas.types import Schemas, merged, object_schema
-
-FORM = "application/x-www-form-urlencoded"
-MULTIPART = "multipart/form-data"
 
 
 def without_optional(kind: Value) -> tuple[Value, bool]:

@@ -6,7 +6,7 @@ from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import strings
 from detectors.engine.values import Class, Function, Obj, Value, options
 from detectors.framework import Scan
-from detectors.model import Body, Endpoint, Parameter
+from detectors.model import JSON, MULTIPART, Body, Endpoint, Parameter
 from detectors.routing.inputs import add_parameter
 from detectors.servers.django import library
 from detectors.servers.python.views import library_bases, source_of
@@ -35,7 +35,7 @@ def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, hand
         )
         endpoint.body = Body(
             schema={"type": "object", "properties": fields} if endpoint.method == "PATCH" else schema,
-            media_type="multipart/form-data" if has_file else "application/json",
+            media_type=MULTIPART if has_file else JSON,
         )
     library.describe(endpoint, bases)
     if action == "list" or (action == "get" and any(base.startswith("List") for base in bases)):

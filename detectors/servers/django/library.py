@@ -1,7 +1,7 @@
 """What the views of Django, REST framework and its common token libraries provide."""
 
 from detectors.engine.values import Class
-from detectors.model import Body, Endpoint
+from detectors.model import FORM, JSON, Body, Endpoint
 from detectors.schemas.types import object_schema
 from detectors.servers.python.views import library_bases
 
@@ -64,5 +64,5 @@ def describe(endpoint: Endpoint, views: list[str]) -> None:
     name = next((view for view in views if view in BODIES), None)
     if name and endpoint.method == "POST" and endpoint.body is None:
         schema = object_schema({field: {"type": "string"} for field in BODIES[name]}, BODIES[name])
-        media_type = "application/x-www-form-urlencoded" if name == "LoginView" else "application/json"
+        media_type = FORM if name == "LoginView" else JSON
         endpoint.body = Body(schema=schema, media_type=media_type, declared=False)

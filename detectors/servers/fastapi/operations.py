@@ -6,7 +6,7 @@ from detectors.engine.call import Call
 from detectors.engine.text import plain, string
 from detectors.engine.values import TRUE, Applied, Class, Function, Symbol, Value
 from detectors.framework import Scan
-from detectors.model import Body, Endpoint, JsonSchema, Parameter
+from detectors.model import FORM, JSON, MULTIPART, Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.inputs import add_parameter, declare
 from detectors.schemas.pydantic import constrained, default_in, with_default
 from detectors.schemas.types import object_schema
@@ -19,7 +19,6 @@ LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
     "Header": "header",
     "Cookie": "cookie",
 }
-FORM = "application/x-www-form-urlencoded"
 PASSWORD_FORM = object_schema(
     {
         "username": {"type": "string"},
@@ -111,11 +110,11 @@ def _body(fields: dict[str, tuple[Argument, JsonSchema]]) -> Body:
         return Body(schema=PASSWORD_FORM, media_type=FORM)
     schemas = {name: schema for name, (_, schema) in fields.items()}
     has_file = any(schema.get("items", schema).get("format") == "binary" for schema in schemas.values())
-    media_type = "multipart/form-data" if has_file else FORM if "Form" in sources else "application/json"
+    media_type = MULTIPART if has_file else FORM if "Form" in sources else JSON
     required = [name for name, (argument, _) in fields.items() if _default(argument) is None]
     first, schema = next(iter(fields.values()))
     is_embedded = first.marker is not None and first.marker.argument(None, "embed") == TRUE
-    is_whole = len(fields) == 1 and not is_embedded and (media_type == "application/json" or "$ref" in schema)
+    is_whole = len(fields) == 1 and not is_embedded and (media_type == JSON or "$ref" in schema)
     return Body(
         schema=schema if is_whole else object_schema(schemas, required), media_type=media_type, required=bool(required)
     )
