@@ -14,12 +14,12 @@ from api_mcp.checks.expectation import Expectations
 from api_mcp.checks.judge import Probes, judge, probe
 from api_mcp.checks.roles import is_administrator, is_junior, is_senior
 from api_mcp.model.plan import Case, Plan
-from api_mcp.model.run import Finding, Leftover, LoginReport, Run
+from api_mcp.model.run import Finding, Leftover, LoginReport, Progress, Run
 from api_mcp.model.settings import Settings
 from api_mcp.paths import shape
 from api_mcp.runner.connect import connect
 from api_mcp.runner.coverage import measure, shortfall
-from api_mcp.runner.explore.explorer import Explorer, Progress
+from api_mcp.runner.explore.explorer import Explorer
 from api_mcp.runner.explore.scope import narrow
 from api_mcp.runner.login import KeptLogins
 from api_mcp.runner.messages import Identity

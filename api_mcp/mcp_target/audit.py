@@ -5,7 +5,6 @@ import os
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -23,13 +22,11 @@ from api_mcp.mcp_target.scope import Withheld, is_selected, withheld
 from api_mcp.mcp_target.server import McpServer
 from api_mcp.mcp_target.tools import METHOD, Tool
 from api_mcp.model.arguments import Arguments
-from api_mcp.model.run import Coverage, Exchange, Finding, Health, Leftover, Run, Unreached
+from api_mcp.model.run import Coverage, Exchange, Finding, Health, Leftover, Progress, Run, Unreached
 from api_mcp.redaction import is_secret_name
 from api_mcp.reports.text import counted
 from api_mcp.runner.gate.vocabulary import DELETING
 from api_mcp.words import words
-
-Progress = Callable[[str, int, int], None]
 
 
 class Audit:

@@ -1,5 +1,6 @@
 """The record of one run. It is redacted before it is saved, and every report is drawn from it alone."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import field
@@ -14,6 +15,8 @@ Outcome = Literal["passed", "failed", "not-tested"]
 RunStatus = Literal["running", "done", "failed", "cancelled"]
 CallStatus = Literal["result", "refused", "error"]
 """What a call of an MCP tool has in place of an HTTP status."""
+Progress = Callable[[str, int, int], None]
+"""Is told a run's stage, how many of its steps are done, and how many it has."""
 
 
 class Exchange(Record, kw_only=True):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from api_mcp.model.plan import Case
-from api_mcp.model.run import Result
+from api_mcp.model.run import Progress, Result
 from api_mcp.paths import shape
 from api_mcp.runner.explore.destructive import Destructive
 from api_mcp.runner.explore.reads import Reads, Visit
@@ -14,8 +14,6 @@ from api_mcp.runner.messages import Identity
 from api_mcp.runner.survey import Survey
 from api_mcp.runner.workers import READERS, for_each
 from detectors.model import Endpoint
-
-Progress = Callable[[str, int, int], None]
 
 _DESTRUCTIVE_ORDER = ("change", "setting", "action", "sign-in", "account")
 
