@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from api_mcp.model.settings import AcceptedFinding
-from tests.checks.harness import MISSING, body, only, summary
+from tests.checks.harness import FORBIDDEN, MISSING, body, only, summary
 
 CRASH = 500, {"error": "Internal"}
 ROWS = [{"id": 1, "name": "Kettle"}]
@@ -88,6 +88,15 @@ def test_a_bypass_is_not_fixed_by_leaving_its_role_out(api):
     api.route("GET /items", lambda user, request: ROWS, only("admin"))
     first = api.audit()
     api.users = {1: "admin"}
+    assert api.audit(previous=first).fixed == []
+
+
+def test_a_bypass_is_not_fixed_because_another_role_is_refused(api):
+    api.users = {1: "admin", 2: "customer", 3: "guest"}
+    api.route("GET /items", lambda user, request: FORBIDDEN if user == 3 else ROWS, only("admin"))
+    first = api.audit()
+    assert [finding.roles for finding in first.findings] == [["customer"]]
+    del api.users[2]
     assert api.audit(previous=first).fixed == []
 
 
