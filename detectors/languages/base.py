@@ -68,6 +68,10 @@ def array_of(element: ir.Node) -> ir.Node:
     return ir.Generic(ir.Name("Array"), [element])
 
 
+def optional_of(kind: ir.Node) -> ir.Node:
+    return ir.Generic(ir.Name("Optional"), [kind])
+
+
 def assignment(node: Node, target: ir.Node, value: ir.Node) -> ir.Node:
     """For `=`, `+=` and the like, in a node that has an `operator` field."""
     operator = text(node.child_by_field_name("operator")).removesuffix("=")

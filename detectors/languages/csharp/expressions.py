@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import after, array_of, child_of, children, line, text
+from detectors.languages.base import after, array_of, child_of, children, line, optional_of, text
 from detectors.languages.braces import BracesLowering
 from detectors.languages.switches import Case
 
@@ -157,7 +157,7 @@ class Expressions(BracesLowering):
         return ir.Generic(self.inner(node), self.each(children(child_of(node, "type_argument_list"))))
 
     def on_nullable_type(self, node: Node) -> ir.Node:
-        return ir.Generic(ir.Name("Optional"), [self.inner(node)])
+        return optional_of(self.inner(node))
 
     def on_array_type(self, node: Node) -> ir.Node:
         return array_of(self.inner(node))

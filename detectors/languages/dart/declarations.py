@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import child_of, children, dotted, line, text
+from detectors.languages.base import child_of, children, dotted, line, optional_of, text
 from detectors.languages.dart.expressions import Expressions, between
 
 VARIABLE_LISTS = ("static_final_declaration_list", "initialized_identifier_list")
@@ -75,7 +75,7 @@ class DartLowering(Expressions):
         kind = dotted(names)
         if arguments := part_of(parts, "type_arguments"):
             kind = ir.Generic(kind, [one for run in _split(arguments.children) if (one := self._type(run))])
-        return ir.Generic(ir.Name("Optional"), [kind]) if part_of(parts, "nullable_type") else kind
+        return optional_of(kind) if part_of(parts, "nullable_type") else kind
 
     def _variables(self, parts: Sequence[Node]) -> list[ir.Variable]:
         return [self._variable(one, parts) for one in children(part_of(parts, *VARIABLE_LISTS))]

@@ -7,7 +7,18 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import ESCAPES, Lowering, after, assignment, child_of, children, dotted, line, text
+from detectors.languages.base import (
+    ESCAPES,
+    Lowering,
+    after,
+    assignment,
+    child_of,
+    children,
+    dotted,
+    line,
+    optional_of,
+    text,
+)
 from detectors.languages.kotlin.repair import LITERAL_DOLLAR
 from detectors.languages.switches import SUBJECT, Case, first_match
 
@@ -197,7 +208,7 @@ class Expressions(Lowering):
         return ir.Generic(kind, self.each(children(arguments))) if arguments else kind
 
     def on_nullable_type(self, node: Node) -> ir.Node:
-        return ir.Generic(ir.Name("Optional"), [self.on_type_projection(node)])
+        return optional_of(self.on_type_projection(node))
 
     def on_type_projection(self, node: Node) -> ir.Node:
         return self.lower(children(node)[-1]) if children(node) else ir.Name("Any")

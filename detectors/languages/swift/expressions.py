@@ -16,6 +16,7 @@ from detectors.languages.base import (
     children,
     dotted,
     line,
+    optional_of,
     text,
 )
 from detectors.languages.switches import SUBJECT, Case, first_match
@@ -237,7 +238,7 @@ class Expressions(Lowering):
         return ir.Generic(kind, self.each(children(arguments))) if arguments else kind
 
     def on_optional_type(self, node: Node) -> ir.Node:
-        return ir.Generic(ir.Name("Optional"), [self.inner(node)])
+        return optional_of(self.inner(node))
 
     def on_array_type(self, node: Node) -> ir.Node:
         return array_of(self.inner(node))
