@@ -90,7 +90,7 @@ class Bodies:
 
     def _without_blank_items(self, draft: dict[str, Any], schema: JsonSchema) -> dict[str, Any]:
         """An item of which the schema says nothing is likelier to be refused than no item."""
-        emptied = {name: [] if value == [{}] else value for name, value in draft.items()}
+        emptied: dict[str, Any] = {name: [] if value == [{}] else value for name, value in draft.items()}
         return emptied if emptied != draft and self._values.validator.accepts(schema, emptied) else draft
 
     def _is_string(self, schema: JsonSchema) -> bool:
