@@ -114,8 +114,10 @@ class ForeignRead(Trial):
             return person.is_involved_in(body)
         in_a_feed = not self.foreign.is_person and facts.sightings.shows_anywhere(intruder, self._record)
         is_listed = in_a_feed or (self.foreign.is_listed_elsewhere and not is_confidential_thing(self.endpoint.path))
-        teamwork = person.is_involved_in(body) or person.shares_a_team_with(self._record)
-        return is_listed or teamwork
+        # Colleagues may share their work and their phone numbers, but not their pay.
+        is_own_secret = self.foreign.is_person and bool(fields_like(SECRET_FIELD, body))
+        teamwork = person.shares_a_team_with(self._record) and not is_own_secret
+        return is_listed or teamwork or person.is_involved_in(body)
 
     def _about_a_person(self, facts: Facts) -> Reasoning | None:
         """Profiles are often public, so it takes private content."""

@@ -10,6 +10,7 @@ from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.privacy import is_catalogue
 from api_mcp.checks.roles import is_administrator, is_ordinary
+from api_mcp.checks.stored import write_as
 from api_mcp.checks.trial import Trial, is_settled
 from detectors.model import Endpoint
 
@@ -60,13 +61,29 @@ class RoleBypass(DeniedTrial):
         return any(facts.is_refused(self.endpoint, other) for other in facts.survey.identities)
 
 
+class OwnObjectBypass(RoleBypass):
+    def is_about_the_caller(self, facts: Facts) -> bool:
+        return True
+
+
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     trials: list[Trial] = []
     # The second user of a role is the less likely to own what the first one's requests name.
     for caller in {identity.role: identity for identity in facts.survey.identities}.values():
         if facts.expects(endpoint, caller).access == "denied" and (gathered := await try_as(facts, endpoint, caller)):
-            trials.append(await _on_anothers_object(facts, RoleBypass(*gathered)))
+            trial = RoleBypass(*gathered)
+            trials.append(await _on_own_object(facts, trial) or await _on_anothers_object(facts, trial))
     return trials
+
+
+async def _on_own_object(facts: Facts, trial: RoleBypass) -> RoleBypass | None:
+    """A 404 may hide only other users' objects, and leave an employee free to approve their own request."""
+    caller, is_hidden = trial.attempt.identity, trial.attempt.answer.meaning == "missing"
+    if not (trial.write and is_hidden and facts.expects(trial.endpoint, caller).source == "guard"):
+        return None
+    request = await facts.survey.own_request(trial.endpoint, caller)
+    write = await write_as(facts, request, caller, "is this caller turned away from its own?") if request else None
+    return OwnObjectBypass(write.attempt, trial.control, write) if write and write.took_effect else None
 
 
 async def _on_anothers_object(facts: Facts, trial: RoleBypass) -> RoleBypass:

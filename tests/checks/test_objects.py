@@ -246,7 +246,7 @@ def test_an_object_that_the_query_names(api, behaviour):
 
 
 def test_users_may_go_by_another_name(api):
-    staff = {number: {"id": number, "username": f"u{number}"} for number in api.users}
+    staff = {number: {"id": number, "username": f"u{number}", "department": "ops"} for number in api.users}
     api.route("GET /me", lambda user, request: staff[user])
     api.route("GET /employees", lambda user, request: list(staff.values()))
     api.route("GET /employees/{id}/compensation", lambda user, request, number: {"salary": number * 1000 + 1})

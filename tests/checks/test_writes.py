@@ -272,3 +272,15 @@ def test_a_refused_write_that_happens_all_the_same(api, guard, check):
     NoReturn.guard = guard
     NoReturn(api)
     assert summary(api.audit(include_writes=True)) == [f"confirmed {check} DELETE /notes/{{id}}"]
+
+
+def test_a_denied_role_that_gets_through_on_its_own_object_only(api):
+    notes = Notes(api)
+
+    def approve(user, request, number):
+        if note := notes.find(user, number):
+            note["approved"] = True
+        return note or MISSING
+
+    api.route("PATCH /notes/{id}/approve", approve, only("admin"), body=body())
+    assert summary(api.audit(include_writes=True)) == ["suspected role-bypass PATCH /notes/{id}/approve"]

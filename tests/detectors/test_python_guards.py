@@ -428,3 +428,20 @@ def test_a_broken_permission_class_asks_for_the_role_that_it_is_named_after(tmp_
     urlpatterns = [path("grades", Grades.as_view())]
     """
     assert guard_of(tmp_path, DJANGO + dedent(source)) == "roles teacher"
+
+
+def test_the_caller_may_be_called_me(tmp_path):
+    source = """
+    def whoever(token=Depends(strict)):
+        return load(token)
+
+    def require(*roles):
+        def check(me=Depends(whoever)):
+            if me["role"] not in roles and "manager" not in roles:
+                raise DENIED
+        return check
+
+    @app.get("/x", dependencies=[Depends(require("hr", "manager"))])
+    def handle(): ...
+    """
+    assert guard_of(tmp_path, FASTAPI + dedent(source)) == "roles hr manager"

@@ -19,7 +19,10 @@ from detectors.servers.python.views import source_of
 DEPENDENCY = Dialect("dependency", inputs={})
 REQUEST = ir.Name("$0")
 USER, TOKEN = ir.Member(REQUEST, "user"), ir.Member(REQUEST, "token")
-NAMES_THE_CALLER = re.compile(r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key")
+NAMES_THE_CALLER = re.compile(
+    r"(?i)user|admin|auth|principal|identity|account|claims|token|jwt|payload|api_?key"
+    r"|(?<![a-z])(me|who|current|caller|actor|viewer|member|employee|customer|person)\b"
+)
 CARRIES_CREDENTIAL = re.compile(r"(?i)auth(?!or\b)|(?<![cx]srf.)token|api[-_]?key|session")
 SWALLOWS_ERROR = re.compile(rb"except\b.*:\s+(?!raise\b)\S")
 SCHEMES: dict[str, Literal["bearer", "basic", "header", "query", "cookie"]] = {
