@@ -191,3 +191,12 @@ def test_signing_up_without_a_login_is_no_finding(api):
     run = api.audit(include_writes=True, include_destructive=True)
     assert any(exchange.status == 201 and exchange.identity == "anonymous" for exchange in run.exchanges)
     assert "suspected missing-auth POST /users" not in summary(run)
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_a_guard_that_excludes_every_given_role_is_still_tried(api, is_open):
+    api.users = {2: "customer"}
+    api.route("GET /payroll", lambda user, request: [{"id": 1, "salary": 5}] if is_open else FORBIDDEN, only("admin"))
+    run = api.audit()
+    assert summary(run) == (["suspected role-bypass GET /payroll"] if is_open else [])
+    assert cell(run, "GET /payroll", "customer") == ("denied", "allowed" if is_open else "denied")

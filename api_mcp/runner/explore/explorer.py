@@ -78,6 +78,9 @@ class Explorer:
     def _callers(self, endpoint: Endpoint) -> list[Identity]:
         survey = self._survey
         permitted = [identity for identity in survey.identities if not survey.is_denied(endpoint, identity)]
+        if not permitted and self._only_reads(endpoint):
+            # Its guard is still to be tried, and no permitted caller's request is there to copy.
+            permitted = survey.identities[:1]
         return permitted if survey.identities else [survey.anonymous]
 
     def _only_reads(self, endpoint: Endpoint) -> bool:
