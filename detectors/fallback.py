@@ -1,4 +1,4 @@
-"""Literal routes, by pattern alone, from files that have no grammar here or that do not parse."""
+"""Literal routes, by pattern alone, from files that have no grammar here, do not parse or name no framework."""
 
 import re
 from collections.abc import Iterator
@@ -25,16 +25,18 @@ COMMENT = re.compile(rb"\s*(//|#(?!\[)|\*|/\*|--|;)")
 
 
 def find_routes(scan: Scan) -> list[Endpoint]:
-    stretches = {file: [(0, len(file.source))] for file in scan.project.files.values() if not file.language}
-    for language in scan.ev.languages.values():
-        stretches |= language.damaged
+    # A folder of route files alone may never import its framework.
+    found_nothing = not scan.inventory.endpoints
+    whole = [file for file in scan.project.files.values() if found_nothing or not file.language]
+    damaged = {file: spans for language in scan.ev.languages.values() for file, spans in language.damaged.items()}
     known = {(endpoint.file, endpoint.line) for endpoint in scan.inventory.endpoints}
     found: dict[tuple[str, str], Endpoint] = {}
-    for file, spans in stretches.items():
+    for file, spans in ({file: [(0, len(file.source))] for file in whole} | damaged).items():
         for start, end in spans:
             routes = [one for one in _routes(file, start, end) if (one.file, one.line) not in known]
-            if routes or (file.language and file.is_triggered(start, end)):
-                reason = "does not parse" if file.language else "no grammar for this language"
+            if routes or (file in damaged and file.is_triggered(start, end)):
+                unknown = "no known framework in sight" if file.language else "no grammar for this language"
+                reason = "does not parse" if file in damaged else unknown
                 line = file.source.count(b"\n", 0, start) + 1
                 scan.project.skip(file.path, f"{reason}; only literal routes were read, without their prefixes", line)
             for endpoint in routes:

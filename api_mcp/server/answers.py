@@ -17,6 +17,7 @@ MAX_CHARACTERS = 7500
 MAX_TEXT = 1500
 MAX_ITEMS = 150
 NEVER_PAGED = ("artifacts", "problems", "logins")
+RUN_ORDER = ("problems", "findings", "fixed", "unreached", "leftovers", "notes")
 IN_BRIEF = ("id", "check", "severity", "confidence", "history", "method", "path", "roles", "file", "line", "title")
 
 
@@ -24,13 +25,16 @@ def answer(result: ToolResult, offset: int = 0) -> types.CallToolResult:
     fields = {field.encode_name: getattr(result, field.name) for field in msgspec.structs.fields(result)}
     if isinstance(result, RunResult):
         fields["coverage"] = msgspec.structs.asdict(result.coverage) if result.coverage.endpoints else {}
-        fields["unreached"] = fields["coverage"].pop("unreached", [])
+        # The model can do most about endpoints that were tried.
+        fields["unreached"] = sorted(fields["coverage"].pop("unreached", []), key=lambda one: not one.tried)
+        fields["logins"] = [f"{one.identity}: {'signed in' if one.ok else 'failed'}" for one in result.logins]
+        fields = {key: fields[key] for key in RUN_ORDER} | fields
     del fields["exitStatus"]
     lists = {key: value for key, value in fields.items() if isinstance(value, list) and value}
     pages = {key: _page(items, 0 if key in NEVER_PAGED else offset) for key, items in lists.items()}
     head = {key: _plain(value) for key, value in fields.items() if value and key not in lists}
     while True:
-        document = {"summary": head["summary"], **pages, **head, **_whats_next(result, lists, pages, offset)}
+        document = {**head, **pages, **_whats_next(result, lists, pages, offset)}
         text = json.dumps(document, ensure_ascii=False)
         if len(text) <= MAX_CHARACTERS or not any(pages.values()):
             return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=document)

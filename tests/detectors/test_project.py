@@ -155,3 +155,10 @@ def test_a_folder_that_cannot_be_listed_is_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "scandir", refuse)
 
     assert lines(scan_files(tmp_path, {"a.js": app("/a"), "locked/b.js": app("/b")})) == ["GET /a", "unread locked"]
+
+
+def test_route_files_that_import_no_framework_still_give_their_literal_routes(tmp_path):
+    (tmp_path / "routes.js").write_text("module.exports = (app) => app.get('/lockers/:id', show);", encoding="utf-8")
+    found = scan(tmp_path)
+    assert [(one.key, one.confidence) for one in found.endpoints] == [("GET /lockers/{id}", "low")]
+    assert found.unread[0].reason.startswith("no known framework")

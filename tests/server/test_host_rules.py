@@ -170,6 +170,8 @@ async def test_a_crowded_result_keeps_its_worst_findings_and_its_paths():
     assert result.structured_content["findings"][0]["id"] == "f0"
     assert result.structured_content["artifacts"] == ["/out/qa-audit.pdf"]
     assert "findings" in result.structured_content["omitted"]
+    lists = [key for key, value in result.structured_content.items() if isinstance(value, list)]
+    assert lists == ["findings", "notes", "artifacts"]
 
 
 async def test_a_lone_surrogate_is_spelled_out():
