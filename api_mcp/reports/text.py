@@ -4,6 +4,7 @@ import re
 from pathlib import PureWindowsPath
 
 CUT_MARK = "… [cut]"
+_COMMON_FOLDERS = ("src", "lib", "dist", "app", "api", "server", "backend")
 
 # What XML forbids, what a terminal obeys, and what would reorder or break the text around it.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -38,7 +39,9 @@ def counted(number: int, noun: str) -> str:
 
 def folder_name(path: str) -> str:
     """The last part of a path from any system. A report that is sent on should not show the rest."""
-    return PureWindowsPath(path).name
+    folder = PureWindowsPath(path)
+    says_too_little = folder.name in _COMMON_FOLDERS and folder.parent.name
+    return f"{folder.parent.name}/{folder.name}" if says_too_little else folder.name
 
 
 def place(file: str | None, line: int | None) -> str:

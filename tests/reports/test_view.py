@@ -83,6 +83,10 @@ def test_the_project_is_named_without_its_folder(project):
     assert RunView(make_run(project=project)).project == "shop"
 
 
+def test_a_folder_that_every_project_has_is_named_with_its_parent():
+    assert RunView(make_run(project="/code/shop/src")).project == "shop/src"
+
+
 @pytest.mark.parametrize(
     ("expected", "observed", "word"),
     [
