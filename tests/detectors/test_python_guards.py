@@ -445,3 +445,28 @@ def test_the_caller_may_be_called_me(tmp_path):
     def handle(): ...
     """
     assert guard_of(tmp_path, FASTAPI + dedent(source)) == "roles hr manager"
+
+
+def test_a_dependency_is_placed_where_it_is_defined_or_else_where_the_route_uses_it(tmp_path):
+    source = """\
+        from fastapi import Depends, FastAPI, Header, HTTPException
+        from fastapi.security import HTTPBearer
+        from sso import require_login
+        app = FastAPI()
+        bearer = HTTPBearer()
+        def signed_in(authorization: str = Header(None)):
+            if not authorization:
+                raise HTTPException(401)
+        @app.get("/own", dependencies=[Depends(signed_in)])
+        def own(): ...
+        @app.get("/scheme", dependencies=[Depends(bearer)])
+        def scheme(): ...
+        @app.get("/first", dependencies=[Depends(require_login)])
+        def first(): ...
+        @app.get("/second", dependencies=[Depends(require_login)])
+        def second(): ...
+    """
+
+    found = scan_files(tmp_path, {"main.py": dedent(source)}).endpoints
+
+    assert {one.path: one.guard.line for one in found} == {"/own": 6, "/scheme": 5, "/first": 13, "/second": 15}

@@ -8,7 +8,7 @@ from typing import Literal
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.text import string, strings
-from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Value
+from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Dialect, Middleware
 from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in, sent_name
@@ -86,7 +86,8 @@ class Dependencies:
         target = marker.argument(0, "dependency") or (argument.bare_type if argument else None)
         if target is None:
             return Resolved()
-        if target not in self._resolved:
+        # What a library supplies as it is has no place in the project but this use of it.
+        if target not in self._resolved or (isinstance(target, Unknown) and not target.call):
             self._resolved[target] = Resolved()  # ends a cycle
             self._resolved[target] = self._resolve(target, marker)
         result = self._resolved[target]
@@ -106,13 +107,14 @@ class Dependencies:
                 result.inputs = [one for one in result.inputs if one.source or one.default]
             if isinstance(result.handler, Function):
                 result.handler.name = _name(target)
-                result.middleware.append(Middleware(result.handler, marker.place, dialect=DEPENDENCY))
+                result.middleware.append(Middleware(result.handler, _definition_of(result.handler), dialect=DEPENDENCY))
             return result
         if target.name.startswith("OAuth2PasswordRequestForm"):
             return Resolved(inputs=[Argument("", "PasswordForm", None, None, None)])
         if isinstance(target, Symbol) and target.call and target.name == "current_user":
-            return _fastapi_users(target.call, marker.place)
-        return Resolved(middleware=[Middleware(target, marker.place)])
+            return _fastapi_users(target.call)
+        made = target.call if isinstance(target, Unknown) else None
+        return Resolved(middleware=[Middleware(target, (made or marker).place)])
 
     def _scheme(self, target: Value, marker: Call) -> Resolved | None:
         made = target.base if isinstance(target, Obj) else target
@@ -128,10 +130,10 @@ class Dependencies:
         result = Resolved(reads_credential=True)
         own = self._ev.find(target, "__call__") if isinstance(target, Obj) else None
         if isinstance(own, Function) and not _defers_to_base(own):
-            result.middleware.append(Middleware(self._callable(own).handler, marker.place, dialect=DEPENDENCY))
+            result.middleware.append(Middleware(self._callable(own).handler, _definition_of(own), dialect=DEPENDENCY))
         elif call.argument(None, "auto_error") in (None, TRUE):
             guard = Guard(access="signed-in", evidence=ir.render(marker.node))
-            result.middleware.append(Middleware(None, marker.place, guard))
+            result.middleware.append(Middleware(None, call.place, guard))
         return result
 
     def _callable(self, target: Function | Class) -> Resolved:
@@ -174,6 +176,11 @@ class Dependencies:
         return [Argument("body", "", model, None, None)] if is_built else []
 
 
+def _definition_of(function: Function) -> Place:
+    """A dependency is resolved once for all the routes that use it, so no one use can be its place."""
+    return Place(function.scope.module.file.path, function.definition.line)
+
+
 def _name(target: Value) -> str:
     return target.name or (target.cls.name if isinstance(target, Obj) and target.cls else "")
 
@@ -197,9 +204,9 @@ def _taking_request(original: ir.FunctionDef, given: Given) -> ir.FunctionDef:
     )
 
 
-def _fastapi_users(call: Call, place: Place) -> Resolved:
+def _fastapi_users(call: Call) -> Resolved:
     if call.argument(0, "optional") not in (None, FALSE):
         return Resolved(reads_credential=True)
     roles = ["superuser"] if call.argument(3, "superuser") == TRUE else []
     guard = Guard(access="roles" if roles else "signed-in", roles=roles, evidence=ir.render(call.node))
-    return Resolved(middleware=[Middleware(None, place, guard)], reads_credential=True)
+    return Resolved(middleware=[Middleware(None, call.place, guard)], reads_credential=True)
