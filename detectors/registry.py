@@ -41,6 +41,7 @@ FRAMEWORKS = [
     ("csharp", "servers.aspnet:AspNet"),
     ("csharp", "schemas.dotnet:DotNet"),
     ("go", "servers.go:GoServers"),
+    ("go", "servers.go.unread:UnreadGoServers"),
     ("go", "schemas.struct_tags:StructTags"),
     ("php", "servers.laravel:Laravel"),
     ("dart", "schemas.wire_names:JsonSerializable"),

@@ -74,3 +74,20 @@ func main() {
 """
 
     assert lines(scan_files(tmp_path, {"main.go": source.replace("PATH", path)})) == [items, "POST /v1/login"]
+
+
+@pytest.mark.parametrize(
+    ("package", "name"),
+    [
+        ("github.com/danielgtaylor/huma/v2", "Huma"),
+        ("github.com/grpc-ecosystem/grpc-gateway/v2/runtime", "grpc-gateway"),
+        ("github.com/beego/beego/v2/server/web", "Beego"),
+    ],
+)
+def test_a_framework_that_is_not_read_is_named_once(tmp_path, package, name):
+    source = f'package main\n\nimport "{package}"\n'
+
+    (unread,) = scan_files(tmp_path, {"items.go": source, "main.go": source}).unread
+
+    assert (unread.file, unread.line) == ("items.go", 3)
+    assert name in unread.reason
