@@ -11,6 +11,7 @@ from detectors.engine.values import Class, Unknown, Value
 from detectors.model import Inventory, JsonSchema
 from detectors.project import Project, SourceFile
 from detectors.schemas.types import Field, Schemas
+from detectors.searching import occurs
 
 if TYPE_CHECKING:
     from detectors.clients.library import Client
@@ -51,7 +52,7 @@ class Framework:
         return not cls.markers or any(marker in file.source for marker in cls.markers for file in language.files)
 
     def wants(self, file: SourceFile) -> bool:
-        return self.trigger is not None and self.trigger.search(file.source) is not None
+        return self.trigger is not None and occurs(self.trigger, file.source)
 
     def on_call(self, call: Call) -> Value | None:
         """A call of a library's symbol or of something unknown."""

@@ -103,7 +103,7 @@ class Project:
     def read(self, path: str) -> bytes | None:
         """The content of one of `paths`, without a byte order mark. Its lines end in LF or CRLF."""
         try:
-            with path_of(self.root, path).open("rb") as stream:
+            with path_of(self.root, path).open("rb", buffering=0) as stream:
                 if os.fstat(stream.fileno()).st_size <= MAX_FILE_BYTES:
                     content = stream.read().removeprefix(b"\xef\xbb\xbf")
                     return content if b"\n" in content else content.replace(b"\r", b"\n")

@@ -34,11 +34,14 @@ def scan(root: Path, *, strict: bool = False) -> Inventory:
 @contextmanager
 def _young_garbage_only() -> Iterator[None]:
     """What outlives one handler's run lives until the scan ends, so looking at it again only costs time."""
-    thresholds = gc.get_threshold()
+    thresholds, was_enabled = gc.get_threshold(), gc.isenabled()
     gc.set_threshold(YOUNG_OBJECTS, NEVER, NEVER)
+    gc.enable()
     try:
         yield
     finally:
+        if not was_enabled:
+            gc.disable()
         gc.set_threshold(*thresholds)
 
 

@@ -1,5 +1,7 @@
 """The command-line door: flags in, one workflow called, the result printed."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -46,6 +48,8 @@ for command in (*commands.COMMANDS, mcp.mcp, *setup.COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None and words[:1] == ["scan"]:
+        _leave_garbage_to_exit()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows takes only the local code page
     try:
@@ -61,6 +65,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # Python would exit with 1, which a CI job would read as findings.
         sys.excepthook(type(error), error, error.__traceback__)
         _fail(f"api-mcp failed with {type(error).__name__}, a fault of its own. Please report the trace above.", words)
+
+
+def _leave_garbage_to_exit() -> None:
+    """Freeing what a scan has built takes a tenth of its time, and the process is about to end."""
+    gc.disable()
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, words: list[str]) -> NoReturn:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from detectors.base_urls.addresses import clean_url, is_local
+from detectors.base_urls.addresses import clean_url
 from detectors.base_urls.mentions import ENV_FILE, may_mention, mentions
+from detectors.loopback import is_local
 from detectors.model import BaseUrlCandidate
 from detectors.project import TEST_FILE, Project
 from detectors.walk import name_as_text, path_of

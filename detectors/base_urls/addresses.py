@@ -1,12 +1,11 @@
 """Which named addresses may be the API's, and what of them is safe to show."""
 
-import ipaddress
 import re
 from itertools import takewhile
 from urllib.parse import urlsplit
 
-# Addresses that mean "this machine" to a server that binds them, to an emulator or to a container.
-_THIS_MACHINE = {"0.0.0.0", "::", "10.0.2.2", "10.0.3.2", "host.docker.internal"}
+from detectors.loopback import THIS_MACHINE, is_local
+
 _HOST = re.compile(r"[\w.-]+|[\da-f:]+")
 # A token in a path is long or mixes letters and digits; a prefix such as `api` or `v1.2` does neither.
 _PREFIX_SEGMENT = re.compile(r"(?:[a-z]{1,16}(?:[-_][a-z]{1,16}){0,2}|[A-Z][a-z]{1,15}|API|[vV]?\d{1,2}(?:\.\d+)?)?")
@@ -52,15 +51,8 @@ def clean_url(text: str) -> str | None:
         return None
     if "://" not in text and not (port and is_local(host)):
         return None
-    if host in _THIS_MACHINE:
+    if host in THIS_MACHINE:
         host = "localhost"
     authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
     prefix = "/".join(takewhile(_PREFIX_SEGMENT.fullmatch, parts.path.split("/")))
     return f"{parts.scheme}://{authority}{prefix.rstrip('/')}"
-
-
-def is_local(host: str) -> bool:
-    try:
-        return host in _THIS_MACHINE or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

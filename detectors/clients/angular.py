@@ -12,7 +12,7 @@ PACKAGE = "@angular/common/http"
 class Angular(ClientLibrary):
     name = "Angular HttpClient"
     markers = (PACKAGE.encode(),)
-    mentions = re.compile(rb"[hH]ttp(?:Client|\s*\.\w)")
+    mentions = re.compile(rb"ttp(?<=[hH]ttp)(?:Client|\s*\.\w)")
     trigger = re.compile(VERB_CALL)
     types = {f"{PACKAGE}.HttpClient"}
 

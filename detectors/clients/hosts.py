@@ -4,18 +4,20 @@ import posixpath
 import re
 from collections import defaultdict
 
-from detectors.base_urls.addresses import is_local
 from detectors.clients.addresses import PREFIX_SEGMENT, Address
 from detectors.clients.sent import Sent
 from detectors.framework import Scan
+from detectors.loopback import is_local
 from detectors.project import SourceFile
+from detectors.searching import occurs
 
 MANY = 2
 UI_PACKAGE = re.compile(r'"(react-dom|react-native|preact|vue|svelte|solid-js|lit|jquery|@angular/core|next|nuxt)"')
 SERVER_FOLDERS = {"server", "backend", "scripts"}
 BROWSER_FOLDERS = {"public", "static", "assets", "frontend", "wwwroot", "resources", "javascript"}
 CLIENT_TOP_FOLDERS = {"client", "web", "webapp", "www", "ui", "mobile"}
-SERVER_IMPORT = re.compile(rb"""["'](?:node:|server-only|next/server|use server)""")
+SERVER_ONLY = rb"(?:node:|server-only|next/server|use server)"
+SERVER_IMPORT = re.compile(rb"'%b|\"%b" % (SERVER_ONLY, SERVER_ONLY))
 
 
 class Hosts:
@@ -87,4 +89,4 @@ class ServerCode:
         if not self.exists or (file.language == "javascript" and is_for_browsers):
             return False
         in_server = (self._project.app_of(file.path), file.language) in self._without_pages
-        return in_server or bool(folders & SERVER_FOLDERS) or SERVER_IMPORT.search(file.source) is not None
+        return in_server or bool(folders & SERVER_FOLDERS) or occurs(SERVER_IMPORT, file.source)

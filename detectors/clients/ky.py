@@ -11,7 +11,7 @@ from detectors.engine.values import Value, field_of
 class Ky(ClientLibrary):
     name = "ky"
     markers = (b"'ky'", b'"ky"')
-    mentions = re.compile(rb"""["']ky["']""")
+    mentions = re.compile(b"|".join(markers))
     trigger = re.compile(VERB_CALL + rb"|ky[.(<]")
     body_second: ClassVar[set[str]] = set()
     query_options = ("searchParams",)

@@ -15,6 +15,7 @@ from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import JSON
 from detectors.project import SourceFile
+from detectors.searching import occurs
 
 VERB_METHODS = {"get", "post", "put", "patch", "delete", "head"}
 VERB_CALL = (
@@ -44,7 +45,7 @@ class ClientLibrary(Framework):
         self.created: list[Client] = []
 
     def wants(self, file: SourceFile) -> bool:
-        return (self.mentions is None or self.mentions.search(file.source) is not None) and super().wants(file)
+        return (self.mentions is None or occurs(self.mentions, file.source)) and super().wants(file)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
         return Client(self, injected=True) if isinstance(kind, Symbol) and kind.path in self.types else None

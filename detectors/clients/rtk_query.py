@@ -43,7 +43,7 @@ class Api(Model):
 class RtkQuery(ClientLibrary):
     name = "RTK Query"
     markers = (PACKAGE.encode(),)
-    trigger = re.compile(rb"(?:createApi|injectEndpoints)\(")
+    trigger = re.compile(rb"createApi\(|injectEndpoints\(")
 
     def on_call(self, call: Call) -> Value | None:
         if call.name == "injectEndpoints":

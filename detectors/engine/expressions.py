@@ -83,7 +83,8 @@ def _map(ev: Evaluator, node: ir.MapOf, scope: Scope) -> Value:
             continue
         name = ev.evaluate(key, scope)
         result.open |= not isinstance(name, Const)
-        result.fields[spell(name)] = members.named(ev.peek(value, scope), spell(name))
+        spelled = spell(name)
+        result.fields[spelled] = members.named(ev.peek(value, scope), spelled)
     return result
 
 
@@ -177,8 +178,9 @@ def _assign(ev: Evaluator, node: ir.Assign, scope: Scope) -> Value:
         value = ev.peek(node.value, scope)
         if scope.parent is None and value in (NONE, FALSE) and scope.module.file.reassigns(name):
             value = Unknown(name)
-    value = ev.typed(value, node.type, scope)
-    ev.bind(node.target, value, scope, declares=node.declares)
+    if node.type:
+        value = ev.typed(value, node.type, scope)
+    bind(ev, node.target, value, scope, node.declares)
     return value
 
 
@@ -196,8 +198,8 @@ def _can_wait(node: ir.Assign, scope: Scope) -> bool:
 
 def bind(ev: Evaluator, target: ir.Node, value: Value, scope: Scope, declares: bool) -> None:
     match target:
-        case ir.Name(name):
-            _set_variable(ev, name, value, scope, declares)
+        case ir.Name():
+            _set_variable(ev, target.name, value, scope, declares)
         case ir.Member(owner, name):
             members.assign(ev, ev.evaluate(owner, scope), name, value)
         case ir.Index(owner, key):

@@ -48,23 +48,26 @@ class Halted(Exit):
 def branch(ev: Evaluator, scope: Scope, paths: Sequence[Callable[[], Value]]) -> Value:
     """Runs each path from the same state, and merges the states of those that carry on."""
     results: list[Value] = []
-    exits: list[Exit] = []
+    exits: list[type[Exit]] = []
     endings: list[dict[tuple[int, str], Value]] = []
     touched: Journal = {}
     for path in paths:
-        outer, journal = ev.journal, Journal()
+        outer = ev.journal
+        journal: Journal = {}
         ev.journal = journal
         scope.frame.open_branches += 1
         try:
             results.append(path())
-            endings.append({slot: table[slot[1]] for slot, (table, _) in journal.items()})
+            endings.append({slot: table[slot[1]] for slot, (table, _) in journal.items()} if journal else {})
         except Exit as ending:
-            exits.append(ending)
+            # The exception itself would hold on to every frame that it has left.
+            exits.append(type(ending))
         finally:
             scope.frame.open_branches -= 1
             ev.journal = outer
-        _undo(journal)
-        touched = journal | touched
+        if journal:
+            _undo(journal)
+            touched = journal | touched
     for slot, (table, before) in touched.items():
         if values := [value for ending in endings if (value := ending.get(slot, before)) is not None]:
             if before is None and outer is not None:

@@ -51,7 +51,7 @@ def apply(ev: Evaluator, call: Call) -> Value:
         return apply(ev, replace(call, callee=callee.parent))
     if isinstance(callee, Obj) and (method := members.find(ev, callee, "__call__")):
         return apply(ev, replace(call, callee=method.force()))
-    if not isinstance(callee, Function | Class):
+    if not isinstance(callee, (Function, Class)):
         return _call_library(ev, call) or result_of(call)
     if isinstance(callee, Function) and call.held_keywords:
         call.callee = callee = members.overload_by_labels(callee, set(call.held_keywords))

@@ -240,12 +240,11 @@ NULL = Constant(None)
 
 def last_name(node: Node) -> str:
     """`c` for `a.b.c`, `a.b.c()` or `c<T>`."""
-    match node:
-        case Name(name) | Member(_, name) | Opaque(name):
-            return name
-        case Call(inner) | Generic(inner):
-            return last_name(inner)
-    return ""
+    if isinstance(node, (Name, Member, Opaque)):
+        return node.name
+    if isinstance(node, Call):
+        return last_name(node.callee)
+    return last_name(node.base) if isinstance(node, Generic) else ""
 
 
 def render(node: Node) -> str:

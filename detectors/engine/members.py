@@ -166,8 +166,8 @@ def is_state(value: Value) -> bool:
 def named(value: Value, name: str) -> Value:
     """Lets an anonymous value go by the name of the variable that first holds it."""
     if type(value) is Unknown and (value.call or not value.name):
-        return replace(value, name=name)
-    if isinstance(value, Function | Model | Obj | Class) and not value.name and name not in ("exports", "default"):
+        return Unknown(name, value.parent, value.call, value.type)
+    if not value.name and isinstance(value, (Function, Model, Obj, Class)) and name not in ("exports", "default"):
         value.name = name
     return value
 

@@ -7,6 +7,7 @@ from typing import Any
 from detectors.engine.values import (
     MAX_ALTERNATIVES,
     Const,
+    Either,
     Items,
     Obj,
     Text,
@@ -62,17 +63,22 @@ def literals(value: Value | None) -> list[str]:
 
 def spell(value: Value) -> str:
     """With each hole as `{name}`."""
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return value.value
     return "".join(part if isinstance(part, str) else f"{{{part.name or 'param'}}}" for part in parts_of(value))
 
 
 def string(value: Value | None) -> str | None:
     """The string that it is, or the first that it may be."""
-    return next(iter(strings(value)), None) if not isinstance(value, Items) else None
+    if isinstance(value, Const):
+        return value.value if isinstance(value.value, str) else None
+    return next(iter(strings(value)), None) if isinstance(value, Either) else None
 
 
 def strings(value: Value | None) -> list[str]:
     """Every whole string in a value, a list or a set of alternatives."""
-    return [one.value for one in flatten([value]) if isinstance(one, Const) and isinstance(one.value, str)]
+    candidates = flatten([value]) if isinstance(value, (Items, Either)) else (value,)
+    return [one.value for one in candidates if isinstance(one, Const) and isinstance(one.value, str)]
 
 
 def is_text(value: Value | None) -> bool:

@@ -37,9 +37,15 @@ class Value:
         return self
 
 
-@dataclass(unsafe_hash=True)
+@dataclass(eq=False)
 class Const(Value):
     value: ir.Scalar
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Const) and self.value == other.value and type(self) is type(other)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
 
     def truth(self) -> bool:
         return bool(self.value)
@@ -283,20 +289,23 @@ def either(values: Iterable[Value]) -> Value:
     given = list(values)
     if len(given) == 1:
         return given[0]
-    if any(isinstance(value, Lazy) for value in given):
-        return Lazy(lambda: either([value.force() for value in given]))
-    distinct = list(dict.fromkeys(option for value in given for option in options(value)))
-    blanks = [option for option in distinct if type(option) is Unknown]
-    kept = [option for option in distinct if option not in blanks[1:]][:MAX_ALTERNATIVES]
+    distinct: dict[Value | None, Value] = {}
+    for value in given:
+        if isinstance(value, Lazy):
+            return Lazy(lambda: either([value.force() for value in given]))
+        for option in options(value):
+            # One value of which nothing is known stands for all of them.
+            distinct.setdefault(None if type(option) is Unknown else option, option)
+    kept = tuple(distinct.values())[:MAX_ALTERNATIVES]
     if len(kept) > 1:
-        return Either(tuple(kept))
+        return Either(kept)
     return kept[0] if kept else Unknown()
 
 
 def flatten(values: Iterable[Value | None], depth: int = 8) -> Iterator[Value]:
     """Opens nested lists and alternatives, and leaves out nulls."""
     for value in values:
-        if isinstance(value, Items | Either) and depth:
+        if isinstance(value, (Items, Either)) and depth:
             yield from flatten(value.items if isinstance(value, Items) else value.options, depth - 1)
         elif value is not None and value != NONE:
             yield value

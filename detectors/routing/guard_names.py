@@ -82,7 +82,7 @@ def permissions_named(value: Value) -> list[str]:
 def roles_named(value: Value) -> list[str]:
     """`admin` for `requireAdmin` or `requireRole("admin")`."""
     names, arguments = _names_and_arguments(value)
-    if is_lenient(value):
+    if not any(REQUIRES_ROLE.match(name) or ADMIN_ONLY.match(name) for name in names) or is_lenient(value):
         return []
     given = [name for argument in arguments for name in names_in(argument)]
     # `authorize("posts:write")` names a right.
@@ -123,9 +123,12 @@ def is_about_login(value: Value) -> bool:
 
 def judge_library(value: Value) -> Guard | None:
     """The guard that a middleware with no readable body is."""
+    guard = _implied_guard(value)
+    return None if guard is None or is_lenient(value) else guard
+
+
+def _implied_guard(value: Value) -> Guard | None:
     names, arguments = _names_and_arguments(value)
-    if is_lenient(value):
-        return None
     given = [name for argument in arguments for name in names_in(argument)]
     if given and any(name in ("authenticate", "auth guard") for name in names):
         # Passport's other strategies are ways to log in.

@@ -64,7 +64,11 @@ class Outcomes:
             return self._probe(layer, function, facts)
         # Frameworks differ on whether the path is counted from the root or from the mount.
         paths = {endpoint.path, endpoint.path.removeprefix((layer.mounted_at or "").rstrip("/")) or "/"}
-        outcomes = [self._probe(layer, function, facts | {"path": Const(path)}) for path in sorted(paths)]
+        outcomes = []
+        for path in sorted(paths):
+            outcomes.append(self._probe(layer, function, facts | {"path": Const(path)}))
+            if outcomes[-1].verdict == "passes":
+                break
         # A path that is let through for certain shows that paths do decide.
         is_fruitless = all(one.verdict == "may refuse" for one in outcomes)
         self._fruitless[function.definition] = self._fruitless[function.definition] + 1 if is_fruitless else 0

@@ -42,6 +42,8 @@ from detectors.routing.routers import Dialect
 MAX_FOLLOWED_DEPTH = 8
 MAX_HANDLER_STEPS = 800
 MAX_ROLES = 24
+NAMES_ERROR = re.compile("(?i)exc|error|denied|forbidden|unauth")
+REQUEST_LOGGER = re.compile(r"\.log(ger)?\b")
 TURNED_AWAY = ("refuses", "stops")
 
 Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
@@ -138,7 +140,7 @@ class Probe(Watcher):
     def leave(self, value: Value) -> None:
         """A refusal may be a pair of body and status, or an error that was made beforehand."""
         is_pair = isinstance(value, Items) and len(value.held) in (2, 3) and signs.is_denial(value.held[1])
-        error = value.force() if re.search("(?i)exc|error|denied|forbidden|unauth", value.name) else None
+        error = value.force() if NAMES_ERROR.search(value.name) else None
         is_made = (
             isinstance(error, Unknown) and error.call is not None and any(map(signs.is_denial, handed(error.call)))
         )
@@ -157,7 +159,7 @@ class Probe(Watcher):
         if isinstance(callee, Function) and callee.owner and callee.this is call.scope.this and not self._is_handler:
             return True
         kinds = Absent if self._is_handler else Model | Function
-        is_traced = any(is_request(value) or isinstance(value, kinds) for value in handed(call))
+        is_traced = any(isinstance(value, kinds) or _may_tell_caller(value) for value in handed(call))
         return is_traced or signs.bears_on_access(call.name) or self._is_answer(call)
 
     def call(self, call: Call) -> Value | None:
@@ -257,6 +259,11 @@ class Probe(Watcher):
         else:
             self._lost = True
         return Unknown()
+
+
+def _may_tell_caller(value: Value) -> bool:
+    """A request's logger is handed to nearly every function, and says nothing of who is calling."""
+    return isinstance(value, Symbol) and is_request(value) and not REQUEST_LOGGER.search(value.path)
 
 
 def _is_same(value: Value | None, function: Function | None) -> bool:

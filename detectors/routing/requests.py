@@ -1,6 +1,6 @@
 """Runs a handler or a middleware on a symbolic request, under a watcher."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 
 from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
@@ -77,15 +77,16 @@ def is_argument(value: Value) -> bool:
 
 def handed(call: Call, depth: int = 2) -> list[Value]:
     """A call's arguments and what their maps and lists hold, without forcing any."""
-    found = level = [*call.held, *call.held_keywords.values()]
+    found = [*call.held, *call.held_keywords.values()]
+    opened = 0
     for _ in range(depth):
-        level = [inner for value in level if isinstance(value, Obj | Items) for inner in _contents(value)]
-        found = found + level
+        level, opened = found[opened:], len(found)
+        for value in level:
+            if isinstance(value, Items):
+                found += value.held
+            elif isinstance(value, Obj) and not value.cls:
+                found += value.fields.values()
     return found
-
-
-def _contents(value: Obj | Items) -> Iterable[Value]:
-    return value.held if isinstance(value, Items) else () if value.cls else value.fields.values()
 
 
 def run_watched(

@@ -70,6 +70,7 @@ def names_login_page(values: Sequence[Value]) -> bool:
     return any(LOGIN_PAGE.search(text) for text in texts([*values, *inner]))
 
 
+@lru_cache(maxsize=4096)
 def is_credential(name: str) -> bool:
     return CREDENTIAL.fullmatch(name) is not None and not NOT_CREDENTIAL.search(name)
 
@@ -80,15 +81,20 @@ def is_session_key(owner: Unknown, name: str) -> bool:
 
 
 def holds_credentials(owner: Unknown) -> bool:
-    if not isinstance(owner, Symbol) or CALLER_SUPPLIED.search(owner.path):
-        return False
-    return is_request(owner) or AMBIENT_REQUEST.search(owner.path) is not None
+    return isinstance(owner, Symbol) and _leads_to_credentials(owner.path)
+
+
+@lru_cache(maxsize=4096)
+def _leads_to_credentials(path: str) -> bool:
+    is_of_request = is_request(Symbol.named(path)) or AMBIENT_REQUEST.search(path) is not None
+    return is_of_request and not CALLER_SUPPLIED.search(path)
 
 
 def demands_login(call: Call) -> bool:
     """Whether it is a library's own way of turning away a caller with no credential."""
-    is_raising = any(map(RAISES_WITHOUT_LOGIN.search, (call.symbol, ir.render(call.node.callee))))
-    return is_raising or DEMANDS_LOGIN.fullmatch(call.name) is not None
+    if call.name.lower() in ("parsetoken", "handle"):
+        return any(map(RAISES_WITHOUT_LOGIN.search, (call.symbol, ir.render(call.node.callee))))
+    return DEMANDS_LOGIN.fullmatch(call.name) is not None
 
 
 def is_logging(call: Call) -> bool:

@@ -127,11 +127,14 @@ class Declarations(Expressions):
         return ir.ClassDef("", self.each(children(node)), line=line(node), kind="interface")
 
     def on_interface_declaration(self, node: Node) -> ir.Node:
+        return ir.TypeAlias(name_of(node), lambda: self._interface(node))
+
+    def _interface(self, node: Node) -> ir.ClassDef:
         bases = [base for clause in children(node) if clause.type == "extends_type_clause" for base in children(clause)]
         fields, _ = self._members(node.child_by_field_name("body"))
         definition = ir.ClassDef(name_of(node), self.each(bases), fields, line=line(node), kind="interface")
         definition.type_parameters = [name_of(one) for one in children(node.child_by_field_name("type_parameters"))]
-        return ir.TypeAlias(definition.name, lambda: definition)
+        return definition
 
     def on_type_alias_declaration(self, node: Node) -> ir.Node:
         return ir.TypeAlias(name_of(node), lambda: self.field(node, "value"))

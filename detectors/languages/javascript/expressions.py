@@ -184,6 +184,12 @@ class Expressions(Lowering):
             return self.field(node, "name"), self.lower(node)
         return ir.Constant(text(node.child_by_field_name("left"))), self.lower(node)
 
+    def on_jsx_element(self, node: Node) -> ir.Node:
+        """Markup matters only for the calls in it."""
+        return self.otherwise(node) if b"(" in (node.text or b"") else ir.Opaque()
+
+    on_jsx_self_closing_element = on_jsx_opening_element = on_jsx_attribute = on_jsx_element
+
     def on_nested_type_identifier(self, node: Node) -> ir.Node:
         first, *rest = text(node).split(".")
         result: ir.Node = ir.Name(first)

@@ -12,14 +12,13 @@ from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.python import Python
 from detectors.model import SecurityScheme
-from detectors.project import SourceFile
 from detectors.routing.routers import Router
 from detectors.servers.python.decorators import Decorators
 
 
 class PythonFramework(Framework):
     declarations: ClassVar[tuple[bytes, ...]] = ()
-    """The alternatives of its trigger. Each starts with a literal, so searching them one by one is far quicker."""
+    """The alternatives of its trigger."""
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
@@ -28,13 +27,9 @@ class PythonFramework(Framework):
         self.decorators = Decorators(scan.ev)
         self._waiting: deque[tuple[Call, Callable[[], object]]] = deque()
         self._finished = False
-        self._patterns = [re.compile(pattern) for pattern in self.declarations]
 
     def __init_subclass__(cls) -> None:
         cls.trigger = re.compile(b"|".join(cls.declarations))
-
-    def wants(self, file: SourceFile) -> bool:
-        return any(pattern.search(file.source) for pattern in self._patterns)
 
     def defer(self, call: Call, work: Callable[[], object]) -> None:
         """Reads a declaration once every file has run, so that circular imports and forward references resolve."""
