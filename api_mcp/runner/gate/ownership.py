@@ -161,11 +161,23 @@ class OwnObjects:
         return self.is_marked(value) or (bool(_UUID.fullmatch(value)) and (resource, value) not in self._first_seen)
 
     def shows_old_object(self, creation: Answer) -> bool:
-        """Whether a POST answered with something that had been seen before it was sent."""
+        """Whether a POST answered with just one object, which had been seen before it was sent."""
         resource = resource_of(creation.request.endpoint.path)
-        found = [pair for record in records(creation.json, resource) for pair in identifiers(record, resource)]
-        moments = [self._first_seen.get((resource, value), {}) for key, value in found if is_primary(key, resource)]
-        return any(moment <= creation.started for seen in moments for moment in seen.values())
+        shown = [record for record in records(creation.json, resource) if _primary_keys(record, resource)]
+        if len(shown) != 1 or not self.predates(shown[0], creation):
+            return False
+        # It may be a parent, with the new object inside it.
+        return self.marker not in creation.text or self._bears_marker(shown[0], "", self.marker)
+
+    def predates(self, record: dict[str, Any], creation: Answer) -> bool:
+        """Whether an object in the answer to a POST had been seen before that was sent."""
+        resource, parents = resource_of(creation.request.endpoint.path), _path_values(creation.request)
+        keys = _primary_keys(record, resource) or [value for _, value in identifiers(record, resource)]
+        return any(
+            _may_be_same_place(sighting.parents, parents)
+            for value in keys
+            for sighting in self._seen_before(creation, resource, value)
+        )
 
     def was_seen(self, key: str, value: str, resource: str) -> bool:
         return any(seen.key == key for seen in self._first_seen.get((resource, value), ()))
@@ -173,11 +185,14 @@ class OwnObjects:
     def _note(self, resource: str, value: str, sighting: _Sighting, answer: Answer) -> None:
         self._first_seen[resource, value].setdefault(sighting, answer.started + answer.duration_ms / 1000)
 
+    def _seen_before(self, cause: Answer, resource: str, value: str) -> list[_Sighting]:
+        sightings = self._first_seen.get((resource, value), {})
+        return [sighting for sighting, moment in sightings.items() if moment <= cause.started]
+
     def _add_if_new(
         self, value: str, cause: Answer, collection: str, parents: tuple[str, ...], holder: tuple[str, dict[str, Any]]
     ) -> bool:
-        sightings = self._first_seen.get((resource_of(collection), value), {})
-        earlier = [sighting for sighting, moment in sightings.items() if moment <= cause.started]
+        earlier = self._seen_before(cause, resource_of(collection), value)
         if any(_may_be_same_place(sighting.parents, parents) for sighting in earlier):
             return False
         self._add(value, _Claim(cause, collection, parents, *holder, is_unique=not earlier))
@@ -241,6 +256,10 @@ class OwnObjects:
             return ending not in said.NATURAL_KEYS or ending not in map(squashed, claim.record)
         is_number = not has_primary or not as_text(claim.record.get(claim.key)).isdigit()
         return is_number or ending == words(claim.key)[-1]
+
+
+def _primary_keys(record: dict[str, Any], resource: str) -> list[str]:
+    return [value for key, value in identifiers(record, resource) if is_primary(key, resource)]
 
 
 def _attributes(record: dict[str, Any]) -> dict[str, Any]:

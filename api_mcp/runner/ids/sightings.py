@@ -26,6 +26,8 @@ class Sighting:
     parent: "Sighting | None" = None
     listed: bool = False
     """It is what the endpoint answers with, rather than something nested in that."""
+    is_item: bool = False
+    """It stands in a list."""
     own: bool = False
     gone: bool = False
     fields: dict[str, Any] = field(init=False)
@@ -86,7 +88,7 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
             items = (item if isinstance(item, dict | list) else {"id": item} for item in node[:max_items])
             pending += [(item, nouns, parent, listed, True, depth + 1) for item in items]
         elif isinstance(node, dict):
-            sighting = Sighting(nouns, node, path, parent, listed)
+            sighting = Sighting(nouns, node, path, parent, listed, is_item)
             inner = [(key, value) for key, value in node.items() if value and isinstance(value, dict | list)]
             is_record = is_item and len(sighting.fields) > 1
             is_envelope = bool(inner) and not is_record and not _has_name(sighting)

@@ -1,5 +1,6 @@
 """Works out which object a write created, and by which key each path takes it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -30,8 +31,8 @@ class Identifier:
         """None if the answer and the listing do not prove that an object is new."""
         request = creation.request
         under = path_sighting(self._routes.slots(request.endpoint), request.path_values)
-        shown = self._shown(creation.answer)
         sent = self._record_in(sightings_in(request.body, frozenset()))
+        shown = self._shown(creation.answer, sent)
         if request.method == "PUT" and under:
             own = OwnObject(creation, replace(under, content=sent | under.content), proofs=[creation.answer])
             own.slots = [self._routes.slots(request.endpoint)[-1]]
@@ -70,15 +71,31 @@ class Identifier:
     def is_marked(self, sighting: Sighting) -> bool:
         return any(self._session.marker in value for value in sighting.fields.values() if isinstance(value, str))
 
-    def _shown(self, answer: Answer) -> dict[str, Any]:
+    def items_in(self, creation: Answer) -> list[Sighting]:
+        """The list that a creation answers with, unless the new object stands beside it."""
+        listed = [sighting for sighting in self._pool.read(creation, whole=True) if sighting.listed]
+        stands_alone = any(self.is_marked(sighting) and not sighting.is_item for sighting in listed)
+        return [] if stands_alone else [sighting for sighting in listed if sighting.is_item]
+
+    def _shown(self, answer: Answer, sent: dict[str, Any]) -> dict[str, Any]:
         """The new object's fields, with an `id` from wherever else a server may put it."""
         body = answer.json
-        record = self._record_in(self._pool.read(answer))
+        items = self.items_in(answer)
+        record = self._newcomer(items, answer, sent) if len(items) > 1 else self._record_in(self._pool.read(answer))
         bare = next((body[name] for name in _BARE_ID_FIELDS if name in body), None) if isinstance(body, dict) else body
         if location := answer.headers.get("location"):
             bare = last_segment(location)
         has_id = "id" in Sighting(frozenset(), record).fields
         return record if has_id or not isinstance(bare, str | int) else {"id": bare} | record
+
+    def _newcomer(self, items: list[Sighting], creation: Answer, sent: dict[str, Any]) -> dict[str, Any]:
+        """The new object in a whole list. A 201 does not vouch for the others, even if they were never seen."""
+        unseen = [item for item in items if not self._session.owned.predates(item.content, creation)]
+        if marked := [item for item in unseen if self.is_marked(item)]:
+            return marked[0].content
+        given = Sighting(frozenset(), sent).fields
+        is_as_sent = len(unseen) == 1 and _have_same(unseen[0].fields, given, given)
+        return unseen[0].content if is_as_sent else {}
 
     def _record_in(self, sightings: list[Sighting]) -> dict[str, Any]:
         listed = [sighting for sighting in sightings if sighting.listed] or sightings
@@ -135,4 +152,8 @@ class Identifier:
         read = Sighting(frozenset(), self._record_in(self._pool.read(readback))).fields
         created = own.sighting.fields
         telling = [name for name, value in created.items() if name == "id" or self._session.marker in str(value)]
-        return all(str(read[name]).lower() == str(created[name]).lower() for name in telling if name in read)
+        return _have_same(read, created, telling)
+
+
+def _have_same(read: dict[str, Any], known: dict[str, Any], names: Iterable[str]) -> bool:
+    return all(str(read[name]).lower() == str(known[name]).lower() for name in names if name in read)

@@ -163,6 +163,8 @@ class Ledger:
             self.add(own)
         else:
             self.unidentified[creation] = parent
+        if own and len(self.identifier.items_in(creation.answer)) > 1:
+            self.suspects.append(creation)  # it may have made several
 
     def _referenced_by(self, request: Request) -> OwnObject | None:
         """An own object that the body names as in `post_id`."""

@@ -39,6 +39,45 @@ def test_existing_notes_survive_however_a_creation_is_answered(answer):
     assert run.leftovers == []
 
 
+@pytest.mark.parametrize("status", [200, 201])
+@pytest.mark.parametrize("routes", [Notes.ROUTES, Notes.ROUTES[1:]], ids=["listing", "no listing"])
+@pytest.mark.parametrize("show", [list, lambda rows: {"notes": rows[::-1]}], ids=["bare", "newest first"])
+def test_a_creation_that_answers_with_the_whole_list_leaves_nothing_unlisted(status, routes, show):
+    api = Notes()
+    api.answer_creation = lambda row: (status, show([*api.rows.values()]))
+    run, _ = write_to(api, routes=routes)
+    assert "DELETE /notes/{id}" not in unreached(run)
+    assert {key: api.rows.get(key) for key in api.original} == api.original
+    assert not any("amcp" in row["title"] for row in api.rows.values())
+    assert bool(run.leftovers) == (api.rows != api.original)
+
+
+def test_the_new_object_is_found_at_the_end_of_a_long_list():
+    api = Notes()
+    existing = {*api.rows, *(str(api.add("Old")["id"]) for _ in range(300))}
+    api.answer_creation = lambda row: (201, [*api.rows.values()])
+    run, _ = write_to(api, routes=Notes.ROUTES[1:], only_valid=True)
+    assert (set(api.rows), run.leftovers) == (existing, [])
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        lambda rows: [{"id": row["id"]} for row in rows],
+        lambda rows: rows[:3],
+        lambda rows: {"id": 1, "notes": rows},
+    ],
+    ids=["only IDs", "first page", "parent"],
+)
+def test_a_list_that_does_not_single_out_the_new_object_gives_a_leftover(show):
+    api = Notes()
+    api.answer_creation = lambda row: (200, show([*api.rows.values()]))
+    api.list = lambda request: (200, [*api.original.values()])
+    run, mock = write_to(api, only_valid=True)
+    assert {key: api.rows.get(key) for key in api.original} == api.original
+    assert [leftover.url for leftover in run.leftovers] == [f"{mock.url}/notes"] * (api.rows != api.original)
+
+
 def test_a_listing_that_writes_have_filled_is_read_again():
     api = Notes()
 
