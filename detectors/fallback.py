@@ -25,8 +25,8 @@ COMMENT = re.compile(rb"\s*(//|#(?!\[)|\*|/\*|--|;)")
 
 
 def find_routes(scan: Scan) -> list[Endpoint]:
-    # A folder of route files alone may never import its framework.
-    found_nothing = not scan.inventory.endpoints
+    # A folder of route files alone may never import its framework. A client has `@GET("/x")` too, but sends it.
+    found_nothing = not scan.inventory.endpoints and not scan.sent
     whole = [file for file in scan.project.files.values() if found_nothing or not file.language]
     damaged = {file: spans for language in scan.ev.languages.values() for file, spans in language.damaged.items()}
     known = {(endpoint.file, endpoint.line) for endpoint in scan.inventory.endpoints}
