@@ -17,13 +17,18 @@ SENDERS |= {"dataTaskPublisher"}
 class Alamofire(ClientLibrary):
     name = "Alamofire"
     markers = (b"Alamofire", b"URLSession")
-    trigger = re.compile(rb"\.(?:request|upload|download|streamRequest|data|bytes|dataTask\w*|\w+loadTask)\((?!using)")
+    trigger = re.compile(
+        rb"\.(?:(?:request|upload|download|streamRequest|data|bytes|dataTask\w*|\w+loadTask)\((?!using)"
+        rb"|(?<=ession\.)\w+\(\s*(?:for|with):)"
+    )
     mentions = re.compile(rb"Alamofire|AF\.|[sS]ession")
     body_options = ("httpBody", "parameters")
 
     def on_call(self, call: Call) -> Value | None:
         receiver = call.receiver
-        if call.name not in SENDERS or not isinstance(receiver, Unknown):
+        # Projects extend the session with senders of their own.
+        is_sender = call.name in SENDERS or _is_request(call.argument(None, "for", "with"))
+        if not is_sender or not isinstance(receiver, Unknown):
             return None
         if not any(SESSION_NAME.fullmatch(one.name) for one in (receiver, receiver.type) if one):
             return None
@@ -35,6 +40,12 @@ class Alamofire(ClientLibrary):
             sent.method = sent.method or ("POST" if call.name == "upload" else None)
             encode_parameters(sent, call.argument(None, "encoding", "encoder"))
         return None
+
+
+def _is_request(value: Value | None) -> bool:
+    if isinstance(value, Unknown):
+        return value.type is not None and value.type.name == "URLRequest"
+    return isinstance(value, Obj) and not value.cls and "url" in value.fields
 
 
 def encode_parameters(sent: Sent, encoding: Value | None) -> None:

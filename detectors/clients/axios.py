@@ -10,12 +10,14 @@ from detectors.model import MULTIPART
 
 PACKAGES = ("axios", "redaxios", "window.axios", "Vue.axios")
 CERTAIN_NAME = re.compile(r"(?i)_?\$?axios\w*|\$http|http_?client|requests")
-LIKELY_NAME = re.compile(r"(?i)_?\$?(http(service)?|api(client)?|request)")
+LIKELY_NAME = re.compile(r"(?i)_?\$?(\w*http(service|client)?|api(client)?|request|ajax)|\$\w+api")
 
 
 class Axios(ClientLibrary):
     name = "axios"
-    mentions = re.compile(rb"xios|\.(?:\$?http(?:Client)?|\$api|apiClient|requests)\s*\.")
+    mentions = re.compile(
+        rb"xios|\.(?:\$?http(?:Client)?|\$(?:\w{0,20}(?:Http|Api)|api|ajax|request)|apiClient|requests)\s*\."
+    )
     trigger = re.compile(VERB_CALL + rb"|xios(?:\.create|\.\$\w+|\.defaults|\.\w+Form)?\s?[<(.]")
     types = {"axios.AxiosInstance", "axios.AxiosStatic", "axios.Axios", "@nestjs/axios.HttpService"}
 

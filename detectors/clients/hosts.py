@@ -27,6 +27,7 @@ class Hosts:
         self._server_code = ServerCode(scan)
         self._script_servers = {route.app for route in routes if route.file.endswith((".js", ".ts"))}
         self._served = {_resource(route.path) for route in routes}
+        self._served_shapes = {_without_prefix(route.path) for route in routes}
         paths: dict[str, set[str]] = defaultdict(set)
         for addresses in requests.values():
             for address in addresses:
@@ -39,7 +40,8 @@ class Hosts:
             self._sites = {site for site, used in paths.items() if len(used) == most or len(used) > max(most / 2, MANY)}
 
     def _mostly_served(self, paths: set[str]) -> bool:
-        return sum(_resource(path) in self._served for path in paths) > max(len(paths) / 2, 1)
+        """By whole paths, since most APIs have something under `/users` or `/auth`."""
+        return sum(_without_prefix(path) in self._served_shapes for path in paths) > max(len(paths) / 2, 1)
 
     def is_own(self, address: Address, sent: Sent) -> bool:
         if site := site_of(address.origin):
@@ -63,9 +65,13 @@ def site_of(origin: str) -> str:
 
 def _resource(path: str) -> str:
     """The first segment after any prefix such as `/api/v1`."""
-    return next(
-        (segment.lower() for segment in path.split("/") if segment and not PREFIX_SEGMENT.fullmatch(segment)), ""
-    )
+    return _without_prefix(path).partition("/")[0]
+
+
+def _without_prefix(path: str) -> str:
+    """`users/{}` for `/api/v1/users/{id}`."""
+    segments = re.sub(r"\{\w+\}", "{}", path.lower()).split("/")
+    return "/".join(segment for segment in segments if segment and not PREFIX_SEGMENT.fullmatch(segment))
 
 
 class ServerCode:

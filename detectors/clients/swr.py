@@ -5,7 +5,7 @@ import re
 from detectors.clients.library import ClientLibrary
 from detectors.engine.call import Call
 from detectors.engine.text import is_text, literals
-from detectors.engine.values import Function, Items, Obj, Unknown, Value, either, options
+from detectors.engine.values import Function, Items, Obj, Unknown, Value, either, options, unwrap
 
 HOOK = re.compile(r"swr(?:/(?:immutable|infinite|mutation))?(?:\.(?:default|preload))?")
 
@@ -27,6 +27,9 @@ class Swr(ClientLibrary):
         is_mutation = "mutation" in call.symbol
         extra: list[Value] = [Obj({"arg": Unknown("arg")})] if is_mutation else []
         if key and isinstance(fetcher, Function) and self.delegate(fetcher, [key, *extra], call):
+            return None
+        if (written := unwrap(fetcher)) and not written.definition.parameters:
+            # It cannot be fetching the key.
             return None
         url = key and either(one.items[0] if isinstance(one, Items) and one.held else one for one in options(key))
         # Any other key only names a cache entry.

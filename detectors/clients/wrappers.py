@@ -98,7 +98,10 @@ class Wrappers(Framework):
             self._usages.of_function(root)
         if not all(is_argument(part, sent) for part in parts):
             this = root.this or root.scope.this
-            self._usages.of_maker(this.cls.name if isinstance(this, Obj) and this.cls else "")
+            if isinstance(this, Obj) and this.cls:
+                # A builder's `send()` must run even where its result is not used.
+                self._wrappers.add(root.definition)
+                self._usages.of_maker(this.cls.name)
             trial = sent.call.context.trial
             while trial and (trial := trial.parent):
                 if isinstance(trial.definition, ir.FunctionDef):

@@ -6,9 +6,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from detectors.engine.call import Call
-from detectors.engine.text import strings
-from detectors.engine.values import Const, Function, Model, Unknown, Value, flatten, unwrap
+from detectors.engine.values import Const, Function, Unknown, Value, flatten, unwrap
 from detectors.model import Endpoint
 from detectors.routing import signs
 from detectors.routing.inputs import add_read_fields, declare, folded, validated_parts
@@ -20,34 +18,12 @@ from detectors.routing.requests import (
     run_watched,
     wrapped_chain,
 )
-from detectors.routing.routers import HTTP_METHODS, Dialect, Route
-from detectors.routing.stores import changes_to_stores
+from detectors.routing.routers import Dialect, Route
+from detectors.routing.stores import changes_to_stores, storing_of
 from detectors.routing.tracing import WORTH_TRACING, Facts, Trace
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
-
-
-class MethodTests(Model):
-    """Stands for the request's method, and notes the methods that it is compared with."""
-
-    live = False
-
-    def __init__(self) -> None:
-        self.served: list[str] = []
-
-    def equals(self, other: Value) -> None:
-        self.served += [name.upper() for name in strings(other) if name.upper() in HTTP_METHODS]
-
-    def invoke(self, method: str, call: Call) -> Value:
-        return self
-
-
-def methods_tested(scan: Scan, handler: Function) -> list[str]:
-    """The methods that a handler for all of them tells apart."""
-    tests = MethodTests()
-    run_watched(scan.ev, Trace(scan, Dialect(""), tests), handler, request_arguments(handler))
-    return list(dict.fromkeys(tests.served))
 
 
 class Handlers:
@@ -65,6 +41,8 @@ class Handlers:
             found.append(facts if is_inline(value) else _without_asides(facts))
         found += [self._trace_handler(handler, dialect, endpoint.method) for handler in flatten([route.handler])]
         endpoint.effects = list(dict.fromkeys([*endpoint.effects, *(one for facts in found for one in facts.effects)]))
+        if endpoint.method == "POST" and (chain := wrapped_chain(route.handler)):
+            endpoint.storing = storing_of(self._scan.ev, chain[-1])
         wrappers = [*(value for value, _ in steps), *wrapped_chain(route.handler)[:-1]]
         declared = [pair for value in wrappers for pair in validated_parts(self._scan, value)]
         for part, schema in [*(pair for facts in found for pair in facts.schemas.items()), *folded(declared)]:

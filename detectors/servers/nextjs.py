@@ -12,7 +12,7 @@ from detectors.engine.values import Const, Model, Unknown, Value, field_of, flat
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
-from detectors.routing.handlers import methods_tested
+from detectors.routing.methods import answers_get, methods_tested
 from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import HTTP_METHODS, VERBS, Dialect, Middleware, Route, Router, middleware_of
 from detectors.servers.express import EXPRESS
@@ -96,8 +96,11 @@ class NextJs(Framework):
         if isinstance(handler, Connect):
             return [(method, "default", value, before) for method, value, before in handler.routes]
         # A wrapper may be given the list of methods.
-        tested = (method for function in wrapped_chain(handler) for method in methods_tested(self.scan, function))
+        chain = wrapped_chain(handler)
+        tested = (method for function in chain for method in methods_tested(self.scan, function))
         methods = [method for method in dict.fromkeys(tested) if method != "OPTIONS"]
+        if methods and "GET" not in methods and answers_get(self.scan, chain[0]):
+            methods.append("GET")
         return [] if _is_adapter(handler) else [(method, "default", handler, []) for method in methods or ["ANY"]]
 
     def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:

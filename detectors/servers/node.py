@@ -8,7 +8,7 @@ from typing import ClassVar
 from detectors.engine import ir
 from detectors.engine.call import Call, Place, Trial
 from detectors.engine.text import is_text, string, strings
-from detectors.engine.values import Const, Items, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.javascript.standard import regex_source
@@ -44,6 +44,17 @@ def is_path(value: Value | None) -> bool:
 def router_in(value: Value) -> Router | None:
     router = value.base if isinstance(value, Obj) else value
     return router if isinstance(router, Router) else None
+
+
+def _forwarded_to(value: Value) -> Router | None:
+    """The router in `(req, res, next) => router(req, res, next)`."""
+    if not isinstance(value, Function) or value.name:
+        return None
+    match value.definition.body:
+        case [ir.Return(ir.Call(callee, [_, _, _])) | ir.Call(callee, [_, _, _])]:
+            target = callee.owner if isinstance(callee, ir.Member) and callee.name == "handle" else callee
+            return router_in(value.scope.module.language.ev.evaluate(target, value.scope).force())
+    return None
 
 
 class NodeRouter(Router):
@@ -87,7 +98,7 @@ class NodeRouter(Router):
         arguments = call.arguments
         prefix = route_path(arguments.pop(0)) if len(arguments) > 1 and is_path(arguments[0]) else NO_PREFIX
         for value in flatten(arguments):
-            if router := router_in(value):
+            if router := router_in(value) or _forwarded_to(value):
                 self.add(Mount(router, prefix))
             else:
                 self.add(Use(middleware_of([value], call), prefix, exact=self.exact_use))

@@ -3,13 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from detectors.engine import ir
 from detectors.engine.call import Call
+from detectors.engine.functions import apply
 from detectors.engine.scope import Module
 from detectors.engine.text import string
-from detectors.engine.values import Class, Const, Obj, Symbol, Value, either, options
+from detectors.engine.values import Class, Const, Function, Obj, Symbol, Value, either, options
 from detectors.languages.base import Language, grammar
 from detectors.languages.swift.declarations import SwiftLowering
 from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF
@@ -48,7 +50,11 @@ class Swift(Language):
         is_call = isinstance(value, Symbol) and value.path.startswith(".")
         name = value.name.removeprefix(".") if is_call else string(value) if isinstance(value, Const) else None
         kind = self.ev.lookup(type_name, call.scope).force() if name else None
-        return (name and isinstance(kind, Class) and self.ev.find(kind, name)) or value
+        found = self.ev.find(kind, name) if name and isinstance(kind, Class) else None
+        if isinstance(found, Function) and isinstance(value, Symbol) and value.call:
+            # `.note(id: 7)` may also be a static function of the type.
+            return apply(self.ev, replace(value.call, callee=found))
+        return found or value
 
     @cached_property
     def _extensions(self) -> dict[bytes, list[str]]:

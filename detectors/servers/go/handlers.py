@@ -14,7 +14,7 @@ from detectors.framework import Scan
 from detectors.model import Guard
 from detectors.routing import guard_names
 from detectors.routing.adapters import adapted
-from detectors.routing.handlers import methods_tested
+from detectors.routing.methods import methods_tested
 from detectors.routing.routers import NO_PREFIX, Middleware, Router
 
 MAX_WRAPPERS = 24

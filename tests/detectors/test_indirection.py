@@ -1,0 +1,99 @@
+"""Routes and requests that are reached in a roundabout way, and things that only look like them."""
+
+import pytest
+
+from tests.detectors.harness import lines, scan_files
+
+SESSION = "export const session = (req) => { if (req.method === 'POST') audit(req) }"
+
+
+@pytest.mark.parametrize(
+    ("body", "methods"),
+    [
+        ("if (req.method === 'POST') { res.status(201).end() } else { res.status(200).json([]) }", ["GET", "POST"]),
+        ("if (req.method === 'PUT') return res.end(); res.json([])", ["GET", "PUT"]),
+        ("if (req.method === 'POST') { res.json({}) } else { res.status(404).json({}) }", ["POST"]),
+        ("if (req.method !== 'POST') { res.status(405); return res.json({}) } res.json({})", ["POST"]),
+        ("if (req.method === 'POST') res.json({})", ["POST"]),
+        ("switch (req.method) { case 'GET': session(req); break; default: res.end() }", ["GET"]),
+        ("session(req); if (req.method !== 'PUT') res.status(405).end()", ["PUT"]),
+        ("if (req.method === 'GET') return res.json([]); session(req)", ["GET", "POST"]),
+    ],
+)
+def test_a_pages_handler_serves_the_methods_that_get_an_answer(tmp_path, body, methods):
+    handler = f"import {{ session }} from '../../session'\nexport default function handler(req, res) {{ {body} }}"
+    inventory = scan_files(tmp_path, {"pages/api/notes.js": handler, "session.js": SESSION})
+    assert sorted(one.method for one in inventory.endpoints) == methods
+
+
+@pytest.mark.parametrize("forward", ["notes(req, res, next)", "{ notes.handle(req, res, next) }"])
+def test_a_router_is_mounted_through_a_function_that_forwards_to_it(tmp_path, forward):
+    source = f"""
+        const express = require('express')
+        const app = express(), notes = express.Router()
+        notes.get('/:id', (req, res) => res.json({{}}))
+        app.use((req, res, next) => log(req, res, next))
+        app.use('/notes', (req, res, next) => {forward})
+    """
+    assert lines(scan_files(tmp_path, {"app.js": source})) == ["GET /notes/{id}"]
+
+
+def test_a_request_builder_sends_even_if_its_answer_is_ignored(tmp_path):
+    files = {
+        "builder.ts": """
+            export class Builder {
+              constructor(path: string) { this.target = `/api/${path}` }
+              protected run(method: string) { return fetch(this.target, { method }) }
+            }""",
+        "removal.ts": """
+            import { Builder } from './builder'
+            export class Removal extends Builder { dispatch() { return this.run('DELETE') } }""",
+        "notes.ts": """
+            import { Removal } from './removal'
+            export const drop = async (id: string) => { await new Removal('notes/' + id).dispatch() }""",
+    }
+    assert lines(scan_files(tmp_path, files)) == ["client DELETE /api/notes/{id}"]
+
+
+def test_a_key_is_no_url_if_its_fetcher_takes_none(tmp_path):
+    source = """
+        import useSWR from 'swr'
+        import { useCallback } from 'react'
+        export function usePlan(tier) {
+          const load = useCallback(() => cached.plan, [])
+          return useSWR(`/plan-${tier}`, load)
+        }"""
+    assert lines(scan_files(tmp_path, {"plan.js": source})) == []
+
+
+def test_a_client_that_a_plugin_injects_is_known_by_its_name(tmp_path):
+    source = "export default { methods: { load() { this.$nativeHttp.get('/api/shelves'); this.$cache.get('a/b') } } }"
+    assert lines(scan_files(tmp_path, {"shelves.js": source})) == ["client GET /api/shelves"]
+
+
+def test_a_host_is_not_the_projects_own_for_sharing_a_first_segment(tmp_path):
+    source = """
+        const app = require('express')()
+        app.get('/api/users', async (req, res) => {
+          await fetch('https://tracker.test/v3/users/sleep')
+          await fetch('https://tracker.test/v3/users/steps')
+        })"""
+    assert [one.kind for one in scan_files(tmp_path, {"app.js": source}).endpoints] == ["server"]
+
+
+def test_swift_requests_pass_through_static_factories_and_session_extensions(tmp_path):
+    source = """
+        struct Endpoint {
+          let path: String
+          static func tag(id: Int) -> Endpoint { Endpoint(path: "/api/tags/\\(id)") }
+        }
+        class Repository {
+          let urlSession: URLSession
+          func remove(endpoint: Endpoint) async {
+            var request = URLRequest(url: base.appending(path: endpoint.path))
+            request.httpMethod = "DELETE"
+            await urlSession.getData(for: request)
+          }
+          func drop(id: Int) async { await remove(endpoint: .tag(id: id)) }
+        }"""
+    assert lines(scan_files(tmp_path, {"Repository.swift": source})) == ["client DELETE /api/tags/{id}"]
