@@ -82,9 +82,9 @@ class Outcomes:
             is_wrapper = layer.inner is not None and not guard_names.is_lenient(function)
             alike = self._by_wrapper[identity(function, layer.inner, labels=False), setting] if is_wrapper else []
             if not _is_only_labelled(alike):
-                alike.append(
-                    probe(self._ev, Subject(function, layer.dialect, given, layer.inner, layer.is_handler), facts)
-                )
+                subject = Subject(function, layer.dialect, given, layer.inner, layer.is_handler)
+                ignores_roles = "path" in facts and self._first[layer].ignores_roles
+                alike.append(probe(self._ev, subject, facts, ignores_roles=ignores_roles))
             self._known[key] = alike[-1]
         return self._known[key]
 

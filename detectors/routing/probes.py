@@ -59,6 +59,10 @@ class Outcome:
     read_credentials: bool = False
     compared: list[str] = field(default_factory=list)
     """The roles that it compared the caller's with, whatever came of that."""
+    ran_out: bool = False
+    """Whether the steps ended before the function did."""
+    ignores_roles: bool = False
+    """Whether it was followed to its end for a signed-in caller, and asked for no role or permission."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,8 @@ class Probe(Watcher):
             noes = [given is not None and (one == Const(False) or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
             self._passed |= not all(noes)
-        return Outcome(self._verdict(), self._credentials.asked, self._consulted, self._credentials.were_read)
+        asked, were_read = self._credentials.asked, self._credentials.were_read
+        return Outcome(self._verdict(), asked, self._consulted, were_read, ran_out=self._budget.steps < 0)
 
     def _verdict(self) -> Verdict:
         refused = self._denied and self._credentials.were_read
@@ -144,10 +149,16 @@ class Probe(Watcher):
         is_made = (
             isinstance(error, Unknown) and error.call is not None and any(map(signs.is_denial, handed(error.call)))
         )
-        if is_pair or is_made or (isinstance(error, Class | Symbol) and signs.is_denial(error)):
+        is_sent = is_pair or self._is_error_answer([value])
+        if is_sent or is_made or (isinstance(error, Class | Symbol) and signs.is_denial(error)):
             self._denied = True
-        if is_pair:
+        if is_sent:
             raise Halted
+
+    def _is_error_answer(self, values: Sequence[Value]) -> bool:
+        """A helper's error may yet be ignored, so only the handler's own counts."""
+        is_in_handler = self._is_handler and len(self._ev.context.stack) <= 1
+        return is_in_handler and any(map(signs.is_error_body, values))
 
     def skip(self, call: Call) -> Value | None:
         return None if self.follows(call) else Unknown(call.name)
@@ -212,7 +223,8 @@ class Probe(Watcher):
         redirects = "redirect" in call.name.lower() and signs.names_login_page(given)
         if signs.is_logging(call):
             return
-        if redirects or self._is_answer(call):
+        sends_error = signs.ANSWERS.search(call.name) and self._is_error_answer(call.held)
+        if redirects or sends_error or self._is_answer(call):
             self._denied = True
             if call.name in ("throw", "abort"):
                 raise Raised
@@ -273,8 +285,11 @@ def _is_same(value: Value | None, function: Function | None) -> bool:
     return value.definition is function.definition and value.scope is function.scope
 
 
-def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value]) -> Outcome:
-    """The outcome for an anonymous caller, with the roles that a signed-in one would need."""
+def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value], *, ignores_roles: bool = False) -> Outcome:
+    """The outcome for an anonymous caller, with the roles that a signed-in one would need.
+
+    `ignores_roles` says that it did so for an unknown path, and so will for any one path.
+    """
 
     def attempt(role: str | None) -> Outcome:
         return Probe(ev, subject, facts, role).run()
@@ -282,7 +297,10 @@ def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value]) -> Outcom
     outcome = attempt(None)
     if not outcome.read_credentials or (subject.is_handler and outcome.verdict not in TURNED_AWAY):
         return outcome
+    if ignores_roles and "path" in outcome.consulted and outcome.verdict != "stops":
+        return outcome
     plain = attempt("")
+    outcome.ignores_roles = not (plain.ran_out or plain.asked.roles or plain.asked.permissions)
     outcome.compared = list(dict.fromkeys(plain.asked.roles))
     if outcome.verdict == "passes":
         return outcome

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.detectors.harness import endpoint, scan_files
+from tests.detectors.harness import endpoint, lines, scan_files
 
 START = """
 const app = require('express')();
@@ -149,3 +149,22 @@ def test_a_wrappers_label_is_not_taken_for_a_setting_nor_its_role_for_a_label(tm
     """
 
     assert [verdict(tmp_path, code, key) for key in ("GET /x", "POST /x")] == ["signed-in", "roles x"]
+
+
+def test_a_role_that_only_some_paths_need_is_found_for_those(tmp_path):
+    source = """
+        const app = require('express')();
+        app.use((req, res, next) => {
+          if (req.path === '/login') return next();
+          if (!req.user) return res.sendStatus(401);
+          if (req.path.startsWith('/admin') && req.user.role !== 'admin') return res.sendStatus(403);
+          next();
+        });
+        app.get('/login', show);
+        app.get('/notes', show);
+        app.get('/admin/users', show);
+    """
+
+    found = lines(scan_files(tmp_path, {"app.js": source}))
+
+    assert found == ["GET /admin/users roles=admin", "GET /login", "GET /notes signed-in"]
