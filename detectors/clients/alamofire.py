@@ -35,7 +35,12 @@ class Alamofire(ClientLibrary):
         target = call.argument(None, "to", "with", "for", "from") or call.argument(0)
         if isinstance(target, Obj) and not target.cls:
             self.send(self.default, call, target.get("url"), target)
-        elif is_text(target) or (isinstance(target, Unknown) and call.argument(None, "method")):
+        elif _is_unknown(target, "URLRequest"):
+            # A wrapper, whose callers will say what they send.
+            self.send(self.default, call, target, None).method = target
+        elif (
+            is_text(target) or _is_unknown(target, "URL") or (isinstance(target, Unknown) and "method" in call.keywords)
+        ):
             sent = self.send(self.default, call, target, Obj(call.held_keywords))
             sent.method = sent.method or ("POST" if call.name == "upload" else None)
             encode_parameters(sent, call.argument(None, "encoding", "encoder"))
@@ -43,9 +48,11 @@ class Alamofire(ClientLibrary):
 
 
 def _is_request(value: Value | None) -> bool:
-    if isinstance(value, Unknown):
-        return value.type is not None and value.type.name == "URLRequest"
-    return isinstance(value, Obj) and not value.cls and "url" in value.fields
+    return _is_unknown(value, "URLRequest") or (isinstance(value, Obj) and not value.cls and "url" in value.fields)
+
+
+def _is_unknown(value: Value | None, type_name: str) -> bool:
+    return isinstance(value, Unknown) and value.type is not None and value.type.name == type_name
 
 
 def encode_parameters(sent: Sent, encoding: Value | None) -> None:

@@ -122,10 +122,28 @@ def overload_by_labels(function: Function, labels: set[str]) -> Function:
     """Of the methods of one name, the shortest that takes these keywords."""
     siblings = function.owner.definition.methods if function.owner else ()
     named_alike = [method for method in siblings if method.name == function.definition.name]
-    fitting = [method for method in named_alike if labels <= {parameter.name for parameter in method.parameters}]
-    if len(named_alike) < 2 or not fitting:
+    fitting = [method for method in named_alike if _takes(method, labels)]
+    if not fitting:
+        return _inherited_overload(function, labels)
+    if len(named_alike) < 2:
         return function
     return replace(function, definition=min(fitting, key=lambda method: len(method.parameters)))
+
+
+def _takes(method: ir.FunctionDef, labels: set[str]) -> bool:
+    return labels <= {parameter.name for parameter in method.parameters}
+
+
+def _inherited_overload(function: Function, labels: set[str]) -> Function:
+    """The one that was meant may be in a base class or an extension."""
+    if not function.owner or any(parameter.collects for parameter in function.definition.parameters):
+        return function
+    cls = function.this.cls if isinstance(function.this, Obj) else None
+    for owner in (cls or function.owner).lineage():
+        for method in owner.definition.methods:
+            if method.name == function.definition.name and _takes(method, labels):
+                return replace(function, definition=method, scope=owner.scope, owner=owner)
+    return function
 
 
 def class_scope(cls: Class, this: Value | None = None) -> Scope:

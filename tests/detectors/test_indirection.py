@@ -97,3 +97,34 @@ def test_swift_requests_pass_through_static_factories_and_session_extensions(tmp
           func drop(id: Int) async { await remove(endpoint: .tag(id: id)) }
         }"""
     assert lines(scan_files(tmp_path, {"Repository.swift": source})) == ["client DELETE /api/tags/{id}"]
+
+
+def test_swift_follows_a_function_that_is_handed_a_request_and_an_overload_in_an_extension(tmp_path):
+    files = {
+        "Repository.swift": """
+class Repository {
+  func perform(_ request: URLRequest) async { await URLSession.shared.data(for: request) }
+  func drop(tag: Tag) async { await drop(path: "/api/tags/\\(tag.id)") }
+}""",
+        "Sending.swift": """
+extension Repository {
+  func drop(path: String) async {
+    var request = URLRequest(url: base.appending(path: path))
+    request.httpMethod = "DELETE"
+    await perform(request)
+  }
+}""",
+    }
+    assert lines(scan_files(tmp_path, files)) == ["client DELETE /api/tags/{tagId}"]
+
+
+def test_swift_reads_the_extensions_of_a_nested_type(tmp_path):
+    files = {
+        "Garden.swift": "enum Garden { enum API {} }",
+        "Base.swift": 'extension Garden.API { static func root() -> URL { URL(string: "https://garden.test/v1")! } }',
+        "Beds.swift": """
+extension Garden.API {
+  static func beds() { URLSession.shared.data(from: Garden.API.root().appendingPathComponent("beds")) }
+}""",
+    }
+    assert lines(scan_files(tmp_path, files)) == ["client GET /v1/beds"]

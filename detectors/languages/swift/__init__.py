@@ -18,7 +18,7 @@ from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF
 from detectors.languages.swift.foundation import call_foundation
 from detectors.project import SourceFile
 
-EXTENSION = re.compile(rb"extension (\w+)")
+EXTENSION = re.compile(rb"extension ([\w.]+)")
 
 
 class Swift(Language):
@@ -29,7 +29,8 @@ class Swift(Language):
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
         def extensions_elsewhere(name: str) -> list[str]:
-            return [path for path in self._extensions.get(name.encode(), ()) if path != module.file.path]
+            # Only a top-level type takes in the extensions of its own file.
+            return [path for path in self._extensions.get(name.encode(), ()) if "." in name or path != module.file.path]
 
         return SwiftLowering(extensions_elsewhere).file(self.parse(module.file, grammar("tree_sitter_swift")))
 

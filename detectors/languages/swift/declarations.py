@@ -17,7 +17,7 @@ EXTENDED = "+"
 
 class SwiftLowering(Expressions):
     def __init__(self, extensions_elsewhere: Callable[[str], list[str]]) -> None:
-        """The argument gives the paths of the other files that extend a type."""
+        """The argument gives the paths of the files whose extensions of a type are classes of their own."""
         self._extensions_elsewhere = extensions_elsewhere
 
     def file(self, root: Node) -> list[ir.Node]:
@@ -36,21 +36,23 @@ class SwiftLowering(Expressions):
             extended = node.child_by_field_name("name")
             name = text(extended) if text(extended) in types else text(extended) + EXTENDED
             subclass = ir.ClassDef(name, [self.lower(extended)], line=line(node), span=node.byte_range)
-            self._add_members(types.setdefault(name, subclass), node)
+            self._add_members(types.setdefault(name, subclass), node, text(extended))
         return [*(ir.Assign(ir.Name(name), definition) for name, definition in types.items()), *others]
 
-    def _type(self, node: Node) -> ir.ClassDef:
+    def _type(self, node: Node, outer: str = "") -> ir.ClassDef:
         name = name_of(node.child_by_field_name("name"))
+        full_name = f"{outer}.{name}" if outer else name
         is_enum = text(node.child_by_field_name("declaration_kind")) == "enum"
         definition = ir.ClassDef(name, line=line(node), span=node.byte_range, kind="enum" if is_enum else "class")
-        definition.bases = [ir.Import(ir.Constant(path), name + EXTENDED) for path in self._extensions_elsewhere(name)]
+        extending = self._extensions_elsewhere(full_name)
+        definition.bases = [ir.Import(ir.Constant(path), full_name + EXTENDED) for path in extending]
         if is_enum:
             # Giving a case its associated values leaves it the same case.
             definition.methods = [ir.FunctionDef("__call__", (), lambda: [ir.This()])]
-        self._add_members(definition, node)
+        self._add_members(definition, node, full_name)
         return definition
 
-    def _add_members(self, cls: ir.ClassDef, node: Node) -> None:
+    def _add_members(self, cls: ir.ClassDef, node: Node, full_name: str) -> None:
         fields, methods = list(cls.fields), list(cls.methods)
         for member in children(node.child_by_field_name("body")):
             if member.type in ("function_declaration", "init_declaration"):
@@ -66,7 +68,7 @@ class SwiftLowering(Expressions):
             elif member.type == "enum_entry":
                 fields += self._cases(member)
             elif member.type in TYPES:
-                nested = self._type(member)
+                nested = self._type(member, full_name)
                 fields.append(ir.Variable(nested.name, value=nested, static=True))
         cls.fields, cls.methods = fields, methods
         cls.bases = [*cls.bases, *self.each(child for child in children(node) if child.type == "inheritance_specifier")]
