@@ -9,6 +9,9 @@ JsonSchema = dict[str, Any]
 
 Access = Literal["public", "signed-in", "roles", "unknown"]
 
+QueryStyle = Literal["form", "spaceDelimited", "pipeDelimited", "deepObject"]
+"""As in OpenAPI. The first three are not exploded: they join the items into one value."""
+
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
@@ -23,6 +26,8 @@ class Parameter(Record, kw_only=True):
     location: Literal["path", "query", "header", "cookie"]
     required: bool = False
     schema: JsonSchema = {}
+    style: QueryStyle | None = None
+    """Without one, a list repeats its name and an object is sent as JSON."""
 
 
 class Body(Record, kw_only=True):
@@ -68,6 +73,8 @@ class Endpoint(Record, kw_only=True):
     guard: Guard = field(default_factory=Guard)
     effects: list[str] = []
     """Calls in the handler that change something, such as `db.delete` or `send_mail`."""
+    storing: Literal["unknown", "adds", "alters"] = "unknown"
+    """Whether a POST's handler is seen only to add to the data, or also to change an object that it looked up."""
     confidence: Literal["high", "low"] = "high"
     origins: list[Literal["source", "spec"]] = field(default_factory=lambda: ["source"])
 

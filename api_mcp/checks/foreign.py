@@ -169,15 +169,19 @@ def _describe_part(facts: Facts, request: Request, name: str, witness: Identity,
         return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
     if person.is_involved_in(record) or is_marked_shared(record):
         return None
-    listing = sighting.listing.request if sighting else _plain_listing(facts, collection, witness)
+    listing = sighting.listing.request if sighting else _listing_above(facts, collection, request, witness)
     own = facts.survey.target_of(request) if request.endpoint.path.rstrip("/") == path else None
     was_made = own is not None and own.creation.identity is witness
     return Foreign(request, witness, name, value, False, record, listing, glimpse, _is_listed_openly(mine), was_made)
 
 
-def _plain_listing(facts: Facts, collection: Endpoint | None, witness: Identity) -> Request | None:
+def _listing_above(facts: Facts, collection: Endpoint | None, request: Request, witness: Identity) -> Request | None:
+    """The collection's listing, under the same parents as the object."""
     read = facts.attempts.working(collection, witness) if collection else None
-    return read.request if read and not read.request.path_values else None
+    if read is None:
+        return None
+    parents = (request.path_values[name] for name in parameter_names(request.endpoint.path))
+    return replace(read.request, path_values=dict(zip(parameter_names(read.endpoint.path), parents, strict=False)))
 
 
 def _is_listed_openly(sightings: list[Sighting]) -> bool:
@@ -194,10 +198,10 @@ def _read_record(facts: Facts, request: Request, witness: Identity) -> Row:
 
 def names_another_owner(facts: Facts, record: Row, intruder: Identity, own_rows: list[Row]) -> bool:
     """Whether the record's owner is known not to be the intruder: by the intruder's ID, or by its other objects."""
-    person, owners = facts.people[intruder], owners_of(record)
+    person, owners = facts.people[intruder], owners_of(record, intruder.role)
     if not owners or person.owns(record):
         return False
-    own_marks = [owner for row in own_rows for owner in owners_of(row)]
+    own_marks = [owner for row in own_rows for owner in owners_of(row, intruder.role)]
     if own_marks and not any(owner in own_marks for owner in owners):
         return True
     return any(person.counterpart(owner) is not None for owner in owners)

@@ -9,7 +9,7 @@ from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import is_own_page, made_by
-from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS
+from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS, is_owner_field
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
@@ -155,7 +155,8 @@ def _samples(facts: Facts, endpoint: Endpoint) -> list[Row]:
 
 
 def _unusual_value(facts: Facts, control: Attempt, name: str, usual: Any, samples: list[Row]) -> Any:
-    if OWNER_FIELD.fullmatch(snake(name)) or (snake(name) == "account_id" and "account" in facts.user_nouns):
+    names_an_account = snake(name) == "account_id" and "account" in facts.user_nouns
+    if names_an_account or is_owner_field(name, control.identity.role):
         return _another_owner(facts, control.identity, usual)
     is_authority = bool(_AUTHORITY.fullmatch(snake(name)))
     if not is_authority and not _WORTH.fullmatch(snake(name)):

@@ -42,6 +42,7 @@ class Person:
     """IDs, user names and e-mail addresses, by their text in lower case."""
     roles: list[str] = field(default_factory=list)
     groups: set[tuple[str, str]] = field(default_factory=set)
+    given_role: str = ""
 
     def learn(self, record: Row) -> None:
         for name, value in record.items():
@@ -60,11 +61,12 @@ class Person:
         return _is_identifier(value) and _text(value) in self.identifiers
 
     def owns(self, record: Row) -> bool:
-        return any(self.is_called(value) for value in owners_of(record))
+        return any(self.is_called(value) for value in owners_of(record, self.given_role))
 
     def is_involved_in(self, body: Any) -> bool:
         """Whether the body names this person, as an owner, a member or an assignee."""
-        return any(self.is_called(value) and _names_a_person(at) for at, value in fields(body))
+        naming = (at for at, value in fields(body) if self.is_called(value))
+        return any(_names_a_person(at) or is_owner_field(at.rpartition(".")[2], self.given_role) for at in naming)
 
     def shares_a_team_with(self, body: Any) -> bool:
         return any(self.groups & _groups_of(record) for record in records(body))
@@ -78,10 +80,16 @@ class Person:
         return int(found) if isinstance(value, int) else str(found)
 
 
-def owners_of(record: Row) -> list[Any]:
+def is_owner_field(name: str, role: str = "") -> bool:
+    """To a user whose role is `pupil`, so is `pupil_id`."""
+    stem, _, key = snake(name).rpartition("_")
+    return bool(OWNER_FIELD.fullmatch(snake(name)) or (role and stem == snake(role) and key in ("id", "uuid")))
+
+
+def owners_of(record: Row, role: str = "") -> list[Any]:
     found = []
     for name, value in record.items():
-        if OWNER_FIELD.fullmatch(snake(name)):
+        if is_owner_field(name, role):
             inner = value if isinstance(value, dict) else {"id": value}
             found += [item for key, item in inner.items() if snake(key) in _IDENTIFIERS and _is_identifier(item)]
     return found
@@ -91,7 +99,7 @@ def learn_people(
     identities: Iterable[Identity], reads: list[Attempt], creations: list[Attempt]
 ) -> dict[Identity, Person]:
     """From tokens, login answers, `/me` pages and listings of users; failing those, from the user's own objects."""
-    people = {identity: Person() for identity in identities}
+    people = {identity: Person(given_role=identity.role) for identity in identities}
     for identity, person in people.items():
         person.learn({"username": identity.username})
         for source in (identity.claims, identity.profile):

@@ -17,8 +17,10 @@ _SYNONYMS = {"administrator": "admin", "mod": "moderator", "ops": "operator", "o
 _BASIC, _STAFF, _ADMIN, _TOP = 1, 2, 4, 5
 _RANKED_NAMES = {
     0: "guest visitor viewer reader readonly observer",
-    _BASIC: "user member customer client buyer shopper student patient subscriber basic regular normal standard tenant",
-    _STAFF: "staff employee clerk agent support author contributor writer editor operator teacher seller vendor",
+    _BASIC: "user member customer client buyer shopper student patient subscriber basic regular normal standard tenant "
+    "pupil learner patron passenger rider resident applicant attendee",
+    _STAFF: "staff employee clerk agent support author contributor writer editor operator teacher seller vendor "
+    "tutor instructor teller cashier receptionist",
     3: "manager moderator supervisor lead maintainer",
     _ADMIN: "admin sysadmin owner boss chief director",
     _TOP: "superadmin superuser root",

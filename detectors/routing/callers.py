@@ -9,11 +9,12 @@ from detectors.engine.call import Call
 from detectors.engine.text import string, strings
 from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, Symbol, Unknown, Value, flatten
 
-ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?type")
+ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?(type|kind)|kind")
 PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
 ROLE_FLAG = re.compile(r"(?i)(?:is_?|root_?)?(admin|administrator|super_?user|super_?admin|staff|moderator|manager)\??")
 ROLE_TEST = re.compile(r"(?i)(has|is_?in|in)_?(any_?)?(role|group|authority)s?\??")
 PERMISSION_TEST = re.compile(r"(?i)can\??|has_?(any_?)?(perm|permission|scope|access)s?\??")
+TOKEN_KINDS = {"access", "refresh", "bearer", "access_token", "refresh_token"}
 MEMBERSHIP = {"includes", "contains", "has", "include?", "Contains"}
 
 
@@ -107,7 +108,7 @@ class Held(Model):
         return None
 
     def equals(self, other: Value) -> bool | None:
-        names = [name for name in names_in(other) if name]
+        names = [name for name in names_in(other) if name and name.lower() not in TOKEN_KINDS]
         self._compared += names
         return self._held in names if names else None
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.text import strings
-from detectors.engine.values import Const, Function, Symbol, Unknown, Value
+from detectors.engine.values import Const, Function, Obj, Symbol, Unknown, Value
 from detectors.routing.requests import is_request
 
 CREDENTIAL = re.compile(
@@ -41,7 +41,7 @@ ABOUT_ACCESS = re.compile(
 ABOUT_ACCESS_IN_SOURCE = re.compile(
     rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin|[Tt]oken|verify|ensure|[Cc]urrent_?[Uu]ser"
 )
-ABOUT_ROLES_IN_SOURCE = re.compile(rb"[Rr]ole|[Aa]dmin|ADMIN|[Ss]taff|[Ss]uper_?[Uu]ser|[Mm]anager")
+ABOUT_ROLES_IN_SOURCE = re.compile(rb"[Rr]ole|[Aa]dmin|ADMIN|[Ss]taff|[Ss]uper_?[Uu]ser|[Mm]anager|\bkind\b")
 DENIAL = re.compile(
     r"(?i)unauthori[sz]ed|forbidden|unauthenticated|not[ _]?(authenticated|authori[sz]ed|logged)"
     r"|(access|permission)[ _]?denied|auth\w*(error|exception|required|failed)"
@@ -126,3 +126,11 @@ def is_denial(value: Value) -> bool:
 
 def is_error_status(value: Value) -> bool:
     return isinstance(value, Const) and value.value in (400, 404, 405, 406, 409, 410, 413, 415, 422, 429, 500, 503)
+
+
+def is_error_body(value: Value) -> bool:
+    """Such as `{"error": "admins only"}`, which gives the caller nothing whatever its status."""
+    if not isinstance(value, Obj) or value.cls:
+        return False
+    is_failure = any(value.fields.get(name) == Const(False) for name in ("ok", "success"))
+    return is_failure or ("error" in value.fields and any(texts([value.fields["error"]])))

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import astuple
 
@@ -35,6 +35,17 @@ BOOKKEEPING = re.compile(
     r"|cache|memo|log|audit|stat|metric|seen|accessed|csrf|nonce)s?\b"
 )
 """What a server notes down about a read is no side effect of it."""
+ADDS = re.compile(r"push|unshift|append|set|add|insert(_?one)?|create|save", re.IGNORECASE)
+ALTERS = re.compile(r"(update|increment|decrement)(One|Many|_one|_many)?|find\w+AndUpdate")
+LOOKS_UP = re.compile(r"find\w*|get|get\w*(_or_404|ById|_by_id)|first\w*|one|scalar\w*")
+NUMBERING = re.compile(r"\b(id|seq|sequence|next|last)s?\b")
+
+
+def storing_of(ev: Evaluator, handler: Function) -> Literal["unknown", "adds", "alters"]:
+    with ev.guarded(Context(), handler.scope.module.file, handler.definition.line):
+        body = _Body(ev, handler)
+        return "alters" if body.alters() else "adds" if body.adds() else "unknown"
+    return "unknown"
 
 
 def changes_to_stores(ev: Evaluator, handler: Function) -> list[str]:
@@ -68,6 +79,44 @@ class _Body:
             elif isinstance(node, ir.Call) and depth < MAX_HELPER_DEPTH and CHANGING_HELPER.match(ir.last_name(node)):
                 helper = self._outer_value(node.callee)
                 yield from _Body(self._ev, helper).changes(depth + 1) if isinstance(helper, Function) else ()
+
+    def alters(self) -> bool:
+        """Whether it changes an object that exists already, in memory or in a database."""
+        return any(self._is_alteration(node) for node in self._nodes)
+
+    def adds(self) -> bool:
+        """Whether it stores something by itself. What a service does is out of sight."""
+        for node in self._nodes:
+            match node:
+                case ir.Assign(ir.Index(owner)) if self._is_stored(owner):
+                    return True
+                case ir.Call(ir.Member(owner, name)) if ADDS.fullmatch(name):
+                    is_local = isinstance(owner, ir.Name) and owner.name in self._locals and name in MUTATORS - {"add"}
+                    if not is_local and not re.search("(?i)service|^res", _spelled(owner)):
+                        return True
+                case ir.Call(ir.Name(name)) if ADDS.fullmatch(name):
+                    return True
+        return False
+
+    def _is_alteration(self, node: ir.Node) -> bool:
+        match node:
+            case ir.Assign(ir.Member(owner) | ir.Index(owner, ir.Constant()) as target, value):
+                name = words(_spelled(target))
+                if BOOKKEEPING.search(name) or isinstance(value, ir.ListOf):
+                    return False
+                return self._is_fetched(owner) or (not NUMBERING.search(name) and self._is_stored(owner))
+            case ir.Call(ir.Member(owner, name)) if ALTERS.fullmatch(name):
+                is_model = isinstance(owner, ir.Member) or _spelled(owner).istitle() or _spelled(owner) == "filter"
+                return not BOOKKEEPING.search(words(_spelled(owner))) and (is_model or self._is_fetched(owner))
+        return False
+
+    def _is_fetched(self, node: ir.Node) -> bool:
+        """Whether it is the result of a look-up, or a variable that never holds anything else."""
+        values = [node]
+        if isinstance(node, ir.Name):
+            assignments = (one for one in self._nodes if isinstance(one, ir.Assign) and one.value)
+            values = [one.value or node for one in assignments if _is_named(one.target, node.name)]
+        return bool(values) and all(map(_is_lookup, values))
 
     def _change_in(self, node: ir.Node) -> tuple[ir.Node, str] | None:
         """What the node changes in place, and how to name that."""
@@ -143,6 +192,17 @@ def _bindings(node: ir.Node) -> Iterator[tuple[str, ir.Node]]:
             yield item.name, ir.Index(items, ir.NULL)
         case ir.FunctionDef(parameters=parameters):
             yield from ((parameter.name, ir.NULL) for parameter in parameters)
+
+
+def _is_named(node: ir.Node, name: str) -> bool:
+    return isinstance(node, ir.Name) and node.name == name
+
+
+def _is_lookup(node: ir.Node) -> bool:
+    if isinstance(node, ir.Binary):
+        return _is_lookup(node.left)
+    is_input = isinstance(node, ir.Call) and re.search("(?i)request|body|json|payload", _spelled(node.callee))
+    return isinstance(node, ir.Call) and not is_input and LOOKS_UP.fullmatch(ir.last_name(node)) is not None
 
 
 def _walk(part: Any) -> Iterator[ir.Node]:

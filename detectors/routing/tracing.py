@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MAX_FOLLOWED_DEPTH = 5
 GETTERS = {"", "get", "getall", "getlist", "has", "fetch", "pop", "decode"}
+SEARCHES = {"find", "findIndex", "findLast", "filter", "some"}
 CONVERSIONS = {
     **dict.fromkeys(("parseInt", "int", "Atoi", "ParseInt", "ParseUint", "intval"), "integer"),
     **dict.fromkeys(("parseFloat", "Number", "float", "ParseFloat"), "number"),
@@ -178,6 +179,8 @@ class Trace(Watcher):
         if self._carries_request(call) or DECLARES_INPUT.search(call.name) or may_read_request:
             return None
         self._note_effect(call)
+        if call.name in SEARCHES and isinstance(test := next(iter(call.held), None), Function):
+            self._scan.ev.call(test, [Unknown(), Unknown()], at=call)
         return Unknown(call.name)
 
     def follows(self, call: Call) -> bool:

@@ -251,3 +251,10 @@ def test_users_may_go_by_another_name(api):
     api.route("GET /employees", lambda user, request: list(staff.values()))
     api.route("GET /employees/{id}/compensation", lambda user, request, number: {"salary": number * 1000 + 1})
     assert summary(api.audit()) == ["confirmed object-access GET /employees/{id}/compensation"]
+
+
+def test_an_owner_field_may_be_named_after_the_role(api):
+    table = {n: {"id": n, "title": f"Thing {n}", "keeper_id": 2 + n % 2} for n in range(10, 14)}
+    api.users = {1: "admin", 2: "keeper", 3: "keeper"}
+    open_to_all(api, table, lambda user, request: [row for row in table.values() if user in (1, row["keeper_id"])])
+    assert summary(api.audit()) == CONFIRMED

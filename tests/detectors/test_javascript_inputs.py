@@ -192,3 +192,10 @@ def test_a_fastify_schema_is_cleaned_at_every_depth(tmp_path):
     schema = body_schema(scan_files(tmp_path, {"app.js": source}), "POST /x")
 
     assert schema == {"type": "array", "items": {"anyOf": [STRING, {}, {}]}}
+
+
+def test_a_field_that_is_read_while_searching_an_imported_list(tmp_path):
+    code = """const db = require('./db');
+    app.post('/x', (req, res) => res.json(db.users.find((user) => user.login === req.body.login)));"""
+    inventory = scan_files(tmp_path, {"app.ts": START + code, "db.js": "module.exports = { users: [] };"})
+    assert list(body_schema(inventory, "POST /x")["properties"]) == ["login"]

@@ -470,3 +470,24 @@ def test_a_dependency_is_placed_where_it_is_defined_or_else_where_the_route_uses
     found = scan_files(tmp_path, {"main.py": dedent(source)}).endpoints
 
     assert {one.path: one.guard.line for one in found} == {"/own": 6, "/scheme": 5, "/first": 13, "/second": 15}
+
+
+@pytest.mark.parametrize(
+    ("test", "answer", "expected"),
+    [
+        ('user.role != "vet"', '{"error": "vets only"}', "roles vet"),
+        ('user["kind"] != "vet"', 'JSONResponse({"success": False})', "roles vet"),
+        ('user["kind"] != "access"', '{"error": "wrong token"}', "signed-in"),
+        ('user.role != "vet"', '{"error": None, "rows": []}', "signed-in"),
+        ('user.role != "vet" and owner() != user.id', '{"error": "not yours"}', "signed-in"),
+    ],
+)
+def test_a_handler_may_refuse_by_returning_an_error(tmp_path, test, answer, expected):
+    handler = f"""
+    @app.get("/x")
+    def read(user=Depends(current_user)):
+        if {test}:
+            return {answer}
+        return load_all()
+    """
+    assert guard_of(tmp_path, FASTAPI + dedent(handler)) == expected

@@ -69,3 +69,24 @@ def test_javascript(tmp_path, code, effects):
 )
 def test_python(tmp_path, code, effects):
     assert endpoint(scan_files(tmp_path, {"app.py": FLASK % code}), "GET /x/{id}").effects == effects
+
+
+@pytest.mark.parametrize(
+    ("code", "storing"),
+    [
+        ("db.notes.push({ id: db.nextId++ })", "adds"),
+        ("db.byId[req.body.id] = req.body", "adds"),
+        ("const note = new Note(req.body); note.slug = 'a'; note.save()", "adds"),
+        ("let user = Users.findOne(); user = new User(); user.hash = 'a'; user.save()", "adds"),
+        ("const note = db.notes.find((one) => one.id); note.replyCount++; insert('replies')", "adds"),
+        ("noteService.create(req.body)", "unknown"),
+        ("const errors = []; errors.push('a'); place(req.body)", "unknown"),
+        ("const note = db.notes.find((one) => one.id); note.balance -= 1; drafts.push({})", "alters"),
+        ("const slot = Slot.findByPk(1) || fail(); slot.taken = true; slot.save()", "alters"),
+        ("prisma.product.update({}); prisma.order.create({})", "alters"),
+        ("db.term = req.body.term", "alters"),
+    ],
+)
+def test_what_a_post_does_to_the_data(tmp_path, code, storing):
+    files = {"app.js": EXPRESS.replace("app.get", "app.post") % code, "store.js": STORE_JS}
+    assert endpoint(scan_files(tmp_path, files), "POST /x/{id}").storing == storing

@@ -67,6 +67,11 @@ def test_an_endpoint_is_known_by_its_name(kind, keys):
         ({"effects": ["db.notes="]}, "change"),
         ({"effects": ["db.notes.push"]}, "action"),
         ({"handler": "get_deleted"}, "read"),
+        ({"handler": "sendHtml"}, "read"),
+        ({"handler": "pages.send_static_file"}, "read"),
+        ({"handler": "sendFile", "effects": ["sendMail"]}, "action"),
+        ({"handler": "sendHtmlEmail"}, "action"),
+        ({"handler": "send"}, "action"),
     ],
 )
 def test_a_get_is_known_by_its_handler(fields, kind):
@@ -245,3 +250,38 @@ def test_no_sequence_of_requests_gets_a_write_past_the_read_only_gate(requests):
 @pytest.mark.parametrize(("others", "destructive"), [([], True), (["DELETE /users/{id}"], False)])
 def test_an_open_post_of_users_that_nothing_deletes_is_a_registration(others, destructive):
     assert gate_for("POST /users", "GET /users/{id}", *others).is_destructive(route("POST /users")) is destructive
+
+
+@pytest.mark.parametrize(
+    ("key", "storing", "body", "sent_with"),
+    [
+        ("POST /transfers", "unknown", {"fromAccountId": 2, "toAccountId": 2}, "writes"),
+        ("POST /transfers", "adds", {"fromAccountId": 2, "toAccountId": 1}, None),
+        ("POST /transfers", "adds", {"fromAccountId": 2, "to": "NO93"}, None),
+        ("POST /payments", "unknown", {"amount": 5}, None),
+        ("POST /payments", "adds", {"amount": 5}, "writes"),
+        ("POST /withdraw", "unknown", {"amount": 5}, None),
+        ("POST /accounts/{id}/deposits", "adds", {"amount": 5}, None),
+        ("POST /entries", "alters", {"accountId": 1}, None),
+        ("POST /entries", "alters", {"accountId": 2}, "writes"),
+        ("POST /entries", "unknown", {"account": 2}, "writes"),
+        ("POST /entries", "unknown", {"savings_account": 1}, "both"),
+        ("POST /entries", "adds", {"accountId": 1}, "writes"),
+        ("POST /notes", "unknown", {"accountId": 1}, "writes"),
+        ("POST /notes", "alters", {"title": "MARKER"}, "writes"),
+        ("POST /notes", "alters", {"text": "MARKER"}, None),
+    ],
+)
+def test_a_creation_may_not_change_existing_objects(key, storing, body, sent_with):
+    """Account 1 exists, and the run creates account 2. Payments and notes can be deleted."""
+
+    def is_sent(**options):
+        gate = gate_for("DELETE /payments/{id}", "DELETE /notes/{id}", **options)
+        gate.observe(Answer(Request(route("GET /accounts")), USER, "served", content=b'[{"id": 1}]'))
+        creation = Answer(Request(route("POST /accounts")), USER, "served", status=201, content=b'{"id": 2}')
+        assert gate.owned.claim(creation, 2)
+        marked = {name: gate.owned.marker if value == "MARKER" else value for name, value in body.items()}
+        request = Request(route(key, storing=storing), {"id": 1} if "{" in key else {}, body=marked)
+        return gate.refusal(request, USER) is None
+
+    assert ("writes" if is_sent(include_writes=True) else "both" if is_sent(**EVERYTHING) else None) == sent_with

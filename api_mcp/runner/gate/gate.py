@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from api_mcp.model.settings import Settings
 from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_values
-from api_mcp.runner.gate import writes
+from api_mcp.runner.gate import reach, writes
 from api_mcp.runner.gate.impact import Impact, Impacts, Kind, resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.singletons import Singletons
@@ -135,6 +135,9 @@ class Gate:
         if kind == "change" and writes.changes_a_credential(request) and not (is_own_user or identity.is_anonymous):
             # Some servers ignore the user in the path, and change the caller's.
             return Refusal("It could change a given user's credentials.", "Test it by hand, with a throwaway account.")
+        is_a_post = request.method == "POST" and kind in ("create", "action")
+        if is_a_post and not is_own_user and (refusal := self._overreach(request)):
+            return refusal
         if kind in ("create", "change"):
             return self._object_trespass(request, kind)
         if kind in ("sign-in", "sign-out") and not (identity.password or identity.is_anonymous):
@@ -152,6 +155,19 @@ class Gate:
         else:
             reason = writes.foreign_reference(request, self.owned)
         return Refusal(reason, "Test it by hand, with a throwaway account.") if reason else None
+
+    def _overreach(self, request: Request) -> Refusal | None:
+        """Why a POST could change existing objects besides making a new one."""
+        endpoint = request.endpoint
+        is_removable, is_a_dealing = self._impacts.is_removable(endpoint), self._impacts.is_a_dealing(endpoint)
+        if is_a_dealing or endpoint.storing == "alters":
+            reason = reach.foreign_subject(request, self.owned, may_be_upsert=is_removable and not is_a_dealing)
+            return Refusal(reason, "Test it by hand, on throwaway data.") if reason else None
+        is_safe = is_removable or endpoint.storing == "adds" or self._settings.include_destructive
+        if is_safe or not reach.names_existing(request, self.owned):
+            return None
+        reason = "It refers to an existing object, which it may change, and no endpoint could undo it."
+        return Refusal(reason, "Run with includeDestructive.")
 
     def _object_trespass(self, request: Request, kind: Kind) -> Refusal | None:
         reason = writes.foreign_target(request, self.owned, self._definitions) if kind == "change" else None

@@ -61,7 +61,7 @@ class _Name:
         self.last_terms = _terms(self.last)
         self.effects = {word for effect in endpoint.effects for word in words(effect)}
         self.overwrites = any(effect.endswith(_OVERWRITING) for effect in endpoint.effects)
-        self.verbs = set(self.handler[:1])
+        self.verbs = set() if _sends_response(endpoint, self.handler) else set(self.handler[:1])
         last_words = _words(self.last)
         is_report = not said.REPORTING.isdisjoint(last_words[-1:]) or not said.ASKING.isdisjoint(last_words[:1])
         if not (is_report and endpoint.method in READS and said.UPDATING.isdisjoint(last_words[:1])):
@@ -84,6 +84,7 @@ class Impacts:
         shapes = {shape(endpoint.path) for endpoint in endpoints}
         self._collections = {path.removesuffix("/{}") for path in shapes if path.endswith("/{}")}
         self._deletable = {shape(one.path).removesuffix("/{}") for one in endpoints if one.method == "DELETE"}
+        self._removable = {resource_of(one.path) for one in endpoints if one.method == "DELETE"}
         self._known: dict[tuple[object, ...], Impact] = {}
 
     def of(self, method: str, endpoint: Endpoint) -> Impact:
@@ -91,6 +92,15 @@ class Impacts:
         if key not in self._known:
             self._known[key] = self._judge(method, endpoint)
         return self._known[key]
+
+    def is_removable(self, creator: Endpoint) -> bool:
+        return resource_of(creator.path) in self._removable
+
+    def is_a_dealing(self, creator: Endpoint) -> bool:
+        """A payment is. An entry in a budget, which is only stored and can be deleted, is not."""
+        last_word = singular("".join(words(_Name(creator).last)[-1:]))
+        is_named_so = not said.DEALINGS.isdisjoint({last_word, resource_of(creator.path)})
+        return is_named_so and not (creator.storing == "adds" and self.is_removable(creator))
 
     def may_be_login(self, endpoint: Endpoint) -> bool:
         name = _Name(endpoint)
@@ -134,6 +144,11 @@ class Impacts:
             return "account" if squashed(name.last) in said.CALLER else "change"
         is_bulk = is_collection or name.is_plural or name.mentions(said.WHOLESALE | {"bulk", "batch"})
         return "setting" if is_single or name.mentions(said.CALLER) or not (is_bulk or name.says(_VERBS)) else "change"
+
+
+def _sends_response(endpoint: Endpoint, handler: tuple[str, ...]) -> bool:
+    is_sender = endpoint.method in (*READS, "ANY") and len(handler) > 1 and handler[0] == "send"
+    return is_sender and said.RESPONSE_PARTS.issuperset(handler[1:])
 
 
 def _side_effect(endpoint: Endpoint, name: _Name) -> str:

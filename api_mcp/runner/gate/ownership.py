@@ -65,7 +65,7 @@ class OwnObjects:
         """Note the identifiers of the objects in a served answer."""
         path, values = answer.request.endpoint.path, _path_values(answer.request)
         resource = resource_of(path)
-        found = [pair for record in records(answer.json, resource) for pair in identifiers(record, resource)]
+        found = [pair for record in records(answer.outline, resource) for pair in identifiers(record, resource)]
         if path.rstrip("/").endswith("}") and values and answer.request.method in READS:
             # The last value may name the object itself, or the collection that the answer lists.
             self._note(resource, values[-1], _Sighting("id", values[:-1]), answer)
@@ -104,7 +104,7 @@ class OwnObjects:
         request, text = listing.request, as_text(value)
         path, parents = request.endpoint.path, _path_values(request)
         owners = [name for name in parameter_names(path) if self._owns_parameter(request, name)]
-        for record in records(listing.json, resource_of(path)) if listing.served else ():
+        for record in records(listing.outline, resource_of(path)) if listing.served else ():
             key = next((key for key, item in record.items() if as_text(item) == text), None)
             if key and any(_refers_to(record, request, name) for name in owners):
                 sightings = self._first_seen.get((resource_of(path), text), {})
@@ -119,7 +119,7 @@ class OwnObjects:
         path, values = readback.request.endpoint.path, _path_values(readback.request)
         if not (readback.served and values and _MARKER.fullmatch(marker)):
             return False
-        record = next(records(readback.json, resource_of(path)), {})
+        record = next(records(readback.outline, resource_of(path)), {})
         holder = self._holder(readback, values[-1], resource_of(path))
         if not self._bears_marker(holder[1] if holder else record, values[-1], marker):
             return False
@@ -163,7 +163,7 @@ class OwnObjects:
     def shows_old_object(self, creation: Answer) -> bool:
         """Whether a POST answered with just one object, which had been seen before it was sent."""
         resource = resource_of(creation.request.endpoint.path)
-        shown = [record for record in records(creation.json, resource) if _primary_keys(record, resource)]
+        shown = [record for record in records(creation.outline, resource) if _primary_keys(record, resource)]
         if len(shown) != 1 or not self.predates(shown[0], creation):
             return False
         # It may be a parent, with the new object inside it.
@@ -178,6 +178,9 @@ class OwnObjects:
             for value in keys
             for sighting in self._seen_before(creation, resource, value)
         )
+
+    def may_exist(self, value: str, resource: str) -> bool:
+        return (resource, value) in self._first_seen or (value.isdigit() and resource in self._resources)
 
     def was_seen(self, key: str, value: str, resource: str) -> bool:
         return any(seen.key == key for seen in self._first_seen.get((resource, value), ()))
@@ -205,12 +208,12 @@ class OwnObjects:
 
     def _holder(self, answer: Answer, value: str, resource: str) -> tuple[str, dict[str, Any]] | None:
         """The field and the record in which the value identifies the object itself, and not its owner or parent."""
-        for record in records(answer.json, resource):
+        for record in records(answer.outline, resource):
             keys = [key for key, item in identifiers(record, resource) if item == value]
             if keys:
                 return max(keys, key=lambda key: is_primary(key, resource)), record
         location = segments(unquote(answer.headers.get("location", "").partition("?")[0]))
-        bare = answer.json.get("data") if isinstance(answer.json, dict) else answer.json
+        bare = answer.outline.get("data") if isinstance(answer.outline, dict) else answer.outline
         is_bare = value in map(as_text, bare if isinstance(bare, list) else [bare]) or value == answer.text.strip()
         return ("id", {}) if self.is_marked(value) or value in location[-1:] or is_bare else None
 

@@ -21,6 +21,11 @@ ACTING = _set(
 )
 CHANGING = DELETING | WIPING | LOCKING_OUT | ACTING | (UPDATING - {"edit", "change", "patch", "merge"})
 """Verbs that mark a side effect even in a GET."""
+RESPONSE_PARTS = _set(
+    "html file files page index static asset assets json xml csv pdf text image stream blob buffer download view "
+    "template response result status error redirect not found ok success from directory css js favicon spa"
+)
+"""A handler that is named for sending only these, such as `sendIndexHtml`, sends its own response."""
 NOUN_OR_VERB = _set(
     "block lock run start stop trigger sync pay refund transfer invite like unlike vote upvote downvote follow join "
     "leave close complete archive unarchive retry pause resume mark set checkout"
@@ -47,6 +52,12 @@ ASKING_FOR_HELP = _set("forgot forget forgotten request recover lost")
 CALLER = _set("me self my current currentuser account profile")
 SETTINGS = _set("settings setting config configuration preferences prefs options")
 PRIVILEGES = _set("role permission privilege grant ban suspension password credential owner")
+DEALINGS = _set(
+    "transfer payment pay refund deposit withdrawal withdraw charge payout transaction purchase topup remittance "
+    "redemption redeem trade donation disbursement settlement repayment chargeback adjustment checkout"
+)
+"""To create one of these is to move money or stock."""
+PARTIES = _set("from to source destination sender recipient receiver payer payee beneficiary account iban sku")
 WHOLESALE = _set("all everything database db schema snapshot maintenance setup install")
 NOT_A_NAMESPACE = _set("api rest admin internal public me my id by")
 

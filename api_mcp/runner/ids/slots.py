@@ -58,7 +58,7 @@ class Slot:
         """The fields of the object itself that may hold the value, likeliest first."""
         named = [name for name in self.references if name not in self.nouns]
         if self.attribute not in ("", *ID_WORDS):
-            return tuple(dict.fromkeys([*named, self.attribute, *self.nouns, "id"]))
+            return tuple(dict.fromkeys([*named, self.attribute, *self.nouns, *ID_WORDS]))
         # A course's `course_id` is its key only if the slot spells that out, or it has no `id`.
         spelled = [squashed(self.name)] if len(words(self.name)) > 1 else []
         others = ("key", "slug", *self.nouns, "username", "name", "code", "number")

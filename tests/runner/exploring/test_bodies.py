@@ -19,7 +19,7 @@ def accepted(judge, schema=None, *, path="/things", others=None, **options):
         return complaint if isinstance(complaint, tuple) else (400, {"error": complaint}) if complaint else CREATED
 
     listings = {f"GET {place}": (200, rows) for place, rows in ({"/ping": [1]} | (others or {})).items()}
-    routes = [route(f"POST {path}", body=schema), *listings, *(f"{key}/{{id}}" for key in listings)]
+    routes = [route(f"POST {path}", body=schema, storing="adds"), *listings, *(f"{key}/{{id}}" for key in listings)]
     run, _ = run_against({f"POST {path}": create, **listings}, routes, include_writes=True, only_valid=True, **options)
     assert f"POST {path}" not in unreached(run)
     return served[0]
@@ -87,7 +87,8 @@ def test_a_foreign_key_takes_a_real_id_of_the_declared_type():
 
 def test_a_number_named_after_a_resource_is_its_id():
     routes = {"GET /grades": (200, [{"id": 77}]), "POST /marks": CREATED}
-    marks = route("POST /marks", body=body("grade start end", grade="integer", start="integer", end="integer"))
+    schema = body("grade start end", grade="integer", start="integer", end="integer")
+    marks = route("POST /marks", body=schema, storing="adds")
     _, mock = run_against(routes, ["GET /grades", marks], include_writes=True, only_valid=True)
     assert writes(mock)[0].json == {"grade": 77, "start": 1, "end": 2}
 

@@ -1,0 +1,42 @@
+"""Whether a POST that makes something new could also change what exists, as a transfer changes two accounts."""
+
+from collections.abc import Iterator
+
+from api_mcp.paths import parameter_names
+from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.ownership import OwnObjects
+from api_mcp.runner.gate.writes import leaves
+from api_mcp.runner.messages import Request
+from api_mcp.words import noun, squashed, words
+
+
+def foreign_subject(request: Request, owned: OwnObjects, *, may_be_upsert: bool) -> str | None:
+    """For a POST that is known to change other objects. If it names none, they are the caller's, or anyone's."""
+    references = list(_references(request, owned))
+    has_own_key = may_be_upsert and any(
+        squashed(key) in said.NATURAL_KEYS | {"title"} and owned.is_marked(value) for key, value in leaves(request.body)
+    )
+    if all(references) and (references or has_own_key):
+        return None
+    return "It changes other objects too, and they may not be the run's own."
+
+
+def names_existing(request: Request, owned: OwnObjects) -> bool:
+    return not all(_references(request, owned))
+
+
+def _references(request: Request, owned: OwnObjects) -> Iterator[bool]:
+    """For each object that the request refers to, whether it is the run's own."""
+    if parameter_names(request.endpoint.path):
+        yield owned.owns_target(request)
+    made = resource_of(request.endpoint.path)
+    for key, value in [*leaves(request.query), *leaves(request.body)]:
+        parts = words(key)
+        nouns = [noun(word) for word in parts[-2:]]
+        if any(owned.owns(value, resource) for resource in nouns):
+            yield True
+        elif (len(parts) > 1 and parts[-1] in said.SELECTORS) or squashed(key) in said.PARTIES:
+            yield owned.is_marked(value)
+        elif any(owned.may_exist(value, resource) for resource in nouns[-1:] if resource != made):
+            yield False
