@@ -1,6 +1,8 @@
 """Runs the checks. `probe` sends what they ask for; `judge` sends nothing and gives the verdict."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -78,14 +80,16 @@ async def probe(survey: Survey, probes: Probes, only: Finding | None = None) -> 
         each for each in stray_calls(survey.inventory) if _is_in_scope(facts, each.call) and _claim(probes, each.call)
     ]
 
-    async def examine(endpoint: Endpoint) -> None:
-        for check in _checks_for(facts, endpoint):
+    async def examine(endpoint: Endpoint, checks: Collection[str] = _PROBES) -> None:
+        for check in (check for check in _checks_for(facts, endpoint) if check in checks):
             probes.trials.extend(await _PROBES[check](facts, endpoint))
 
     async def follow(stray: StrayCall) -> None:
         probes.trials.extend(await drift.probe(facts, stray))
 
-    await for_each(reads, examine)
+    # Check by check, so that the endpoint that stands for its neighbours does not depend on which answer came first.
+    for check in _PROBES:
+        await for_each(reads, partial(examine, checks=[check]))
     await for_each(strays, follow)
     # Writes come after reads, and one at a time, so that no answer changes between a request and its control.
     await for_each(writes, examine, workers=1)

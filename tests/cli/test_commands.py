@@ -1,6 +1,7 @@
 """Each command, with its JSON and its exit status."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -203,3 +204,19 @@ def test_start_explains_an_app_that_dies_or_a_port_that_is_taken(sample_project,
     assert "no_such" in died.err
     assert "another server" in run_cli(*start, "--base-url", sample_url).err
     assert "not a URL" in run_cli(*start, "--base-url", "nowhere").err
+
+
+def test_ctrl_c_stops_a_run_and_reports_what_it_has(tmp_path):
+    interrupts = [signal.SIGINT]
+
+    def interrupting(request):
+        if request.key == "GET /notes" and interrupts:
+            signal.raise_signal(interrupts.pop())
+        return notes_api(request)
+
+    with serve_mock(interrupting) as mock:
+        project = write_project(tmp_path, "GET /notes", "GET /tags")
+        flags = ["--base-url", mock.url, "--max-requests-per-second", "5", "--formats", "md", "--json"]
+        printed = run_cli("audit", project, *flags)
+    assert (printed.status, printed.json["status"]) == (2, "cancelled")
+    assert "not a pass" in (project / ".api-mcp" / "test-report.md").read_text(encoding="utf-8")
