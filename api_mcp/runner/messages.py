@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -16,6 +17,8 @@ READS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 MAX_JSON_DEPTH = 100
 """A body that is nested deeper counts as text, so that code may walk `Answer.json` by recursion."""
+_LARGEST_OUTLINED_WHOLE = 200_000
+_MAX_OUTLINED_KEYS = 2000
 
 Meaning = Literal[
     "served",  # a 2xx from the API that is neither an error in disguise nor a login page
@@ -91,7 +94,7 @@ class Request:
     endpoint: Endpoint
     path_values: dict[str, Any] = field(default_factory=dict)
     query: dict[str, Any] = field(default_factory=dict)
-    """A list repeats its name, and an object is sent as JSON."""
+    """Lists and objects are written in the `style` of the endpoint's parameter."""
     headers: dict[str, str] = field(default_factory=dict)
     body: Any = None
     """None for no body. Bytes are sent as they are; anything else is encoded as `media_type` says."""
@@ -145,24 +148,40 @@ class Answer:
     @cached_property
     def json(self) -> Any:
         """The body's value whatever its content type says, or None if it is not JSON."""
-        try:
-            value = json.loads(self.text)
-        except (ValueError, RecursionError):
-            return None
-        might_be_deep = self.content.count(b"[") + self.content.count(b"{") > MAX_JSON_DEPTH
-        return None if might_be_deep and nesting(value) > MAX_JSON_DEPTH else value
+        return self._parsed()
+
+    @cached_property
+    def outline(self) -> Any:
+        """`json` with only the two ends of each huge map. It is for finding IDs, and never to be sent back."""
+        return self._parsed(_abridged) if len(self.content) > _LARGEST_OUTLINED_WHOLE else self.json
 
     @property
     def empty(self) -> bool:
         """Whether the body holds no data: nothing, `null`, `{}`, or an empty list, bare or in an envelope."""
-        if self.json is None:
-            return self.text.strip() in ("", "null")
-        return len(self.content) <= _LARGEST_EMPTY_BODY and _holds_nothing(self.json)
+        if len(self.content) > _LARGEST_EMPTY_BODY:
+            return False
+        return self.text.strip() in ("", "null") if self.json is None else _holds_nothing(self.json)
 
     def shorten(self, size: int) -> None:
         self.content = self.content[:size]
         self.cut = True
         self.__dict__.pop("json", None)
+        self.__dict__.pop("outline", None)
+
+    def _parsed(self, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+        try:
+            value = json.loads(self.text, object_hook=object_hook)
+        except (ValueError, RecursionError):
+            return None
+        might_be_deep = self.content.count(b"[") + self.content.count(b"{") > MAX_JSON_DEPTH
+        return None if might_be_deep and nesting(value) > MAX_JSON_DEPTH else value
+
+
+def _abridged(record: dict[str, Any]) -> dict[str, Any]:
+    if len(record) <= _MAX_OUTLINED_KEYS:
+        return record
+    keys, half = list(record), _MAX_OUTLINED_KEYS // 2
+    return {key: record[key] for key in (*keys[:half], "id", "_id", *keys[-half:]) if key in record}
 
 
 _LARGEST_EMPTY_BODY = 100_000

@@ -88,3 +88,11 @@ def test_bodies_with_data(body):
 )
 def test_awkward_json(content, value):
     assert answer_with(200, content).json == value
+
+
+def test_the_outline_of_a_huge_map_has_its_two_ends_and_its_id():
+    pairs = [(f"key{number}", number) for number in range(90_000)]
+    whole = dict([*pairs[:45_000], ("id", 7), *pairs[45_000:]])
+    answer = answer_with(200, {"data": whole})
+    assert answer.outline == {"data": dict([*pairs[:1000], ("id", 7), *pairs[-1000:]])}
+    assert answer.json == {"data": whole}

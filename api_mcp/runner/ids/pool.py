@@ -81,7 +81,7 @@ class Pool:
     def read(self, answer: Answer, *, whole: bool = False) -> list[Sighting]:
         endpoint = answer.request.endpoint
         under = path_sighting(self._routes.slots(endpoint), answer.request.path_values)
-        return sightings_in(answer.json, self._routes.nouns_of(endpoint), under, whole=whole)
+        return sightings_in(answer.outline, self._routes.nouns_of(endpoint), under, whole=whole)
 
     def harvest(self, answer: Answer) -> None:
         self.add(self.read(answer), answer.identity, collection_of(answer.request.endpoint))

@@ -79,7 +79,7 @@ class Identifier:
 
     def _shown(self, answer: Answer, sent: dict[str, Any]) -> dict[str, Any]:
         """The new object's fields, with an `id` from wherever else a server may put it."""
-        body = answer.json
+        body = answer.outline
         items = self.items_in(answer)
         record = self._newcomer(items, answer, sent) if len(items) > 1 else self._record_in(self._pool.read(answer))
         bare = next((body[name] for name in _BARE_ID_FIELDS if name in body), None) if isinstance(body, dict) else body

@@ -282,3 +282,10 @@ def test_a_delete_that_does_nothing_for_its_creator_is_repeated_by_the_administr
         lambda request: api(request) if request.headers["Authorization"] else (401, {}), roles=roles, only_valid=True
     )
     assert (run.leftovers, api.rows) == ([], api.original)
+
+
+def test_a_new_object_with_thousands_of_keys_is_removed():
+    api = Notes()
+    api.answer_creation = lambda row: (201, {f"key{number}": 0 for number in range(20_000)} | row)
+    run, _ = write_to(api, only_valid=True)
+    assert (api.rows, run.leftovers) == (api.original, [])
