@@ -68,15 +68,7 @@ def _operation(endpoint: Endpoint, template: str, components: Components) -> Jso
         operation["tags"] = [endpoint.app]
     in_path = [Parameter(name=name, location="path", schema={"type": "string"}) for name in parameter_names(template)]
     if parameters := joined_parameters(replace(endpoint, path=template, parameters=in_path), endpoint):
-        operation["parameters"] = [
-            {
-                "name": parameter.name,
-                "in": parameter.location,
-                "required": parameter.required or parameter.location == "path",
-                "schema": components.convert(parameter.schema),
-            }
-            for parameter in parameters
-        ]
+        operation["parameters"] = [_parameter(parameter, components) for parameter in parameters]
     if body := endpoint.body:
         content = {body.media_type: {"schema": components.convert(body.schema)}}
         operation["requestBody"] = {"required": body.required, "content": content}
@@ -86,6 +78,18 @@ def _operation(endpoint: Endpoint, template: str, components: Components) -> Jso
     if endpoint.file:
         operation["x-source"] = _source(endpoint)
     return operation
+
+
+def _parameter(parameter: Parameter, components: Components) -> Json:
+    described: Json = {
+        "name": parameter.name,
+        "in": parameter.location,
+        "required": parameter.required or parameter.location == "path",
+        "schema": components.convert(parameter.schema),
+    }
+    if parameter.style:
+        described |= {"style": parameter.style, "explode": parameter.style == "deepObject"}
+    return described
 
 
 def _responses(endpoint: Endpoint, components: Components) -> Json:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from api_mcp.openapi.references import BrokenReference, Node, References
 from api_mcp.openapi.schemas import SchemaReader
-from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema, Parameter
+from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema, Parameter, QueryStyle
 
 _LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
     "path": "path",
@@ -14,6 +14,7 @@ _LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
     "header": "header",
     "cookie": "cookie",
 }
+_COLLECTION_FORMATS: dict[str, QueryStyle] = {"csv": "form", "ssv": "spaceDelimited", "pipes": "pipeDelimited"}
 _IGNORED_HEADERS = ("accept", "content-type", "authorization")  # as OpenAPI prescribes
 
 
@@ -47,7 +48,10 @@ class MessageReader:
             name, location = node.at("name").text, _LOCATIONS.get(_place(node))
             if location and not (location == "header" and name.lower() in _IGNORED_HEADERS):
                 required = location == "path" or node.at("required").is_true
-                parameters.append(Parameter(name=name, location=location, required=required, schema=self._schema(node)))
+                schema, style = self._schema(node), _query_style(node) if location == "query" else None
+                parameters.append(
+                    Parameter(name=name, location=location, required=required, schema=schema, style=style)
+                )
         return parameters
 
     def body(self, operation: Node, declared: list[Node]) -> Body | None:
@@ -106,6 +110,18 @@ class MessageReader:
 
 def _place(parameter: Node) -> str:
     return parameter.at("in").text.strip().lower()
+
+
+def _query_style(parameter: Node) -> QueryStyle | None:
+    if "content" in parameter.mapping:
+        return None
+    if parameter.at("type").text == "array":  # Swagger 2.0
+        return _COLLECTION_FORMATS.get(parameter.at("collectionFormat").text or "csv")
+    style = parameter.at("style").text or "form"
+    if style == "deepObject":
+        return "deepObject"
+    is_exploded = parameter.at("explode").is_true if "explode" in parameter.mapping else style == "form"
+    return None if is_exploded else next((known for known in _COLLECTION_FORMATS.values() if known == style), None)
 
 
 def _preferred(media_types: Iterable[str]) -> str:

@@ -1,21 +1,25 @@
 """Turns a request into the URL, headers and bytes that go on the wire."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import httpx
 
 from api_mcp.paths import as_text, fill
 from api_mcp.runner.messages import Request, Upload
-from detectors.model import FORM, MULTIPART
+from detectors.model import FORM, MULTIPART, QueryStyle
 
 _BOUNDARY = "api-mcp-7d1c5e0b94f2a638"
+_DELIMITERS = {"form": ",", "spaceDelimited": "%20", "pipeDelimited": "%7C"}
 
 
 def url_of(base_url: str, request: Request, credentials: Mapping[str, str] | None = None) -> str:
-    query = _form_encoded({**request.query, **(credentials or {})})
+    styles = {parameter.name: parameter.style for parameter in request.endpoint.parameters if parameter.style}
+    values = {**request.query, **(credentials or {})}
+    query = "&".join(filter(None, (_query_part(name, value, styles.get(name)) for name, value in values.items())))
     return base_url + fill(request.endpoint.path, request.path_values) + (f"?{query}" if query else "")
 
 
@@ -37,13 +41,35 @@ def body_of(request: Request) -> tuple[bytes, str]:
     return json.dumps(body, default=str).encode(), media_type
 
 
+def _query_part(name: str, value: Any, style: QueryStyle | None) -> str:
+    if style is None or not isinstance(value, list | dict):
+        return _form_encoded({name: value})
+    if style == "deepObject":
+        return _form_encoded(dict(_bracketed(name, value)))
+    items = chain.from_iterable(value.items()) if isinstance(value, dict) else value
+    return f"{_escaped(name)}={_DELIMITERS[style].join(map(_escaped, items))}"
+
+
+def _bracketed(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """OpenAPI defines only one level. Deeper ones are written as `qs` and PHP read them: `filter[tags][0]`."""
+    if not isinstance(value, list | dict):
+        yield name, value
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _bracketed(f"{name}[{key}]", item)
+
+
 def _fields_of(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Each item of a list repeats its name."""
     return [(name, item) for name, value in values.items() for item in (value if isinstance(value, list) else [value])]
 
 
 def _form_encoded(values: Mapping[str, Any]) -> str:
-    return urlencode([(_utf8(name), _field_bytes(value)) for name, value in _fields_of(values)], quote_via=quote)
+    return "&".join(f"{_escaped(name)}={_escaped(value)}" for name, value in _fields_of(values))
+
+
+def _escaped(value: Any) -> str:
+    return quote(_field_bytes(value), safe="")
 
 
 def _multipart(values: Mapping[str, Any]) -> tuple[bytes, str]:

@@ -16,7 +16,7 @@ from api_mcp.runner.gate.ownership import MARKER_FIELD
 from api_mcp.runner.messages import READS
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
-from detectors.model import JsonSchema
+from detectors.model import JsonSchema, Parameter
 
 _TAKES_BODY = ("POST", "PUT", "PATCH")
 _OPTIONAL_PARAMETERS = 6
@@ -88,11 +88,15 @@ class Drafts:
                 :_OPTIONAL_PARAMETERS
             ]
         return {
-            location: {
-                item.name: self._values.valid(item.schema, item.name) for item in wanted if item.location == location
-            }
+            location: {item.name: self._value_of(item) for item in wanted if item.location == location}
             for location in ("query", "header")
         }
+
+    def _value_of(self, parameter: Parameter) -> Any:
+        value = self._values.valid(parameter.schema, parameter.name)
+        if parameter.style and value == {}:  # it would leave nothing to send
+            return self._values.valid({"allOf": [parameter.schema, {"minProperties": 1}]}, parameter.name)
+        return value
 
     def _taught(self, blueprint: Blueprint, place: Place, note: Note, drafted: Any, seen: Any) -> Any:
         if not place[1]:
