@@ -128,6 +128,10 @@ def type_of(flat: JsonSchema) -> str:
     return next((name for name, hints in _TYPE_HINTS.items() if any(hint in flat for hint in hints)), "")
 
 
+def is_nullable(flat: JsonSchema) -> bool:
+    return "null" in _listed(flat.get("type", []))
+
+
 def options_of(flat: JsonSchema) -> list[Any]:
     """The only values allowed, null last; empty when the schema does not list them."""
     options = [flat["const"]] if "const" in flat else flat.get("enum", [])

@@ -163,3 +163,35 @@ def test_real_addresses_in_examples_are_replaced():
     assert with_reserved_names(example) == expected
     assert Values({}).valid({"type": "object", "examples": [example]}) == expected
     assert Values({}).valid({"pattern": r"^ftp://[a-z]+\.[a-z]+$"}) == "ftp://example.test"
+
+
+def circle(link):
+    """Thirty records, each of which requires the next four."""
+    return {
+        f"S{number}": {
+            "type": "object",
+            "required": list("abcd"),
+            "properties": {name: link(f"#/$defs/S{(number + step) % 30}") for step, name in enumerate("abcd", start=1)},
+        }
+        for number in range(30)
+    }
+
+
+def test_a_wide_circle_with_no_way_out_is_given_up_near_the_top():
+    value = Values(circle(lambda target: {"$ref": target})).valid({"$ref": "#/$defs/S0"})
+    assert list(value) == list("abcd")
+    assert len(str(value)) < 2000
+
+
+@pytest.mark.parametrize("way_out", [{"type": "null"}, {"type": "integer"}, {"type": "array"}, None])
+def test_a_wide_circle_is_left_by_its_shortest_way_out(way_out):
+    if way_out:
+        definitions = circle(lambda target: {"anyOf": [{"$ref": target}, way_out]})
+    else:
+        records = circle(lambda target: {"$ref": target})
+        definitions = {name: schema | {"type": ["object", "null"]} for name, schema in records.items()}
+    values, schema = Values(definitions), {"$ref": "#/$defs/S0"}
+    value = values.valid(schema)
+    assert values.validator.accepts(schema, value)
+    assert list(value) == list("abcd")
+    assert len(str(value)) < 2000

@@ -1,20 +1,29 @@
 """Builds candidates for a schema and takes the first that the validator accepts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
 from api_mcp.cases.names import meaning
-from api_mcp.cases.schemas import Definitions, alternatives, flatten, json_type, options_of, type_of, writable_fields
+from api_mcp.cases.schemas import (
+    Definitions,
+    alternatives,
+    flatten,
+    is_nullable,
+    json_type,
+    options_of,
+    type_of,
+    writable_fields,
+)
 from api_mcp.cases.validation import Validator
 from api_mcp.cases.values import numbers, strings
+from api_mcp.cases.values.depths import MAX_DEPTH, Depths
 from api_mcp.cases.values.reserved import with_reserved_names
 from api_mcp.paths import as_text
 from api_mcp.words import words
 from detectors.model import JsonSchema
 
-_MAX_DEPTH = 16
 _OPTIONAL_DEPTH = 2
 _MAX_ITEMS = 1000
 _MAX_STEPS = 3000
@@ -46,6 +55,7 @@ class Values:
     def __init__(self, definitions: Definitions, *, seed: int | str = 0, marker: str = "") -> None:
         self.definitions = definitions
         self.validator = Validator(definitions)
+        self._depths = Depths(definitions)
         self._random = Random(seed)
         self._marker = marker
         self._steps_left = 0
@@ -57,7 +67,7 @@ class Values:
 
     def _build(self, schema: Any, place: _Place) -> tuple[Any, bool]:
         """A value, and whether it is valid."""
-        if place.depth > _MAX_DEPTH or self._steps_left <= 0:
+        if place.depth > MAX_DEPTH or self._steps_left <= 0:
             return None, False
         schema = schema if isinstance(schema, dict) else {}
         if place.within.count(id(schema)) >= _MAX_ROUNDS:
@@ -65,7 +75,7 @@ class Values:
             return None, self.validator.accepts(schema, None)
         place = place._replace(within=(*place.within, id(schema)))
         misses = []
-        for flat in alternatives(schema, self.definitions):
+        for flat in self._alternatives(schema, place):
             for candidate in self._candidates(flat, place):
                 self._steps_left -= 1
                 if self.validator.accepts(schema, candidate):
@@ -73,7 +83,15 @@ class Values:
                 misses.append(candidate)
                 if self._steps_left <= 0:
                     return misses[0], False
-        return misses[0], False
+        return next(iter(misses), None), False
+
+    def _alternatives(self, schema: JsonSchema, place: _Place) -> Iterable[JsonSchema]:
+        """Far down, the shallowest come first and those without an end are left out, or the value would explode."""
+        flats = alternatives(schema, self.definitions)
+        if place.depth <= _OPTIONAL_DEPTH:
+            return flats
+        ending = (flat for flat in flats if place.depth + self._depths.least(flat) <= MAX_DEPTH)
+        return sorted(ending, key=self._depths.least)
 
     def _candidates(self, flat: JsonSchema, place: _Place) -> Iterator[Any]:
         examples = [example for example in (*flat.get("examples", []), flat.get("default")) if example is not None]
@@ -84,6 +102,9 @@ class Values:
         kind = strings.kind_of(flat, place.name)
         examples = [with_reserved_names(example, kind) for example in examples]
         match type_of(flat) or _guessed_type(examples, place.name):
+            case "object" if place.depth > _OPTIONAL_DEPTH and is_nullable(flat):
+                yield None
+                yield from self._objects(flat, place, examples)
             case "object":
                 yield from self._objects(flat, place, examples)
             case "array":
