@@ -7,6 +7,7 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.siblings import is_read
 from api_mcp.model.run import AccessCell, AccessRow
 from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.gate.impact import names_a_login
 from api_mcp.runner.messages import Identity
 from detectors.model import Endpoint
 
@@ -35,7 +36,7 @@ def _cell(facts: Facts, endpoint: Endpoint, caller: Identity, is_fruitless: bool
         cell.observed = "not-tested"
     elif shown:
         cell.observed = "allowed"
-    elif shown := _first(valid, "refused") or (expectation.access == "denied" and _hidden(facts, valid)) or None:
+    elif shown := _denial(facts, valid) or (expectation.access == "denied" and _hidden(facts, valid)) or None:
         cell.observed = "denied"
     elif shown := _first(valid, "crashed"):
         cell.observed = "error"
@@ -48,6 +49,30 @@ def _cell(facts: Facts, endpoint: Endpoint, caller: Identity, is_fruitless: bool
 
 def _first(attempts: list[Attempt], meaning: str) -> Attempt | None:
     return next((attempt for attempt in attempts if attempt.answer.meaning == meaning), None)
+
+
+def _denial(facts: Facts, attempts: list[Attempt]) -> Attempt | None:
+    """A refusal that is about the caller."""
+    refusals = (attempt for attempt in attempts if attempt.answer.meaning == "refused")
+    return next((each for each in refusals if not (_wants_password(facts, each) or _may_be_missing(facts, each))), None)
+
+
+def _wants_password(facts: Facts, refusal: Attempt) -> bool:
+    """A login refuses a request without the right password, whoever sends it."""
+    endpoint = refusal.endpoint
+    if facts.survey.login_at(endpoint) or facts.survey.session.gate.kind(endpoint) == "sign-in":
+        return True
+    # A `GET /login` or `GET /token` takes Basic credentials, unless a token got someone in.
+    is_named_so = names_a_login(endpoint.path.rstrip("/").rpartition("/")[2])
+    return is_named_so and refusal.answer.status == 401 and not facts.attempts.working(endpoint)
+
+
+def _may_be_missing(facts: Facts, refusal: Attempt) -> bool:
+    """Some servers answer 403 for what does not exist. A 404 or a 2xx for another caller rules that out."""
+    if refusal.answer.status != 403 or not facts.survey.is_guess(refusal.request):
+        return False
+    alike = (each for each in facts.attempts.of(refusal.endpoint) if each.valid and facts.survey.is_guess(each.request))
+    return not any(each.answer.meaning in ("served", "missing") for each in alike)
 
 
 def _hidden(facts: Facts, attempts: list[Attempt]) -> Attempt | None:

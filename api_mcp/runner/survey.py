@@ -11,7 +11,7 @@ from api_mcp.runner.attempts import Attempt, Attempts
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.fields import fields_in, name_of
-from api_mcp.runner.ids.chains import Chain, distinct
+from api_mcp.runner.ids.chains import Chain, ChainKey, chain_key, distinct
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.messages import Answer, Identity, Request
@@ -42,6 +42,8 @@ class Survey:
         self.is_denied = is_denied
         self.attempts = Attempts()
         self.results: list[Result] = []
+        self.guesses: set[tuple[str, ChainKey]] = set()
+        """By endpoint, the path values that were made up, and so may name nothing."""
 
         self.routes = Routes(self.endpoints, self.inventory.definitions)
         self.pool = Pool(self.routes)
@@ -94,6 +96,9 @@ class Survey:
             role = next(filter(None, (_login_of(attempt) for attempt in self.ledger.creations())), None)
             self._throwaway = await self.session.log_in_as(role) if role else None
         return self._throwaway
+
+    def is_guess(self, request: Request) -> bool:
+        return (request.endpoint.key, chain_key(request.path_values)) in self.guesses
 
     def login_at(self, endpoint: Endpoint) -> Answer | None:
         """The answer with which the endpoint signed a user in, if it did."""

@@ -200,3 +200,25 @@ def test_a_guard_that_excludes_every_given_role_is_still_tried(api, is_open):
     run = api.audit()
     assert summary(run) == (["suspected role-bypass GET /payroll"] if is_open else [])
     assert cell(run, "GET /payroll", "customer") == ("denied", "allowed" if is_open else "denied")
+
+
+def test_a_403_for_a_made_up_id_says_nothing_about_the_caller(api):
+    api.route("GET /presets", lambda user, request: [])
+    api.route("GET /presets/{pk}", lambda user, request, pk: FORBIDDEN)
+    api.route("GET /flows/{pk}", lambda user, request, pk: MISSING if user == 1 else FORBIDDEN, only("admin"))
+    api.route("GET /salaries", payroll)
+    api.route("GET /salaries/{id}", lambda user, request, pk: FORBIDDEN)
+    run = api.audit()
+    assert cell(run, "GET /presets/{pk}", "admin") == ("allowed", "not-tested")
+    assert cell(run, "GET /presets/{pk}", "anonymous") == ("denied", "denied")
+    assert cell(run, "GET /flows/{pk}", "customer") == ("denied", "denied")
+    assert cell(run, "GET /salaries/{id}", "admin") == ("allowed", "denied")
+    assert not any("/presets" in note for note in run.notes)
+
+
+@pytest.mark.parametrize(("method", "headers"), [("GET", {"WWW-Authenticate": "Basic"}), ("GET", {}), ("POST", {})])
+def test_a_login_that_wants_basic_credentials_does_not_count_as_refusing_a_role(api, method, headers):
+    api.route(f"{method} /login", lambda user, request: (401, {"error": "Could not verify"}, headers))
+    run = api.audit(include_writes=True, include_destructive=True)
+    assert cell(run, f"{method} /login", "admin") == ("allowed", "not-tested")
+    assert not any("Refused although" in note for note in run.notes)

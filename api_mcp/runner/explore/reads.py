@@ -71,7 +71,7 @@ class Reads:
             # A declared type may be out of date, so an ID of another type is worth a try too.
             untyped = [replace(slot, form="") for slot in self._survey.routes.slots(endpoint)]
             partial_chains = [next(chains), next(Chains(self._survey.pool, identity, {}).of(untyped))]
-            chains = (self._guesses(endpoint) | chain for chain in partial_chains)
+            chains = (self._completed(endpoint, chain) for chain in partial_chains)
         aims = (Aim(chain) for chain in chains if len(chain) == count)
         # An empty listing under one parent says nothing of the next, and its members' endpoints depend on it.
         await self._survey.seeker.pursue(endpoint, identity, aims, wants_data=self._has_members(endpoint))
@@ -97,6 +97,12 @@ class Reads:
         definitions = self._survey.inventory.definitions
         path = [item for item in endpoint.parameters if item.location == "path"]
         return {item.name: options[0] for item in path if (options := options_of(resolve(item.schema, definitions)))}
+
+    def _completed(self, endpoint: Endpoint, chain: Chain) -> Chain:
+        completed = self._guesses(endpoint) | chain
+        if completed != chain:
+            self._survey.guesses.add((endpoint.key, chain_key(completed)))
+        return completed
 
     def _guesses(self, endpoint: Endpoint) -> Chain:
         schemas = {item.name: item.schema for item in endpoint.parameters if item.location == "path"}

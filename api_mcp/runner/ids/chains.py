@@ -14,6 +14,7 @@ _MAX_CHAINS = 200
 _PARENTS_FOR_AN_ORPHAN = 2
 
 Chain = dict[str, Any]
+ChainKey = frozenset[tuple[str, str]]
 
 
 class Chains:
@@ -72,5 +73,5 @@ def distinct(chains: Iterable[Chain]) -> Iterator[Chain]:
             yield chain
 
 
-def chain_key(chain: Chain) -> frozenset[tuple[str, str]]:
+def chain_key(chain: Chain) -> ChainKey:
     return frozenset((name, str(value)) for name, value in chain.items())
