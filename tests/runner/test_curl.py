@@ -18,7 +18,7 @@ pytestmark = [
 
 TOKEN = jwt.encode({"sub": "7", "role": "admin"}, "k" * 32)
 HOSTILE = "'\"$(touch pwned)`id`; [1-3] ü\\"
-NOTES = route("POST /folders/{name}/notes")
+NOTES = route("POST /folders/{name}/notes", storing="adds")
 ENVIRONMENT = {
     "API_MCP_TEAM_LEAD_TOKEN": TOKEN,
     "API_MCP_TEAM_LEAD_COOKIE": "sid=cookie-value-1",

@@ -102,7 +102,7 @@ async def test_only_a_read_is_repeated_after_a_dropped_connection(method, sent):
 
 async def test_bodies_and_values_arrive_as_given():
     async with session_with(lambda _: NOT_FOUND, include_writes=True) as (session, mock):
-        notes = route("POST /folders/{name}/notes")
+        notes = route("POST /folders/{name}/notes", storing="adds")
         query = {"tag": ["a&b", "ü"], "done": True, "none": None}
         await session.send(Request(notes, {"name": "a b?#"}, query, body={"t": "\ud83d"}), session.anonymous)
         for body, media_type in [({"t": "a+b"}, FORM), ({"f": Upload(), "t": 1}, MULTIPART), ({}, MULTIPART)]:
