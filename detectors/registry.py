@@ -57,6 +57,7 @@ FRAMEWORKS = [
     ("javascript", "clients.apisauce:Apisauce"),
     ("javascript", "clients.jquery:JQuery"),
     ("javascript", "clients.ky:Ky"),
+    ("javascript", "clients.openapi_fetch:OpenApiFetch"),
     ("javascript", "clients.ofetch:Ofetch"),
     ("javascript", "clients.superagent:Superagent"),
     ("javascript", "clients.swr:Swr"),

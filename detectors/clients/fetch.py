@@ -4,12 +4,15 @@ import re
 
 from detectors.clients.library import ClientLibrary
 from detectors.clients.sent import Sent
+from detectors.engine import ir
 from detectors.engine.call import Call
-from detectors.engine.values import Model, Obj, Value
+from detectors.engine.text import literals
+from detectors.engine.values import Model, Obj, Unknown, Value, unwrap
 
 FETCH = re.compile(
-    r"((window|globalThis|self|global|undici|cross-fetch|node-fetch|expo/fetch)\.)?fetch|[\w-]+-(un)?fetch"
+    r"((window|globalThis|self|global|undici|cross-fetch|node-fetch|expo/fetch)\.)?fetch|(?!openapi-)[\w-]+-(un)?fetch"
 )
+FETCH_LIKE_NAME = re.compile(r"(?i)(?!pre|re)\w*fetch\w*")
 
 
 class XmlHttpRequest(Model):
@@ -29,7 +32,7 @@ class XmlHttpRequest(Model):
 
 class Fetch(ClientLibrary):
     name = "fetch"
-    trigger = re.compile(rb"fetch(?<![\w$]fetch)\(|XMLHttpRequest\(")
+    trigger = re.compile(rb"""etch(?:(?<=fetch)(?<![\w$]fetch)\(|\w{0,12}\(\s{0,40}["'`]/)|XMLHttpRequest\(""")
     query_options = ()
     body_options = ("body",)
 
@@ -39,6 +42,15 @@ class Fetch(ClientLibrary):
         if call.symbol == "Request" and call.held:
             settings = call.argument(1)
             return Obj({"url": call.held[0], **(settings.fields if isinstance(settings, Obj) else {})})
-        if call.held and FETCH.fullmatch(call.symbol):
+        if call.held and (FETCH.fullmatch(call.symbol) or _is_from_hook(call)):
             self.send_request(self.default, call)
         return None
+
+
+def _is_from_hook(call: Call) -> bool:
+    """Whether it calls something like `authFetch`, which a hook supplied."""
+    made = call.callee.call if isinstance(call.callee, Unknown) else None
+    if made is None or not made.name.startswith("use") or unwrap(call.callee):
+        return False
+    is_given_path = any(piece.startswith("/") for piece in literals(call.argument(0)))
+    return is_given_path and FETCH_LIKE_NAME.fullmatch(ir.last_name(call.node.callee)) is not None

@@ -3,11 +3,13 @@
 import re
 
 from detectors.clients.library import ClientLibrary
+from detectors.engine import ir
 from detectors.engine.call import Call
-from detectors.engine.values import Function, Obj, Value
+from detectors.engine.values import Function, Obj, Unknown, Value
 from detectors.model import FORM
 
-FUNCTION = re.compile(r"(?:window\.)?(?:\$|j[qQ]uery)\.(ajax|get|getJSON|post)")
+SENDERS = {"ajax", "get", "getJSON", "post"}
+FUNCTION = re.compile(r"(?:window\.)?(?:\$|j[qQ]uery)\.\w+")
 
 
 class JQuery(ClientLibrary):
@@ -18,7 +20,10 @@ class JQuery(ClientLibrary):
     media_type = FORM
 
     def on_call(self, call: Call) -> Value | None:
-        if not call.held or not FUNCTION.fullmatch(call.symbol):
+        if not call.held or call.name not in SENDERS:
+            return None
+        # As it is written, too: `$` is often a parameter.
+        if not FUNCTION.fullmatch(call.symbol) and not FUNCTION.fullmatch(ir.render(call.node.callee)):
             return None
         if call.name == "ajax" or isinstance(call.argument(0), Obj):
             sent = self.send_request(self.default, call)
@@ -29,4 +34,5 @@ class JQuery(ClientLibrary):
             sent.method = "POST"
         if sent.verbs == ["GET"]:
             sent.query, sent.body = sent.body, None
-        return None
+        # A parameter would otherwise be taken for one of the project's wrappers as well.
+        return None if call.symbol else Unknown(call.name)

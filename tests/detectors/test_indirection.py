@@ -128,3 +128,50 @@ extension Garden.API {
 }""",
     }
     assert lines(scan_files(tmp_path, files)) == ["client GET /v1/beds"]
+
+
+def test_swift_keeps_a_url_that_is_rebuilt_from_its_text(tmp_path):
+    source = """
+func beds(base: URL) {
+  var parts = URLComponents(string: base.appendingPathComponent("beds").absoluteString)!
+  parts.queryItems = [URLQueryItem(name: "page", value: "1")]
+  URLSession.shared.data(from: parts.url!)
+}"""
+    assert lines(scan_files(tmp_path, {"Beds.swift": source})) == ["client GET /beds query=page"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "(function ($) { $.post('/votes') })(jQuery)",
+        "define(['jquery'], function ($) { $.post('/votes') })",
+        "jQuery(function ($) { $.post('/votes') })",
+    ],
+)
+def test_jquery_may_be_a_parameter(tmp_path, source):
+    assert lines(scan_files(tmp_path, {"votes.js": source})) == ["client POST /votes"]
+
+
+def test_a_fetch_function_may_come_from_a_hook(tmp_path):
+    source = """
+        export function Login() {
+          const authFetch = useAuthFetch(), prefetch = usePrefetch()
+          const fetchTitle = useCallback((page) => titles[page], [])
+          prefetch('/home'); fetchTitle('/about')
+          return authFetch('/login', { method: 'POST' })
+        }"""
+    assert lines(scan_files(tmp_path, {"login.js": source})) == ["client POST /login"]
+
+
+def test_openapi_fetch(tmp_path):
+    files = {
+        "client.ts": "import createClient from 'openapi-fetch'\nexport const api = createClient({ baseUrl: '/v1' })",
+        "pets.ts": """
+            import { api } from './client'
+            export const pet = (id) => api.GET('/pets/{id}', { params: { path: { id }, query: { full: true } } })
+            export const add = (name) => useClient().POST('/pets', { body: { name } })""",
+    }
+    assert lines(scan_files(tmp_path, files)) == [
+        "client GET /v1/pets/{id} query=full",
+        "client POST /v1/pets body=name",
+    ]

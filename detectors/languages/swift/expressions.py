@@ -121,7 +121,7 @@ class Expressions(Lowering):
         suffix = children(node)[-1]
         if suffix.type == "navigation_suffix":
             name = name_of(children(suffix)[-1]) if children(suffix) else ""
-            return owner if name in ("self", "init") else ir.Member(owner, name)
+            return owner if name in ("self", "init", "absoluteString") else ir.Member(owner, name)
         if isinstance(owner, ir.Constant):
             owner = ir.Name(f".{owner.value}")
         return self._call(owner, suffix)
