@@ -64,13 +64,16 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         return []
     invalid = [(attempt, name) for attempt in facts.attempts.of(endpoint) if (name := _invalid_field(attempt))]
     accepted = {name: attempt for attempt, name in reversed(invalid) if _may_be_stored(attempt, name)}
+    unproven: list[Trial] = []
     for name, attempt in list(accepted.items())[:_MAX_FIELDS]:
         value = attempt.request.body[name]
         written, stored = await store(facts, endpoint, attempt.identity, {name: value}, "is an invalid value stored?")
-        trial = InvalidInput(written or attempt, name, value, stored)
-        if trial.is_stored or stored is None:
+        trial = InvalidInput(written if written and written.answer.served else attempt, name, value, stored)
+        if trial.is_stored:
             return [trial]
-    return [InvalidInput(attempt) for attempt, _ in invalid[:1]]
+        if stored is None:
+            unproven.append(trial)
+    return unproven[:1] or [InvalidInput(attempt) for attempt, _ in invalid[:1]]
 
 
 def _invalid_field(attempt: Attempt) -> str | None:

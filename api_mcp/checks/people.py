@@ -74,7 +74,7 @@ class Person:
     def counterpart(self, value: Any) -> Any:
         """This person's identifier of the same kind as someone else's, or None."""
         alike = (known for text, known in self.identifiers.items() if _kind(text) == _kind(_text(value)))
-        found = next(alike, None)
+        found = max(alike, key=lambda known: _likeness(_text(known), _text(value)), default=None)
         if found is None:
             return None
         return int(found) if isinstance(value, int) else str(found)
@@ -184,3 +184,10 @@ def _kind(text: str) -> str:
     if "@" in text:
         return "email"
     return "opaque" if re.search(r"\d", text) and len(text) >= 16 else "name"
+
+
+def _likeness(one: str, other: str) -> tuple[bool, bool]:
+    """A short ID such as `u1` is more like `u2` than like a user name."""
+    if _kind(one) != "name":
+        return True, True
+    return any(map(str.isdigit, one)) == any(map(str.isdigit, other)), one[:2] == other[:2]

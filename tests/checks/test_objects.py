@@ -2,6 +2,7 @@
 
 import pytest
 
+from api_mcp.checks.people import Person
 from tests.checks.harness import FORBIDDEN, MISSING, summary
 
 CONFIRMED = ["confirmed object-access GET /things/{id}"]
@@ -258,3 +259,12 @@ def test_an_owner_field_may_be_named_after_the_role(api):
     api.users = {1: "admin", 2: "keeper", 3: "keeper"}
     open_to_all(api, table, lambda user, request: [row for row in table.values() if user in (1, row["keeper_id"])])
     assert summary(api.audit()) == CONFIRMED
+
+
+@pytest.mark.parametrize(
+    ("own_id", "theirs", "expected"), [("u2", "u1", "u2"), ("u2", "ursula", "bob"), ("u-bob", "u-ann", "u-bob")]
+)
+def test_a_short_id_is_told_from_a_user_name(own_id, theirs, expected):
+    person = Person()
+    person.learn({"username": "bob", "id": own_id})
+    assert person.counterpart(theirs) == expected

@@ -285,3 +285,12 @@ def test_a_creation_may_not_change_existing_objects(key, storing, body, sent_wit
         return gate.refusal(request, USER) is None
 
     assert ("writes" if is_sent(include_writes=True) else "both" if is_sent(**EVERYTHING) else None) == sent_with
+
+
+@pytest.mark.parametrize(("name", "is_sent"), [("xxxxx", True), ("Old", False)])
+def test_a_name_that_the_run_coined_may_be_sent_again(name, is_sent):
+    gate = gate_for(include_writes=True)
+    gate.observe(Answer(Request(route("GET /notes")), USER, "served", content=b'[{"id": 1, "name": "Old"}]'))
+    request = Request(route("POST /notes"), body={"name": name})
+    gate.observe(Answer(request, USER, "served", status=201, content=json.dumps({"id": 2, "name": name}).encode()))
+    assert (gate.refusal(request, USER) is None) == is_sent

@@ -54,6 +54,8 @@ class OwnObjects:
         """By value and label, since a thousand tables may each have a row 4."""
         self._places_by_proof: dict[Answer, list[tuple[str, str]]] = defaultdict(list)
         self._first_seen: dict[tuple[str, str], dict[_Sighting, float]] = defaultdict(dict)
+        self._coined: set[tuple[str, str]] = set()
+        """The names that were first seen when the run gave them to an object of its own."""
         self._resources: set[str] = set()
         self._creating_shapes: set[str] = set()
 
@@ -66,6 +68,9 @@ class OwnObjects:
         path, values = answer.request.endpoint.path, _path_values(answer.request)
         resource = resource_of(path)
         found = [pair for record in records(answer.outline, resource) for pair in identifiers(record, resource)]
+        if isinstance(sent := answer.request.body, dict) and (answer.status == 201 or answer.request.method != "POST"):
+            names = ((resource, value) for _, value in identifiers(sent, resource))
+            self._coined.update(name for name in names if name not in self._first_seen)
         if path.rstrip("/").endswith("}") and values and answer.request.method in READS:
             # The last value may name the object itself, or the collection that the answer lists.
             self._note(resource, values[-1], _Sighting("id", values[:-1]), answer)
@@ -183,7 +188,9 @@ class OwnObjects:
         return (resource, value) in self._first_seen or (value.isdigit() and resource in self._resources)
 
     def was_seen(self, key: str, value: str, resource: str) -> bool:
-        return any(seen.key == key for seen in self._first_seen.get((resource, value), ()))
+        """Whether an object that is not the run's has this name."""
+        sightings = () if (resource, value) in self._coined else self._first_seen.get((resource, value), ())
+        return any(seen.key == key for seen in sightings)
 
     def _note(self, resource: str, value: str, sighting: _Sighting, answer: Answer) -> None:
         self._first_seen[resource, value].setdefault(sighting, answer.started + answer.duration_ms / 1000)
