@@ -15,6 +15,8 @@ FIRST_HOLE = 0xF0000
 HOLE = "[\U000f0000-\U000fffff]"
 
 ORIGIN = re.compile(rf"(?:([a-z][a-z+-]*(?=:)|{HOLE}+):)?//([^/]*)", re.IGNORECASE)
+# From code that adds a scheme only where one is missing.
+SPARE_SCHEME = re.compile(rf"^https?://(?=(?:https?|{HOLE}+)://)")
 NOT_A_PATH = re.compile(r"[\s<>\"\\]|^(?:data|blob|file|mailto|about):")
 PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)")
 QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
@@ -114,7 +116,7 @@ def _read(parts: tuple[str | Value, ...]) -> Address | None:
     written = "".join(re.sub(HOLE, "", part) if isinstance(part, str) else marked(part) for part in parts)
     location, _, query = written.partition("#")[0].strip().partition("?")
     location = PLACEHOLDER.sub(lambda found: marked(Unknown(found[1] or found[2])), location)
-    origin, base, path = _split_origin(location)
+    origin, base, path = _split_origin(SPARE_SCHEME.sub("", location))
     if origin is None or NOT_A_PATH.search(location):
         return None
     path = GLUED.sub(lambda found: "/" * bool(PATH_NAME.search(hole_name(hole_at(found[0])))) + found[0], path)

@@ -175,3 +175,10 @@ def test_openapi_fetch(tmp_path):
         "client GET /v1/pets/{id} query=full",
         "client POST /v1/pets body=name",
     ]
+
+
+def test_a_scheme_that_is_added_if_missing_does_not_push_the_host_into_the_path(tmp_path):
+    source = """
+        const complete = (url) => (hasScheme(url) ? url : `https://${url}`)
+        export const status = (scheme, host) => fetch(complete(`${scheme}://${host}/api/status`))"""
+    assert lines(scan_files(tmp_path, {"status.js": source})) == ["client GET /api/status"]
