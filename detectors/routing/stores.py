@@ -38,7 +38,7 @@ BOOKKEEPING = re.compile(
 ADDS = re.compile(r"push|unshift|append|set|add|insert(_?one)?|create|save", re.IGNORECASE)
 ALTERS = re.compile(r"(update|increment|decrement)(One|Many|_one|_many)?|find\w+AndUpdate")
 LOOKS_UP = re.compile(r"find\w*|get|get\w*(_or_404|ById|_by_id)|first\w*|one|scalar\w*")
-NUMBERING = re.compile(r"\b(id|seq|sequence|next|last)s?\b")
+NUMBERING = re.compile(r"\b(id|no|number|seq|sequence|next|last)s?\b")
 
 
 def storing_of(ev: Evaluator, handler: Function) -> Literal["unknown", "adds", "alters"]:

@@ -284,3 +284,21 @@ def test_a_denied_role_that_gets_through_on_its_own_object_only(api):
 
     api.route("PATCH /notes/{id}/approve", approve, only("admin"), body=body())
     assert summary(api.audit(include_writes=True)) == ["suspected role-bypass PATCH /notes/{id}/approve"]
+
+
+def test_a_new_object_is_held_against_the_listing_under_its_own_parent(api):
+    pages = {1: {"id": 1, "book_id": 8, "owner_id": 1, "text": "Old"}}
+
+    def create(user, request, book):
+        page = {"id": max(pages) + 1, "book_id": book, "owner_id": user, "text": str(request.json.get("text"))}
+        pages[page["id"]] = page
+        return 201, page
+
+    def listing(user, request, book):
+        return [page for page in pages.values() if (page["book_id"], page["owner_id"]) == (book, user)]
+
+    api.route("GET /books", lambda user, request: [{"id": 7}, {"id": 8}])
+    api.route("GET /books/{book}/pages", listing)
+    api.route("POST /books/{book}/pages", create, body=body("text", text={"type": "string"}), storing="adds")
+    api.route("GET /books/{book}/pages/{id}", lambda user, request, book, number: pages.get(number, MISSING))
+    assert summary(api.audit(include_writes=True)) == ["confirmed object-access GET /books/{book}/pages/{id}"]

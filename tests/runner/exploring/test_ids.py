@@ -118,3 +118,9 @@ def test_the_id_of_a_deleted_object_is_not_handed_out():
     deleted.gone = True
     assert {value for _, value in pool.find(slot, user)} == {5}
     assert list(pool.own(slot, user)) == [kept]
+
+
+def test_a_parameter_named_key_falls_back_on_a_uuid():
+    routes = {"GET /bills": (200, [{"uuid": "b-7", "total": 4}]), "GET /bills/b-7": (200, {"total": 4})}
+    run, _ = run_against(routes, ["GET /bills", "GET /bills/{key}"], only_valid=True)
+    assert not unreached(run)
