@@ -1,13 +1,21 @@
 """Times a child process, and prints tables."""
 
-import os
 import subprocess
 import sys
-import time
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 API_MCP = [sys.executable, "-m", "api_mcp"]
+# A child's peak memory starts at its parent's, so the parent has to be a small process.
+STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=figures)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass
@@ -20,15 +28,14 @@ class Cost:
 @contextmanager
 def measured(command, **options):
     """Yields the process, and its cost, which is filled in once it has ended."""
-    cost, started = Cost(), time.perf_counter()
-    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, **options) as process:
-        yield process, cost
-        process.stdin.close()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    cost.seconds = time.perf_counter() - started
-    cost.cpu_seconds = usage.ru_utime + usage.ru_stime
-    cost.megabytes = usage.ru_maxrss / 1024
+    cost = Cost()
+    with tempfile.NamedTemporaryFile("r") as figures:
+        words = [sys.executable, "-S", "-c", STOPWATCH, figures.name, *map(str, command)]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, **options) as process:
+            yield process, cost
+            process.stdin.close()
+            process.wait()
+        cost.seconds, cost.cpu_seconds, cost.megabytes = map(float, figures.read().split())
 
 
 def cost_of(command, *, repeats=1, stdout=subprocess.DEVNULL, **options):
