@@ -1,5 +1,6 @@
 """Where a project's API is likely to be running."""
 
+import json
 import os
 import posixpath
 from collections import defaultdict
@@ -33,7 +34,8 @@ def _candidates(project: Project) -> Iterator[BaseUrlCandidate]:
         name = posixpath.basename(path)
         if TEST_FILE.search(name) or not may_mention(name):
             continue
-        text = (project.read(path) or b"").decode("utf-8", "replace")
+        content = project.read(path) or b""
+        text = content.decode(json.detect_encoding(content), "replace")  # PowerShell's `>` writes UTF-16
         for mention in mentions(name, text):
             if url := clean_url(mention.address):
                 # The line itself is never copied: a key may stand beside the address.

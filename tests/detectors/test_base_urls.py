@@ -112,3 +112,8 @@ def test_the_sample_app_names_its_prefix():
 def test_user_information_never_survives(password, escaped):
     written = quote(password, safe="") if escaped else password
     assert clean_url(f"http://ann:{written}@localhost:80/api") in (None, "http://localhost:80/api")
+
+
+def test_an_env_file_written_by_powershell_is_read(tmp_path):
+    (tmp_path / ".env").write_bytes("API_URL=http://localhost:8123\r\n".encode("utf-16"))
+    assert [candidate.url for candidate in find_base_urls(tmp_path)] == ["http://localhost:8123"]
