@@ -68,7 +68,7 @@ async def _test(call: Call, watch: Watch, *, regenerate: bool) -> ToolResult:
 
     target = await asyncio.to_thread(target_of, call, inventory)
     earlier = await asyncio.to_thread(store.last_results)
-    finding = find_finding(store, arguments.finding)[1] if arguments.finding else None
+    finding = (await asyncio.to_thread(find_finding, store, arguments.finding))[1] if arguments.finding else None
     run = replace(new_run(call, watch.run_id), notes=notes, replayed=arguments.finding)
     run.setup = portable_arguments(call.given)
     run = await execute(
