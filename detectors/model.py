@@ -51,6 +51,8 @@ class Guard(Record, kw_only=True):
     file: str | None = None
     line: int | None = None
     origin: Literal["source", "spec"] = "source"
+    switch: str = ""
+    """What may turn it off in the running program, such as `settings.AUTH_ENABLED`. It is then no certain intent."""
 
 
 class Endpoint(Record, kw_only=True):
