@@ -15,7 +15,7 @@ from api_mcp.mcp_target.server import McpServer
 from api_mcp.model.results import RunResult
 from api_mcp.tools import TOOLS
 from api_mcp.workflows import workflow
-from api_mcp.workflows.call import Call
+from api_mcp.workflows.call import Call, audit_call
 from api_mcp.workflows.watch import Watch
 
 T = TypeVar("T")
@@ -26,12 +26,9 @@ _SERVER_KEYS = tuple(McpServer.__dataclass_fields__)
 
 def audit(project: Folder = ".", *, out: Folder | None = None, **settings: Any) -> RunResult:
     """Audit the HTTP API whose source is in `project`. The settings are the tools' arguments, in snake_case."""
-    given = camel_case(settings)
-    call = Call(tool=TOOLS["qa_audit"], project=Path(project), given=given, out=Path(out) if out else None)
+    call = audit_call(Path(project), camel_case(settings), Path(out) if out else None)
     if call.arguments.dry_run:
         raise InputError("audit() has no dry run.", "Use `api-mcp run --dry-run`.")
-    if not call.arguments.roles:
-        call.tool = TOOLS["full_audit"]
     result: RunResult = _run(partial(workflow(call.tool), call))
     return result
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from api_mcp.errors import InputError
-from api_mcp.files import read_file, within
+from api_mcp.files import within
 from api_mcp.model.arguments import Arguments
-from api_mcp.model.reading import parse_json, read_record, refuse_unknown_keys
+from api_mcp.model.reading import read_record, refuse_unknown_keys
 from api_mcp.model.schemas import record_keys
 from api_mcp.model.settings import Config
-from api_mcp.model.versions import current_format
+from api_mcp.model.versions import read_document
 
 CONFIG_FILE = "api-mcp.config.json"
 BASE_URL_VARIABLE = "API_MCP_BASE_URL"
@@ -51,7 +51,7 @@ def _read_config(project: Path) -> dict[str, Any]:
     path = within(project, CONFIG_FILE)
     if not path.exists():
         return {}
-    config = current_format(parse_json(read_file(path, MAX_CONFIG_MEGABYTES), CONFIG_FILE), CONFIG_FILE)
+    config = read_document(path, MAX_CONFIG_MEGABYTES)
     for key in CALL_ONLY_KEYS:
         if config.pop(key, False):
             raise InputError(

@@ -1,20 +1,20 @@
 """The output folder: the inventory, the plan and the records of runs."""
 
+import codecs
 import os
 import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from api_mcp.errors import InputError
 from api_mcp.files import read_file, replace_file, within
 from api_mcp.model.plan import Plan
-from api_mcp.model.reading import parse_json, read_record
+from api_mcp.model.reading import read_record
 from api_mcp.model.run import Run
-from api_mcp.model.versions import current_format, encode_file
+from api_mcp.model.versions import VERSION_KEY, encode_file, read_document, require_known_version
 
 DEFAULT_FOLDER = ".api-mcp"
 PLAN_FILE = "tests.json"
@@ -22,6 +22,8 @@ RESULTS_FILE = "results.json"
 RUNS_KEPT = 20
 MAX_FILE_MEGABYTES = 1024
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
+BULKY_PARTS = ("exchanges", "matrix")
+"""Most of a run's record. Only reports and evidence need them, so a run that is not read `whole` has them empty."""
 
 
 def new_run_id() -> str:
@@ -58,18 +60,18 @@ class Store:
 
     def load_plan(self) -> Plan | None:
         path = within(self.folder, PLAN_FILE)
-        return read_record(self._read(path), Plan, str(path)) if path.exists() else None
+        return read_record(read_document(path, MAX_FILE_MEGABYTES), Plan, str(path)) if path.exists() else None
 
-    def last_results(self) -> Run | None:
+    def last_results(self, *, whole: bool = True) -> Run | None:
         """The run that the reports in this folder show."""
         path = within(self.folder, RESULTS_FILE)
-        return self._read_run(path) if path.exists() else None
+        return _read_run(path, whole) if path.exists() else None
 
     def run_folder(self, run_id: str) -> Path:
         return within(self._root, Path("runs", run_id))
 
     def save_run(self, run: Run, *, as_results: bool) -> Path:
-        content = encode_file(run)
+        content = encode_file(run, half_pairs="replace")  # msgspec would not read their escapes back
         folder = self.prepare()
         record = replace_file(self.run_folder(run.id) / RESULTS_FILE, content)
         for run_id in self.run_ids()[RUNS_KEPT:]:
@@ -81,21 +83,24 @@ class Store:
         records = within(self._root, "runs").glob(f"*/{RESULTS_FILE}")
         return sorted((path.parent.name for path in records if RUN_ID.fullmatch(path.parent.name)), reverse=True)
 
-    def load_run(self, run_id: str = "") -> Run:
+    def load_run(self, run_id: str = "", *, whole: bool = True) -> Run:
         known = self.run_ids()
         if run_id and run_id not in known:
             remedy = f"The latest is {known[0]}." if known else "Run an audit first."
             raise InputError(f'{self.folder} holds no run "{run_id[:80]}".', remedy)
         if not known:
             raise InputError(f"{self.folder} holds no run.", "Run an audit first.")
-        return self._read_run(within(self.run_folder(run_id or known[0]), RESULTS_FILE))
+        return _read_run(within(self.run_folder(run_id or known[0]), RESULTS_FILE), whole)
 
-    def _read_run(self, path: Path) -> Run:
-        try:
-            return msgspec.convert(self._read(path), Run)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{path} is not the record of a run: {error}.", "Move it away.") from error
 
-    @staticmethod
-    def _read(path: Path) -> dict[str, Any]:
-        return current_format(parse_json(read_file(path, MAX_FILE_MEGABYTES), str(path)), str(path))
+def _read_run(path: Path, whole: bool) -> Run:
+    content = read_file(path, MAX_FILE_MEGABYTES).removeprefix(codecs.BOM_UTF8)
+    try:
+        parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+        if VERSION_KEY in parts:
+            require_known_version(msgspec.json.decode(parts[VERSION_KEY]), path)
+        if not whole:
+            content = msgspec.json.encode({key: part for key, part in parts.items() if key not in BULKY_PARTS})
+        return msgspec.json.decode(content, type=Run)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not the record of a run: {error}.", "Move it away.") from error

@@ -8,9 +8,9 @@ import httpx
 import platformdirs
 
 from api_mcp.errors import InputError, UntrustedHost
-from api_mcp.files import read_file, replace_file
-from api_mcp.model.reading import parse_json, read_record
-from api_mcp.model.versions import current_format, encode_file
+from api_mcp.files import replace_file
+from api_mcp.model.reading import read_record
+from api_mcp.model.versions import encode_file, read_document
 from detectors.model import Record
 
 
@@ -81,5 +81,4 @@ def _read_trusted() -> _TrustFile:
     path = trust_file()
     if not path.exists():
         return _TrustFile()
-    document = parse_json(read_file(path, max_megabytes=5), str(path))
-    return read_record(current_format(document, str(path)), _TrustFile, str(path))
+    return read_record(read_document(path, max_megabytes=5), _TrustFile, str(path))

@@ -20,7 +20,7 @@ from api_mcp.cli.common import (
 )
 from api_mcp.cli.flags import arguments_from
 from api_mcp.tools import TOOLS
-from api_mcp.workflows.call import Call
+from api_mcp.workflows.call import Call, audit_call
 
 
 def _call(tool: str, project: Path, flags: dict[str, Any], out: Path | None = None) -> Call:
@@ -29,8 +29,9 @@ def _call(tool: str, project: Path, flags: dict[str, Any], out: Path | None = No
 
 def _with_started_url(flags: dict[str, Any], ready_url: str | None) -> dict[str, Any]:
     """The app that is started is the one to test."""
-    is_absolute = ready_url and "://" in ready_url
-    return flags | {"baseUrl": urljoin(ready_url or "", "/")} if is_absolute and not flags["baseUrl"] else flags
+    if flags["baseUrl"] or not ready_url or "://" not in ready_url:
+        return flags
+    return flags | {"baseUrl": urljoin(ready_url, "/")}
 
 
 @click.command(epilog=examples("api-mcp scan ./shop", "api-mcp scan ./shop --json --out /tmp/scan"))
@@ -94,9 +95,7 @@ def audit(
     project: Path, start: str | None, ready_url: str | None, as_json: bool, out: Path | None, **flags: Any
 ) -> None:
     """Scan, log in, test, judge and report. Read-only by default."""
-    call = _call("qa_audit", project, _with_started_url(flags, ready_url), out)
-    if not call.arguments.roles:
-        call.tool = TOOLS["full_audit"]
+    call = audit_call(project, arguments_from(_with_started_url(flags, ready_url)), out)
     with started_app(start, ready_url, call.arguments.base_url):
         finish(perform(call), as_json)
 

@@ -1,35 +1,46 @@
 """The format version of the files that we write and read back."""
 
 import json
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 
 from api_mcp.errors import InputError
+from api_mcp.files import read_file
+from api_mcp.model.reading import parse_json
 
 FORMAT_VERSION = 1
+VERSION_KEY = "formatVersion"
+
+HalfPairs = Literal["backslashreplace", "replace"]
+"""Half a surrogate pair has no UTF-8 form, so it is written as its escape or as `?`."""
 
 
-def encode_file(record: object) -> bytes:
-    return encode_json({"formatVersion": FORMAT_VERSION, **msgspec.to_builtins(record)})
+def encode_file(record: object, half_pairs: HalfPairs = "backslashreplace") -> bytes:
+    return encode_json({VERSION_KEY: FORMAT_VERSION, **msgspec.to_builtins(record)}, half_pairs)
 
 
-def encode_json(document: object) -> bytes:
+def encode_json(document: object, half_pairs: HalfPairs = "backslashreplace") -> bytes:
     try:
         return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
     except UnicodeEncodeError:
-        # Half a surrogate pair has no UTF-8 form. Only the slower encoder can write it as an escape.
-        return json.dumps(msgspec.to_builtins(document), indent=2).encode() + b"\n"
+        text = json.dumps(msgspec.to_builtins(document), indent=2, ensure_ascii=False)
+        return text.encode(errors=half_pairs) + b"\n"
 
 
-def current_format(document: Any, source: str) -> dict[str, Any]:
-    """The file's content in today's format. A file written by hand may leave its version out."""
+def read_document(path: Path, max_megabytes: int) -> dict[str, Any]:
+    """The content of a file that people may edit. One written by hand may leave its version out."""
+    document = parse_json(read_file(path, max_megabytes), str(path))
     if not isinstance(document, dict):
-        raise InputError(f"{source} does not hold a JSON object.", "Put its keys between { and }.")
-    version = document.get("formatVersion", FORMAT_VERSION)
+        raise InputError(f"{path} does not hold a JSON object.", "Put its keys between { and }.")
+    require_known_version(document.get(VERSION_KEY, FORMAT_VERSION), path)
+    return {key: value for key, value in document.items() if key not in (VERSION_KEY, "$schema")}
+
+
+def require_known_version(version: object, path: Path) -> None:
     if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise InputError(
-            f"{source} has format version {version!r:.20}, and this api-mcp reads version {FORMAT_VERSION}.",
+            f"{path} has format version {version!r:.20}, and this api-mcp reads version {FORMAT_VERSION}.",
             "Upgrade api-mcp.",
         )
-    return {key: value for key, value in document.items() if key not in ("formatVersion", "$schema")}

@@ -80,7 +80,9 @@ class Runs:
                 self._live.remove(run)
 
     def find(self, call: Call) -> LiveRun | None:
-        """The run that the call names, or else the latest of its project."""
+        """The run that the call names, or else the latest of its project. A finding is of a saved run."""
+        if call.arguments.finding and not call.arguments.run_id:
+            return None
         runs = (run for run in reversed(self._live) if run.call.project == call.project)
         return next((run for run in runs if call.arguments.run_id in ("", run.watch.run_id)), None)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from api_mcp.errors import InputError
 from api_mcp.model.arguments import Arguments
 from api_mcp.model.reading import read_record, refuse_unknown_keys
 from api_mcp.store import Store
-from api_mcp.tools import Tool
+from api_mcp.tools import TOOLS, Tool
 from detectors.walk import is_utf8, name_as_text
 
 
@@ -52,3 +52,9 @@ class Call:
         if not set(self.tool.keys) & set(CONFIG_KEYS):
             return read_record(self.given, Arguments, "The call")
         return resolve_arguments(self.project, self.given, self.tool.config_keys or self.tool.keys)
+
+
+def audit_call(project: Path, given: Mapping[str, Any], out: Path | None) -> Call:
+    """The CLI and the Python API have one `audit`, which reports by role if the call or the config gives roles."""
+    call = Call(tool=TOOLS["qa_audit"], project=project, given=given, out=out)
+    return call if call.arguments.roles else replace(call, tool=TOOLS["full_audit"])

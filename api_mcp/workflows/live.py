@@ -67,7 +67,7 @@ async def _test(call: Call, watch: Watch, *, regenerate: bool) -> ToolResult:
         return await asyncio.to_thread(dry_run, call, inventory, plan, notes)
 
     target = await asyncio.to_thread(target_of, call, inventory)
-    earlier = await asyncio.to_thread(store.last_results)
+    earlier = await asyncio.to_thread(store.last_results, whole=False)
     finding = (await asyncio.to_thread(find_finding, store, arguments.finding))[1] if arguments.finding else None
     run = replace(new_run(call, watch.run_id), notes=notes, replayed=arguments.finding)
     run.setup = portable_arguments(call.given)

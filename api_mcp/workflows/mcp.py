@@ -37,7 +37,7 @@ async def audit_mcp_server(call: Call, watch: Watch) -> RunResult:
 
 async def audit_server(server: McpServer, call: Call, watch: Watch) -> RunResult:
     settings = call.arguments
-    earlier = await asyncio.to_thread(call.store.last_results)
+    earlier = await asyncio.to_thread(call.store.last_results, whole=False)
     run = new_run(call, watch.run_id)
     audit = Audit(server, settings)
     examining = await until_stopped(audit.examine(watch.progress), watch.stop)

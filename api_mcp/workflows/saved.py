@@ -18,8 +18,9 @@ from api_mcp.workflows.call import Call
 
 def get_run(call: Call) -> RunResult:
     if not call.arguments.finding:
-        return run_result(call.store.load_run(call.arguments.run_id))
-    run, finding = find_finding(call.store, call.arguments.finding, call.arguments.run_id)
+        return run_result(call.store.load_run(call.arguments.run_id, whole=False))
+    run_id, finding = find_finding(call.store, call.arguments.finding, call.arguments.run_id)
+    run = call.store.load_run(run_id)
     exchanges = [
         f"{label}: {exchange.method} {exchange.url} as {exchange.identity} answered "
         f"{exchange.status or exchange.error} {exchange.response_body}"
@@ -56,13 +57,12 @@ def publish(run: Run, store: Store, formats: Sequence[Format], earlier: Run | No
     return run_result(run, [*reports, saved])
 
 
-def find_finding(store: Store, finding_id: str, run_id: str = "") -> tuple[Run, Finding]:
-    """From the latest run that has it."""
+def find_finding(store: Store, finding_id: str, run_id: str = "") -> tuple[str, Finding]:
+    """The ID of the latest run that has it, and the finding."""
     for candidate in [run_id] if run_id else store.run_ids():
-        run = store.load_run(candidate)
-        for finding in run.findings:
+        for finding in store.load_run(candidate, whole=False).findings:
             if finding.id == finding_id:
-                return run, finding
+                return candidate, finding
     raise InputError(f'No saved run has a finding "{finding_id[:80]}".', "Take the id from an audit of this project.")
 
 

@@ -1,11 +1,13 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pytest
 from msgspec.structs import replace
 
 from api_mcp.cases import plan as planning
 from api_mcp.cases.plan import make_plan, validate_cases
-from api_mcp.model.plan import Case, Plan
-from api_mcp.model.reading import parse_json, read_record
-from api_mcp.model.versions import current_format, encode_file
+from api_mcp.model.plan import Case
+from api_mcp.store import PLAN_FILE, Store
 from detectors.model import Body, Endpoint, Guard, Inventory, Parameter
 from tests.support.schemas import INTEGER, STRING, record
 
@@ -41,7 +43,10 @@ def cases_of(key, inventory=INVENTORY):
 
 
 def saved_and_read(plan):
-    return read_record(current_format(parse_json(encode_file(plan), "tests.json"), "tests.json"), Plan, "tests.json")
+    with TemporaryDirectory() as folder:
+        store = Store(Path(folder), None)
+        store.save(PLAN_FILE, plan)
+        return store.load_plan()
 
 
 def test_testable_folds_duplicates_and_gives_real_methods():

@@ -8,8 +8,9 @@ from mcp import Client
 
 from api_mcp.server import runs
 from api_mcp.server.app import build_server
-from api_mcp.store import Store
+from api_mcp.store import Store, new_run_id
 from tests.support.projects import write_project
+from tests.support.runs import make_finding, make_run
 from tests.support.servers import serve_mock
 
 pytestmark = pytest.mark.anyio
@@ -59,6 +60,17 @@ async def test_a_repeated_call_joins_the_run_and_get_run_follows_it(held, tmp_pa
     assert (last["status"], last["coverage"]["reached"]) == ("done", 1)
     assert from_the_store["summary"] == last["summary"]
     assert Store(tmp_path, None).run_ids() == [first["runId"]]
+
+
+async def test_an_earlier_finding_is_given_while_a_new_run_goes_on(held, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "ANSWER_SECONDS", 0.1)
+    finding = make_finding()
+    Store(tmp_path, None).save_run(make_run(id=new_run_id(), findings=[finding]), as_results=True)
+    async with Client(build_server()) as client:
+        await client.call_tool("full_audit", held.arguments)
+        given = await client.call_tool("get_run", {"projectPath": str(tmp_path), "finding": finding.id})
+        held.released.set()
+    assert given.structured_content["summary"] == finding.title
 
 
 async def test_get_run_cancels(held, monkeypatch):

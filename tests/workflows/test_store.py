@@ -1,12 +1,14 @@
+import codecs
 import errno
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from api_mcp.errors import InputError
 from api_mcp.store import RUNS_KEPT, Store, new_run_id
-from tests.support.runs import make_run
+from tests.support.runs import make_run, varied_run
 
 
 def save(store):
@@ -66,7 +68,29 @@ def test_a_link_in_the_project_leads_no_write_outside(tmp_path, link):
     assert not any(outside.iterdir())
 
 
-@pytest.mark.parametrize(("content", "message"), [(b'{"formatVersion": 2}', "Upgrade"), (b"{}", "Move it away")])
+def test_a_run_that_is_not_read_whole_lacks_only_its_bulk(tmp_path):
+    store = Store(tmp_path, None)
+    run = replace(varied_run(), id=new_run_id())
+    store.save_run(run, as_results=True)
+    assert run.exchanges
+    assert run.matrix
+    assert store.load_run(whole=False) == store.last_results(whole=False) == replace(run, exchanges=[], matrix=[])
+
+
+def test_a_run_opens_with_half_a_surrogate_pair_in_it_and_a_byte_order_mark_before_it(tmp_path):
+    store = Store(tmp_path, None)
+    path = store.save_run(make_run(id=new_run_id(), notes=["é \ud83d"]), as_results=True)
+    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes())
+    assert store.last_results().notes == ["é ?"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{"formatVersion": 2}', "Upgrade"),
+        *((content, "Move it away") for content in (b"{}", b"[]", b'{"id": "cut', b'{"id": "\xff"}', b"")),
+    ],
+)
 def test_results_that_cannot_be_read_are_refused_not_replaced(tmp_path, content, message):
     store = Store(tmp_path, None)
     (store.prepare() / "results.json").write_bytes(content)
