@@ -7,7 +7,7 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.siblings import is_read
 from api_mcp.model.run import AccessCell, AccessRow
 from api_mcp.runner.attempts import Attempt
-from api_mcp.runner.gate.impact import names_a_login
+from api_mcp.runner.gate.naming import names_a_login
 from api_mcp.runner.messages import Identity
 from detectors.model import Endpoint
 

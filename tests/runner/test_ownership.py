@@ -27,7 +27,7 @@ class Register:
         content = json.dumps(body).encode()
         answer = Answer(Request(route(key), values), USER, "served", status=status, content=content)
         answer.headers, answer.started, answer.duration_ms = httpx.Headers(headers), time.monotonic(), 0.001
-        self.owned.observe(answer)
+        self.gate.observe(answer)
         time.sleep(0.001)
         return answer
 
@@ -202,3 +202,27 @@ async def test_existing_records_survive_a_session_that_tries_to_delete_them_all(
         ]
     assert [answer.meaning for answer in answers] == ["withheld", "served"]
     assert [key for key in mock.keys if key.startswith("DELETE")] == ["DELETE /notes/2"]
+
+
+def batch(key, *verbs):
+    operation = {"properties": {"op": {"enum": list(verbs)}, "name": {}}}
+    return route(key, body=Body(schema={"properties": {"requests": {"type": "array", "items": operation}}}))
+
+
+def test_a_batch_may_only_create_under_marked_keys(register):
+    notes, mine = batch("PATCH /notes", "create", "delete"), {"op": "create", "name": register.marker}
+    assert register.allows(notes, {"requests": [mine]})
+    for other in ({"op": "create", "name": "Menu"}, {"op": "create"}, mine | {"op": "delete"}, {"name": mine["name"]}):
+        assert not register.allows(notes, {"requests": [mine, other]})
+    assert not register.allows(notes, {"requests": []})
+    assert not register.allows(notes, {"requests": [mine], "replace": True})
+    assert not register.allows(notes, {"requests": [mine]}, query={"filter": "*"})
+    assert not register.allows(batch("PUT /notes", "create"), {"requests": [mine]})
+    assert not register.allows(batch("PATCH /notes", "add"), {"requests": [mine | {"op": "add"}]})
+
+
+def test_no_body_opens_an_existing_object_to_a_write(register):
+    operations = {"requests": [{"op": "create", "name": register.marker}]}
+    assert not register.allows(batch("PATCH /rules/{id}", "create"), operations, id=1)
+    clear = route("POST /notes/{id}/clear", body=Body(schema={"properties": {"dry_run": {"type": "boolean"}}}))
+    assert not register.allows(clear, {"dry_run": True}, id=1)

@@ -6,7 +6,8 @@ from urllib.parse import unquote
 from api_mcp.model.settings import Settings
 from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_values
 from api_mcp.runner.gate import reach, writes
-from api_mcp.runner.gate.impact import Impact, Impacts, Kind, resource_of
+from api_mcp.runner.gate.impact import Impact, Impacts, Kind
+from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.singletons import Singletons
 from api_mcp.runner.gate.tricks import find_trick
@@ -40,7 +41,7 @@ class Gate:
     def observe(self, answer: Answer) -> None:
         """Learn what exists, for judging later writes."""
         if answer.served and self._settings.include_writes:
-            self.owned.observe(answer)
+            self.owned.seen.observe(answer)
             self.singletons.observe(answer)
 
     def kind(self, endpoint: Endpoint) -> Kind:

@@ -1,13 +1,11 @@
 """What calling an endpoint would do to the data, going by its method, name, handler and effects."""
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
 from typing import Literal
 
-from api_mcp.paths import segments, shape
+from api_mcp.paths import shape
 from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.gate.naming import Name, names_a_login, resource_of
 from api_mcp.runner.messages import READS
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import Endpoint
@@ -25,15 +23,7 @@ Kind = Literal[
     "wipe",  # erases or replaces data wholesale
 ]
 
-_VERBS = said.CHANGING | said.UPDATING | said.CREATING
-_EXTENSION = re.compile(r"\.(json|xml|php|html?|aspx?|do|action)$")
-_GLUED_VERB = re.compile(
-    r"(delete|remove|destroy|reset|update|send|clear|cancel|create|add|edit|change|forgot)"
-    r"(?!(?:[eo]?rs?|l?ed|t?l?ing|ances?|l?ations?|ress(?:es)?|it?ions?|orials?|logs?|sets?|ons)$)([a-z]{3,})"
-)
-_OVERWRITING = ("=", ".splice", ".pop", ".shift")
-"""How an effect ends when it changes what is kept in memory, rather than adding to it."""
-_NEEDS_NO_LEAVE = ("read", "query", "create", "change")
+_NOT_DESTRUCTIVE = ("read", "query", "create", "change")
 
 
 @dataclass(frozen=True)
@@ -44,47 +34,13 @@ class Impact:
     """What shows that a GET has a side effect."""
 
 
-class _Name:
-    """The words of an endpoint's path and handler."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        parts = segments(endpoint.path)
-        fixed = [_EXTENSION.sub("", part) for part in parts if "{" not in part]
-        self.has_id = len(fixed) < len(parts)
-        self.ends_in_id = bool(parts) and "{" in parts[-1]
-        self.follows_id = len(parts) > 1 and "{" in parts[-2] and not self.ends_in_id
-        self.last = fixed[-1] if fixed else ""
-        self.is_plural = noun(self.last) != squashed(self.last)
-        self.handler = _words(re.split(r"[.#@:]", endpoint.handler)[-1])
-        self.handler_terms = _terms("-".join(self.handler))
-        self.terms = {term for part in fixed[-3:] for term in _terms(part)}
-        self.last_terms = _terms(self.last)
-        self.effects = {word for effect in endpoint.effects for word in words(effect)}
-        self.overwrites = any(effect.endswith(_OVERWRITING) for effect in endpoint.effects)
-        self.verbs = set() if _sends_response(endpoint, self.handler) else set(self.handler[:1])
-        last_words = _words(self.last)
-        is_report = not said.REPORTING.isdisjoint(last_words[-1:]) or not said.ASKING.isdisjoint(last_words[:1])
-        if not (is_report and endpoint.method in READS and said.UPDATING.isdisjoint(last_words[:1])):
-            # A verb is in the last segment, is the one before it, or follows an ID as in `/{id}:cancel`.
-            self.verbs.update([*last_words, squashed(self.last), *map(squashed, fixed[-2:-1])])
-            self.verbs.update(words(parts[-1].rpartition("}")[2]) if self.ends_in_id else ())
-
-    def says(self, vocabulary: frozenset[str]) -> bool:
-        return not vocabulary.isdisjoint(self.verbs)
-
-    def mentions(self, vocabulary: frozenset[str] | set[str]) -> bool:
-        return not vocabulary.isdisjoint(self.terms)
-
-    def ends_with(self, vocabulary: frozenset[str]) -> bool:
-        return not vocabulary.isdisjoint(self.last_terms)
-
-
 class Impacts:
     def __init__(self, endpoints: list[Endpoint]) -> None:
         shapes = {shape(endpoint.path) for endpoint in endpoints}
         self._collections = {path.removesuffix("/{}") for path in shapes if path.endswith("/{}")}
-        self._deletable = {shape(one.path).removesuffix("/{}") for one in endpoints if one.method == "DELETE"}
-        self._removable = {resource_of(one.path) for one in endpoints if one.method == "DELETE"}
+        deletes = [endpoint.path for endpoint in endpoints if endpoint.method == "DELETE"]
+        self._deletable_collections = {shape(path).removesuffix("/{}") for path in deletes}
+        self._deletable_resources = {resource_of(path) for path in deletes}
         self._known: dict[tuple[object, ...], Impact] = {}
 
     def of(self, method: str, endpoint: Endpoint) -> Impact:
@@ -94,43 +50,37 @@ class Impacts:
         return self._known[key]
 
     def is_removable(self, creator: Endpoint) -> bool:
-        return resource_of(creator.path) in self._removable
+        return resource_of(creator.path) in self._deletable_resources
 
     def is_a_dealing(self, creator: Endpoint) -> bool:
         """A payment is. An entry in a budget, which is only stored and can be deleted, is not."""
-        last_word = singular("".join(words(_Name(creator).last)[-1:]))
+        last_word = singular("".join(words(Name(creator).last)[-1:]))
         is_named_so = not said.DEALINGS.isdisjoint({last_word, resource_of(creator.path)})
         return is_named_so and not (creator.storing == "adds" and self.is_removable(creator))
 
     def may_be_login(self, endpoint: Endpoint) -> bool:
-        name = _Name(endpoint)
+        name = Name(endpoint)
         if name.says(said.CHANGING | said.UPDATING | said.SIGNING_OUT | said.REGISTERING):
             return False
         return name.mentions(said.SIGNING_IN | said.SESSION | said.SECOND_FACTOR) or not name.is_plural
 
     def _judge(self, method: str, endpoint: Endpoint) -> Impact:
-        name = _Name(endpoint)
-        if method not in READS:
-            kind = _credential_kind(method, name) or self._write_kind(method, name, shape(endpoint.path))
-            kind = "wipe" if kind == "account" and "admin" in name.terms else kind
-            is_registration = kind == "create" and self._registers(endpoint, name)
-            return Impact(kind, destructive=is_registration or kind not in _NEEDS_NO_LEAVE)
-        is_about_a_call = method == "OPTIONS" and endpoint.kind == "client" and endpoint.method not in (*READS, "ANY")
-        evidence = "" if is_about_a_call and name.has_id else _side_effect(endpoint, name)
-        if not evidence:
-            return Impact("read", destructive=False)
-        kind = _credential_kind(method, name) or _action_kind(name)
-        # A GET names no account, so nothing says that the one it changes is the caller's.
-        instead: dict[Kind, Kind] = {"sign-in": "action", "account": "wipe"}
-        return Impact(instead.get(kind, kind), destructive=True, evidence=evidence)
+        name = Name(endpoint)
+        if method in READS:
+            return _impact_of_read(method, endpoint, name)
+        kind = _credential_kind(method, name) or self._write_kind(method, name, shape(endpoint.path))
+        if kind == "account" and "admin" in name.terms:
+            kind = "wipe"  # the account that it changes need not be the caller's
+        is_registration = kind == "create" and self._registers(endpoint, name)
+        return Impact(kind, destructive=is_registration or kind not in _NOT_DESTRUCTIVE)
 
-    def _registers(self, endpoint: Endpoint, name: _Name) -> bool:
+    def _registers(self, endpoint: Endpoint, name: Name) -> bool:
         """`POST /users` does, where it takes no login and no route deletes a user."""
         is_open = endpoint.guard.access in ("public", "unknown") and not name.has_id
-        is_for_good = shape(endpoint.path) not in self._deletable
+        is_for_good = shape(endpoint.path) not in self._deletable_collections
         return name.ends_with(said.REGISTERING) or (noun(name.last) == "user" and is_open and is_for_good)
 
-    def _write_kind(self, method: str, name: _Name, path_shape: str) -> Kind:
+    def _write_kind(self, method: str, name: Name, path_shape: str) -> Kind:
         is_collection = path_shape in self._collections
         is_single = name.ends_with(said.SETTINGS) or squashed(name.last) in said.CALLER
         if method == "POST":
@@ -142,16 +92,24 @@ class Impacts:
             return _action_kind(name)
         if method == "DELETE":
             return "account" if squashed(name.last) in said.CALLER else "change"
+        if is_single or name.mentions(said.CALLER):
+            return "setting"
         is_bulk = is_collection or name.is_plural or name.mentions(said.WHOLESALE | {"bulk", "batch"})
-        return "setting" if is_single or name.mentions(said.CALLER) or not (is_bulk or name.says(_VERBS)) else "change"
+        return "change" if is_bulk or name.says(said.VERBS) else "setting"
 
 
-def _sends_response(endpoint: Endpoint, handler: tuple[str, ...]) -> bool:
-    is_sender = endpoint.method in (*READS, "ANY") and len(handler) > 1 and handler[0] == "send"
-    return is_sender and said.RESPONSE_PARTS.issuperset(handler[1:])
+def _impact_of_read(method: str, endpoint: Endpoint, name: Name) -> Impact:
+    # An OPTIONS asks whether a client's write has a route. It names an ID of nothing, so it can harm nothing.
+    is_about_a_call = method == "OPTIONS" and endpoint.kind == "client" and endpoint.method not in (*READS, "ANY")
+    evidence = "" if is_about_a_call and name.has_id else _side_effect(endpoint, name)
+    if not evidence:
+        return Impact("read", destructive=False)
+    kind = _credential_kind(method, name) or _action_kind(name)
+    # A GET names no account, so nothing says that the one it changes is the caller's.
+    return Impact("wipe" if kind == "account" else kind, destructive=True, evidence=evidence)
 
 
-def _side_effect(endpoint: Endpoint, name: _Name) -> str:
+def _side_effect(endpoint: Endpoint, name: Name) -> str:
     if endpoint.effects and endpoint.method not in ("POST", "PUT", "PATCH", "DELETE"):
         effect = endpoint.effects[0]
         return f"its handler sets {effect[:-1]}" if effect.endswith("=") else f"its handler calls {effect}"
@@ -161,7 +119,7 @@ def _side_effect(endpoint: Endpoint, name: _Name) -> str:
     return f'its name says "{min(verbs)}"' if verbs else ""
 
 
-def _verbs_by_place(name: _Name) -> set[str]:
+def _verbs_by_place(name: Name) -> set[str]:
     """Words that are orders only where they stand: `/jobs/run`, `/cart/add/{id}`, `/users/{id}/make-admin`."""
     whole, parts = {squashed(name.last)}, words(name.last)
     opening = set(parts[:1] if len(parts) > 1 else ())
@@ -173,7 +131,7 @@ def _verbs_by_place(name: _Name) -> set[str]:
     return whole & {"run", "trigger", "stop", *ending} | opening & {"mark"}
 
 
-def _credential_kind(method: str, name: _Name) -> Kind | None:
+def _credential_kind(method: str, name: Name) -> Kind | None:
     """The kinds that concern who the caller is."""
     if name.has_id:
         return None
@@ -191,7 +149,7 @@ def _credential_kind(method: str, name: _Name) -> Kind | None:
     return "sign-in" if method == "POST" and names_a_login(name.last) and not name.says(said.CHANGING) else None
 
 
-def _post_kind(name: _Name, has_members: bool, is_single: bool) -> Kind:
+def _post_kind(name: Name, has_members: bool, is_single: bool) -> Kind:
     is_collection = has_members or (name.is_plural and not name.ends_in_id)
     changes_something = name.says(said.CHANGING | said.UPDATING)
     if _is_query(name) and not is_collection and not changes_something and not name.effects:
@@ -210,7 +168,7 @@ def _post_kind(name: _Name, has_members: bool, is_single: bool) -> Kind:
     return _action_kind(name)
 
 
-def _is_query(name: _Name) -> bool:
+def _is_query(name: Name) -> bool:
     """`/notes.list` and `/check-slug` are; `/wish-list`, `/check-in` and `/todos/{id}/check` are not."""
     operation = name.last.rpartition(".")[2]
     parts = words(operation)
@@ -220,7 +178,7 @@ def _is_query(name: _Name) -> bool:
     return opens_with_verb and not name.has_id and squashed(operation) not in ("checkin", "checkout")
 
 
-def _action_kind(name: _Name) -> Kind:
+def _action_kind(name: Name) -> Kind:
     if name.has_id:
         return "change"
     if "cache" in name.terms:
@@ -235,30 +193,3 @@ def _action_kind(name: _Name) -> Kind:
         return "setting"
     is_in_bulk = name.mentions({"bulk", "batch"}) and name.says(said.NOUN_OR_VERB | said.ACTING)
     return "change" if deletes or name.says(said.UPDATING) or name.overwrites or is_in_bulk else "action"
-
-
-def _words(name: str) -> tuple[str, ...]:
-    """`deleteuser` is two words, and `address` is one."""
-    glued = ((word, _GLUED_VERB.fullmatch(word)) for word in words(name))
-    return tuple(part for word, match in glued for part in (match.groups() if match else [word]))
-
-
-def names_a_login(segment: str) -> bool:
-    """True of `sign-in`, `login_check` and `token`; false of `push-token`."""
-    return squashed(segment) in said.SESSION | said.TOKEN_ISSUING or not said.SIGNING_IN.isdisjoint(_terms(segment))
-
-
-def _terms(segment: str) -> set[str]:
-    """Its words, and each two neighbours joined: `sign-out` holds `signout`."""
-    parts = _words(segment)
-    return {*parts, *map(singular, parts), *map("".join, pairwise(parts)), squashed(segment)}
-
-
-@lru_cache(maxsize=65536)
-def resource_of(template: str) -> str:
-    """The kind of object that a path is about: `note` for `/notes/{id}`, `/notes/create` and `/deleteNote`."""
-    for part in reversed(segments(template)):
-        nouns = [word for word in _words(part) if word not in _VERBS and word not in said.REGISTERING]
-        if nouns and "{" not in part and not re.fullmatch(r"v\d+", part):
-            return singular("".join(nouns))
-    return ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from api_mcp.paths import parameter_names
 from api_mcp.runner.gate import vocabulary as said
-from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.writes import leaves
 from api_mcp.runner.messages import Request

@@ -1,10 +1,20 @@
 """Finds the objects in a body, and the fields that identify them."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+from api_mcp.paths import as_text, segments
 from api_mcp.runner.gate import vocabulary as said
+from api_mcp.runner.messages import Answer
 from api_mcp.words import noun, squashed, words
+
+
+class Holder(NamedTuple):
+    """The field and the record in which a value identifies an object."""
+
+    key: str
+    record: dict[str, Any]
 
 
 def records(value: Any, resource: str) -> Iterator[dict[str, Any]]:
@@ -33,3 +43,18 @@ def is_primary(key: str, resource: str) -> bool:
     """`id`, `_id`, `lineItemId` and `item_id` all are, for a `lineitem`."""
     *stem, ending = words(key) or ("",)
     return ending in said.PRIMARY_KEYS and (resource.endswith("".join(stem)) or stem in (["insert"], ["inserted"]))
+
+
+def primary_keys(record: dict[str, Any], resource: str) -> list[str]:
+    return [value for key, value in identifiers(record, resource) if is_primary(key, resource)]
+
+
+def holder_of(answer: Answer, value: str, resource: str) -> Holder | None:
+    """Where the value identifies the answer's object itself, and not its owner or parent."""
+    for record in records(answer.outline, resource):
+        if keys := [key for key, item in identifiers(record, resource) if item == value]:
+            return Holder(max(keys, key=lambda key: is_primary(key, resource)), record)
+    location = segments(unquote(answer.headers.get("location", "").partition("?")[0]))
+    bare = answer.outline.get("data") if isinstance(answer.outline, dict) else answer.outline
+    is_bare = value in map(as_text, bare if isinstance(bare, list) else [bare]) or value == answer.text.strip()
+    return Holder("id", {}) if is_bare or value in location[-1:] else None

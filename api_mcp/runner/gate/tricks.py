@@ -20,7 +20,6 @@ _METHOD_FIELD = re.compile(
     r"[_. ]+method(\[.*)?|.*method.?override|[_$]*x.?http.?method|[_$]http.?method", re.IGNORECASE
 )
 _METHOD_IN_TEXT = re.compile(r"(?<!\w)[_.]method\b", re.IGNORECASE)
-_COMMAND_FIELDS = frozenset({"action", "op", "cmd", "command", "do", "method"})
 _COMMANDS = said.CHANGING | said.SIGNING_OUT | {"post", "put", "patch"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SPANS_SEGMENTS = re.compile("path|wildcard|rest|splat|slug|file", re.IGNORECASE)
@@ -70,7 +69,7 @@ def _field_trick(request: Request) -> str | None:
     if _MUTATION.search(document):
         return "A GraphQL mutation may change data that this run did not create."
     for name, value in request.query.items() if request.method in READS else ():
-        if squashed(name) in _COMMAND_FIELDS and not _COMMANDS.isdisjoint(words(as_text(value))):
+        if squashed(name) in said.COMMAND_FIELDS and not _COMMANDS.isdisjoint(words(as_text(value))):
             return f"The parameter {name} asks a {request.method} to change something."
     return None
 

@@ -21,6 +21,7 @@ ACTING = _set(
 )
 CHANGING = DELETING | WIPING | LOCKING_OUT | ACTING | (UPDATING - {"edit", "change", "patch", "merge"})
 """Verbs that mark a side effect even in a GET."""
+VERBS = CHANGING | UPDATING | CREATING
 RESPONSE_PARTS = _set(
     "html file files page index static asset assets json xml csv pdf text image stream blob buffer download view "
     "template response result status error redirect not found ok success from directory css js favicon spa"
@@ -67,6 +68,7 @@ CREDENTIAL_FIELDS = _set(
 PRIMARY_KEYS = _set("id pk uuid guid uid oid")
 NATURAL_KEYS = _set("key slug code name username email handle number ref reference")
 SELECTORS = PRIMARY_KEYS | _set("ids keys pks uuids key")
+COMMAND_FIELDS = _set("action op operation cmd command do method")
 WIDENING = _set("query filter filters where search q all criteria condition conditions pattern")
 """Fields by which a bulk write could take in more than the IDs that it names."""
 MEMBER_LISTS = _set("ids keys pks uuids")

@@ -3,81 +3,89 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 from urllib.parse import parse_qsl
 
-from api_mcp.cases.schemas import resolve, type_of, writable_fields
+from api_mcp.cases.schemas import alternatives, options_of, resolve, type_of, writable_fields
 from api_mcp.paths import as_text, parameter_names
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.gate import vocabulary as said
-from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.records import identifiers, is_primary
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.words import noun, squashed, words
 from detectors.model import FORM, Endpoint, JsonSchema
 
+_NOT_OWN = "It names an object that this run did not create."
+
 
 def foreign_target(request: Request, owned: OwnObjects, definitions: dict[str, JsonSchema]) -> str | None:
     """For an update, a delete, or an action on an object."""
     path = request.endpoint.path
     resource = resource_of(path.rpartition("{")[0] or path)
-    selected = [value for key, value in leaves(request.query) if _selects(key, resource)]
-    if _is_dry_run(request, definitions):
-        return None
-    if is_batch(request.endpoint, definitions) and not selected and _names_only_own(request.body, owned):
-        return None
-    if names := parameter_names(path):
-        is_new = request.method == "PUT" and owned.is_fresh(as_text(request.path_values[names[-1]]), resource)
-        if not is_new and not owned.owns_target(request):
-            return f"{{{names[-1]}}} names an object that this run did not create."
-        # A server may delete the `ids` under `/projects/{id}/tags` whichever project they are in.
-        members = [value for key, value in _top_leaves(request.body) if squashed(key) in said.MEMBER_LISTS]
-        members += [value for _, value in _top_leaves(request.body) if _is_list_of_ids(request)]
-        if not all(owned.owns(value, resource_of(path)) for value in members):
-            return "It names an object that this run did not create."
-    else:
-        # A server that takes no selector would ignore ours and act on everything.
-        declared = selectors_of(request.endpoint, definitions)
-        named = [pair for pair in [*leaves(request.query), *_top_leaves(request.body)] if pair[0] in declared]
-        selected += [value for _, value in named]
-        if not named:
-            return "It names no object of this run's own, so it could change any."
-        fields = [*request.query, *(request.body if isinstance(request.body, dict) else ())]
-        if widening := next((name for name in fields if squashed(name) in said.WIDENING), None):
-            return f"Its {widening} could take in objects that this run did not create."
-    if all(owned.owns(value, resource) for value in selected):
-        return None
-    return "It names an object that this run did not create."
+    if not all(owned.owns(value, resource) for key, value in leaves(request.query) if _selects(key, resource)):
+        return _NOT_OWN
+    if parameter_names(path):
+        return _foreign_in_path(request, owned, resource)
+    fields = [*request.query, *(request.body if isinstance(request.body, dict) else ())]
+    if widening := next((name for name in fields if squashed(name) in said.WIDENING), None):
+        return f"Its {widening} could take in objects that this run did not create."
+    if is_batch(request.endpoint, definitions):
+        return None if _only_creates(request.body, owned) else "It does more than create objects of the run's own."
+    # A server that takes no selector would ignore ours and act on everything.
+    declared = selectors_of(request.endpoint, definitions)
+    selected = [value for key, value in [*leaves(request.query), *_top_leaves(request.body)] if key in declared]
+    if not selected:
+        return "It names no object of this run's own, so it could change any."
+    return None if all(owned.owns(value, resource) for value in selected) else _NOT_OWN
 
 
-def dry_run_flag(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> str:
-    """The declared field by which a write is told to change nothing, if it has one."""
-    types = _declared_types(endpoint, definitions)
-    return next((name for name in types if squashed(name) == "dryrun" and types[name] == "boolean"), "")
+def _foreign_in_path(request: Request, owned: OwnObjects, resource: str) -> str | None:
+    path = request.endpoint.path
+    last = parameter_names(path)[-1]
+    is_new = request.method == "PUT" and owned.is_fresh(as_text(request.path_values[last]), resource)
+    if not is_new and not owned.owns_target(request):
+        return f"{{{last}}} names an object that this run did not create."
+    # A server may delete the `ids` under `/projects/{id}/tags` whichever project they are in.
+    is_list = _is_list_of_ids(request)
+    members = [value for key, value in _top_leaves(request.body) if is_list or squashed(key) in said.MEMBER_LISTS]
+    return None if all(owned.owns(value, resource_of(path)) for value in members) else _NOT_OWN
 
 
 def is_batch(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> bool:
-    """Whether its whole body is a list of actions, each of which names its own objects."""
-    fields = [(noun(name), declared) for name, declared in _declared_types(endpoint, definitions).items()]
-    return fields in ([("action", "array")], [("operation", "array")]) and endpoint.method in ("POST", "PATCH")
+    """Whether its body is one list of operations, of which a creation is one that may be asked for by name."""
+    if endpoint.method not in ("POST", "PATCH") or not endpoint.body or parameter_names(endpoint.path):
+        return False
+    fields = list(writable_fields(endpoint.body.schema, definitions).values())
+    operations = resolve(fields[0] if len(fields) == 1 else endpoint.body.schema, definitions).get("items")
+    return any(
+        _asks_to_create(name, option)
+        for operation in alternatives(operations, definitions)
+        for name, field in writable_fields(operation, definitions).items()
+        for option in options_of(resolve(field, definitions))
+    )
 
 
-def _declared_types(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> dict[str, str]:
-    fields = writable_fields(endpoint.body.schema, definitions) if endpoint.body and endpoint.body.declared else {}
-    return {name: type_of(resolve(schema, definitions)) for name, schema in fields.items()}
+def _asks_to_create(field: str, value: Any) -> bool:
+    # Not `add`: in a JSON Patch it replaces what is there.
+    return squashed(field) in said.COMMAND_FIELDS and squashed(str(value)) in ("create", "insert")
 
 
-def _is_dry_run(request: Request, definitions: dict[str, JsonSchema]) -> bool:
-    flag = dry_run_flag(request.endpoint, definitions)
-    return bool(flag) and isinstance(request.body, dict) and request.body.get(flag) is True
-
-
-def _names_only_own(body: Any, owned: OwnObjects) -> bool:
-    """Only a name with the marker will do, since nothing says which kind of object each action takes."""
-    keys = said.SELECTORS | said.NATURAL_KEYS
-    named = [value for key, value in leaves(body) if keys.intersection(words(key)[-1:])]
-    return bool(named) and all(map(owned.is_marked, named))
+def _only_creates(body: Any, owned: OwnObjects) -> bool:
+    """Only a key with the marker will do, since a creation may overwrite and nothing says of which kind it is."""
+    contents = list(body.values()) if isinstance(body, dict) else [body]
+    if len(contents) != 1 or not isinstance(operations := contents[0], list):
+        return False
+    endings = said.SELECTORS | said.NATURAL_KEYS
+    for operation in operations:
+        fields = list(leaves(operation))
+        commands = [(name, value) for name, value in fields if squashed(name) in said.COMMAND_FIELDS]
+        keys = [value for name, value in fields if endings.intersection(words(name)[-1:])]
+        if not (commands and all(starmap(_asks_to_create, commands)) and keys and all(map(owned.is_marked, keys))):
+            return False
+    return bool(operations)
 
 
 def selectors_of(endpoint: Endpoint, definitions: dict[str, JsonSchema]) -> set[str]:
@@ -102,7 +110,7 @@ def upsert(request: Request, owned: OwnObjects, resource: str) -> str | None:
             if owned.owns(value, resource) or owned.is_fresh(value, resource) or not value:
                 continue
             is_row_id = is_primary(key, resource) and (squashed(key) in said.PRIMARY_KEYS or value[0].isdigit())
-            if is_row_id or owned.was_seen(key, value, resource):
+            if is_row_id or owned.seen.is_taken(key, value, resource):
                 return f"The body's {key} could overwrite an object that this run did not create."
     return None
 

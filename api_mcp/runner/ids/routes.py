@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from api_mcp.cases.schemas import Definitions, resolve, type_of
 from api_mcp.paths import PARAMETER, parameter_names, segments, shape
-from api_mcp.runner.gate.impact import resource_of
+from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.vocabulary import CREATING, DELETING, REGISTERING
 from api_mcp.runner.ids.slots import Slot, noun_of_path, slot_named
 from api_mcp.words import noun, singular, squashed, words

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from api_mcp.cases.schemas import resolve
 from api_mcp.paths import parameter_names, segments
 from api_mcp.runner.gate import vocabulary as said
-from api_mcp.runner.gate.impact import names_a_login
+from api_mcp.runner.gate.naming import names_a_login
 from api_mcp.runner.login.bodies import asks_for_password
 from api_mcp.runner.meaning import is_login_place
 from api_mcp.runner.prefixes import common_prefixes

@@ -10,7 +10,7 @@ from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.lessons import Lessons
 from api_mcp.runner.gate.vocabulary import MEMBER_LISTS, PRIVILEGES, WIDENING
-from api_mcp.runner.gate.writes import dry_run_flag, is_batch, selectors_of
+from api_mcp.runner.gate.writes import is_batch, selectors_of
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.routes import collection_of
 from api_mcp.runner.ids.sightings import Sighting, path_sighting
@@ -121,11 +121,6 @@ class Maker:
         for chain, own in await self._own_chains(slots, identity, use):
             is_the_object = shape(endpoint.path) in own.sighting.path
             aims.append(_aim_at(own, chain, slots[-1]) if is_the_object else Aim(chain, without=MEMBER_LISTS))
-        # These change nothing but what they name themselves, so an existing parent will do.
-        if not aims and is_batch(endpoint, definitions):
-            aims = [Aim(chain) for chain in self._seen_chains(endpoint, slots, identity)]
-        elif not aims and (flag := dry_run_flag(endpoint, definitions)):
-            aims = [Aim(chain, body={flag: True}) for chain in self._seen_chains(endpoint, slots, identity)]
         # Of an object's parts, the one like the part that worked before.
         working = self._attempts.working(endpoint)
         last = working.request.path_values if working else {}
@@ -164,7 +159,8 @@ class Maker:
             creators.append(put)
         for user in dict.fromkeys([identity, *self._session.identities]):
             for creator in creators:
-                is_usable = creator.key not in self._untraceable and not self._is_denied(creator, user)
+                is_admitted = not self._is_denied(creator, user) or self._attempts.working(creator, user)
+                is_usable = is_admitted and creator.key not in self._untraceable
                 if is_usable and (own := await self.object_from(creator, user, use)):
                     return own
         return await self._object_for(slot, identity, "kept") if creators and use == "spare" else None

@@ -251,21 +251,6 @@ def test_a_bulk_delete_that_takes_no_ids_is_never_sent():
     assert "DELETE /notes" not in mock.keys
 
 
-def test_an_existing_object_gets_only_dry_runs_and_batches_of_own_names():
-    actions = {"type": "array", "minItems": 1, "items": body("name", name="string").schema}
-    routes = [
-        "GET /notes",
-        route("POST /notes/{id}/clear", body=body("", dry_run="boolean", depth="integer")),
-        route("PATCH /notes/{id}/steps", body=body("actions", actions=actions)),
-    ]
-    run, mock = write_to(Commented(), routes=routes)
-    assert unreached(run) == {}
-    for request in filter(lambda request: request.path != "/notes", writes(mock)):
-        assert (
-            request.json["dry_run"] is True if "clear" in request.path else "amcp" in request.json["actions"][0]["name"]
-        )
-
-
 def test_a_right_is_granted_only_to_the_runs_own_objects():
     replies = {"GET /roles": (200, [{"id": 1}]), "POST /permissions": (201, {"id": 5})}
     grant = route("POST /permissions", body=body("roleId", roleId="integer"))
