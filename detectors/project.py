@@ -50,6 +50,9 @@ class SourceFile:
     def folder(self) -> str:
         return posixpath.dirname(self.path)
 
+    def line_at(self, offset: int) -> int:
+        return self.source.count(b"\n", 0, offset) + 1
+
     def reassigns(self, name: str) -> bool:
         return len(re.findall(re.escape(name).encode() + rb"\b(?:: [\w |?]{1,40})? = ", self.source)) > 1
 

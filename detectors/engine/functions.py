@@ -209,11 +209,30 @@ def _bind_parameters(ev: Evaluator, definition: ir.FunctionDef, call: Call, scop
             scope.this.fields[parameter.name] = value
 
 
+def _constructors(cls: Class) -> list[ir.FunctionDef]:
+    return [method for method in cls.definition.methods if method.kind == "constructor"]
+
+
 def constructor_of(lineage: list[Class], arity: int | None = None) -> tuple[Class, ir.FunctionDef] | None:
     for cls in lineage:
-        if found := [method for method in cls.definition.methods if method.kind == "constructor"]:
+        if found := _constructors(cls):
             return cls, members.overload(found, arity)
     return None
+
+
+def _constructor_for(lineage: list[Class], call: Call) -> tuple[Class, ir.FunctionDef] | None:
+    """Chosen by the call's keywords, if it has any. None if they only name fields, as in a memberwise initialiser."""
+    nearest, labels = constructor_of(lineage, len(call.held)), set(call.held_keywords)
+    if nearest is None or not labels or any(parameter.collects for parameter in nearest[1].parameters):
+        return nearest
+    for cls in lineage:
+        if fitting := members.shortest_taking(_constructors(cls), labels):
+            return cls, fitting
+    return None if labels.issubset(_field_names(lineage)) else nearest
+
+
+def _field_names(lineage: list[Class]) -> list[str]:
+    return [field.name for cls in reversed(lineage) for field in cls.definition.fields if not field.static]
 
 
 def construct(ev: Evaluator, cls: Class, call: Call) -> Value:
@@ -226,14 +245,13 @@ def construct(ev: Evaluator, cls: Class, call: Call) -> Value:
 
 def initialise(ev: Evaluator, instance: Obj, lineage: list[Class], call: Call) -> None:
     """Runs the nearest constructor. Without one, arguments go to a library's base class or fill the fields."""
-    if found := constructor_of(lineage, len(call.held)):
+    if found := _constructor_for(lineage, call):
         owner, definition = found
         constructor = Function(definition, owner.scope, instance, owner)
         with suppress(Raised):
             _run(ev, constructor, replace(call, callee=constructor))
         return
-    declared = [field.name for cls in reversed(lineage) for field in cls.definition.fields if not field.static]
-    instance.fields.update(zip(declared, call.held, strict=False))
+    instance.fields.update(zip(_field_names(lineage), call.held, strict=False))
     instance.fields.update(call.held_keywords)
     for base in instance.cls.library_bases()[:1] if instance.cls else ():
         instance.base = ev.offer(replace(call, callee=base, receiver=None, name=base.name))

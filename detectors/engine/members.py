@@ -22,6 +22,7 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
+    class_of,
     either,
     options,
 )
@@ -119,31 +120,24 @@ def overload(methods: list[ir.FunctionDef], arity: int | None) -> ir.FunctionDef
 
 
 def overload_by_labels(function: Function, labels: set[str]) -> Function:
-    """Of the methods of one name, the shortest that takes these keywords."""
-    siblings = function.owner.definition.methods if function.owner else ()
-    named_alike = [method for method in siblings if method.name == function.definition.name]
-    fitting = [method for method in named_alike if _takes(method, labels)]
-    if not fitting:
-        return _inherited_overload(function, labels)
-    if len(named_alike) < 2:
+    """The method of this name that takes these keywords. It may be in a base class or an extension."""
+    if function.owner is None:
         return function
-    return replace(function, definition=min(fitting, key=lambda method: len(method.parameters)))
-
-
-def _takes(method: ir.FunctionDef, labels: set[str]) -> bool:
-    return labels <= {parameter.name for parameter in method.parameters}
-
-
-def _inherited_overload(function: Function, labels: set[str]) -> Function:
-    """The one that was meant may be in a base class or an extension."""
-    if not function.owner or any(parameter.collects for parameter in function.definition.parameters):
-        return function
-    cls = function.this.cls if isinstance(function.this, Obj) else None
-    for owner in (cls or function.owner).lineage():
-        for method in owner.definition.methods:
-            if method.name == function.definition.name and _takes(method, labels):
-                return replace(function, definition=method, scope=owner.scope, owner=owner)
+    owners = [function.owner]
+    if not any(parameter.collects for parameter in function.definition.parameters):
+        owners += (class_of(function.this) or function.owner).lineage()
+    for owner in owners:
+        namesakes = [method for method in owner.definition.methods if method.name == function.definition.name]
+        if fitting := shortest_taking(namesakes, labels):
+            if owner is function.owner:
+                return function if len(namesakes) == 1 else replace(function, definition=fitting)
+            return replace(function, definition=fitting, scope=owner.scope, owner=owner)
     return function
+
+
+def shortest_taking(methods: list[ir.FunctionDef], labels: set[str]) -> ir.FunctionDef | None:
+    fitting = [method for method in methods if labels <= {parameter.name for parameter in method.parameters}]
+    return min(fitting, key=lambda method: len(method.parameters), default=None)
 
 
 def class_scope(cls: Class, this: Value | None = None) -> Scope:

@@ -318,6 +318,23 @@ def field_of(value: Value | None, *names: str) -> Value | None:
     return either(found) if found else None
 
 
+def made_by(value: Value | None) -> Call | None:
+    """The call of a library that it is the result of."""
+    return value.call if isinstance(value, Unknown) else None
+
+
+def class_of(value: Value | None) -> Class | None:
+    """A class itself, or that of an instance."""
+    if isinstance(value, Obj):
+        return value.cls
+    return value if isinstance(value, Class) else None
+
+
+def base_of(value: Value | None) -> Value | None:
+    """What a library's base class made of an instance. Any other value stands for itself."""
+    return value.base if isinstance(value, Obj) else value
+
+
 def chain(value: Value) -> list[Call]:
     """The calls of a fluent expression such as `z.string().min(1)`, first to last."""
     calls = []
