@@ -1,6 +1,8 @@
 """How a cell of the access matrix reads."""
 
-from api_mcp.model.run import AccessCell
+from collections.abc import Iterable
+
+from api_mcp.model.run import AccessCell, AccessRow
 from api_mcp.reports.palette import Label
 
 ALLOWED = Label("Allowed", "good")
@@ -35,9 +37,21 @@ def access_with_status(cell: AccessCell | None) -> Label:
     return Label(f"{label.text} {cell.status}", label.tone) if cell and cell.status else label
 
 
+def row_labels(row: AccessRow, identities: Iterable[str]) -> list[Label]:
+    return [access_with_status(row.cells.get(identity)) for identity in identities]
+
+
 def expectation(cell: AccessCell) -> str:
     return f"Expected: {cell.expected} ({cell.basis})" if cell.basis else f"Expected: {cell.expected}"
 
 
 def is_surprising(cell: AccessCell) -> bool:
     return access_label(cell) in (EXPOSED, LOCKED_OUT, ERROR)
+
+
+def row_rank(row: AccessRow) -> int:
+    """0 for a row with a surprise, 1 for one that went as expected, 2 for one where nothing was tested."""
+    cells = row.cells.values()
+    if any(map(is_surprising, cells)):
+        return 0
+    return 2 if all(access_label(cell) == NOT_TESTED for cell in cells) else 1

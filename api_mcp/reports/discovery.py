@@ -5,26 +5,24 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from api_mcp.reports import markup
-from api_mcp.reports.inventory import in_path_order, inputs, inventory_figures, source, who_may_call
-from api_mcp.reports.markup import Code
+from api_mcp.reports.inventory import ENDPOINT_HEADINGS, endpoint_cells, in_path_order, inventory_figures
 from api_mcp.reports.page import as_text, figure_list, page
-from api_mcp.reports.palette import method_label
-from api_mcp.reports.text import counted, place
+from api_mcp.reports.palette import Label, method_label
+from api_mcp.reports.text import Code, counted, place
 from detectors.model import Endpoint, Inventory
 
 
 class Section(NamedTuple):
     title: str
     headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Label]]
 
 
 def as_markdown(inventory: Inventory, project: str) -> bytes:
-    figures = inventory_figures(inventory.endpoints, inventory.unread)
     blocks = [
         f"# Endpoints of {markup.plain(project)}",
         _summary(inventory),
-        markup.table([figure.label for figure in figures], [[figure.value for figure in figures]]),
+        markup.figure_table(inventory_figures(inventory.endpoints, inventory.unread)),
     ]
     for section in _sections(inventory):
         blocks += [f"## {markup.plain(section.title)}", markup.table(section.headings, section.rows)]
@@ -55,40 +53,28 @@ def _sections(inventory: Inventory) -> Iterator[Section]:
     for endpoint in in_path_order(inventory.endpoints):
         groups[endpoint.kind, endpoint.app].append(endpoint)
     for (kind, app), endpoints in groups.items():
-        yield _endpoint_section(kind, app, endpoints)
+        title = "Server routes" if kind == "server" else "Client calls"
+        rows = [endpoint_cells(endpoint) for endpoint in endpoints]
+        yield Section(title if app in ("", ".") else f"{title}: {app}", ENDPOINT_HEADINGS, rows)
     if inventory.third_party:
-        calls = [(call.method, Code(call.url), Code(place(call.file, call.line))) for call in inventory.third_party]
+        calls = [
+            (method_label(call.method), Code(call.url), Code(place(call.file, call.line)))
+            for call in inventory.third_party
+        ]
         yield Section("Calls to other hosts", ["Method", "URL", "Source"], calls)
     if inventory.unread:
         unread = [(Code(place(item.file, item.line)), item.reason) for item in inventory.unread]
         yield Section("Could not be read", ["Source", "Reason"], unread)
 
 
-def _endpoint_section(kind: str, app: str, endpoints: list[Endpoint]) -> Section:
-    is_server = kind == "server"
-    title = "Server routes" if is_server else "Client calls"
-    rows = [
-        (
-            endpoint.method,
-            Code(endpoint.path),
-            who_may_call(endpoint.guard) if is_server else endpoint.framework,
-            inputs(endpoint),
-            Code(source(endpoint)),
-        )
-        for endpoint in endpoints
-    ]
-    headings = ["Method", "Path", "Who may call" if is_server else "Library", "Inputs", "Source"]
-    return Section(title if app in ("", ".") else f"{title}: {app}", headings, rows)
-
-
 def _html_section(section: Section) -> str:
     head = "".join(f'<th scope="col">{heading}</th>' for heading in section.headings)
-    rows = "\n".join(f"<tr>{' '.join(map(_html_cell, section.headings, row))}</tr>" for row in section.rows)
+    rows = "\n".join(f"<tr>{' '.join(map(_html_cell, row))}</tr>" for row in section.rows)
     return f"""<section><h2>{as_text(section.title)}</h2>
 <div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div></section>"""
 
 
-def _html_cell(heading: str, text: str) -> str:
-    if heading == "Method":
-        return f'<td><span class="tag {method_label(text).tone}">{as_text(text)}</span></td>'
-    return f'<td class="code">{as_text(text)}</td>' if isinstance(text, Code) else f"<td>{as_text(text)}</td>"
+def _html_cell(cell: str | Label) -> str:
+    if isinstance(cell, Label):
+        return f'<td><span class="tag {cell.tone}">{as_text(cell.text)}</span></td>'
+    return f'<td class="code">{as_text(cell)}</td>' if isinstance(cell, Code) else f"<td>{as_text(cell)}</td>"

@@ -1,23 +1,24 @@
 """The run as one self-contained page. Findings are markup; the long tables are data that the script pages through."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from api_mcp.model.run import AccessCell, Exchange, Result
-from api_mcp.reports import details
+from api_mcp.model.run import AccessCell, AccessRow, Exchange, Result, Unreached
+from api_mcp.reports import details, exchanges
 from api_mcp.reports.access import LEGEND, access_label, access_with_status, expectation, is_surprising
-from api_mcp.reports.inventory import in_path_order, inputs, source, who_may_call
+from api_mcp.reports.inventory import ENDPOINT_HEADINGS, endpoint_cells, in_path_order
 from api_mcp.reports.page import asset, figure_list, page
-from api_mcp.reports.palette import OUTCOMES, method_label, severity_label
-from api_mcp.reports.text import excerpt, printable
+from api_mcp.reports.palette import OUTCOMES, Label, method_label, severity_label
+from api_mcp.reports.text import Code, excerpt, place, printable
 from api_mcp.reports.view import RunView
 
 BODY_LIMIT = 4000
 PASSED_BODY_LIMIT = 600
+CELL_LIMIT = 2000
 
 
 class Cell(NamedTuple):
@@ -31,7 +32,7 @@ class Cell(NamedTuple):
 class Table(NamedTuple):
     id: str
     title: str
-    headings: list[str]
+    headings: Sequence[str]
     filters: list[int]
     """The columns that get a drop-down filter."""
     rows: Iterable[Iterable[Cell]]
@@ -53,7 +54,8 @@ def render(view: RunView) -> bytes:
         tables=tables,
         figures=Markup(figure_list(view.figures)),
         details=details,
-        outcomes=list(OUTCOMES.values()),
+        exchanges=exchanges,
+        place=place,
         legend=LEGEND,
         severity_label=severity_label,
         body_limit=BODY_LIMIT,
@@ -70,13 +72,13 @@ def _data(view: RunView, tables: list[Table]) -> bytes:
     rows = {table.id: [[cells[cell] for cell in row] for row in table.rows] for table in tables}
     telling = {result.exchange for result in view.results if result.outcome != "passed"}
     telling.update(cell.exchange for row in view.matrix for cell in row.cells.values() if is_surprising(cell))
-    exchanges = {}
+    opened = {}
     for cell in cells:
         if exchange := view.exchange(cell.exchange):
             limit = BODY_LIMIT if exchange.id in telling else PASSED_BODY_LIMIT
-            exchanges[exchange.id] = [texts[part] for part in _exchange_parts(exchange, limit)]
-    shown = [(excerpt(text, 2000), style, exchange, excerpt(note, 2000)) for text, style, exchange, note in cells]
-    return msgspec.json.encode({"cells": shown, "rows": rows, "texts": list(texts), "exchanges": exchanges})
+            opened[exchange.id] = [texts[part] for part in _exchange_parts(exchange, limit)]
+    shown = [cell._replace(text=excerpt(cell.text, CELL_LIMIT), note=excerpt(cell.note, CELL_LIMIT)) for cell in cells]
+    return msgspec.json.encode({"cells": shown, "rows": rows, "texts": list(texts), "exchanges": opened})
 
 
 def _exchange_parts(exchange: Exchange, limit: int) -> list[str]:
@@ -84,52 +86,46 @@ def _exchange_parts(exchange: Exchange, limit: int) -> list[str]:
     parts = [
         f"As {exchange.identity}, in {exchange.duration_ms:,.0f} ms",
         f"{exchange.method} {exchange.url}",
-        details.header_lines(exchange.request_headers),
+        exchanges.header_lines(exchange.request_headers),
         excerpt(exchange.request_body, limit),
-        details.status_line(exchange),
-        details.header_lines(exchange.response_headers),
+        exchanges.status_line(exchange),
+        exchanges.header_lines(exchange.response_headers),
     ]
-    return [*(excerpt(part, BODY_LIMIT) for part in parts), details.response_body(exchange, limit)]
+    return [*(excerpt(part, BODY_LIMIT) for part in parts), exchanges.response_body(exchange, limit)]
 
 
 def _tables(view: RunView) -> list[Table]:
     results = (_result_row(view, result) for result in view.results)
-    endpoints = (
-        [
-            Cell(*method_label(item.method)),
-            Cell(item.path, "code"),
-            Cell(who_may_call(item.guard)),
-            Cell(inputs(item)),
-            Cell(source(item), "code"),
-        ]
-        for item in in_path_order(view.run.endpoints)
-    )
+    endpoints = (map(_plain_cell, endpoint_cells(endpoint)) for endpoint in in_path_order(view.run.endpoints))
     gaps = (
-        [Cell(*method_label(item.method)), Cell(item.path, "code"), Cell(item.reason), Cell(item.remedy)]
-        for gap in view.gaps
-        for item in gap.endpoints
+        [*_endpoint_name(item), Cell(item.reason), Cell(item.remedy)] for gap in view.gaps for item in gap.endpoints
     )
     result_headings = ["Outcome", "Role", "Method", "Path", "Category", "Test", "Answer"]
-    endpoint_headings = ["Method", "Path", "Who may call", "Inputs", "Source"]
     return [
         *([_matrix(view)] if view.matrix else []),
         Table("results", "Tests", result_headings, [0, 1, 2, 4, 6], results),
         Table("gaps", "Not reached", ["Method", "Path", "Reason", "What would help"], [0, 2], gaps),
-        Table("endpoints", f"{view.noun.capitalize()}s", endpoint_headings, [0, 2], endpoints),
+        Table("endpoints", f"{view.noun.capitalize()}s", ENDPOINT_HEADINGS, [0, 2], endpoints),
     ]
 
 
 def _matrix(view: RunView) -> Table:
     rows = (
-        [
-            Cell(*method_label(row.method)),
-            Cell(row.path, "code"),
-            *(_access_cell(view, row.cells.get(identity)) for identity in view.identities),
-        ]
+        [*_endpoint_name(row), *(_access_cell(view, row.cells.get(identity)) for identity in view.identities)]
         for row in view.matrix
     )
     headings = ["Method", "Path", *view.identities]
     return Table("matrix", "Access matrix", headings, [0, *range(2, len(headings))], rows)
+
+
+def _plain_cell(cell: str | Label) -> Cell:
+    if isinstance(cell, Label):
+        return Cell(*cell)
+    return Cell(str(cell), "code" if isinstance(cell, Code) else "")
+
+
+def _endpoint_name(item: AccessRow | Result | Unreached) -> list[Cell]:
+    return [Cell(*method_label(item.method)), Cell(item.path, "code")]
 
 
 def _access_cell(view: RunView, cell: AccessCell | None) -> Cell:
@@ -144,8 +140,7 @@ def _result_row(view: RunView, result: Result) -> list[Cell]:
     return [
         Cell(*OUTCOMES[result.outcome]),
         Cell(result.identity),
-        Cell(*method_label(result.method)),
-        Cell(result.path, "code"),
+        *_endpoint_name(result),
         Cell(result.category),
         Cell(f"{result.reason} {result.detail}".strip()),
         _answer_cell(exchange) if exchange else Cell("Not sent", "plain"),
@@ -153,5 +148,5 @@ def _result_row(view: RunView, result: Result) -> list[Cell]:
 
 
 def _answer_cell(exchange: Exchange) -> Cell:
-    label = details.status_label(exchange.status)
+    label = exchanges.status_label(exchange.status)
     return Cell(str(exchange.status or label.text), label.tone, exchange.id)

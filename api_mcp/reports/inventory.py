@@ -1,17 +1,12 @@
 """How a list of endpoints reads, in the discovery report and in a run's reports."""
 
 from collections import Counter
-from typing import NamedTuple
 
-from api_mcp.reports.palette import Tone
-from api_mcp.reports.text import place
+from api_mcp.reports.palette import Figure, Label, method_label
+from api_mcp.reports.text import Code, place
 from detectors.model import Endpoint, Guard, Unread
 
-
-class Figure(NamedTuple):
-    label: str
-    value: str
-    tone: Tone = "plain"
+ENDPOINT_HEADINGS = ("Method", "Path", "Who may call", "Inputs", "Source")
 
 
 def noun_for(endpoints: list[Endpoint]) -> str:
@@ -24,12 +19,32 @@ def in_path_order(endpoints: list[Endpoint]) -> list[Endpoint]:
     )
 
 
-def who_may_call(guard: Guard) -> str:
+def endpoint_cells(endpoint: Endpoint) -> list[str | Label]:
+    """Under `ENDPOINT_HEADINGS`."""
+    callers = _who_may_call(endpoint.guard) if endpoint.kind == "server" else f"Client ({endpoint.framework})"
+    return [method_label(endpoint.method), Code(endpoint.path), callers, _inputs(endpoint), Code(_source(endpoint))]
+
+
+def inventory_figures(endpoints: list[Endpoint], unread: list[Unread]) -> list[Figure]:
+    access = Counter(endpoint.guard.access for endpoint in endpoints if endpoint.kind == "server")
+    figures = [
+        Figure("Tools" if noun_for(endpoints) == "tool" else "Server routes", f"{access.total():,}"),
+        Figure("Guarded", f"{access['signed-in'] + access['roles']:,}"),
+        Figure("Public", f"{access['public']:,}"),
+        Figure("Guard unknown", f"{access['unknown']:,}"),
+    ]
+    # A run leaves out the client calls where it has server routes, so a zero would mislead.
+    if calls := len(endpoints) - access.total():
+        figures.append(Figure("Client calls", f"{calls:,}"))
+    return [*figures, Figure("Could not be read", f"{len(unread):,}", "warn" if unread else "plain")]
+
+
+def _who_may_call(guard: Guard) -> str:
     who = f"Role {' or '.join(guard.roles)}" if guard.roles else guard.access.replace("-", " ").capitalize()
     return f"{who}; needs {', '.join(guard.permissions)}" if guard.permissions else who
 
 
-def inputs(endpoint: Endpoint) -> str:
+def _inputs(endpoint: Endpoint) -> str:
     """What the endpoint takes besides its path."""
     names = [f"{item.name} ({item.location})" for item in endpoint.parameters if item.location != "path"]
     if endpoint.body:
@@ -37,18 +52,6 @@ def inputs(endpoint: Endpoint) -> str:
     return ", ".join(names)
 
 
-def source(endpoint: Endpoint) -> str:
+def _source(endpoint: Endpoint) -> str:
     where = place(endpoint.file, endpoint.line)
     return f"{where} (low confidence)" if endpoint.confidence == "low" else where
-
-
-def inventory_figures(endpoints: list[Endpoint], unread: list[Unread]) -> list[Figure]:
-    access = Counter(endpoint.guard.access for endpoint in endpoints if endpoint.kind == "server")
-    return [
-        Figure("Tools" if noun_for(endpoints) == "tool" else "Server routes", f"{access.total():,}"),
-        Figure("Guarded", f"{access['signed-in'] + access['roles']:,}"),
-        Figure("Public", f"{access['public']:,}"),
-        Figure("Guard unknown", f"{access['unknown']:,}"),
-        Figure("Client calls", f"{len(endpoints) - access.total():,}"),
-        Figure("Could not be read", f"{len(unread):,}", "warn" if unread else "plain"),
-    ]

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from api_mcp.model.run import Finding, Result
 from api_mcp.reports import details
+from api_mcp.reports.exchanges import exchange_text
 from api_mcp.reports.text import one_line, printable
 from api_mcp.reports.view import RunView
 
@@ -69,7 +70,7 @@ def _result_case(view: RunView, result: Result, tolerated: bool) -> Element:
     elif result.outcome == "failed" and tolerated:
         _mark(case, "skipped", f"Failed, but its finding does not fail the run. {result.detail}")
     elif result.outcome == "failed":
-        _mark(case, "failure", result.detail, details.exchange_text(exchange, BODY_LIMIT) if exchange else "")
+        _mark(case, "failure", result.detail, exchange_text(exchange, BODY_LIMIT) if exchange else "")
     return case
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from api_mcp.model.run import Finding
 from api_mcp.reports import details
-from api_mcp.reports.access import LEGEND, access_with_status
-from api_mcp.reports.markup import Code, bullets, code, code_block, document, plain, table
+from api_mcp.reports.access import LEGEND, row_labels
+from api_mcp.reports.exchanges import exchange_text
+from api_mcp.reports.markup import bullets, code, code_block, document, figure_table, plain, table
 from api_mcp.reports.palette import OUTCOMES, severity_label
+from api_mcp.reports.text import Code
 from api_mcp.reports.view import RunView
 
 BODY_LIMIT = 1500
@@ -23,11 +25,11 @@ def _overview(view: RunView) -> Iterator[str]:
     yield f"# API audit: {plain(view.project)}"
     yield f"**{view.verdict.headline}.** {view.verdict.sentence}"
     yield bullets(view.verdict.problems)
-    yield table([figure.label for figure in view.figures], [[figure.value for figure in view.figures]])
+    yield figure_table(view.figures)
     yield "\n".join(f"- {name}: {code(value)}" for name, value in view.facts)
     if view.tallies:
         yield "## Outcomes by role"
-        rows = ([name, *(f"{count:,}" for count in counts)] for name, *counts in view.tallies)
+        rows = ([tally.name, *(f"{count:,}" for count in tally.counts.values())] for tally in view.tallies)
         yield table(["Role", *(label.text for label in OUTCOMES.values())], rows)
 
 
@@ -47,7 +49,7 @@ def _finding(view: RunView, finding: Finding) -> Iterator[str]:
         yield code_block(finding.repro, "sh")
     for label, exchange in view.evidence(finding):
         yield plain(details.evidence_title(label, exchange))
-        yield code_block(details.exchange_text(exchange, BODY_LIMIT))
+        yield code_block(exchange_text(exchange, BODY_LIMIT))
 
 
 def _failures(view: RunView) -> Iterator[str]:
@@ -61,13 +63,7 @@ def _failures(view: RunView) -> Iterator[str]:
 def _matrix(view: RunView) -> Iterator[str]:
     if view.matrix:
         yield "## Access matrix"
-        rows = (
-            [
-                Code(f"{row.method} {row.path}"),
-                *(access_with_status(row.cells.get(name)).text for name in view.identities),
-            ]
-            for row in view.matrix
-        )
+        rows = ([Code(f"{row.method} {row.path}"), *row_labels(row, view.identities)] for row in view.matrix)
         yield table(["Endpoint", *view.identities], rows)
         yield bullets(f"{label.text}: {meaning}" for label, meaning in LEGEND.items())
 

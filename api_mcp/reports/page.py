@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 
-from api_mcp.reports.inventory import Figure
+from api_mcp.reports.palette import Figure
 from api_mcp.reports.text import printable
 
 ASSETS = Path(__file__).with_name("assets")

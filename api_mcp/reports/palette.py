@@ -10,6 +10,12 @@ class Label(NamedTuple):
     tone: Tone = "plain"
 
 
+class Figure(NamedTuple):
+    label: str
+    value: str
+    tone: Tone = "plain"
+
+
 class Colours(NamedTuple):
     ink: str
     wash: str

@@ -2,10 +2,10 @@
 
 import json
 import re
-from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
+from api_mcp import __version__
 from api_mcp.model.run import Finding
 from api_mcp.reports.text import one_line, printable
 from api_mcp.reports.view import RunView
@@ -22,7 +22,7 @@ def render(view: RunView) -> bytes:
     worst_of_check: dict[str, Finding] = {}
     for finding in view.findings:
         worst_of_check.setdefault(finding.check, finding)
-    driver = {"name": "api-mcp", "version": version("api-mcp"), "rules": list(map(_rule, worst_of_check.values()))}
+    driver = {"name": "api-mcp", "version": __version__, "rules": list(map(_rule, worst_of_check.values()))}
     problems = [{"level": "error", "message": _message(problem)} for problem in view.verdict.problems]
     run = {
         "tool": {"driver": driver},
@@ -38,6 +38,7 @@ def _rule(finding: Finding) -> Json:
         "id": one_line(finding.check),
         "shortDescription": _message(finding.check.replace("-", " ").capitalize()),
         "fullDescription": _message(finding.classification),
+        "help": _message(finding.fix),
         "properties": {"tags": ["security"], "security-severity": _SCORES[finding.severity]},
     }
 

@@ -10,6 +10,10 @@ _COMMON_FOLDERS = ("src", "lib", "dist", "app", "api", "server", "backend")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
+class Code(str):
+    """Text that a table sets in a fixed-width font."""
+
+
 def escape_character(character: str) -> str:
     return character.encode("unicode_escape").decode("ascii")
 

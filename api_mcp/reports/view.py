@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from api_mcp.model.run import ANONYMOUS, AccessRow, CallStatus, Exchange, Finding, Result, Run, Unreached
 from api_mcp.model.settings import SEVERITIES
-from api_mcp.reports.access import is_surprising
-from api_mcp.reports.inventory import Figure, noun_for
+from api_mcp.reports.access import row_rank
+from api_mcp.reports.inventory import noun_for
+from api_mcp.reports.palette import OUTCOMES, Figure, Label
 from api_mcp.reports.text import counted, folder_name
 from api_mcp.reports.verdict import Verdict, judge_run
 
@@ -28,6 +29,10 @@ class Tally(NamedTuple):
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.not_tested
+
+    @property
+    def counts(self) -> dict[Label, int]:
+        return dict(zip(OUTCOMES.values(), (self.passed, self.failed, self.not_tested), strict=True))
 
 
 class Gap(NamedTuple):
@@ -147,10 +152,8 @@ class RunView:
 
     @cached_property
     def matrix(self) -> list[AccessRow]:
-        """Rows that differ from what was expected come first."""
-        return sorted(
-            self.run.matrix, key=lambda row: (not any(map(is_surprising, row.cells.values())), row.path, row.method)
-        )
+        """Rows that differ from what was expected come first, and untested ones last."""
+        return sorted(self.run.matrix, key=lambda row: (row_rank(row), row.path, row.method))
 
     @cached_property
     def gaps(self) -> list[Gap]:

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from api_mcp.model.run import AccessCell, AccessRow, Coverage, Evidence, Leftover, Unreached
 from api_mcp.reports import markup
-from api_mcp.reports.text import CUT_MARK, excerpt
+from api_mcp.reports.text import CUT_MARK, Code, excerpt
 from api_mcp.reports.write import write_discovery, write_qa_report, write_test_report
 from detectors.model import Guard, Inventory, ThirdPartyCall, Unread
 from tests.reports.readers import Page, cells, html_page, markdown_page, text_of
@@ -109,7 +109,7 @@ def test_markup_adds_no_element(new_folder):
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.text("\\`*_[]()<>!|~&#;:=+-.1a \n", min_size=1).filter(str.strip))
 def test_markdown_shows_text_as_it_is(text):
-    table = markup.table(["h"], [[text], [markup.Code(text)]])
+    table = markup.table(["h"], [[text], [Code(text)]])
     page = Page(MarkdownIt().enable(["table", "strikethrough"]).render(f"{markup.bullets([text])}\n\n{table}"))
     shown = " ".join(text.split())
     assert [piece for piece in page.texts if piece.strip()] == [shown, "h", shown, shown]

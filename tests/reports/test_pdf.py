@@ -18,7 +18,7 @@ def test_page_one_has_the_verdict_figures_chart_and_worst_findings(tmp_path):
     first, second, *_ = pdf_pages(audit_pdf(varied_run(), tmp_path))
     for phrase in ["Failed: 3 confirmed", "Endpoints reached", "Outcomes by role", "Anyone can list all users"]:
         assert phrase in first
-    assert second.startswith("Access matrix")
+    assert second.startswith("Findings")
 
 
 def test_sections_and_findings_have_bookmarks(tmp_path):
@@ -26,13 +26,13 @@ def test_sections_and_findings_have_bookmarks(tmp_path):
     assert [entry.title for entry in outline if not isinstance(entry, list)] == [
         "Outcomes by role",
         "Worst findings",
-        "Access matrix",
         "Findings",
+        "Access matrix",
         "What was not tested",
         "Notes on the run",
         "How to read this report",
     ]
-    assert outline[4][0].title == "1. Anyone can list all users without logging in"
+    assert outline[3][0].title == "1. Anyone can list all users without logging in"
 
 
 def test_a_long_table_repeats_its_headings_on_numbered_pages_and_loses_no_row(tmp_path):

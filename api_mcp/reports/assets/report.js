@@ -20,10 +20,16 @@ function showExchange(cell) {
   dialog.showModal();
 }
 
+// A long path breaks after a slash rather than inside a word.
+function drawPath(path) {
+  const container = element("td", { className: "code" });
+  for (const part of path.split(/(?<=\/)/)) container.append(part, element("wbr"));
+  return container;
+}
+
 function drawCell(cell) {
-  if (cell.style === "" || cell.style === "code") {
-    return element("td", { className: cell.style, textContent: cell.text });
-  }
+  if (cell.style === "") return element("td", { textContent: cell.text });
+  if (cell.style === "code") return drawPath(cell.text);
   const opens = cell.exchange !== null;
   const tag = element(opens ? "button" : "span", { className: `tag ${cell.style}`, textContent: cell.text, title: cell.note });
   if (opens) tag.addEventListener("click", () => showExchange(cell));

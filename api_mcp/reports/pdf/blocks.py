@@ -8,7 +8,7 @@ from itertools import islice
 from reportlab.platypus import Flowable
 
 from api_mcp.reports.palette import COLOURS, INK, MUTED, NAVY, Label, Tone
-from api_mcp.reports.pdf.canvas import ReportCanvas
+from api_mcp.reports.pdf.canvas import Line, ReportCanvas
 from api_mcp.reports.pdf.fonts import BOLD, MONO, SANS, width_in_ems
 from api_mcp.reports.pdf.lines import break_lines, prepare
 from api_mcp.reports.text import CUT_MARK, excerpt, one_line
@@ -96,11 +96,20 @@ class Text(Block):
         style = self.style
         canvas.page_has_escapes |= self.has_escapes
         if style.fill:
-            canvas.box(x, top - self.height, self.width, self.height, style.fill, radius=2.5)
-        for index, line in enumerate(self.lines):
-            spare = self.width - 2 * style.padding - width_in_ems(line, style.face) * style.size if style.align else 0
-            baseline = top - style.padding - index * style.leading - style.size
-            canvas.write(x + style.padding + spare * style.align, baseline, line, style.face, style.size, style.colour)
+            canvas.box(x, top - self.height, self.width, self.height, style.fill)
+        first_baseline = top - style.padding - style.size
+        lines = (
+            Line(x + self._indent(line), first_baseline - index * style.leading, line)
+            for index, line in enumerate(self.lines)
+        )
+        canvas.write(lines, style.face, style.size, style.colour)
+
+    def _indent(self, line: str) -> float:
+        style = self.style
+        if not style.align:
+            return style.padding
+        spare = self.width - 2 * style.padding - width_in_ems(line, style.face) * style.size
+        return style.padding + spare * style.align
 
 
 class Tag(Text):

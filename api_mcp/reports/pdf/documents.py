@@ -8,15 +8,15 @@ from io import BytesIO
 from reportlab.lib.pagesizes import A4
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageBreak, PageTemplate
 
-from api_mcp.reports.details import status_label
 from api_mcp.reports.inventory import inventory_figures
 from api_mcp.reports.pdf import overview, sections
 from api_mcp.reports.pdf.blocks import NOTE, Text
-from api_mcp.reports.pdf.canvas import MARGIN, ReportCanvas
+from api_mcp.reports.pdf.canvas import MARGIN, PAGE_HEIGHT, PAGE_WIDTH, ReportCanvas
 from api_mcp.reports.text import counted, one_line
 from api_mcp.reports.view import RunView
 
 WORST_FINDINGS = 7
+_HEAD, _FOOT = 48, 52
 
 # reportlab's fonts are shared by the whole process, and embedding one is not thread-safe.
 _ONE_AT_A_TIME = threading.Lock()
@@ -43,8 +43,8 @@ def _audit_story(view: RunView) -> Iterator[Flowable]:
         yield sections.finding_list(view.findings, WORST_FINDINGS)
         yield Text(f"{counted(len(view.findings), 'finding')} in all. The Findings section has the evidence.", NOTE)
         yield PageBreak()
-    yield from sections.access_matrix(view)
     yield from sections.findings_in_full(view)
+    yield from sections.access_matrix(view)
     yield from sections.not_tested(view)
     yield from sections.remarks(view)
     yield from sections.guide(view)
@@ -55,7 +55,7 @@ def _role_story(view: RunView) -> Iterator[Flowable]:
     yield from overview.figure_row(view.figures)
     yield Text("The verdict, findings and reach are the whole run's. The tests are this role's.", NOTE)
     yield from overview.outcome_chart(view)
-    yield from overview.status_chart([(status_label(status), count) for status, count in view.statuses])
+    yield from overview.status_chart(view)
     names = {view.role, *(tally.name for tally in view.tallies)}
     if findings := [finding for finding in view.findings if names.intersection(finding.roles)]:
         yield from overview.section("Findings that involve this role")
@@ -71,8 +71,8 @@ def _endpoints_story(view: RunView) -> Iterator[Flowable]:
 
 def _build(view: RunView, kind: str, story: Iterable[Flowable]) -> bytes:
     title = f"{one_line(kind, 40)}  ·  {one_line(view.project, 40)}"
-    width, height = A4
-    frame = Frame(MARGIN, 52, width - 2 * MARGIN, height - 100, 0, 0, 0, 0)
+    no_padding = (0, 0, 0, 0)
+    frame = Frame(MARGIN, _FOOT, PAGE_WIDTH - 2 * MARGIN, PAGE_HEIGHT - _FOOT - _HEAD, *no_padding)
     content = BytesIO()
     document = BaseDocTemplate(
         content, pagesize=A4, pageTemplates=[PageTemplate(frames=[frame])], title=title, author="api-mcp", lang="en"

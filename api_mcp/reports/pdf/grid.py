@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from reportlab.platypus import Flowable
 
 from api_mcp.reports.palette import NAVY, RULE, Label
-from api_mcp.reports.pdf.blocks import CELL, COLUMN_HEADING, Block, Tag, Text
+from api_mcp.reports.pdf.blocks import CELL, CODE_CELL, COLUMN_HEADING, Block, Tag, Text
 from api_mcp.reports.pdf.canvas import ReportCanvas
+from api_mcp.reports.text import Code
 
 Cell = str | Label | Block
 
@@ -77,4 +78,6 @@ def grid(shares: Sequence[float], headings: Sequence[str | Block], rows: Iterabl
 def _as_block(cell: Cell) -> Block:
     if isinstance(cell, Label):
         return Tag(cell)
-    return Text(cell, CELL) if isinstance(cell, str) else cell
+    if isinstance(cell, str):
+        return Text(cell, CODE_CELL if isinstance(cell, Code) else CELL)
+    return cell

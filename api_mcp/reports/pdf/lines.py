@@ -39,6 +39,7 @@ def break_lines(text: str, face: str, ems: float) -> Iterator[str]:
 
 
 def _wrap(paragraph: str, face: str, ems: float) -> Iterator[str]:
+    """A word that is wider than a whole line is broken between its letters."""
     line, used = "", 0.0
     for word in _WORD.findall(paragraph):
         for piece in [word] if width_in_ems(word, face) <= ems else word:

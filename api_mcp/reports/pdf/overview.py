@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from reportlab.platypus import CondPageBreak, Flowable, Spacer
 
-from api_mcp.reports.inventory import Figure
-from api_mcp.reports.palette import COLOURS, INK, MUTED, NAVY, OUTCOMES, WHITE, Label, Tone
+from api_mcp.reports.exchanges import status_label
+from api_mcp.reports.palette import COLOURS, INK, MUTED, NAVY, OUTCOMES, WHITE, Figure, Tone
 from api_mcp.reports.pdf.blocks import (
     BODY,
     BOLD_CELL,
@@ -18,7 +18,7 @@ from api_mcp.reports.pdf.blocks import (
     Style,
     Text,
 )
-from api_mcp.reports.pdf.canvas import ReportCanvas
+from api_mcp.reports.pdf.canvas import Line, ReportCanvas
 from api_mcp.reports.pdf.fonts import BOLD, width_in_ems
 from api_mcp.reports.pdf.grid import Row, Stack, grid
 from api_mcp.reports.text import counted, one_line
@@ -47,7 +47,10 @@ class Panel(Block):
 
 
 class Bar(Block):
-    """One stacked bar of a chart, whose full width stands for `scale`."""
+    """One stacked bar of a chart, whose full width stands for `scale`. A segment shows its number if that fits."""
+
+    HEIGHT = 12
+    NUMBER_SIZE = 7
 
     def __init__(self, segments: Sequence[tuple[int, Tone]], scale: int) -> None:
         super().__init__()
@@ -55,21 +58,23 @@ class Bar(Block):
         self.scale = scale
 
     def measure(self, available_height: float) -> float:
-        return 12
+        return self.HEIGHT
 
     def paint(self, canvas: ReportCanvas, x: float, top: float) -> None:
         for count, tone in self.segments:
             width = max((self.width - 6) * count / self.scale, 2)
             canvas.box(x, top - self.height, width - 0.7, self.height, COLOURS[tone].bar)
             number = f"{count:,}"
-            spare = width - width_in_ems(number, BOLD) * 7
+            spare = width - width_in_ems(number, BOLD) * self.NUMBER_SIZE
             if spare > 4:
-                canvas.write(x + spare / 2, top - 8.5, number, BOLD, 7, INK if tone in ("warn", "plain") else WHITE)
+                colour = INK if tone in ("warn", "plain") else WHITE
+                canvas.write([Line(x + spare / 2, top - 8.5, number)], BOLD, self.NUMBER_SIZE, colour)
             x += width
 
 
-def section(title: str, level: int = 0) -> Iterator[Flowable]:
-    yield CondPageBreak(130)
+def section(title: str, level: int = 0, room: float = 130) -> Iterator[Flowable]:
+    """It starts on a new page unless this one has `room` points left."""
+    yield CondPageBreak(room)
     yield Heading(title, level)
 
 
@@ -104,20 +109,19 @@ def figure_row(figures: Sequence[Figure]) -> Iterator[Flowable]:
 def outcome_chart(view: RunView) -> Iterator[Flowable]:
     if not view.tallies:
         return
-    labels = list(OUTCOMES.values())
     scale = max(tally.total for tally in view.tallies)
     rows = []
     for tally in view.tallies:
-        counts = [tally.passed, tally.failed, tally.not_tested]
-        bar = Bar([(count, label.tone) for count, label in zip(counts, labels, strict=True)], scale)
-        numbers = [Text(f"{count:,}", NUMBER_CELL) for count in counts]
+        bar = Bar([(count, label.tone) for label, count in tally.counts.items()], scale)
+        numbers = [Text(f"{count:,}", NUMBER_CELL) for count in tally.counts.values()]
         rows.append([Text(tally.name, BOLD_CELL), bar if tally.total else Text("None ran", MUTED_CELL), *numbers])
-    legend = [Text(label.text, replace(_RIGHT_HEADING, colour=COLOURS[label.tone].ink)) for label in labels]
+    legend = [Text(label.text, replace(_RIGHT_HEADING, colour=COLOURS[label.tone].ink)) for label in OUTCOMES.values()]
     yield from section("Outcomes by role")
     yield grid([16, 55, 9, 9, 10], ["Role", "Tests", *legend], rows)
 
 
-def status_chart(statuses: Sequence[tuple[Label, int]]) -> Iterator[Flowable]:
+def status_chart(view: RunView) -> Iterator[Flowable]:
+    statuses = [(status_label(status), count) for status, count in view.statuses]
     if not statuses:
         return
     scale = max(count for _, count in statuses)

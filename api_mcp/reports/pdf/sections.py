@@ -1,14 +1,14 @@
 """The sections that follow the first page. Long lists stop at a limit and say where the rest is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from reportlab.platypus import CondPageBreak, Flowable
 
 from api_mcp.model.run import Finding, Result
-from api_mcp.reports import details
-from api_mcp.reports.access import LEGEND, access_with_status
-from api_mcp.reports.inventory import in_path_order, inputs, source, who_may_call
-from api_mcp.reports.palette import OUTCOMES, Label, method_label, severity_label
+from api_mcp.reports import details, exchanges
+from api_mcp.reports.access import row_labels
+from api_mcp.reports.inventory import ENDPOINT_HEADINGS, endpoint_cells, in_path_order
+from api_mcp.reports.palette import OUTCOMES, Label, severity_label
 from api_mcp.reports.pdf.blocks import (
     BOLD_CELL,
     CELL,
@@ -23,7 +23,7 @@ from api_mcp.reports.pdf.blocks import (
 from api_mcp.reports.pdf.fonts import BOLD
 from api_mcp.reports.pdf.grid import Cell, Row, Stack, grid
 from api_mcp.reports.pdf.overview import section
-from api_mcp.reports.text import excerpt, one_line, place
+from api_mcp.reports.text import Code, excerpt, one_line, place
 from api_mcp.reports.view import RunView
 
 FINDING_LIMIT = 100
@@ -32,7 +32,11 @@ ROW_LIMIT = 1000
 ENDPOINT_LIMIT = 5000
 REASON_LIMIT = 100
 ROLES_PER_MATRIX = 5
+ENDPOINTS_PER_REASON = 12
+EVIDENCE_BODY_LIMIT = 800
+RESULT_BODY_LIMIT = 200
 
+_ROLE_SHARE = 13.4
 _SUBHEADING = Style(BOLD, 8.5, before=7, after=3, max_lines=3)
 _CENTRED_HEADING = Style(BOLD, COLUMN_HEADING.size, COLUMN_HEADING.colour, align=0.5, max_lines=3)
 
@@ -55,47 +59,45 @@ def finding_list(findings: Sequence[Finding], limit: int) -> Stack:
 def findings_in_full(view: RunView) -> Iterator[Flowable]:
     if not view.findings:
         return
-    yield CondPageBreak(300)
-    yield from section("Findings")
+    yield from section("Findings", room=300)
     yield from left_out(len(view.findings), FINDING_LIMIT, "findings")
     for number, finding in enumerate(view.findings[:FINDING_LIMIT], 1):
-        yield from section(f"{number}. {finding.title}", level=1)
-        where = Text(f"{finding.method} {finding.path}", CODE_CELL)
+        yield from section(f"{number}. {finding.title}", level=1, room=200)
+        where = Code(f"{finding.method} {finding.path}")
         yield Row([12, 12, 76], [severity_label(finding.severity), Label(details.standing(finding)), where])
         yield grid([12, 89], [], ([Text(name, MUTED_CELL), value] for name, value in details.finding_facts(finding)))
         if finding.repro:
             yield from _code("Reproduce", finding.repro)
         for label, exchange in view.evidence(finding):
-            yield from _code(details.evidence_title(label, exchange), details.exchange_text(exchange, 800))
+            title = details.evidence_title(label, exchange)
+            yield from _code(title, exchanges.exchange_text(exchange, EVIDENCE_BODY_LIMIT))
 
 
 def access_matrix(view: RunView) -> Iterator[Flowable]:
     if not view.matrix:
         return
     yield from section("Access matrix")
-    yield Text("What each caller got, against what was expected. Rows with a surprise come first.", NOTE)
+    yield Text("What each caller got, against what was expected. Surprises come first, and untested rows last.", NOTE)
     yield from left_out(len(view.matrix), ROW_LIMIT, "rows")
     identities = list(view.identities)
     for start in range(0, len(identities), ROLES_PER_MATRIX):
         names = identities[start : start + ROLES_PER_MATRIX]
         rows: list[list[Cell]] = [
-            [Text(f"{row.method} {row.path}", CODE_CELL), *(access_with_status(row.cells.get(name)) for name in names)]
-            for row in view.matrix[:ROW_LIMIT]
+            [Code(f"{row.method} {row.path}"), *row_labels(row, names)] for row in view.matrix[:ROW_LIMIT]
         ]
         headings = [Text(name, _CENTRED_HEADING) for name in names]
-        yield grid([100 - 13.4 * len(names), *[13.4] * len(names)], ["Endpoint", *headings], rows)
+        yield grid([100 - _ROLE_SHARE * len(names), *[_ROLE_SHARE] * len(names)], ["Endpoint", *headings], rows)
 
 
 def not_tested(view: RunView) -> Iterator[Flowable]:
     if view.gaps or view.untested_cases:
-        yield CondPageBreak(280)
-        yield from section("What was not tested")
+        yield from section("What was not tested", room=280)
     if view.gaps:
         rows: list[list[Cell]] = [
             [
                 f"{len(gap.endpoints):,}",
                 Stack([Text(excerpt(gap.reason, 600), CELL), Text(one_line(gap.remedy, 300), MUTED_CELL)]),
-                Text("\n".join(details.gap_endpoints(gap, 12)), CODE_CELL),
+                Code("\n".join(details.gap_endpoints(gap, ENDPOINTS_PER_REASON))),
             ]
             for gap in view.gaps[:REASON_LIMIT]
         ]
@@ -129,41 +131,31 @@ def results(view: RunView) -> Iterator[Flowable]:
 
 def inventory(view: RunView) -> Iterator[Flowable]:
     endpoints = in_path_order(view.run.endpoints)
-    rows: list[list[Cell]] = [
-        [
-            method_label(endpoint.method),
-            Text(endpoint.path, CODE_CELL),
-            who_may_call(endpoint.guard),
-            inputs(endpoint),
-            Text(source(endpoint), MUTED_CELL),
-        ]
-        for endpoint in endpoints[:ENDPOINT_LIMIT]
-    ]
     yield from section("Inventory")
     yield from left_out(len(endpoints), ENDPOINT_LIMIT, f"{view.noun}s")
-    yield grid([9, 34, 18, 17, 22], ["Method", "Path", "Who may call", "Inputs", "Source"], rows)
+    yield grid([8, 31, 16, 14, 31], ENDPOINT_HEADINGS, map(endpoint_cells, endpoints[:ENDPOINT_LIMIT]))
 
 
 def guide(view: RunView) -> Iterator[Flowable]:
-    yield CondPageBreak(560)
-    yield from section("How to read this report")
-    yield from _glossary("Outcomes and findings", details.GUIDE)
-    if view.matrix:
-        yield from _glossary("Access matrix", LEGEND)
-    if view.noun == "endpoint":
-        yield from _glossary("HTTP statuses", details.STATUS_GUIDE)
+    yield from section("How to read this report", room=560)
+    for title, meanings in details.guide(view).items():
+        yield from _subheading(title)
+        yield grid([12, 88], [], meanings.items())
 
 
 def _result_row(view: RunView, result: Result) -> list[Cell]:
     test = [Text(one_line(result.reason, 200), CELL), Text(one_line(f"As {result.identity}", 60), MUTED_CELL)]
     if result.detail:
         test.append(Text(one_line(result.detail, 300), BOLD_CELL))
+    outcome = OUTCOMES[result.outcome]
     exchange = view.exchange(result.exchange)
     if not exchange:
-        request = Text(f"{result.method} {result.path}", CODE_CELL)
-        return [OUTCOMES[result.outcome], Stack(test), request, Text("Not sent", MUTED_CELL)]
-    sent, answered = details.request_text(exchange, 200), details.response_text(exchange, 200)
-    return [OUTCOMES[result.outcome], Stack(test), Text(sent, CODE_CELL), Text(answered, CODE_CELL)]
+        return [outcome, Stack(test), Code(f"{result.method} {result.path}"), Text("Not sent", MUTED_CELL)]
+    target = f"{exchange.method} {exchange.url.removeprefix(view.run.base_url)}"
+    sent = [excerpt(target, RESULT_BODY_LIMIT), excerpt(exchange.request_body, RESULT_BODY_LIMIT)]
+    status = excerpt(exchanges.status_line(exchange), RESULT_BODY_LIMIT)
+    answered = [status, exchanges.response_body(exchange, RESULT_BODY_LIMIT)]
+    return [outcome, Stack(test), Code("\n".join(sent).rstrip()), Code("\n".join(answered).rstrip())]
 
 
 def _subheading(title: str) -> Iterator[Flowable]:
@@ -174,8 +166,3 @@ def _subheading(title: str) -> Iterator[Flowable]:
 def _code(title: str, text: str) -> Iterator[Flowable]:
     yield from _subheading(title)
     yield Text(text, CODE_BLOCK)
-
-
-def _glossary(title: str, meanings: Mapping[Label, str]) -> Iterator[Flowable]:
-    yield from _subheading(title)
-    yield grid([12, 88], [], meanings.items())

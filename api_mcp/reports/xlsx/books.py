@@ -5,9 +5,9 @@ from io import BytesIO
 from openpyxl import Workbook
 
 from api_mcp.model.run import Finding, Result
-from api_mcp.reports import details
+from api_mcp.reports import details, exchanges
 from api_mcp.reports.access import LEGEND, access_with_status
-from api_mcp.reports.inventory import in_path_order, inputs, source, who_may_call
+from api_mcp.reports.inventory import endpoint_cells, in_path_order
 from api_mcp.reports.palette import METHOD_TONES, OUTCOMES, SEVERITY_TONES, Label, method_label, severity_label
 from api_mcp.reports.text import excerpt, place
 from api_mcp.reports.view import RunView
@@ -122,10 +122,10 @@ def _result_row(view: RunView, result: Result) -> list[Value]:
         round(exchange.duration_ms),
         exchange.error,
         f"{exchange.method} {exchange.url}",
-        details.header_lines(exchange.request_headers, " | "),
+        exchanges.header_lines(exchange.request_headers, " | "),
         excerpt(exchange.request_body, BODY_LIMIT),
-        details.header_lines(exchange.response_headers, " | "),
-        details.response_body(exchange, BODY_LIMIT),
+        exchanges.header_lines(exchange.response_headers, " | "),
+        exchanges.response_body(exchange, BODY_LIMIT),
     ]
 
 
@@ -143,11 +143,7 @@ def _add_endpoints(book: Workbook, view: RunView) -> None:
     columns += [Column("Kind", 10), Column("Framework", 14), Column("App", 16), Column("Summary", 50)]
     rows = (
         [
-            item.method,
-            item.path,
-            who_may_call(item.guard),
-            inputs(item),
-            source(item),
+            *(cell.text if isinstance(cell, Label) else str(cell) for cell in endpoint_cells(item)),
             item.kind,
             item.framework,
             item.app,

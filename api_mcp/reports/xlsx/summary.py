@@ -9,7 +9,7 @@ from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.title import title_maker
 from openpyxl.drawing.line import LineProperties
 
-from api_mcp.reports.details import status_label
+from api_mcp.reports.exchanges import status_label
 from api_mcp.reports.palette import COLOURS, OUTCOMES, RULE
 from api_mcp.reports.text import one_line
 from api_mcp.reports.view import RunView, Tally
