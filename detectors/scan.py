@@ -4,10 +4,10 @@ import gc
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
 
 from detectors import fallback
 from detectors.clients.listing import list_client_calls
@@ -20,22 +20,30 @@ from detectors.routing.resolve import Resolver
 
 # Imports, calls and fluent chains are all followed by recursion.
 RECURSION_LIMIT = 10_000
-YOUNG_OBJECTS = 30_000
+PARSING_THREADS = 4
+OBJECTS_BETWEEN_COLLECTIONS = 400_000
 NEVER = 10**9
 
 
 def scan(root: Path, *, strict: bool = False) -> Inventory:
     """With `strict`, a fault of the scanner's own is raised rather than listed as unread."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+    suffixes = dict.fromkeys(fallback.SUFFIXES, "")
+    suffixes |= {suffix: name for name, (_, listed) in LANGUAGES.items() for suffix in listed.split()}
     with _young_garbage_only():
-        return _scan(root, strict)
+        state = Scan(Project(root, suffixes, strict=strict))
+        _start_languages(state)
+        _start_frameworks(state)
+        _run_wanted_files(state)
+        _finish_frameworks(state)
+        return _take_inventory(state)
 
 
 @contextmanager
 def _young_garbage_only() -> Iterator[None]:
     """What outlives one handler's run lives until the scan ends, so looking at it again only costs time."""
     thresholds, was_enabled = gc.get_threshold(), gc.isenabled()
-    gc.set_threshold(YOUNG_OBJECTS, NEVER, NEVER)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS, NEVER, NEVER)
     gc.enable()
     try:
         yield
@@ -45,22 +53,52 @@ def _young_garbage_only() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _scan(root: Path, strict: bool) -> Inventory:
-    suffixes = dict.fromkeys(fallback.SUFFIXES, "")
-    suffixes |= {suffix: name for name, (_, listed) in LANGUAGES.items() for suffix in listed.split()}
-    state = Scan(Project(root, suffixes, strict=strict))
-    wanted = _choose_files(state)
-    for file, frameworks in wanted.items():
-        module = state.ev.load(file)
-        for framework in frameworks:
-            with state.ev.guarded(Context(), file):
-                framework.on_module(module)
+def _start_languages(state: Scan) -> None:
+    by_language = defaultdict(list)
+    for file in state.project.files.values():
+        by_language[file.language].append(file)
+    for name in sorted(by_language.keys() & LANGUAGES.keys()):
+        reference, _ = LANGUAGES[name]
+        state.ev.languages[name] = resolve_name(f"detectors.{reference}")(state.ev, by_language[name])
+
+
+def _start_frameworks(state: Scan) -> None:
+    for name, reference in FRAMEWORKS:
+        if language := state.ev.languages.get(name):
+            kind: type[Framework] = resolve_name(f"detectors.{reference}")
+            if kind.is_used(language):
+                framework = kind(state, language)
+                language.frameworks.append(framework)
+                state.ev.frameworks.append(framework)
+
+
+def _run_wanted_files(state: Scan) -> None:
+    """Those nearest the top go first, since they load the others with the arguments that these need."""
+    wanted: dict[SourceFile, list[Framework]] = defaultdict(list)
+    with ThreadPoolExecutor(PARSING_THREADS) as pool:
+        for framework in state.ev.frameworks:
+            for file in filter(framework.wants, framework.language.files):
+                if file not in wanted:
+                    framework.language.parse_ahead(file, pool)
+                if framework.trigger:
+                    file.triggers.append(framework.trigger)
+                wanted[file].append(framework)
+        for file in sorted(wanted, key=lambda file: (file.path.count("/"), file.path)):
+            module = state.ev.load(file)
+            for framework in wanted[file]:
+                with state.ev.guarded(Context(), file):
+                    framework.on_module(module)
     state.ev.trials.run()
+
+
+def _finish_frameworks(state: Scan) -> None:
     for framework in state.ev.frameworks:
         with state.ev.guarded(Context(budget=Budget(sys.maxsize)), framework.language.files[0]):
             framework.finish()
     state.ev.trials.run()
 
+
+def _take_inventory(state: Scan) -> Inventory:
     inventory = state.inventory
     inventory.endpoints += Resolver(state).endpoints()
     inventory.endpoints += fallback.find_routes(state)
@@ -68,30 +106,3 @@ def _scan(root: Path, strict: bool) -> Inventory:
     inventory.endpoints.sort(key=lambda one: (one.kind != "server", one.app, one.file, one.line, one.path, one.method))
     inventory.unread += sorted(state.project.unread.values(), key=lambda one: (one.file, one.line or 0))
     return inventory
-
-
-def _load(reference: str) -> Any:
-    module, name = reference.split(":")
-    return getattr(import_module(f"detectors.{module}"), name)
-
-
-def _choose_files(state: Scan) -> dict[SourceFile, list[Framework]]:
-    """Starts the languages and frameworks that the project uses, and gives the files that each wants run."""
-    by_language = defaultdict(list)
-    for file in state.project.files.values():
-        by_language[file.language].append(file)
-    for name in sorted(by_language.keys() & LANGUAGES.keys()):
-        state.ev.languages[name] = _load(LANGUAGES[name][0])(state.ev, by_language[name])
-
-    wanted: dict[SourceFile, list[Framework]] = defaultdict(list)
-    for name, reference in FRAMEWORKS:
-        language = state.ev.languages.get(name)
-        kind: type[Framework] | None = _load(reference) if language else None
-        if language and kind and kind.is_used(language):
-            framework = kind(state, language)
-            language.frameworks.append(framework)
-            state.ev.frameworks.append(framework)
-            for file in filter(framework.wants, language.files):
-                file.triggers += [framework.trigger] if framework.trigger else []
-                wanted[file].append(framework)
-    return dict(sorted(wanted.items(), key=lambda pair: (pair[0].path.count("/"), pair[0].path)))

@@ -12,7 +12,7 @@ from api_mcp.openapi.load import METHODS, load_spec, read_spec_file, spec_versio
 from api_mcp.openapi.merge import merge
 from api_mcp.openapi.references import Node
 from detectors.model import Inventory, Record, Unread
-from detectors.project import FOREIGN_FOLDERS, SIDE_FOLDERS, TEST_FOLDERS, TESTING_FOLDER
+from detectors.own_code import FOREIGN_FOLDERS, SIDE_FOLDERS, TEST_FOLDERS, TESTING_FOLDER
 from detectors.walk import path_of, walk
 
 _SUFFIXES = (".json", ".yaml", ".yml")

@@ -12,7 +12,8 @@ from detectors.base_urls.addresses import clean_url
 from detectors.base_urls.mentions import ENV_FILE, may_mention, mentions
 from detectors.loopback import is_local
 from detectors.model import BaseUrlCandidate
-from detectors.project import TEST_FILE, Project
+from detectors.own_code import TEST_FILE
+from detectors.project import Project
 from detectors.walk import name_as_text, path_of
 
 MAX_CANDIDATES = 12

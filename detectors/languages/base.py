@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
 from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
@@ -31,6 +32,10 @@ ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 @cache
 def grammar(package: str, function: str = "language") -> tree_sitter.Language:
     return tree_sitter.Language(getattr(import_module(package), function)())
+
+
+def parse_with(grammar_name: tuple[str, ...], source: bytes) -> Node:
+    return tree_sitter.Parser(grammar(*grammar_name)).parse(source).root_node
 
 
 def text(node: Node | None) -> str:
@@ -121,6 +126,8 @@ class Lowering:
 
 
 class Language:
+    grammar_name: ClassVar[tuple[str, ...]]
+    """The package that holds its grammar and, unless that is `language`, the function that gives it."""
     implicit_this: ClassVar[bool] = False
     """Whether a bare name in a method may be a member."""
     class_body_sees_members: ClassVar[bool] = True
@@ -140,6 +147,7 @@ class Language:
         self.frameworks: list[Framework] = []
         self.damaged: dict[SourceFile, list[tuple[int, int]]] = {}
         """The stretches of files that did not parse."""
+        self._parsing: dict[SourceFile, Future[Node]] = {}
         self._searching: set[tuple[Module, str]] = set()
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
@@ -162,10 +170,18 @@ class Language:
         """A method that is declared outside its class's body."""
         return None
 
-    def parse(self, file: SourceFile, language: tree_sitter.Language, repaired: bytes | None = None) -> Node:
-        root = tree_sitter.Parser(language).parse(repaired or file.source).root_node
+    def syntax_tree(self, file: SourceFile) -> Node:
+        """Override this to repair a source first. It may run on another thread, so it must change nothing."""
+        return parse_with(self.grammar_name, file.source)
+
+    def parse_ahead(self, file: SourceFile, pool: Executor) -> None:
+        """The parser lets go of the interpreter's lock, so other cores can do its work."""
+        self._parsing[file] = pool.submit(self.syntax_tree, file)
+
+    def parse(self, file: SourceFile) -> Node:
+        root = self._parsing.pop(file).result() if file in self._parsing else self.syntax_tree(file)
         if root.has_error and file.triggers:
-            self.damaged[file] = [(node.start_byte, node.end_byte) for node in _errors(root)]
+            self.damaged[file] = [node.byte_range for node in _errors(root)]
         return root
 
     def imported(self, specifier: Value, name: str, importer: Module) -> Value:
@@ -217,8 +233,8 @@ class Language:
     @cached_property
     def _declarations(self) -> dict[bytes, list[SourceFile]]:
         index = defaultdict(list)
-        for file in self.files if self.declaration else ():
-            assert self.declaration
-            for name in {found[found.lastindex or 0] for found in self.declaration.finditer(file.source)}:
-                index[name].append(file)
+        if self.declaration:
+            for file in self.files:
+                for name in {found[found.lastindex or 0] for found in self.declaration.finditer(file.source)}:
+                    index[name].append(file)
         return index

@@ -90,6 +90,17 @@ def test_links_are_not_followed(tmp_path):
     assert lines(scan_files(root, {"app.js": app("/a") + "require('../outside').x();"})) == ["GET /a"]
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+@pytest.mark.parametrize("folder", ["", "src/", "src/deep/", "node_modules/", "ignored/"])
+def test_an_ignore_file_that_is_a_pipe_is_not_waited_on(tmp_path, folder):
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    for name in (".gitignore", ".ignore"):
+        os.mkfifo(tmp_path / folder / name)
+    files = {"src/app.js": app("/a")} | ({".gitignore": "ignored/"} if folder else {})
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /a", f"unread {folder}.gitignore"]
+
+
 def test_services_of_one_repository_stay_apart(tmp_path):
     files = {f"{name}/{file}": text for name in "ab" for file, text in (("package.json", "{}"), ("x.js", app("/up")))}
 

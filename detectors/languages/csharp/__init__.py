@@ -12,7 +12,7 @@ from detectors.engine.evaluator import Evaluator
 from detectors.engine.scope import Module
 from detectors.engine.text import concatenate, string
 from detectors.engine.values import Class, Const, Function, Symbol, Unknown, Value, flatten, from_truth
-from detectors.languages.base import Language, grammar
+from detectors.languages.base import Language
 from detectors.languages.csharp.declarations import CSharpLowering
 from detectors.languages.csharp.names import Names
 from detectors.project import SourceFile
@@ -21,6 +21,7 @@ EXTENSION = re.compile(rb"\(\s*this\s")
 
 
 class CSharp(Language):
+    grammar_name = ("tree_sitter_c_sharp",)
     implicit_this = True
     declaration = re.compile(rb"(?:class|record|struct|interface|enum) ([A-Z]\w*)")
 
@@ -31,7 +32,7 @@ class CSharp(Language):
         self._extensions: dict[str, list[Function]] = {}
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        nodes = CSharpLowering().file(self.parse(module.file, grammar("tree_sitter_c_sharp")))
+        nodes = CSharpLowering().file(self.parse(module.file))
         for node in nodes:
             if (
                 isinstance(node, ir.Assign)

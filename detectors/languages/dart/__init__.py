@@ -10,7 +10,7 @@ from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.text import is_text
 from detectors.engine.values import Unknown, Value
-from detectors.languages.base import Language, grammar
+from detectors.languages.base import Language
 from detectors.languages.dart.declarations import DartLowering
 from detectors.languages.dart.uris import call_uri
 from detectors.project import SourceFile
@@ -21,6 +21,7 @@ PACKAGE_NAME = re.compile(r"(?m)^name:\s*['\"]?(\w+)")
 
 
 class Dart(Language):
+    grammar_name = ("tree_sitter_dart",)
     implicit_this = True
     null_is_blank = False
     declaration = re.compile(
@@ -28,7 +29,7 @@ class Dart(Language):
     )
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        return DartLowering().file(self.parse(module.file, grammar("tree_sitter_dart")))
+        return DartLowering().file(self.parse(module.file))
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         folder = importer.folder

@@ -12,7 +12,7 @@ from detectors.engine.evaluator import Evaluator
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Builtin, Class, Function, Symbol, Value
-from detectors.languages.base import Language, grammar
+from detectors.languages.base import Language
 from detectors.languages.go.standard import FUNCTIONS, ZEROS
 from detectors.languages.go.statements import GoLowering, method_key
 from detectors.project import SourceFile
@@ -32,6 +32,7 @@ class Package(Module):
 
 
 class Go(Language):
+    grammar_name = ("tree_sitter_go",)
     returns_errors = True
 
     def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
@@ -44,7 +45,7 @@ class Go(Language):
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
         lowering = GoLowering(lambda path: self._package_name(path, module.file))
-        return lowering.file(self.parse(module.file, grammar("tree_sitter_go")))
+        return lowering.file(self.parse(module.file))
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         """The first file of the package."""

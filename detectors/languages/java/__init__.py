@@ -8,7 +8,6 @@ from detectors.engine.builtins import fill, join
 from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.values import Const, Items, Obj, Symbol, Value, flatten
-from detectors.languages.base import grammar
 from detectors.languages.java.declarations import JavaLowering
 from detectors.languages.jvm import JvmLanguage
 
@@ -16,10 +15,11 @@ LIST_FACTORIES = {"List.of", "Set.of", "Stream.of", "Arrays.asList", "Arrays.str
 
 
 class Java(JvmLanguage):
+    grammar_name = ("tree_sitter_java",)
     declaration = re.compile(rb"(?m)^(?:@\w+ )*(?:[a-z-]+ )*@?(?:class|interface|enum|record) +(\w+)")
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        return JavaLowering().file(self.parse(module.file, grammar("tree_sitter_java")))
+        return JavaLowering().file(self.parse(module.file))
 
     def call_builtin(self, call: Call) -> Value | None:
         receiver = call.receiver

@@ -12,7 +12,7 @@ from detectors.engine.members import find
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Const, Obj, Symbol, Unknown, Value
-from detectors.languages.base import Language, grammar
+from detectors.languages.base import Language, parse_with
 from detectors.languages.javascript.modules import Modules
 from detectors.languages.javascript.standard import call_standard
 from detectors.languages.javascript.statements import Statements
@@ -67,13 +67,14 @@ class JavaScript(Language):
             __dirname=Const("/" + file.folder),
             __filename=Const("/" + file.path),
         )
+        return self._lowering.statements(self.parse(file))
+
+    def syntax_tree(self, file: SourceFile) -> Node:
         source = _scripts_only(file.source) if file.path.endswith((".vue", ".svelte")) else file.source
-        if b"typeof import(" in source:
-            source = IMPORT_TYPE.sub(lambda found: _blank(found[0]), source)
+        source = IMPORT_TYPE.sub(lambda found: _blank(found[0]), source)
         # One grammar family reads all of them: TSX is JavaScript with types, and only `<T>x` casts need the other.
         dialect = "language_typescript" if file.path.endswith("ts") else "language_tsx"
-        root = self.parse(file, grammar("tree_sitter_typescript", dialect), source)
-        return self._lowering.statements(root)
+        return parse_with(("tree_sitter_typescript", dialect), source)
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         if specifier.startswith("/"):

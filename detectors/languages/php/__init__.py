@@ -10,7 +10,7 @@ from detectors.engine import ir
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Builtin, Symbol, Value
-from detectors.languages.base import Language, children, grammar
+from detectors.languages.base import Language, children
 from detectors.languages.php.standard import FUNCTIONS
 from detectors.languages.php.statements import PhpLowering
 from detectors.project import SourceFile
@@ -19,10 +19,11 @@ NAMESPACE = re.compile(rb"namespace\s+([\w\\]+)\s*[;{]")
 
 
 class Php(Language):
+    grammar_name = ("tree_sitter_php", "language_php")
     class_body_sees_members = False
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        root = self.parse(module.file, grammar("tree_sitter_php", "language_php"))
+        root = self.parse(module.file)
         return PhpLowering(module.file.path).each(children(root))
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:

@@ -12,9 +12,10 @@ from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Const, Items, Lazy, Model, Symbol, Unknown, Value, either, options
-from detectors.languages.base import Language, grammar
+from detectors.languages.base import Language
 from detectors.languages.python import library
 from detectors.languages.python.definitions import Definitions
+from detectors.languages.python.expressions import GRAMMAR
 from detectors.languages.python.modules import ModuleFinder
 from detectors.project import SourceFile
 
@@ -54,6 +55,8 @@ class Package(Namespace):
 
 
 class Python(Language):
+    grammar_name = GRAMMAR
+
     def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
         super().__init__(ev, files)
         self.provided: dict[str, Value] = {}
@@ -64,7 +67,7 @@ class Python(Language):
         return ModuleFinder(self.files, self.project.root.name)
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        return Definitions(module.file).block(self.parse(module.file, grammar("tree_sitter_python")))
+        return Definitions(module.file).block(self.parse(module.file))
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         location = self.finder.locate(specifier, importer)

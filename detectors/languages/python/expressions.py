@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from functools import reduce
 
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import Lowering, children, grammar, line, text
+from detectors.languages.base import Lowering, children, line, parse_with, text
 
+GRAMMAR = ("tree_sitter_python",)
 ESCAPE = re.compile(r"\\(\r?\n|[\\'\"nt])")
 ESCAPED = {"n": "\n", "t": "\t", "\n": "", "\r\n": ""}
 NEGATED = {"is not": "==", "not in": "in"}
@@ -182,7 +183,7 @@ class Expressions(Lowering):
         if node.type == "member_type":
             return ir.Member(self.annotation(parts[0]), text(parts[1]))
         if node.type == "string" and len(parts) == 3:
-            quoted = Parser(grammar("tree_sitter_python")).parse(f"_: ({text(parts[1])})".encode()).root_node
+            quoted = parse_with(GRAMMAR, f"_: ({text(parts[1])})".encode())
             return ir.Opaque() if quoted.has_error else self.field(quoted.children[0].children[0], "type")
         return self.annotation(parts[0]) if node.type == "parenthesized_expression" else self.lower(node)
 

@@ -2,19 +2,18 @@
 
 from functools import cache
 
-from tree_sitter import Parser
-
 from detectors.engine import ir
 from detectors.engine.scope import Scope
 from detectors.engine.values import Function, Value
-from detectors.languages.base import grammar
+from detectors.languages.base import parse_with
 from detectors.languages.python.definitions import Definitions
+from detectors.languages.python.expressions import GRAMMAR
 from detectors.project import SourceFile
 
 
 @cache
 def expression(source: str) -> ir.Node:
-    root = Parser(grammar("tree_sitter_python")).parse(source.encode()).root_node
+    root = parse_with(GRAMMAR, source.encode())
     return Definitions(SourceFile("", "python", b"")).block(root)[0]
 
 

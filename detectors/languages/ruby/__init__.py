@@ -11,7 +11,7 @@ from detectors.engine.flow import elements
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Function, Items, Obj, Symbol, Value, flatten
-from detectors.languages.base import Language, children, grammar
+from detectors.languages.base import Language, children
 from detectors.languages.ruby.statements import RubyLowering
 from detectors.project import SourceFile
 
@@ -24,10 +24,11 @@ def _squashed(name: str) -> str:
 
 
 class Ruby(Language):
+    grammar_name = ("tree_sitter_ruby",)
     returns_last_value = True
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        return RubyLowering().each(children(self.parse(module.file, grammar("tree_sitter_ruby"))))
+        return RubyLowering().each(children(self.parse(module.file)))
 
     def imported(self, specifier: Value, name: str, importer: Module) -> Value:
         """A library's constant is spelled with dots: `ActionController.API`."""
