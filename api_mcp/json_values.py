@@ -3,6 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
+
+
+def json_fields(record: msgspec.Struct) -> dict[str, Any]:
+    """A record's own fields under their JSON names. Their values are not copied."""
+    return {field.encode_name: getattr(record, field.name) for field in msgspec.structs.fields(record)}
+
 
 def members(value: Any) -> Iterable[Any]:
     """What a list or an object holds. A plain value holds nothing."""

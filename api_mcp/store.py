@@ -55,7 +55,7 @@ class Store:
             replace_file(folder / ".gitignore", b"*\n")
         return self.folder
 
-    def save(self, name: str, record: object) -> Path:
+    def save(self, name: str, record: msgspec.Struct) -> Path:
         return replace_file(self.prepare() / name, encode_file(record))
 
     def load_plan(self) -> Plan | None:

@@ -8,6 +8,7 @@ import msgspec
 
 from api_mcp.errors import InputError
 from api_mcp.files import read_file
+from api_mcp.json_values import json_fields
 from api_mcp.model.reading import parse_json
 
 FORMAT_VERSION = 1
@@ -17,8 +18,8 @@ HalfPairs = Literal["backslashreplace", "replace"]
 """Half a surrogate pair has no UTF-8 form, so it is written as its escape or as `?`."""
 
 
-def encode_file(record: object, half_pairs: HalfPairs = "backslashreplace") -> bytes:
-    return encode_json({VERSION_KEY: FORMAT_VERSION, **msgspec.to_builtins(record)}, half_pairs)
+def encode_file(record: msgspec.Struct, half_pairs: HalfPairs = "backslashreplace") -> bytes:
+    return encode_json({VERSION_KEY: FORMAT_VERSION, **json_fields(record)}, half_pairs)
 
 
 def encode_json(document: object, half_pairs: HalfPairs = "backslashreplace") -> bytes:

@@ -7,6 +7,7 @@ import msgspec
 from mcp import types
 
 from api_mcp.errors import AuditError
+from api_mcp.json_values import json_fields
 from api_mcp.model.plan import Case
 from api_mcp.model.results import RunResult, ScanResult, ToolResult
 from api_mcp.model.run import Finding, Unreached
@@ -22,7 +23,7 @@ IN_BRIEF = ("id", "check", "severity", "confidence", "history", "method", "path"
 
 
 def answer(result: ToolResult, offset: int = 0) -> types.CallToolResult:
-    fields = {field.encode_name: getattr(result, field.name) for field in msgspec.structs.fields(result)}
+    fields = json_fields(result)
     if isinstance(result, RunResult):
         fields["coverage"] = msgspec.structs.asdict(result.coverage) if result.coverage.endpoints else {}
         # The model can do most about endpoints that were tried.
@@ -108,7 +109,7 @@ def _brief(item: Any, *, alone: bool) -> Any:
 def _plain(value: Any) -> Any:
     match value:
         case msgspec.Struct():
-            return {field.encode_name: _plain(getattr(value, field.name)) for field in msgspec.structs.fields(value)}
+            return _plain(json_fields(value))
         case dict():
             return {key: _plain(item) for key, item in value.items()}
         case list():

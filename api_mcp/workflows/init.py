@@ -11,7 +11,7 @@ from api_mcp.files import replace_file
 from api_mcp.model.results import ToolResult
 from api_mcp.model.schemas import record_schema
 from api_mcp.model.settings import Config
-from api_mcp.model.versions import encode_file, encode_json
+from api_mcp.model.versions import FORMAT_VERSION, VERSION_KEY, encode_json
 from api_mcp.openapi.find import with_project_specs
 from api_mcp.runner.login.places import declared_places
 from api_mcp.trust import is_loopback
@@ -27,7 +27,7 @@ def write_config(project: Path) -> ToolResult:
     if (project / CONFIG_FILE).exists():
         raise InputError(f"{project / CONFIG_FILE} is already there.", "Edit it, or move it away first.")
     inventory = with_project_specs(scan(project), project)
-    config: dict[str, Any] = {"$schema": f"./{SCHEMA_FILE}"}
+    config: dict[str, Any] = {VERSION_KEY: FORMAT_VERSION, "$schema": f"./{SCHEMA_FILE}"}
     # A remote host that only the project names may be production.
     if local := [candidate.url for candidate in find_base_urls(project) if is_loopback(candidate.url)]:
         config["baseUrl"] = local[0]
@@ -39,7 +39,7 @@ def write_config(project: Path) -> ToolResult:
         for role, prefix in prefixes.items()
     ]
     written = [
-        replace_file(project / CONFIG_FILE, encode_file(config)),
+        replace_file(project / CONFIG_FILE, encode_json(config)),
         replace_file(project / SCHEMA_FILE, encode_json(config_schema())),
     ]
     variables = ", ".join(f"{prefix}_{part}" for prefix in prefixes.values() for part in ("USER", "PASSWORD"))
@@ -53,7 +53,7 @@ def write_config(project: Path) -> ToolResult:
 
 def config_schema() -> dict[str, Any]:
     schema = record_schema(Config, CONFIG_KEYS)
-    schema["properties"] |= {"$schema": {"type": "string"}, "formatVersion": {"type": "integer"}}
+    schema["properties"] |= {"$schema": {"type": "string"}, VERSION_KEY: {"type": "integer"}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "api-mcp config", **schema}
 
 

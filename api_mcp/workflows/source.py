@@ -1,6 +1,7 @@
 """Tools that read the project's source and nothing else."""
 
 from api_mcp.model.results import BaseUrlResult, ScanResult
+from api_mcp.reports.text import counted
 from api_mcp.reports.write import write_discovery
 from api_mcp.workflows.call import Call
 from detectors.model import Inventory
@@ -38,6 +39,6 @@ def save_scan(call: Call, inventory: Inventory) -> list[str]:
 def _describe(inventory: Inventory) -> str:
     routes = sum(endpoint.kind == "server" for endpoint in inventory.endpoints)
     frameworks = ", ".join(sorted({endpoint.framework for endpoint in inventory.endpoints} - {""}))
-    summary = f"Found {routes} server routes and {len(inventory.endpoints) - routes} client calls"
+    summary = f"Found {counted(routes, 'server route')} and {counted(len(inventory.endpoints) - routes, 'client call')}"
     summary += f" ({frameworks})." if frameworks else "."
-    return f"{summary} {len(inventory.unread)} places could not be read." if inventory.unread else summary
+    return f"{summary} {counted(len(inventory.unread), 'place')} could not be read." if inventory.unread else summary

@@ -3,11 +3,10 @@
 import json
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from api_mcp.config import CONFIG_FILE, CONFIG_KEYS, resolve_arguments
-from api_mcp.json_values import fields
+from api_mcp.json_values import fields, json_fields
 from api_mcp.model.reading import read_record
 from api_mcp.model.versions import FORMAT_VERSION, read_document
 from api_mcp.store import Store
@@ -22,10 +21,6 @@ READERS = {
 }
 
 
-def every_field(record):
-    return {field.encode_name: getattr(record, field.name) for field in msgspec.structs.fields(record)}
-
-
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", READERS)
 def test_every_stored_value_is_read(folder, name, monkeypatch):
@@ -33,6 +28,6 @@ def test_every_stored_value_is_read(folder, name, monkeypatch):
     stored = json.loads((folder / name).read_text(encoding="utf-8").replace("${PASSWORD}", "secret"))
     del stored["formatVersion"]
 
-    read = json.loads(json.dumps(READERS[name](folder), default=every_field))
+    read = json.loads(json.dumps(READERS[name](folder), default=json_fields))
 
     assert set(fields(stored)) <= set(fields(read))
