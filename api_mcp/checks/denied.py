@@ -5,7 +5,7 @@ from itertools import product
 
 from api_mcp.checks.bodies import carries, content_of, has_data, same_form
 from api_mcp.checks.facts import Facts
-from api_mcp.checks.siblings import is_read
+from api_mcp.checks.names import is_read
 from api_mcp.checks.stored import Write, write_as
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt

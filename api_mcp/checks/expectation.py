@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
-from api_mcp.checks.names import fixed_segments, is_public_by_custom
+from api_mcp.checks.names import fixed_segments, is_public_by_custom, is_read
 from api_mcp.checks.roles import is_administrator, is_junior, is_senior, role_key, standing
-from api_mcp.checks.siblings import Siblings, is_read
+from api_mcp.checks.siblings import Siblings
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.paths import matches_pattern
 from api_mcp.words import words
 from detectors.model import Endpoint, Guard
 
 _SIGNED_IN = "signed-in"
+_FEW_ENDPOINTS = 10
 _ABOUT_AN_OBJECT = frozenset({"self", "own", "owner", "same", "author", "creator", "me"})
 _SCOPES = frozenset({"project", "team", "org", "organization", "workspace", "group", "board", "membership", "tenant"})
 
@@ -54,6 +56,12 @@ class Expectations:
         for pattern, permitted in self._rules:
             if matches_pattern(pattern, endpoint.method, endpoint.path):
                 return _from_config(pattern, permitted, role)
+        expectation = self._from_guard(endpoint, role)
+        if (switch := endpoint.guard.switch) and expectation.access == "denied":
+            return replace(expectation, stated=False, basis=f"{expectation.basis}, unless {switch} switches it off")
+        return expectation
+
+    def _from_guard(self, endpoint: Endpoint, role: str) -> Expectation:
         guard = endpoint.guard
         if guard.access == "unknown":
             return Expectation("unknown", "no guard was found")
@@ -108,11 +116,15 @@ class Expectations:
             reason = self._declared(sibling, role)
             basis = f"its siblings are guarded: on {sibling.key}, {reason.basis}"
             return Expectation("denied", basis, "siblings", False, reason.guard)
-        if _is_for_administrators(endpoint) and not any(
-            map(is_administrator, (role, *self._claimed_roles.get(role, [])))
-        ):
+        is_an_administrator = any(map(is_administrator, (role, *self._claimed_roles.get(role, []))))
+        if _is_under_admin(endpoint) and self._admin_paths_stand_out and not is_an_administrator:
             return Expectation("denied", "its path marks it as for administrators", "siblings")
         return None
+
+    @cached_property
+    def _admin_paths_stand_out(self) -> bool:
+        """Where most of an API lies under `/admin`, that names the product's console, which every role uses."""
+        return sum(map(_is_under_admin, self._endpoints)) <= max(len(self._endpoints) / 2, _FEW_ENDPOINTS)
 
 
 def may_be_optional(endpoint: Endpoint) -> bool:
@@ -127,7 +139,7 @@ def _from_config(pattern: str, permitted: list[str], role: str) -> Expectation:
     return Expectation("allowed" if allowed else "denied", basis, "config", stated=True)
 
 
-def _is_for_administrators(endpoint: Endpoint) -> bool:
+def _is_under_admin(endpoint: Endpoint) -> bool:
     return "admin" in fixed_segments(endpoint.path) and not is_public_by_custom(endpoint.path)
 
 

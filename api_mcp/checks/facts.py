@@ -6,11 +6,13 @@ from functools import cached_property
 from api_mcp.cases.validation import Validator
 from api_mcp.checks.bodies import has_data
 from api_mcp.checks.expectation import Expectation, Expectations
+from api_mcp.checks.findings import place_of
+from api_mcp.checks.history import places_of
 from api_mcp.checks.listings import Sightings
-from api_mcp.checks.names import is_public_by_custom, noun_of
+from api_mcp.checks.names import is_public_by_custom, is_read, noun_of
 from api_mcp.checks.people import Person, learn_people, nouns_for_users
 from api_mcp.checks.roles import is_administrator
-from api_mcp.checks.siblings import Siblings, is_read
+from api_mcp.checks.siblings import Siblings
 from api_mcp.model.run import Finding
 from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt
@@ -22,7 +24,7 @@ from detectors.model import Endpoint, Guard
 
 def guard_key(guard: Guard) -> str:
     """The same for every use of one guard."""
-    return f"{guard.origin} {guard.evidence} {sorted(guard.roles)} {sorted(guard.permissions)}"
+    return f"{guard.origin} {guard.evidence} {sorted(guard.roles)} {sorted(guard.permissions)} {guard.switch}"
 
 
 class Facts:
@@ -40,12 +42,11 @@ class Facts:
 
     def is_under_review(self, endpoint: Endpoint) -> bool:
         """Whether the finding that is being replayed was seen at this endpoint."""
-        return f"{endpoint.method} {shape(endpoint.path)}" in self._replayed_places
+        return place_of(endpoint.key) in self._replayed_places
 
     @cached_property
     def _replayed_places(self) -> set[str]:
-        keys = [f"{self.replayed.method} {self.replayed.path}", *self.replayed.also] if self.replayed else []
-        return {f"{method} {shape(path)}" for method, _, path in (key.partition(" ") for key in keys)}
+        return places_of(self.replayed) if self.replayed else set()
 
     def reader_at(self, path: str) -> Endpoint | None:
         return self._readers.get(shape(path))

@@ -20,6 +20,10 @@ class Fault:
     endpoint: Endpoint
     subject: str = ""
     """Tells apart the faults of one check at one endpoint that need different fixes."""
+    spans_endpoints: bool = False
+    """The subject is itself the cause, so it gives the same ID at every endpoint."""
+    particulars: str = ""
+    """What sets this endpoint apart from the others that show the cause."""
     cause: str = ""
     """Faults of one check that give the same cause make one finding, across endpoints."""
     confirmed: bool
@@ -37,22 +41,28 @@ class Fault:
 
     @property
     def id(self) -> str:
-        return finding_id(self.check, self.endpoint, self.subject)
+        return finding_id(self.check, None if self.spans_endpoints else self.endpoint, self.subject)
 
 
-def finding_id(check: str, endpoint: Endpoint, subject: str = "") -> str:
+def finding_id(check: str, endpoint: Endpoint | None, subject: str = "") -> str:
     """Holds no line number, parameter name or value, so it outlives edits and fresh data."""
-    place = f"{endpoint.method} {shape(endpoint.path)} {subject}"
+    place = f"{place_of(endpoint.key)} {subject}" if endpoint else subject
     return f"{check}-{hashlib.sha256(place.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def place_of(key: str) -> str:
+    """An endpoint's method and path, without the names of its parameters."""
+    method, _, path = key.partition(" ")
+    return f"{method} {shape(path)}"
 
 
 def make_findings(faults: Iterable[Fault], familiar_ids: Collection[str] = ()) -> list[Finding]:
     """One finding for each cause, worst first. A cause keeps the ID under which it is already familiar."""
-    by_id: dict[str, list[Fault]] = defaultdict(list)
+    by_place: dict[tuple[str, str], list[Fault]] = defaultdict(list)
     for fault in faults:
-        by_id[fault.id].append(fault)
+        by_place[fault.id, place_of(fault.endpoint.key)].append(fault)
     by_cause: dict[tuple[str, str], list[list[Fault]]] = defaultdict(list)
-    for id_, alike in by_id.items():
+    for (id_, _), alike in by_place.items():
         alike.sort(key=lambda fault: not fault.confirmed)
         by_cause[alike[0].check, alike[0].cause or id_].append(alike)
 
@@ -68,6 +78,7 @@ def _finding(here: list[Fault], *elsewhere: list[Fault]) -> Finding:
     fault = here[0]
     kind = KINDS[fault.check]
     guard = fault.guard or fault.endpoint.guard
+    others = {first.endpoint.key: first for first, *_ in elsewhere if first.endpoint.key != fault.endpoint.key}
     return Finding(
         id=fault.id,
         check=fault.check,
@@ -75,7 +86,8 @@ def _finding(here: list[Fault], *elsewhere: list[Fault]) -> Finding:
         confidence="confirmed" if fault.confirmed else "suspected",
         method=fault.endpoint.method,
         path=fault.endpoint.path,
-        also=sorted({alike[0].endpoint.key for alike in elsewhere} - {fault.endpoint.key}),
+        also=sorted(others),
+        particulars={key: other.particulars for key, other in sorted(others.items()) if other.particulars},
         roles=sorted({role for other in here if other.confirmed == fault.confirmed for role in other.roles}),
         file=fault.endpoint.file,
         line=fault.endpoint.line,

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from api_mcp.checks.findings import Fault
+from api_mcp.checks.findings import Fault, place_of
 from api_mcp.model.run import Finding
 from api_mcp.model.settings import AcceptedFinding
+
+_Symptom = tuple[str, str]
+"""What goes wrong, and at which endpoint."""
 
 
 class Retried:
@@ -15,17 +18,22 @@ class Retried:
 
     def __init__(self) -> None:
         self._roles: dict[str, set[str]] = defaultdict(set)
+        self._places: dict[str, set[str]] = defaultdict(set)
 
-    def add(self, finding_id: str, role: str) -> None:
+    def add(self, finding_id: str, role: str, only_at: str = "") -> None:
+        """`only_at` is the endpoint, for a finding that spans endpoints and may be mended at one and not the next."""
         self._roles[finding_id].add(role)
+        if only_at:
+            self._places[finding_id].add(place_of(only_at))
 
     def covers(self, finding: Finding) -> bool:
+        if finding.id in self._places and not self._places[finding.id].issuperset(places_of(finding)):
+            return False
         return finding.id in self._roles and self._roles[finding.id].issuperset(finding.roles)
 
 
-def _places(finding: Finding) -> set[tuple[str, str]]:
-    """Only a finding that spans endpoints is matched by them: it takes another ID when its first one is mended."""
-    return {(finding.check, key) for key in finding.also}
+def places_of(finding: Finding) -> set[str]:
+    return {place_of(key) for key in (f"{finding.method} {finding.path}", *finding.also)}
 
 
 def with_history(
@@ -33,10 +41,10 @@ def with_history(
 ) -> list[Finding]:
     reasons = {entry.id: entry.reason for entry in accepted}
     known_ids = {finding.id for finding in earlier}
-    known_places = {place for finding in earlier for place in _places(finding)}
+    known_symptoms = {symptom for finding in earlier for symptom in _elsewhere(finding)}
 
     def is_known(finding: Finding) -> bool:
-        return finding.id in known_ids or (finding.check, f"{finding.method} {finding.path}") in known_places
+        return finding.id in known_ids or _symptom(finding, f"{finding.method} {finding.path}") in known_symptoms
 
     return [
         replace(finding, history="known" if is_known(finding) else "new", accepted=reasons.get(finding.id, ""))
@@ -45,16 +53,26 @@ def with_history(
 
 
 def faults_behind(finding: Finding, faults: Iterable[Fault]) -> list[Fault]:
-    places = _places(finding)
-    return [fault for fault in faults if fault.id == finding.id or (fault.check, fault.endpoint.key) in places]
+    symptoms = _elsewhere(finding)
+    return [fault for fault in faults if fault.id == finding.id or _symptom(fault, fault.endpoint.key) in symptoms]
 
 
 def fixed_since(earlier: Iterable[Finding], faults: Sequence[Fault], retried: Retried) -> list[Finding]:
     """A finding that merely was not seen again is not fixed: its endpoint may have been down or left out."""
     standing_ids = {fault.id for fault in faults}
-    standing_places = {(fault.check, fault.endpoint.key) for fault in faults}
+    standing_symptoms = {_symptom(fault, fault.endpoint.key) for fault in faults}
     return [
         replace(finding, history="fixed")
         for finding in earlier
-        if retried.covers(finding) and finding.id not in standing_ids and not _places(finding) & standing_places
+        if retried.covers(finding) and finding.id not in standing_ids and not _elsewhere(finding) & standing_symptoms
     ]
+
+
+def _elsewhere(finding: Finding) -> set[_Symptom]:
+    """A finding with other endpoints is matched by them too: it may take another ID when its first one is mended."""
+    return {_symptom(finding, key) for key in finding.also}
+
+
+def _symptom(seen: Fault | Finding, key: str) -> _Symptom:
+    # An endpoint may crash in several ways, which their titles tell apart.
+    return seen.title if seen.check == "server-error" else seen.check, key

@@ -25,12 +25,12 @@ from api_mcp.checks.client_calls import StrayCall, stray_calls
 from api_mcp.checks.denied import DeniedTrial
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault, finding_id, make_findings
-from api_mcp.checks.history import Retried, faults_behind, fixed_since, with_history
+from api_mcp.checks.history import Retried, faults_behind, fixed_since, places_of, with_history
 from api_mcp.checks.matrix import access_matrix
+from api_mcp.checks.names import is_read
 from api_mcp.checks.notes import notes_on
 from api_mcp.checks.repro import Repros
 from api_mcp.checks.results import mark_failures
-from api_mcp.checks.siblings import is_read
 from api_mcp.checks.trial import Trial
 from api_mcp.model.run import AccessRow, Finding, Result, Run
 from api_mcp.paths import matches_any
@@ -188,7 +188,8 @@ def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding]) -> Retri
     retried = Retried()
     for trial in trials:
         if trial.shows_a_fix:
-            retried.add(trial.finding_id, trial.attempt.identity.role)
+            only_at = trial.endpoint.key if trial.spans_endpoints else ""
+            retried.add(trial.finding_id, trial.attempt.identity.role, only_at)
     if any(finding.check == drift.CHECK for finding in earlier):
         # Drift is also mended by changing the client, or by adding the route: the scan shows both.
         inventory = facts.survey.inventory
@@ -202,9 +203,11 @@ def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding]) -> Retri
 
 
 def _undecided(finding: Finding) -> str:
-    writes = "" if finding.method in ("GET", "ANY") else ", with includeWrites"
+    only_reads = all(place.startswith(("GET ", "ANY ")) for place in places_of(finding))
+    writes = "" if only_reads else ", with includeWrites"
+    others = ", or another of its endpoints," if finding.also else ""
     roles = f", with a login for {', '.join(finding.roles)}" if finding.roles else ""
     return (
-        f"Could not tell whether {finding.id} is fixed: {finding.method} {finding.path} gave no answer that settles "
-        f"it. Run it again while the endpoint works{roles}{writes}."
+        f"Could not tell whether {finding.id} is fixed: {finding.method} {finding.path}{others} gave no answer "
+        f"that settles it. Run it again while the endpoint works{roles}{writes}."
     )

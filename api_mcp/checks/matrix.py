@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from api_mcp.checks.bodies import has_data
 from api_mcp.checks.facts import Facts
-from api_mcp.checks.siblings import is_read
+from api_mcp.checks.names import is_read
 from api_mcp.model.run import AccessCell, AccessRow
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.gate.naming import names_a_login

@@ -16,6 +16,7 @@ from api_mcp.checks.privacy import (
     is_private_thing,
 )
 from api_mcp.checks.trial import Trial
+from api_mcp.model.run import ANONYMOUS
 from api_mcp.words import snake, words
 from detectors.model import Endpoint
 
@@ -36,9 +37,9 @@ class MissingAuth(DeniedTrial):
         if expectation is None:
             return None
         guard = guard_key(self.endpoint.guard)
-        never_refuses = expectation.source == "guard" and (guard, "anonymous") not in facts.guards_that_refuse
+        never_refuses = expectation.source == "guard" and (guard, ANONYMOUS) not in facts.guards_that_refuse
         unguarded = self.endpoint.guard.access == "unknown"
-        confirmed = self.is_proven and expectation.stated and self._guard_is_binding(facts, expectation)
+        confirmed = self.is_proven and self._guard_is_binding(facts, expectation)
         return self.fault(
             self.evidence,
             confirmed=confirmed,
@@ -61,7 +62,7 @@ class MissingAuth(DeniedTrial):
             return None
         if is_public_by_custom(endpoint.path) and not endpoint.guard.roles and not self._shows(PRIVATE_FIELD):
             return None
-        if expectation.stated and self._guard_is_binding(facts, expectation):
+        if self._guard_is_binding(facts, expectation):
             return expectation
         is_a_catalogue = not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD)
         if is_a_catalogue or self._is_signing_up() or self.attempt.answer.media_type == "text/html":
@@ -95,13 +96,16 @@ class MissingAuth(DeniedTrial):
     def _guard_is_binding(self, facts: Facts, expectation: Expectation) -> bool:
         """Middleware such as `authenticate` may only note who is calling, or keep its own list of open paths."""
         guard = self.endpoint.guard
+        refuses_elsewhere = (guard_key(guard), ANONYMOUS) in facts.guards_that_refuse
+        is_switched_on = expectation.source == "guard" and refuses_elsewhere
+        if not (expectation.stated or is_switched_on):
+            return False
         if expectation.source == "config" or guard.roles:
             return True
         if is_public_by_custom(self.endpoint.path) or guard_key(guard) in facts.guards_with_exceptions:
             return False
         if guard.origin == "spec":
             return not may_be_optional(self.endpoint)
-        refuses_elsewhere = (guard_key(guard), "anonymous") in facts.guards_that_refuse
         return refuses_elsewhere or bool(_INSISTENT.search(snake(guard.evidence)))
 
 

@@ -1,10 +1,11 @@
-"""What the words in a path say about it."""
+"""What an endpoint's method and the words in its path say about it."""
 
 import re
 from functools import lru_cache
 
 from api_mcp.paths import segments
 from api_mcp.words import singular, squashed, words
+from detectors.model import Endpoint
 
 _PREFIX = re.compile(r"api|rest|v?\d+(\.\d+)*")
 
@@ -20,6 +21,10 @@ _PUBLIC_PAGES = frozenset({
 _CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 _OWN_PAGES = frozenset({"me", "whoami", "profile", "account", "self", "current", "userinfo"})
 _QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "recent", "by", "id", "get", "v1", "v2", "v3"}
+
+
+def is_read(endpoint: Endpoint) -> bool:
+    return endpoint.method in ("GET", "HEAD", "OPTIONS", "ANY")
 
 
 def own_segments(path: str) -> list[str]:

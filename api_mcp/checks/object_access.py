@@ -9,7 +9,7 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import Foreign, foreign_objects, intruders, is_an_equal, names_another_owner
 from api_mcp.checks.listings import Listing, listing_as_evidence
-from api_mcp.checks.names import is_public_by_custom, noun_of
+from api_mcp.checks.names import is_public_by_custom, is_read, noun_of
 from api_mcp.checks.privacy import (
     PERSONAL_FIELD,
     PRIVATE_FIELD,
@@ -19,7 +19,6 @@ from api_mcp.checks.privacy import (
     is_marked_shared,
     is_private_thing,
 )
-from api_mcp.checks.siblings import is_read
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.paths import parameter_names
 from api_mcp.runner.attempts import Attempt

@@ -3,16 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from api_mcp.checks.names import is_about_the_caller, is_public_by_custom, own_segments
+from api_mcp.checks.names import is_about_the_caller, is_public_by_custom, is_read, own_segments
 from detectors.model import Endpoint
 
 _Group = tuple[str, bool, tuple[str, ...]]
 
 _AGREEMENT = 2 / 3
-
-
-def is_read(endpoint: Endpoint) -> bool:
-    return endpoint.method in ("GET", "HEAD", "OPTIONS", "ANY")
 
 
 def _groups(endpoint: Endpoint) -> list[_Group]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from api_mcp.checks.bodies import has_data, same_form
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.siblings import is_read
+from api_mcp.checks.names import is_read
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity

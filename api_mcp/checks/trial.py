@@ -21,6 +21,8 @@ class Trial(ABC):
     """A check makes one only when the answers settle the question, so one without a fault shows that a fix worked."""
 
     check: ClassVar[str]
+    spans_endpoints: ClassVar[bool] = False
+    """As in `Fault`."""
     attempt: Attempt
     """The exchange that shows the fault, if there is one."""
 
@@ -34,7 +36,7 @@ class Trial(ABC):
 
     @property
     def finding_id(self) -> str:
-        return finding_id(self.check, self.endpoint, self.subject)
+        return finding_id(self.check, None if self.spans_endpoints else self.endpoint, self.subject)
 
     @property
     def shows_a_fix(self) -> bool:
@@ -53,4 +55,11 @@ class Trial(ABC):
             for label, attempt in evidence.items()
             if attempt is not None and attempt.answer.id is not None
         ]
-        return Fault(check=self.check, endpoint=self.endpoint, subject=self.subject, evidence=exchanges, **details)
+        return Fault(
+            check=self.check,
+            endpoint=self.endpoint,
+            subject=self.subject,
+            spans_endpoints=self.spans_endpoints,
+            evidence=exchanges,
+            **details,
+        )

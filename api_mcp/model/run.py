@@ -68,6 +68,8 @@ class Finding(Record, kw_only=True):
     path: str
     also: list[str] = []
     """Other endpoints, as `GET /path`, that show the same cause."""
+    particulars: dict[str, str] = {}
+    """By endpoint in `also`, what is different there, such as the parameters at fault."""
     roles: list[str] = []
     file: str = ""
     line: int = 0

@@ -222,3 +222,21 @@ def test_a_login_that_wants_basic_credentials_does_not_count_as_refusing_a_role(
     run = api.audit(include_writes=True, include_destructive=True)
     assert cell(run, f"{method} /login", "admin") == ("allowed", "not-tested")
     assert not any("Refused although" in note for note in run.notes)
+
+
+@pytest.mark.parametrize(("roles", "check"), [([], "missing-auth"), (["admin"], "role-bypass")])
+def test_a_guard_that_a_setting_switches_off_is_confirmed_only_if_it_is_seen_to_be_on(api, roles, check):
+    guard = Guard(access="roles" if roles else "signed-in", roles=roles, evidence="requireUser", switch="env.NO_AUTH")
+    api.route("GET /payroll", payroll, guard, anonymous=not roles)
+    run = api.audit()
+    assert summary(run) == [f"suspected {check} GET /payroll"]
+    assert "env.NO_AUTH" in run.findings[0].expected
+    api.route("GET /bonuses", for_the_admin, guard)
+    assert summary(api.audit()) == [f"confirmed {check} GET /payroll"]
+
+
+@pytest.mark.parametrize(("count", "is_suspected"), [(2, True), (11, False)])
+def test_an_admin_prefix_that_most_of_an_api_has_excludes_nobody(api, count, is_suspected):
+    for number in range(count):
+        api.route(f"GET /admin/list{number}", payroll)
+    assert len(api.audit().findings) == (count if is_suspected else 0)

@@ -122,3 +122,65 @@ def test_a_quote_in_a_path_value_reaches_the_handler(api):
     answer = api.answer
     api.answer = lambda request: CRASH if "%27" in request.path else answer(request)
     assert summary(api.audit()) == ["confirmed server-error GET /people/{name}"]
+
+
+def crash_on_overflow(user, request):
+    return CRASH if any(value.isdecimal() and int(value) >= 2**63 for value in request.query.values()) else ROWS
+
+
+def crash_on_nul(user, request):
+    return CRASH if "\x00" in request.query.get("q", "") else ROWS
+
+
+def crash_on_first_day(user, request):
+    return CRASH if request.query.get("q", "").startswith("0001-01-01") else ROWS
+
+
+@pytest.mark.parametrize(
+    ("handler", "schema", "breach"),
+    [
+        (crash_on_overflow, {"type": "integer"}, "an integer past 64 bits"),
+        (crash_on_nul, {"type": "string"}, "text with a NUL character"),
+        (crash_on_first_day, {"type": "string", "format": "date-time"}, "the first day of the calendar"),
+    ],
+)
+def test_crashes_at_one_limit_are_one_finding(api, handler, schema, breach):
+    for name in "abc":
+        api.route(f"GET /{name}", handler, query=["q"])
+        api.endpoints[-1].parameters[0].schema = schema
+    run = api.audit()
+    (finding,) = run.findings
+    assert (finding.title, finding.path, finding.also) == (f"Crashes on {breach}", "/a", ["GET /b", "GET /c"])
+    assert finding.particulars == {"GET /b": "q", "GET /c": "q"}
+    statuses = {exchange.id: exchange.status for exchange in run.exchanges}
+    assert [statuses[each.exchange] for each in finding.evidence] == [500, 500, 200]
+
+
+def test_other_crashes_are_not_folded_into_a_limit(api):
+    def also_on_zero(user, request):
+        return CRASH if request.query.get("size") == "0" else crash_on_overflow(user, request)
+
+    api.route("GET /a", crash_on_overflow, query=["offset"])
+    api.route("GET /b", also_on_zero, query=["offset", "size"])
+    api.route("GET /c", crash_on_limit, query=["limit"])
+    assert {(each.path, each.title, *each.particulars.items()) for each in api.audit().findings} == {
+        ("/a", "Crashes on an integer past 64 bits", ("GET /b", "offset, size")),
+        ("/b", "Crashes on size=0"),
+        ("/c", f"Crashes on limit={2**63}"),
+    }
+
+
+def test_a_limit_keeps_its_id_until_its_last_endpoint_is_mended(api):
+    handlers = dict.fromkeys("ab", crash_on_overflow)
+    for name in handlers:
+        api.route(f"GET /{name}", lambda user, request: handlers[request.path[1]](user, request), query=["offset"])
+    (finding,) = api.audit().findings
+    handlers["a"] = lambda user, request: ROWS
+    assert [(each.id, each.path) for each in api.audit().findings] == [(finding.id, "/b")]
+
+    handlers["b"] = lambda user, request: (503, b"")
+    replay = api.audit(finding=finding)
+    assert (replay.findings, replay.fixed) == ([], [])
+
+    handlers["b"] = lambda user, request: CRASH if request.query.get("offset") == "-1" else ROWS
+    assert [each.id for each in api.audit(finding=finding).fixed] == [finding.id]

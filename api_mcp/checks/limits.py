@@ -1,0 +1,155 @@
+"""The crashes that one limit of the platform causes, at whichever endpoint a value reaches it.
+
+The proof is a control that differs only in keeping within the limit. A crash that survives that has another cause.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from api_mcp.cases.names import meaning
+from api_mcp.cases.probes import PAST_INT64
+from api_mcp.checks.facts import Facts
+from api_mcp.checks.findings import Fault
+from api_mcp.checks.shrinking import Resender
+from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Request
+
+_LARGEST_INT32 = 2**31 - 1
+_LARGEST_EXACT_FLOAT = 2**53 - 1
+
+
+@dataclass(frozen=True)
+class Limit:
+    name: str
+    """Gives the finding its ID."""
+    breach: str
+    control: str
+    fix: str
+    keep_within: Callable[[str, Any], Any]
+    """Takes a field's name and a plain value, and gives back unchanged one that is within the limit."""
+
+    def breached_by(self, request: Request) -> tuple[str, ...]:
+        """The names of the fields that do."""
+        names: list[str] = []
+        self._kept_within([request.path_values, request.query, request.body], "", names)
+        return tuple(names)
+
+    def control_for(self, request: Request) -> Request:
+        path_values, query, body = self._kept_within([request.path_values, request.query, request.body], "", [])
+        return replace(request, path_values=path_values, query=query, body=body)
+
+    def _kept_within(self, value: Any, name: str, changed: list[str]) -> Any:
+        if isinstance(value, dict):
+            return {key: self._kept_within(item, key, changed) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._kept_within(item, name, changed) for item in value]
+        if (milder := self.keep_within(name, value)) is not value:
+            changed.append(name)
+        return milder
+
+
+def _smaller_integer(name: str, value: Any) -> Any:
+    if value != PAST_INT64:
+        return value
+    # An ID's column may have 32 bits. A size stays too large for any server to begin allocating it.
+    return _LARGEST_INT32 if meaning(name) in ("identifier", "offset") else _LARGEST_EXACT_FLOAT
+
+
+def _replacing(old: str, new: str) -> Callable[[str, Any], Any]:
+    return lambda name, value: value.replace(old, new) if isinstance(value, str) and old in value else value
+
+
+LIMITS = (
+    Limit(
+        "overflow",
+        "an integer past 64 bits",
+        "a very large integer that fits",
+        "Give these numbers a maximum that the database can hold, or answer its overflow error with a 4xx.",
+        _smaller_integer,
+    ),
+    Limit(
+        "nul",
+        "text with a NUL character",
+        "the same text without the NUL",
+        "Reject a NUL character in any input with a 4xx, before it reaches the database or the file system.",
+        _replacing("\x00", ""),
+    ),
+    Limit(
+        "earliest-date",
+        "the first day of the calendar",
+        "the next day",
+        "Give these dates a minimum, since the first day falls out of range when it is moved to another time zone.",
+        _replacing("0001-01-01T", "0001-01-02T"),
+    ),
+)
+
+
+@dataclass
+class LimitCrash(Trial):
+    check = "server-error"
+    spans_endpoints = True
+    limit: Limit
+    repeat: Attempt | None = None
+    """None if the endpoint handles the value."""
+    control: Attempt | None = None
+    names: list[str] = field(default_factory=list)
+
+    @property
+    def subject(self) -> str:
+        return self.limit.name
+
+    def judge(self, facts: Facts) -> Fault | None:
+        if self.repeat is None:
+            return None
+        limit, names = self.limit, ", ".join(sorted(set(self.names)))
+        return self.fault(
+            {"it crashes": self.attempt, "it crashes again": self.repeat, f"control: {limit.control}": self.control},
+            confirmed=True,
+            severity="low",
+            fix=limit.fix,
+            particulars=names,
+            title=f"Crashes on {limit.breach}",
+            expected="An answer, or a 4xx that says what is wrong: no request should cause a 500.",
+            observed=f"With {limit.breach} in {names} it answered 500 every time. With {limit.control} it did not.",
+        )
+
+
+class LimitCrashes:
+    """Those of one endpoint."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._proven: dict[Limit, LimitCrash] = {}
+        self._verdicts: dict[tuple[Limit, tuple[str, ...]], bool] = {}
+
+    async def explain(self, crashed: Attempt) -> bool:
+        """Whether a limit is the cause."""
+        for limit in LIMITS:
+            if names := limit.breached_by(crashed.request):
+                if (limit, names) not in self._verdicts:
+                    self._verdicts[limit, names] = await self._prove(limit, names, crashed)
+                return self._verdicts[limit, names]
+        return False
+
+    def trials(self, answered: Iterable[Attempt]) -> list[Trial]:
+        """The proven crashes, and for each limit at which nothing crashed, the answers that show it to be handled."""
+        spared = set(LIMITS) - {limit for limit, _ in self._verdicts}
+        handled = {
+            (limit, attempt.identity.role): LimitCrash(attempt, limit)
+            for attempt in answered
+            for limit in spared
+            if limit.breached_by(attempt.request)
+        }
+        return [*self._proven.values(), *handled.values()]
+
+    async def _prove(self, limit: Limit, names: tuple[str, ...], crashed: Attempt) -> bool:
+        # The control comes last: a write that is served takes the name that the repeats would need.
+        sender = Resender(self._facts, crashed.identity)
+        repeat = await sender.repeat(crashed.request)
+        control = repeat and await sender.send(limit.control_for(crashed.request), f"control: {limit.control}")
+        if control is None or not is_settled(control):
+            return False
+        self._proven.setdefault(limit, LimitCrash(crashed, limit, repeat, control)).names += names
+        return True
