@@ -41,7 +41,8 @@ def read_document(path: Path, max_megabytes: int) -> dict[str, Any]:
 
 def require_known_version(version: object, path: Path) -> None:
     if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+        is_newer = isinstance(version, int) and version > FORMAT_VERSION
         raise InputError(
             f"{path} has format version {version!r:.20}, and this api-mcp reads version {FORMAT_VERSION}.",
-            "Upgrade api-mcp.",
+            "Upgrade api-mcp." if is_newer else f'Set "{VERSION_KEY}" to {FORMAT_VERSION}.',
         )

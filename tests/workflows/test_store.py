@@ -88,6 +88,7 @@ def test_a_run_opens_with_half_a_surrogate_pair_in_it_and_a_byte_order_mark_befo
     ("content", "message"),
     [
         (b'{"formatVersion": 2}', "Upgrade"),
+        (b'{"formatVersion": null}', 'Set "formatVersion" to 1'),
         *((content, "Move it away") for content in (b"{}", b"[]", b'{"id": "cut', b'{"id": "\xff"}', b"")),
     ],
 )
