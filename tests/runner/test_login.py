@@ -1,10 +1,8 @@
 import asyncio
-import base64
 import itertools
 from collections import Counter
 from pathlib import Path
 
-import jwt
 import pyotp
 import pytest
 
@@ -13,52 +11,27 @@ from api_mcp.runner.connect import connect
 from api_mcp.runner.login import KeptLogins
 from api_mcp.runner.messages import Request
 from detectors.model import FORM, Body, Guard, SecurityScheme
+from tests.support.logins import (
+    ANN,
+    BASIC,
+    DENIED,
+    LOGIN,
+    ME,
+    PASSWORD,
+    TOKEN,
+    attempts,
+    body_of,
+    failure,
+    guarded,
+    json_login,
+    signed_in,
+)
 from tests.support.servers import serve_mock
 from tests.support.sessions import NOT_FOUND, inventory_of, route, routed, session_with
 
 pytestmark = pytest.mark.anyio
 
-PASSWORD = "a&b +%ü"
-ANN = Role(role="admin", email="ann@example.test", password=PASSWORD)
-TOKEN = jwt.encode({"sub": "7"}, "k" * 32)
 TOTP_SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
-ME = Request(route("GET /me"))
-DENIED = (401, {"error": "Unauthorized"})
-
-
-def body_of(*names, media_type="application/json", optional=()):
-    properties = {name: {"type": "string"} for name in (*names, *optional)}
-    return Body(schema={"type": "object", "properties": properties, "required": list(names)}, media_type=media_type)
-
-
-LOGIN = route("POST /auth/login", body=body_of("email", "password"))
-
-
-def guarded(header="Authorization", value=f"Bearer {TOKEN}", refusal=DENIED):
-    return lambda request: (200, {"id": 7}) if value in request.headers.get(header, "").split("; ") else refusal
-
-
-def json_login(*reply, expected=None):
-    expected = expected or {"email": ANN.email, "password": PASSWORD}
-    return lambda request: reply if request.json == expected else (401, {"error": "Wrong email or password"})
-
-
-def attempts(mock):
-    return sum(request.method == "POST" and b"pass" in request.body for request in mock.requests)
-
-
-async def signed_in(replies, routes, roles=(ANN,), **settings):
-    """The login's report and the mock, once a guarded request has been served."""
-    async with session_with(replies, routes, roles=list(roles), **settings) as (session, mock):
-        assert session.logins[0].ok, session.logins[0].detail
-        assert (await session.send(ME, session.identities[0])).served
-    return session.logins[0].detail, mock
-
-
-async def failure(replies, routes, roles=(ANN,), **settings):
-    async with session_with(replies, routes, roles=list(roles), **settings) as (session, mock):
-        assert session.identities == [] and not session.logins[0].ok
-    return session.logins[0].detail, mock
 
 
 @pytest.mark.parametrize(
@@ -77,6 +50,9 @@ async def failure(replies, routes, roles=(ANN,), **settings):
         (({"token": TOKEN},), "X-Access-Token", TOKEN, "body:token"),
         ((TOKEN.encode(),), "Authorization", TOKEN, "body:"),
         (({"name": "Ann", "apiKey": "not-it"}, {"X-Auth-Token": "abc123"}), "X-Auth-Token", "abc123", "header:x-auth"),
+        (({"sessionToken": "abc123"},), "X-Session-Token", "abc123", "body:sessionToken"),
+        (({"session": {"id": "abc123"}},), "Authorization", "Bearer abc123", "body:session.id"),
+        (({"auth_token": "abc123"},), "Cookie", "auth_token=abc123", "body:auth_token"),
         (({}, {"Authorization": f"Bearer {TOKEN}"}), "Authorization", f"Bearer {TOKEN}", "header:authorization"),
         (({}, {"Set-Cookie": "sid=abc123; Secure; HttpOnly"}), "Cookie", "sid=abc123", "cookies (sid)"),
         (({}, {"Set-Cookie": f"jwt={TOKEN}"}), "Cookie", f"jwt={TOKEN}", "cookies (jwt)"),
@@ -104,6 +80,12 @@ async def test_claims_are_on_the_identity_and_a_forged_token_travels_alone():
         (Body(schema={"properties": {"user": body_of("email", "password").schema}}), None),
         (body_of("identifier", "pwd", "device"), {"identifier": ANN.email, "pwd": PASSWORD, "device": "api-mcp"}),
         (body_of("password", optional=["username", "email"]), {"email": ANN.email, "password": PASSWORD}),
+        (body_of("password", optional=["loginType", "login"]), {"login": ANN.email, "password": PASSWORD}),
+        (body_of("matricula", "senha"), {"matricula": ANN.email, "senha": PASSWORD}),
+        (
+            body_of("userType", "email", "plainPassword"),
+            {"userType": "api-mcp", "email": ANN.email, "plainPassword": PASSWORD},
+        ),
     ],
 )
 async def test_fields_come_from_the_declared_body(body, expected):
@@ -217,7 +199,6 @@ async def test_a_json_login_behind_csrf(source, reply, header):
     await signed_in({source: reply, LOGIN.key: login, "GET /me": guarded()}, [LOGIN, "GET /me", "GET /auth/csrf"])
 
 
-BASIC = "Basic " + base64.b64encode(f"{ANN.email}:{PASSWORD}".encode()).decode()
 CHALLENGE = (401, b"", {"WWW-Authenticate": 'Basic realm="api"'})
 
 

@@ -19,68 +19,92 @@ USERNAME, PASSWORD, TOTP = "{username}", "{password}", "{totp}"
 EMAIL = "{email}"
 """The role's e-mail address where it has one beside its user name."""
 
-_PASSWORD_FIELD = re.compile(r"(user|login|j)?(password|passwd|pass|pwd|pw|passphrase|secret)")
+_PASSWORD_FIELD = re.compile(
+    r"(user|login|account|admin|plain|raw|j)?(password|passwd|pass|pwd|pw|passphrase|passcode|pin|secret)"
+    r"|passwort|motdepasse|senha|contrase[nñ]a|wachtwoord"
+)
 _USER_FIELD = re.compile(r".*(user|login|mail|ident|account|principal).*|name|handle|phone|mobile|uid")
+_NOT_THE_USER = re.compile(r"remember.*|.*(type|kind|agent|method|mode|role|provider)")
 _TOTP_FIELD = re.compile(r".*(otp|2fa|mfa|tfa|twofactor|onetime|authenticator|verification).*|code")
 CHALLENGE_FIELD = re.compile(r"(mfa|2fa|temp|challenge).?(token|id)|ticket|requestverification", re.IGNORECASE)
-_COMPLAINED_OF = re.compile(
-    r"\b(username|user_name|userName|email|identifier|identity|login|device_name|grant_type)\b(?! (?:or|and|failed))"
-)
-_UNWANTED = re.compile(
-    r"(\w+)\W{0,4} (?:is not allowed|should not exist)|[Uu]nrecognized (?:key|field).{0,20}?['\"](\w+)"
-)
+_USUAL_VALUES = {"grant_type": "password", "strategy": "local"}
+_PLAIN_VALUES = {"boolean": False, "integer": 1, "number": 1, "array": [], "object": {}}
 
 
 def asks_for_password(schema: JsonSchema, definitions: Definitions) -> bool:
     return bool(from_schema(schema, definitions, Role(role="any")))
 
 
-def from_schema(schema: JsonSchema, definitions: Definitions, role: Role, may_nest: bool = True) -> Template:
-    """Empty if the schema has no password field."""
-    fields = writable_fields(schema, definitions)
-    password = next((name for name in fields if _PASSWORD_FIELD.fullmatch(squashed(name))), None)
-    if password is None:
-        for name, inner in fields.items() if may_nest else ():
-            if template := from_schema(inner, definitions, role, may_nest=False):
-                return {name: template}
+def asks_for_user(schema: JsonSchema, definitions: Definitions) -> bool:
+    return any(map(_is_user_field, writable_fields(schema, definitions)))
+
+
+def from_schema(schema: JsonSchema, definitions: Definitions, role: Role) -> Template:
+    """Empty if neither the schema nor an object directly inside it has a password field."""
+    if template := _flat_template(schema, definitions, role):
+        return template
+    for name, inner in writable_fields(schema, definitions).items():
+        if template := _flat_template(inner, definitions, role):
+            return {name: template}
+    return {}
+
+
+def _flat_template(schema: JsonSchema, definitions: Definitions, role: Role) -> Template:
+    fields = {name: resolve(field, definitions) for name, field in writable_fields(schema, definitions).items()}
+    passwords = [name for name in fields if _PASSWORD_FIELD.fullmatch(squashed(name))]
+    if not passwords:
         return {}
-    required = resolve(schema, definitions).get("required", [])
-    flat = {name: resolve(field, definitions) for name, field in fields.items() if name != password}
-    users = [name for name in flat if _USER_FIELD.fullmatch(squashed(name)) and type_of(flat[name]) in ("string", "")]
-    template = {name: _plain_value(name, field) for name, field in flat.items() if name in required}
-    template |= {name: _user_value(name) for name in [name for name in users if name in required] or _best(users, role)}
-    if role.totp_secret:
-        template |= {name: TOTP for name in flat if is_totp_field(name)}
-    if "grant_type" in flat:
+    password = min(passwords, key=lambda name: "pass" not in name.lower())
+    required = [name for name in resolve(schema, definitions).get("required", []) if name in fields]
+    template = {name: value_for(name, fields[name], role) for name in required if name not in passwords}
+    if "grant_type" in fields:
         template["grant_type"] = "password"
-    return (template if users else template | guess(role)) | {password: PASSWORD}
+    if role.totp_secret:
+        template |= {name: TOTP for name in fields if is_totp_field(name)}
+    if USERNAME not in template.values() and EMAIL not in template.values():
+        texts = [name for name, field in fields.items() if name not in passwords and _takes_any_text(field)]
+        template |= _user_fields(texts, required, role)
+    return template | {password: PASSWORD}
+
+
+def _user_fields(texts: list[str], required: list[str], role: Role) -> Template:
+    if users := list(filter(_is_user_field, texts)):
+        return _best(users, role)
+    # Staff may sign in by a badge number, or the field's name may be in another language.
+    others = [name for name in texts if not is_totp_field(name)]
+    if needed := [name for name in others if name in required]:
+        return {needed[0]: USERNAME}
+    return guess(role) | ({others[0]: USERNAME} if len(others) == 1 else {})
 
 
 def from_form(form: Form, role: Role) -> Template:
     template: Template = {name: TOTP for name in form.text_fields if role.totp_secret and is_totp_field(name)}
-    users = [name for name in form.text_fields if _USER_FIELD.fullmatch(squashed(name))] or form.text_fields
-    return template | {name: _user_value(name) for name in _best(users, role)} | {form.password_fields[0]: PASSWORD}
+    users = list(filter(_is_user_field, form.text_fields)) or form.text_fields
+    return template | _best(users, role) | {form.password_fields[0]: PASSWORD}
 
 
 def guess(role: Role) -> Template:
     """Both usual names at once, so that one attempt covers them."""
-    has_address = "@" in role.email + role.username
-    return {"username": USERNAME, **({"email": EMAIL} if has_address or role.email else {}), "password": PASSWORD}
-
-
-def amended(template: Template, complaint: str, role: Role) -> Template:
-    """The template with the fields that a server's complaint names put in, or taken out if it wants none such."""
-    named = set(_COMPLAINED_OF.findall(complaint))
-    unwanted = {name for match in _UNWANTED.findall(complaint) for name in match} & named & set(template)
-    if unwanted:
-        return {name: value for name, value in template.items() if name not in unwanted}
-    added = {
-        name: _user_value(name) if _USER_FIELD.fullmatch(squashed(name)) else _plain_value(name, {}) for name in named
+    return {
+        "username": USERNAME,
+        **({"email": EMAIL} if _has_address(role) or role.email else {}),
+        "password": PASSWORD,
     }
-    if role.totp_secret and (code := re.search(r"\b\w*(otp|mfa_?code)\w*", complaint, re.IGNORECASE)):
-        added[code[0].lower().removeprefix("invalid_").removesuffix("_required")] = TOTP
-    is_lacking = re.search("required|missing|blank|empty|must|provide|otp", complaint, re.IGNORECASE)
-    return added | template if is_lacking else template
+
+
+def value_for(name: str, field: JsonSchema, role: Role) -> Any:
+    """For a field that a login requires."""
+    if _PASSWORD_FIELD.fullmatch(squashed(name)):
+        return PASSWORD
+    if role.totp_secret and is_totp_field(name):
+        return TOTP
+    if _is_user_field(name) and _takes_any_text(field):
+        return _user_value(name)
+    if name in _USUAL_VALUES:
+        return _USUAL_VALUES[name]
+    if "default" in field:
+        return field["default"]
+    return next(iter(options_of(field)), _PLAIN_VALUES.get(type_of(field), "api-mcp"))
 
 
 def is_totp_field(name: str) -> bool:
@@ -113,18 +137,23 @@ def _code(placeholder: str, role: Role) -> str:
     raise LoginError("Its totpSecret cannot be read.", "Give the base32 secret, or the otpauth://totp link.")
 
 
-def _best(user_fields: list[str], role: Role) -> list[str]:
-    has_address = "@" in role.email + role.username
-    return sorted(user_fields, key=lambda name: ("mail" in name.lower()) != has_address)[:1]
+def _is_user_field(name: str) -> bool:
+    return bool(_USER_FIELD.fullmatch(squashed(name))) and not _NOT_THE_USER.fullmatch(squashed(name))
+
+
+def _takes_any_text(field: JsonSchema) -> bool:
+    return type_of(field) in ("string", "") and not options_of(field)
+
+
+def _has_address(role: Role) -> bool:
+    return "@" in role.email + role.username
+
+
+def _best(user_fields: list[str], role: Role) -> Template:
+    """The one field that suits what the role has: an e-mail address or a user name."""
+    ranked = sorted(user_fields, key=lambda name: ("mail" in name.lower()) != _has_address(role))
+    return {name: _user_value(name) for name in ranked[:1]}
 
 
 def _user_value(name: str) -> str:
     return EMAIL if "mail" in name.lower() else USERNAME
-
-
-def _plain_value(name: str, field: JsonSchema) -> Any:
-    if name == "grant_type":
-        return "password"
-    if "default" in field or options_of(field):
-        return field["default"] if "default" in field else options_of(field)[0]
-    return {"boolean": False, "integer": 1, "number": 1, "array": [], "object": {}}.get(type_of(field), "api-mcp")

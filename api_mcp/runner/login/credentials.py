@@ -1,21 +1,26 @@
 """Turns a role into a working credential."""
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 from api_mcp.errors import LoginError
 from api_mcp.model.settings import LoginRecipe, Role
 from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.login import tokens
-from api_mcp.runner.login.password import NoLoginFound, PasswordLogin, may_be_accepted
-from api_mcp.runner.login.proof import MAX_LOCKS, Proof, Prover
-from api_mcp.runner.login.tokens import Carrier, Token
+from api_mcp.runner.login.attempts import Attempts, may_be_accepted
+from api_mcp.runner.login.carriers import Carrier, carriers_for, recipe_carrier, suggested_carriers
+from api_mcp.runner.login.password import PasswordLogin
+from api_mcp.runner.login.proof import MAX_LOCKS, Proof, Prover, asks_for_basic
+from api_mcp.runner.login.tokens import Token
 from api_mcp.runner.login.visit import Visit
-from api_mcp.runner.login.ways import Way
+from api_mcp.runner.login.ways import Way, WayFinder
 from api_mcp.runner.messages import Answer, Identity
 from api_mcp.runner.sender import Sender
 from detectors.model import Inventory
 
 MAX_TOKENS = 2
+THOROUGH_TRIES = 2
+"""So many of the likeliest ways to send a token are tried on several guarded endpoints, and the rest on one."""
 
 
 @dataclass
@@ -49,7 +54,10 @@ class Credentials:
         self._inventory = inventory
         self._recipe = recipe
         self._prover = Prover(sender, base_url, inventory, recipe.verify)
-        self._passwords = PasswordLogin(sender, base_url, inventory, recipe)
+        self._passwords = PasswordLogin(base_url, inventory, recipe)
+        self._ways = WayFinder(sender.origin, base_url, inventory, recipe)
+        # What served one user is tried first for the next.
+        self._working_way: Way | None = None
         self._working_carrier: Carrier | None = None
 
     async def obtain(self, role: Role, name: str, known_way: Way | None) -> Login:
@@ -57,7 +65,7 @@ class Credentials:
         identity.headers, identity.cookies = dict(role.headers), dict(role.cookies)
         self.hide(identity, role)
         if role.password and not role.token:
-            self._passwords.working = self._passwords.working or known_way
+            self._working_way = self._working_way or known_way
             return await self._by_password(role, identity)
         if not (role.token or role.headers or role.cookies):
             raise LoginError("It has no credential.", "Give it a password, a token, headers or cookies.")
@@ -98,34 +106,43 @@ class Credentials:
         return login
 
     async def _by_password(self, role: Role, identity: Identity) -> Login:
+        """What the project or the server declares comes before any guess."""
         locks = await self._prover.locks()
-        challenges = [lock.headers.get("www-authenticate", "").lower() for lock in locks]
-        takes_basic = any(challenge.startswith("basic") for challenge in challenges)
-        visit = Visit(self._sender, role, identity.name)
-        try:
-            async for way, answer in self._passwords.acceptances(visit, locks, search=not takes_basic):
-                if login := await self._from_answer(role, identity, visit, answer):
-                    self._passwords.working = login.way = replace(way, is_certain=True)
-                    return login
-        except NoLoginFound:
-            basic = replace(identity, headers=dict(identity.headers))
-            basic.headers["Authorization"] = f"Basic {tokens.basic_token(identity.username, role.password)}"
-            self.hide(basic, role)
-            if proof := await self._prover.prove(basic):
-                return Login(role, basic, proof)
-            if takes_basic:
-                raise LoginError(
-                    "HTTP Basic authentication was refused.", "Check the user name and password."
-                ) from None
-            raise
-        raise AssertionError("acceptances ends by raising")
+        demands_basic = any(map(asks_for_basic, locks))
+        offers_basic = demands_basic or any(scheme.kind == "basic" for scheme in self._inventory.security)
+        visit, attempts = Visit(self._sender, role, identity.name), Attempts()
+        login = await self._by_ways(self._ways.known(visit, self._working_way), identity, visit, attempts)
+        if not login and offers_basic and not attempts.were_halted:
+            login = await self._by_basic(role, identity)
+        if not (login or demands_basic or attempts.are_conclusive):
+            login = await self._by_ways(self._ways.conventional(visit, locks), identity, visit, attempts)
+        if not (login or offers_basic or attempts.are_conclusive):
+            login = await self._by_basic(role, identity)
+        if not login:
+            raise attempts.failure(visit, has_recipe_url=bool(self._recipe.url), demands_basic=demands_basic)
+        return login
 
-    async def _from_answer(self, role: Role, identity: Identity, visit: Visit, answer: Answer) -> Login | None:
+    async def _by_ways(
+        self, ways: AsyncIterator[Way], identity: Identity, visit: Visit, attempts: Attempts
+    ) -> Login | None:
+        async for way, answer in self._passwords.acceptances(ways, visit, attempts):
+            if login := await self._from_answer(identity, visit, answer):
+                self._working_way = login.way = replace(way, is_certain=True)
+                return login
+        return None
+
+    async def _by_basic(self, role: Role, identity: Identity) -> Login | None:
+        authorization = f"Basic {tokens.basic_token(identity.username, role.password)}"
+        identity = replace(identity, headers=identity.headers | {"Authorization": authorization})
+        self.hide(identity, role)
+        proof = await self._prover.prove(identity)
+        return Login(role, identity, proof) if proof else None
+
+    async def _from_answer(self, identity: Identity, visit: Visit, answer: Answer) -> Login | None:
         identity = await self._after_login(identity, visit, answer)
         found = tokens.find_tokens(answer, identity.cookies, self._recipe.token_from)
         self._sender.redactor.add(*(token.value for token in found))
-        named_scheme = tokens.scheme_in(answer)
-        login = await self._first_proved(role, identity, found[:MAX_TOKENS], named_scheme)
+        login = await self._first_proved(visit.role, identity, found[:MAX_TOKENS], tokens.scheme_in(answer))
         if login.proof:
             return login
         locks = await self._prover.locks()
@@ -153,17 +170,18 @@ class Credentials:
     async def _first_proved(self, role: Role, identity: Identity, found: list[Token], scheme: str = "") -> Login:
         """Try each way to send each token. If none is proved, give the likeliest."""
         locks = await self._prover.locks()
-        hints = [scheme, *(lock.headers.get("www-authenticate", "").partition(" ")[0] for lock in locks)]
+        suggested = suggested_carriers(self._inventory, locks, scheme)
+        send_as = self._recipe.send_as
         options: list[tuple[Token | None, Carrier | None]] = []
         for token in found:
-            if token.source.startswith("cookie:") and not self._recipe.send_as:
+            if token.source.startswith("cookie:") and not send_as:
                 options.append((token, None))
-            carriers = tokens.carriers_for(token, self._inventory, hints, self._recipe.send_as)
+            carriers = [recipe_carrier(send_as)] if send_as else carriers_for(token, suggested)
             carriers.sort(key=lambda carrier: carrier != self._working_carrier)
             options += ((token, carrier) for carrier in carriers)
         logins = [self._login_with(role, identity, *option) for option in options or [(None, None)]]
         for index, login in enumerate(logins):
-            login.proof = await self._prover.prove(login.identity, MAX_LOCKS if index < 2 else 1)
+            login.proof = await self._prover.prove(login.identity, MAX_LOCKS if index < THOROUGH_TRIES else 1)
             if login.proof:
                 self._working_carrier = login.carrier
                 return login

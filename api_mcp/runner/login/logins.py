@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from api_mcp.errors import LoginError
+from api_mcp.model.run import ANONYMOUS
 from api_mcp.model.settings import LoginRecipe, Role
 from api_mcp.runner.login.credentials import Credentials, Login
-from api_mcp.runner.login.proof import PURPOSE, Proof, looks_signed_out
+from api_mcp.runner.login.proof import PURPOSE, REJECTIONS, Proof, looks_signed_out
 from api_mcp.runner.messages import Answer, Identity
 from api_mcp.runner.sender import Sender
 from detectors.model import Inventory
@@ -72,7 +73,7 @@ class Logins:
         if answer.served:
             watch.fruitless_renewals = 0
             return False
-        if not (_may_mean_expiry(answer, proof) or (proof and answer.meaning in ("refused", "invalid", "crashed"))):
+        if not (_may_mean_expiry(answer, proof) or (proof and answer.meaning in REJECTIONS)):
             return False
         async with watch.lock:
             if watch.is_lost or answer.started < watch.renewed_at:
@@ -121,11 +122,8 @@ class Logins:
         identity = replace(old, name=name, headers=dict(old.headers), cookies=dict(old.cookies))
         self._credentials.hide(identity, kept.role)
         check = await self._sender.send(kept.proof.base_url, kept.proof.accepted.request, identity, PURPOSE)
-        return (
-            replace(kept, identity=identity)
-            if check.status == kept.proof.accepted.status and not kept.proof.shows_signed_out(check)
-            else None
-        )
+        still_works = check.status == kept.proof.accepted.status and not kept.proof.shows_signed_out(check)
+        return replace(kept, identity=identity) if still_works else None
 
 
 def _may_mean_expiry(answer: Answer, proof: Proof | None) -> bool:
@@ -134,7 +132,7 @@ def _may_mean_expiry(answer: Answer, proof: Proof | None) -> bool:
 
 def identity_names(roles: list[Role]) -> Iterator[str]:
     """The role's name, with ` 2` and so on for its further users."""
-    taken = {"anonymous"}
+    taken = {ANONYMOUS}
     for role in roles:
         numbered = (role.role if number == 1 else f"{role.role} {number}" for number in range(1, len(roles) + 3))
         name = next(name for name in numbered if name not in taken)

@@ -4,12 +4,17 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 from api_mcp.runner.cookies import CSRF_NAME
+from api_mcp.runner.messages import Answer
+
+_DEFAULT_KINDS = {"input": "text", "button": "submit"}
 
 
 @dataclass
 class Form:
     action: str = ""
     hidden: dict[str, str] = field(default_factory=dict)
+    """What a browser would send without anything being typed."""
+    has_button: bool = False
     text_fields: list[str] = field(default_factory=list)
     password_fields: list[str] = field(default_factory=list)
 
@@ -34,8 +39,9 @@ class Page(HTMLParser):
             self.forms.append(Form(attributes.get("action", "")))
         elif tag == "meta" and name.lower() in ("csrf-token", "_csrf", "csrf_token"):
             self.csrf = attributes.get("content", "")
-        elif tag == "input" and name:
-            self._add_input(name, attributes.get("type", "text").lower(), attributes.get("value", ""))
+        elif tag in _DEFAULT_KINDS and name:
+            kind = attributes.get("type", _DEFAULT_KINDS[tag]).lower()
+            self._add_input(name, kind, attributes.get("value", ""))
 
     def _add_input(self, name: str, kind: str, value: str) -> None:
         if not self.forms:
@@ -45,7 +51,16 @@ class Page(HTMLParser):
             form.password_fields.append(name)
         elif kind in ("text", "email", "tel", "number"):
             form.text_fields.append(name)
+        elif kind == "submit" and not form.has_button:  # the Enter key presses the first
+            form.hidden[name], form.has_button = value, True
         elif kind == "hidden":
             form.hidden[name] = value
             if CSRF_NAME.search(name):
                 self.csrf = self.csrf or value
+
+
+def hidden_fields(page: Answer) -> dict[str, str]:
+    """Of a page's login form. For a form that a script draws, the server gives the CSRF field as JSON."""
+    if isinstance(page.json, dict):
+        return {name: value for name, value in page.json.items() if CSRF_NAME.search(name)}
+    return (Page(page.text).login_form or Form()).hidden

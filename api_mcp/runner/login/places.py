@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from api_mcp.cases.schemas import resolve
-from api_mcp.paths import parameter_names, segments
+from msgspec.structs import replace
+
+from api_mcp.cases.schemas import options_of, resolve
+from api_mcp.paths import fill, fits_path, parameter_names, segments
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.naming import names_a_login
-from api_mcp.runner.login.bodies import asks_for_password
+from api_mcp.runner.login.bodies import asks_for_password, asks_for_user
 from api_mcp.runner.meaning import is_login_place
 from api_mcp.runner.prefixes import common_prefixes
 from api_mcp.trust import origin_of
@@ -23,7 +25,8 @@ PAGE_PATHS = (
 API_PATHS = (
     "/auth/login", "/login", "/auth/token", "/token", "/auth/signin", "/signin", "/users/login", "/user/login",
     "/oauth/token", "/authenticate", "/auth/local", "/auth/login/", "/token/", "/auth/token/", "/auth/jwt/create/",
-    "/auth/token/login/", "/api-token-auth/",
+    "/auth/token/login/", "/api-token-auth/", "/auth/jwt/login", "/auth/sign-in/email", "/auth/sign_in",
+    "/users/sign_in", "/login_check", "/authentication", "/connect/token",
 )  # fmt: skip
 
 _OTHER_BUSINESS = (
@@ -33,7 +36,8 @@ _OTHER_BUSINESS = (
     | said.UPDATING
     | {"forgot", "verify", "callback", "invite", "blacklist", "introspect", "magic", "validate", "setup"}
 )
-_SIDE_DOORS = frozenset({"admin", "cli", "ldap", "saml", "sso", "google", "github", "facebook", "apple", "share"})
+_SIDE_DOORS = frozenset({"admin", "ldap", "saml", "sso", "google", "github", "facebook", "apple"})
+_CSRF_WORDS = frozenset({"csrf", "xsrf", "antiforgery"})
 _OAUTH_BODY = Body(
     media_type=FORM,
     schema={"properties": {"username": {}, "password": {}}, "required": ["grant_type", "username", "password"]},
@@ -64,7 +68,8 @@ class Place:
 
 def declared_places(inventory: Inventory, base_url: str, origin: str, role: str) -> list[Place]:
     """From server routes, the spec and client calls."""
-    scored = [(_score(endpoint, inventory, role), endpoint) for endpoint in inventory.endpoints]
+    posts = [_with_usual_values(endpoint) for endpoint in inventory.endpoints if endpoint.method in ("POST", "ANY")]
+    scored = [(_score(endpoint, inventory, role), endpoint) for endpoint in posts]
     scored.sort(key=lambda pair: (-pair[0], len(pair[1].path)))
     places = [Place(base_url, endpoint) for score, endpoint in scored if score > 0]
     for scheme in inventory.security:
@@ -82,16 +87,13 @@ def declared_places(inventory: Inventory, base_url: str, origin: str, role: str)
 
 def page_urls(inventory: Inventory, base_url: str, origin: str) -> list[str]:
     """Where a login form may be."""
-    reads = [endpoint.path for endpoint in inventory.endpoints if endpoint.method == "GET" and "{" not in endpoint.path]
-    declared = [base_url + path for path in reads if is_login_place(path)]
+    declared = [base_url + endpoint.path for endpoint in _plain_reads(inventory) if is_login_place(endpoint.path)]
     return [*declared[:3], *(base + path for path in PAGE_PATHS for base in (base_url, origin))]
 
 
-def api_urls(inventory: Inventory, base_url: str, origin: str) -> list[str]:
-    """Where a login may be. A route that the inventory knows has been judged by what it is, not by its path."""
-    bases = [*(base_url + prefix for prefix in common_prefixes(inventory)), base_url, origin]
-    known = {base_url + endpoint.path for endpoint in inventory.endpoints if endpoint.method == "POST"}
-    return [url for url in dict.fromkeys(base + path for path in API_PATHS for base in bases) if url not in known]
+def api_bases(inventory: Inventory, base_url: str, origin: str) -> list[str]:
+    """What one of the `API_PATHS` may follow."""
+    return list(dict.fromkeys([*(base_url + prefix for prefix in common_prefixes(inventory)), base_url, origin]))
 
 
 def second_factor_endpoint(inventory: Inventory) -> Endpoint | None:
@@ -105,33 +107,58 @@ def second_factor_endpoint(inventory: Inventory) -> Endpoint | None:
 
 
 def csrf_endpoint(inventory: Inventory) -> Endpoint | None:
-    reads = (endpoint for endpoint in inventory.endpoints if endpoint.method == "GET" and "{" not in endpoint.path)
-    return next((endpoint for endpoint in reads if {"csrf", "xsrf", "antiforgery"} & set(words(endpoint.path))), None)
+    return next((each for each in _plain_reads(inventory) if not _CSRF_WORDS.isdisjoint(words(each.path))), None)
+
+
+def _plain_reads(inventory: Inventory) -> list[Endpoint]:
+    return [endpoint for endpoint in inventory.endpoints if endpoint.method == "GET" and "{" not in endpoint.path]
+
+
+def _with_usual_values(endpoint: Endpoint) -> Endpoint:
+    """`/v1/login` for `/v{version}/login`. A parameter with no likely value stays as it is."""
+    values: dict[str, object] = {name: 1 for name in parameter_names(endpoint.path) if "version" in words(name)}
+    for parameter in endpoint.parameters:
+        declared = [parameter.schema["default"]] if "default" in parameter.schema else options_of(parameter.schema)
+        if parameter.location == "path" and declared and fits_path(declared[0]):
+            values[parameter.name] = declared[0]
+    return replace(endpoint, path=fill(endpoint.path, values)) if values else endpoint
 
 
 def _score(endpoint: Endpoint, inventory: Inventory, role: str) -> int:
     """Zero unless it is a login: a read-only run must not post to anything else."""
     parts = segments(endpoint.path)
-    if endpoint.method not in ("POST", "ANY") or parameter_names(endpoint.path) or not parts:
-        return 0
     terms = {*words(endpoint.path), *map(squashed, parts), *map(noun, parts)}
-    if terms & (_OTHER_BUSINESS | said.SECOND_FACTOR):
+    if not parts or parameter_names(endpoint.path) or terms & (_OTHER_BUSINESS | said.SECOND_FACTOR):
         return 0
-    last, body = parts[-1], endpoint.body
+    body = endpoint.body
     if body and asks_for_password(body.schema, inventory.definitions):
-        names_account = noun(last) in ("user", "password", "account") and not names_a_login(endpoint.handler)
-        is_login = (
-            names_a_login(last) or names_a_login(endpoint.handler) or (terms & said.SESSION and not names_account)
-        )
-        score = 10 + 4 * names_a_login(last) if is_login else 0
+        score = _score_with_password(endpoint, terms, asks_for_user(body.schema, inventory.definitions))
     elif body and resolve(body.schema, inventory.definitions).get("required"):
         score = 0  # it takes something other than a password
-    elif names_a_login(last) or (squashed(last) == "create" and "jwt" in terms):
-        score = 9 if terms & said.SIGNING_IN else 6
     else:
-        # `/sessions` and `/tokens` are ordinary resources if they can be listed.
-        is_candidate = noun(last) in ("session", "token")
-        is_listed = is_candidate and any(other.key == f"GET {endpoint.path}" for other in inventory.endpoints)
-        score = 4 if is_candidate and not is_listed else 0
-    side_doors = terms & _SIDE_DOORS - set(words(role))
-    return score and score + bool(terms & set(words(role))) - 3 * bool(side_doors)
+        score = _score_by_name(endpoint, terms, inventory)
+    if not score:
+        return 0
+    role_words = set(words(role))
+    is_for_the_role = bool(terms & role_words)
+    is_side_door = bool(terms & _SIDE_DOORS - role_words)
+    return score + is_for_the_role - 3 * is_side_door
+
+
+def _score_with_password(endpoint: Endpoint, terms: set[str], asks_who: bool) -> int:
+    """Creating a user takes a password too, and so does opening a protected link."""
+    last = segments(endpoint.path)[-1]
+    if names_a_login(last):
+        return 14 + 2 * asks_who
+    is_about_sessions = terms & said.SESSION and noun(last) not in ("user", "password", "account")
+    return 10 + 2 * asks_who if is_about_sessions or names_a_login(endpoint.handler) else 0
+
+
+def _score_by_name(endpoint: Endpoint, terms: set[str], inventory: Inventory) -> int:
+    last = segments(endpoint.path)[-1]
+    if names_a_login(last) or (squashed(last) == "create" and "jwt" in terms):
+        return 9 if terms & said.SIGNING_IN else 6
+    if noun(last) not in ("session", "token"):
+        return 0
+    # `/sessions` and `/tokens` are ordinary resources if they can be listed.
+    return 0 if any(other.key == f"GET {endpoint.path}" for other in inventory.endpoints) else 4

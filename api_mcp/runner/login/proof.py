@@ -16,6 +16,8 @@ from detectors.model import Endpoint, Inventory
 PURPOSE = "login check"
 MAX_SEARCHED = 24
 MAX_LOCKS = 4
+REJECTIONS = ("refused", "invalid", "crashed")
+"""What a server's answer to a credential that it does not know may amount to."""
 
 _WRONG_VALUE = basic_token("no-such-user", "no-password")
 """Well formed even as a Basic credential, so that it is refused for being wrong."""
@@ -40,7 +42,7 @@ class Proof:
     async def learn_rejection(self, sender: Sender, identity: Identity) -> None:
         """How the server turns away a credential that it does not know."""
         answer = await sender.send(self.base_url, self.accepted.request, _impostor(identity), PURPOSE)
-        if answer.meaning in ("refused", "invalid", "crashed") and fingerprint(answer) != fingerprint(self.accepted):
+        if answer.meaning in REJECTIONS and fingerprint(answer) != fingerprint(self.accepted):
             self.note_rejection(answer)
 
     def note_rejection(self, answer: Answer) -> None:
@@ -58,7 +60,11 @@ def looks_signed_out(answer: Answer) -> bool:
     """A plain 403 usually means that the user is known and lacks a right."""
     if answer.meaning == "refused" and answer.status != 403:
         return True
-    return answer.meaning in ("refused", "invalid", "crashed") and bool(SIGNED_OUT.search(answer.text[:2000]))
+    return answer.meaning in REJECTIONS and bool(SIGNED_OUT.search(answer.text[:2000]))
+
+
+def asks_for_basic(answer: Answer) -> bool:
+    return bool(re.search(r"(^|,\s*)basic\b", answer.headers.get("www-authenticate", ""), re.IGNORECASE))
 
 
 class Prover:

@@ -37,11 +37,8 @@ class Visit:
         query = dict(parse_qsl(place.query))
         request = Request(place.endpoint, {}, query, headers or {}, body, media_type, place.method)
         answer = await self._sender.send_login(place.base_url, request, self.visitor(place.url))
-        if (
-            answer.status in (301, 307, 308)
-            and self.next_url(answer) == f"{place.url}/"
-            and not place.url.endswith("/")
-        ):
+        wants_slash = self.next_url(answer) == f"{place.url}/" and not place.url.endswith("/")
+        if wants_slash and answer.status in (301, 307, 308):
             return await self.submit(Place.at(f"{place.url}/", place.method), body, media_type, headers)
         self._note_csrf(answer)
         return answer

@@ -1,0 +1,75 @@
+"""Reads from a login's refusal whether the request's shape was at fault, and which shape to try next."""
+
+import re
+from dataclasses import replace
+
+from api_mcp.model.settings import Role
+from api_mcp.runner.login import bodies
+from api_mcp.runner.login.attempts import may_be_accepted
+from api_mcp.runner.login.bodies import Template
+from api_mcp.runner.login.proof import asks_for_basic
+from api_mcp.runner.login.ways import BASIC, Way
+from api_mcp.runner.messages import Answer
+from api_mcp.runner.repair import Complaint, read_complaints
+from detectors.model import FORM, JSON
+
+_READ = 2000
+_SOMETHING_IS_LACKING = re.compile("required|missing|blank|empty|must|provide|grant_type", re.IGNORECASE)
+# For prose such as "Please provide login and password", which no validation library wrote.
+_FIELD_IN_PROSE = re.compile(
+    r"\b(username|user_name|userName|email|identifier|identity|login|grant_type)\b(?! (?:or|failed))"
+)
+_CODE_IN_PROSE = re.compile(r"\b\w*(otp|mfa_?code)\w*", re.IGNORECASE)
+_RAILS_WRAPPER = re.compile(r"param is missing or the value is empty(?: or invalid)?: (\w+)")
+_DEVISE_SAW_NO_USER = "You need to sign in or sign up"
+
+
+def corrected(way: Way, answer: Answer, role: Role) -> Way | None:
+    """The next shape to try at the same place, if the answer suggests that the shape was at fault."""
+    if way.page_url or way.encoding == BASIC:
+        return None
+    # Some servers leave Basic out of the challenge, so that browsers show no dialog. A guard on a login gives it away.
+    is_guarded = answer.status == 401 and way.place.endpoint.guard.access == "signed-in"
+    if (is_guarded or asks_for_basic(answer)) and not way.is_certain:
+        return replace(way, encoding=BASIC, template={})
+    is_flat = not any(isinstance(value, dict) for value in way.template.values())
+    if not is_flat:
+        return None
+    template = way.template if may_be_accepted(answer) else _amended(way.template, answer, role)
+    if template != way.template:
+        return replace(way, template=template, encoding=FORM if "grant_type" in template else way.encoding)
+    was_not_read = answer.status == 415 or _SOMETHING_IS_LACKING.search(answer.text[:_READ])
+    if way.encoding == JSON and (was_not_read or not (way.is_certain or answer.served)):
+        return replace(way, encoding=FORM)
+    return None
+
+
+def _amended(template: Template, answer: Answer, role: Role) -> Template:
+    """With the fields that the answer misses, and without those that it does not want."""
+    text = answer.text[:_READ]
+    complaints = [
+        complaint
+        for complaint in read_complaints(text if answer.json is None else answer.json)
+        if complaint.path and complaint.location in ("", "body")
+    ]
+    missing = [complaint for complaint in complaints if complaint.fault == "missing"]
+    if wrapper := _wrapper(missing, text):
+        return {wrapper: template}
+    unwanted = {complaint.path[0] for complaint in complaints if complaint.fault == "unwanted"}
+    wanted = {str(complaint.path[0]): complaint.wanted for complaint in missing}
+    if _SOMETHING_IS_LACKING.search(text):
+        wanted = {name: {} for name in _FIELD_IN_PROSE.findall(text)} | wanted
+    added = {name: bodies.value_for(name, schema, role) for name, schema in wanted.items()}
+    if role.totp_secret and (code := _CODE_IN_PROSE.search(text)):
+        added[code[0].lower().removeprefix("invalid_").removesuffix("_required")] = bodies.TOTP
+    return {name: value for name, value in (added | template).items() if name not in unwanted}
+
+
+def _wrapper(missing: list[Complaint], text: str) -> str:
+    """The `user` of `{"user": {"email": ...}}`, if the server looked for the fields in one."""
+    if named := _RAILS_WRAPPER.search(text):
+        return named[1]
+    if _DEVISE_SAW_NO_USER in text:
+        return "user"
+    outer = (each.path[0] for each in missing if len(each.path) > 1 or each.wanted.get("type") == "object")
+    return str(next(outer, ""))

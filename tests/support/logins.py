@@ -1,0 +1,52 @@
+"""A user, a mock login and a guarded route, for tests of signing in."""
+
+import base64
+
+import jwt
+
+from api_mcp.model.settings import Role
+from api_mcp.runner.messages import Request
+from detectors.model import Body
+from tests.support.sessions import route, session_with
+
+PASSWORD = "a&b +%ü"
+ANN = Role(role="admin", email="ann@example.test", password=PASSWORD)
+TOKEN = jwt.encode({"sub": "7"}, "k" * 32)
+BASIC = "Basic " + base64.b64encode(f"{ANN.email}:{PASSWORD}".encode()).decode()
+ME = Request(route("GET /me"))
+DENIED = (401, {"error": "Unauthorized"})
+
+
+def body_of(*names, media_type="application/json", optional=()):
+    properties = {name: {"type": "string"} for name in (*names, *optional)}
+    return Body(schema={"type": "object", "properties": properties, "required": list(names)}, media_type=media_type)
+
+
+LOGIN = route("POST /auth/login", body=body_of("email", "password"))
+
+
+def guarded(header="Authorization", value=f"Bearer {TOKEN}", refusal=DENIED):
+    return lambda request: (200, {"id": 7}) if value in request.headers.get(header, "").split("; ") else refusal
+
+
+def json_login(*reply, expected=None):
+    expected = expected or {"email": ANN.email, "password": PASSWORD}
+    return lambda request: reply if request.json == expected else (401, {"error": "Wrong email or password"})
+
+
+def attempts(mock):
+    return sum(request.method == "POST" and b"pass" in request.body for request in mock.requests)
+
+
+async def signed_in(replies, routes, roles=(ANN,), **settings):
+    """The login's report and the mock, once a guarded request has been served."""
+    async with session_with(replies, routes, roles=list(roles), **settings) as (session, mock):
+        assert session.logins[0].ok, session.logins[0].detail
+        assert (await session.send(ME, session.identities[0])).served
+    return session.logins[0].detail, mock
+
+
+async def failure(replies, routes, roles=(ANN,), **settings):
+    async with session_with(replies, routes, roles=list(roles), **settings) as (session, mock):
+        assert session.identities == [] and not session.logins[0].ok
+    return session.logins[0].detail, mock
