@@ -30,6 +30,13 @@ def test_the_sample_app_is_reached_from_its_server_or_its_dart_client_alone_and_
     assert stored(app) == before
 
 
+def test_with_writes_the_whole_sample_app_is_reached_but_for_what_is_destructive():
+    with serve_asgi(sample_app()) as url:
+        run = run_at(url, scan(SAMPLE_APP), roles=ROLES, include_writes=True)
+    assert [key for key, entry in unreached(run).items() if "includeDestructive" not in entry.remedy] == []
+    assert [key for key in unreached(run) if "/articles" in key] == []
+
+
 def test_signing_in_reports_each_login(sample_url):
     roles = [ROLES[0], Role(role="guest", email="nobody@example.test", password="wrong-4471")]
     settings = Settings(base_url=sample_url, roles=roles)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from api_mcp.checks.names import fixed_segments, is_public_by_custom, is_read
-from api_mcp.checks.roles import is_administrator, is_junior, is_senior, role_key, standing
+from api_mcp.checks.roles import is_administrator, is_junior, is_ordinary, is_senior, role_key, standing
 from api_mcp.checks.siblings import Siblings
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.paths import matches_pattern
@@ -16,6 +16,8 @@ from detectors.model import Endpoint, Guard
 _SIGNED_IN = "signed-in"
 _FEW_ENDPOINTS = 10
 _ABOUT_AN_OBJECT = frozenset({"self", "own", "owner", "same", "author", "creator", "me"})
+_STAFF = frozenset({"admin", "administrator", "superuser", "staff", "manager", "moderator"})
+_DEMANDS = frozenset({"is", "only", "require", "requires", "required", "ensure", "must"})
 _SCOPES = frozenset({"project", "team", "org", "organization", "workspace", "group", "board", "membership", "tenant"})
 
 
@@ -25,6 +27,7 @@ class Expectation:
     basis: str
     """Why, as a clause: `requireAdmin asks for the role admin`."""
     source: Literal["config", "guard", "siblings", "none"] = "none"
+    """`siblings` stands for any inference, also one from a name."""
     stated: bool = False
     """The config, the code or the spec says so outright; nothing was inferred."""
     guard: Guard | None = None
@@ -116,7 +119,12 @@ class Expectations:
             reason = self._declared(sibling, role)
             basis = f"its siblings are guarded: on {sibling.key}, {reason.basis}"
             return Expectation("denied", basis, "siblings", False, reason.guard)
-        is_an_administrator = any(map(is_administrator, (role, *self._claimed_roles.get(role, []))))
+        held = (role, *self._claimed_roles.get(role, []))
+        if _is_named_for_staff(endpoint.guard) and all(map(is_ordinary, held)):
+            return Expectation(
+                "denied", f"{_name(endpoint.guard)} is named for staff", "siblings", guard=endpoint.guard
+            )
+        is_an_administrator = any(map(is_administrator, held))
         if _is_under_admin(endpoint) and self._admin_paths_stand_out and not is_an_administrator:
             return Expectation("denied", "its path marks it as for administrators", "siblings")
         return None
@@ -137,6 +145,12 @@ def _from_config(pattern: str, permitted: list[str], role: str) -> Expectation:
     open_to_role = ANONYMOUS in permitted or (role != ANONYMOUS and _SIGNED_IN in permitted)
     allowed = open_to_role or role_key(role) in map(role_key, permitted)
     return Expectation("allowed" if allowed else "denied", basis, "config", stated=True)
+
+
+def _is_named_for_staff(guard: Guard) -> bool:
+    """`IsOfficeStaff` is, whatever its code does; `IsAdminOrReadOnly` and `admin.verifyToken` are not."""
+    named = set(words(guard.evidence))
+    return bool(named & _STAFF and named & _DEMANDS) and named.isdisjoint(_ABOUT_AN_OBJECT | {"or"})
 
 
 def _is_under_admin(endpoint: Endpoint) -> bool:

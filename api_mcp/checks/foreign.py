@@ -52,7 +52,16 @@ def intruders(facts: Facts, endpoint: Endpoint) -> list[Identity]:
     plain = [identity for identity in facts.survey.identities if not facts.is_administrator(identity)]
     roles = [identity.role for identity in plain]
     chosen = [identity for identity in plain if is_ordinary(identity.role) or roles.count(identity.role) > 1]
-    return [identity for identity in chosen or plain[-1:] if facts.expects(endpoint, identity).access != "denied"]
+    return [identity for identity in chosen or plain[-1:] if _may_call(facts, endpoint, identity)]
+
+
+def _may_call(facts: Facts, endpoint: Endpoint, identity: Identity) -> bool:
+    """What siblings suggest is outweighed by the user having a listing of such objects."""
+    expectation = facts.expects(endpoint, identity)
+    if expectation.access != "denied":
+        return True
+    listing = facts.reader_at(endpoint.path.partition("/{")[0]) if expectation.source == "siblings" else None
+    return listing is not None and any(each.identity is identity for each in facts.permitted(listing))
 
 
 def witnesses(facts: Facts, intruder: Identity) -> list[Identity]:

@@ -1,5 +1,6 @@
 """Runs the checks. `probe` sends what they ask for; `judge` sends nothing and gives the verdict."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
@@ -173,15 +174,19 @@ def _unchanged(finding: Finding, trials: list[Trial]) -> list[Fault]:
 
 
 def _root_causes(faults: list[Fault]) -> list[Fault]:
-    """Where no login is needed at all, it is no second finding that the wrong user gets in."""
-    unguarded = {fault.endpoint.key: fault.confirmed for fault in faults if fault.check == "missing-auth"}
-    return [
-        fault
-        for fault in faults
-        if fault.check not in ("role-bypass", "object-access")
-        or fault.endpoint.key not in unguarded
-        or (fault.confirmed and not unguarded[fault.endpoint.key])
-    ]
+    """Where anyone gets in, it is no second finding that the wrong role does, unless that is better proven."""
+    by_endpoint: dict[str, list[Fault]] = defaultdict(list)
+    for fault in faults:
+        by_endpoint[fault.endpoint.key].append(fault)
+    return [fault for fault in faults if not any(_explains(other, fault) for other in by_endpoint[fault.endpoint.key])]
+
+
+def _explains(cause: Fault, fault: Fault) -> bool:
+    if fault.confirmed and not cause.confirmed:
+        return False
+    if cause.check == "role-bypass":
+        return fault.check == "object-access" and fault.roles == cause.roles
+    return cause.check == "missing-auth" and fault.check in ("role-bypass", "object-access")
 
 
 def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding]) -> Retried:

@@ -6,14 +6,14 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.expectation import Expectation, may_be_optional
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.names import fixed_segments, is_public_by_custom
+from api_mcp.checks.names import fixed_segments, is_public_by_custom, is_read
 from api_mcp.checks.privacy import (
-    PERSONAL_FIELD,
     PRIVATE_FIELD,
     fields_like,
     is_catalogue,
     is_confidential_thing,
     is_private_thing,
+    personal_fields,
 )
 from api_mcp.checks.trial import Trial
 from api_mcp.model.run import ANONYMOUS
@@ -58,17 +58,21 @@ class MissingAuth(DeniedTrial):
         expectation = facts.expects(endpoint, self.attempt.identity)
         if expectation.source == "config":
             return expectation if expectation.access == "denied" else None
-        if expectation.access == "allowed" or _OPTIONAL.search(snake(endpoint.guard.evidence)):
+        if expectation.access == "allowed":
+            return self._despite_opting_out(facts)
+        if _OPTIONAL.search(snake(endpoint.guard.evidence)):
             return None
-        if is_public_by_custom(endpoint.path) and not endpoint.guard.roles and not self._shows(PRIVATE_FIELD):
+        if is_public_by_custom(endpoint.path) and not endpoint.guard.roles and not self._shows_private_data:
             return None
         if self._guard_is_binding(facts, expectation):
             return expectation
-        is_a_catalogue = not self.write and is_catalogue(endpoint.path) and not self._shows(PERSONAL_FIELD)
+        is_a_catalogue = not self.write and is_catalogue(endpoint.path) and not self._personal_fields
         if is_a_catalogue or self._is_signing_up() or self.attempt.answer.media_type == "text/html":
             return None
-        if expectation.access == "denied":
-            return expectation
+        return expectation if expectation.access == "denied" else self._inferred(facts)
+
+    def _inferred(self, facts: Facts) -> Expectation | None:
+        endpoint = self.endpoint
         if sibling := facts.siblings_by_refusal.protected_sibling(endpoint):
             return Expectation("denied", f"its siblings, such as {sibling.key}, ask for a login", "siblings")
         if facts.is_mostly_private and (sign := self._sign_of_privacy()):
@@ -77,19 +81,35 @@ class MissingAuth(DeniedTrial):
             return Expectation("denied", "the API has logins, and such data is hardly ever public", "siblings")
         return None
 
+    def _despite_opting_out(self, facts: Facts) -> Expectation | None:
+        """The code makes it public in so many words, which takes more to doubt than a guard that is missing."""
+        path, sibling = self.endpoint.path, facts.siblings_by_refusal.protected_sibling(self.endpoint)
+        if is_public_by_custom(path) or is_catalogue(path) or not self._personal_fields:
+            return None
+        if sibling is None and not (facts.is_mostly_private and is_confidential_thing(path)):
+            return None
+        others = f"its siblings, such as {sibling.key}, ask" if sibling else "most of this API asks"
+        basis = f"{others} for a login, and this route {self._sign_of_privacy()}, though the code makes it public"
+        return Expectation("denied", basis, "siblings")
+
     def _is_signing_up(self) -> bool:
         request = self.attempt.request
         sets_a_password = request.method == "POST" and bool(fields_like(_PASSWORD, request.body))
         return sets_a_password and fixed_segments(self.endpoint.path) in (["users"], ["user"], ["accounts"])
 
-    def _shows(self, pattern: re.Pattern[str]) -> bool:
-        return not self.write and bool(fields_like(pattern, self.attempt.answer.json))
+    @property
+    def _personal_fields(self) -> set[str]:
+        return set() if self.write else personal_fields(self.endpoint.path, self.attempt.answer.json)
+
+    @property
+    def _shows_private_data(self) -> bool:
+        return bool(self._personal_fields & fields_like(PRIVATE_FIELD, self.attempt.answer.json))
 
     def _sign_of_privacy(self) -> str:
         if self.attempt.request.method in ("PUT", "PATCH", "DELETE"):
             return "changes stored data"
-        if self._shows(PERSONAL_FIELD):
-            return f"shows {', '.join(sorted(fields_like(PERSONAL_FIELD, self.attempt.answer.json))[:3])}"
+        if self._personal_fields:
+            return f"shows {', '.join(sorted(self._personal_fields)[:3])}"
         is_private = is_private_thing(self.endpoint.path) or not _BACKSTAGE.isdisjoint(words(self.endpoint.path))
         return "is about something that is usually private" if is_private else ""
 
@@ -111,7 +131,7 @@ class MissingAuth(DeniedTrial):
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     anonymous = facts.survey.anonymous
-    if facts.expects(endpoint, anonymous).access == "allowed":
+    if facts.expects(endpoint, anonymous).access == "allowed" and not is_read(endpoint):
         return []
     gathered = await try_as(facts, endpoint, anonymous)
     return [MissingAuth(*gathered)] if gathered else []

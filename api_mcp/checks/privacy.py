@@ -32,6 +32,10 @@ _CATALOGUES = frozenset({
     "article", "post", "blog", "new", "page", "faq", "product", "catalog", "catalogue", "category", "tag", "brand",
     "menu", "plan", "price", "book", "movie", "recipe", "course", "review", "comment", "country", "currency",
 })  # fmt: skip
+_SITE_PAGES = frozenset({
+    "setting", "config", "configuration", "contact", "about", "info", "site", "branch", "store", "shop", "location",
+    "office", "hour",
+})  # fmt: skip
 _TRAILING_VIEW = re.compile(r"/((by-|for-)?(user|customer)/\{[^/]*|export|pdf|download|details?)/?$")
 _SHARING_FLAG = re.compile(r"(is_)?(public|shared|published|global|listed)|published_at")
 _SHARING_LEVEL = re.compile(r"visibility|privacy|access|access_level|scope|status|state|audience|sharing")
@@ -42,6 +46,11 @@ def fields_like(pattern: re.Pattern[str], body: Any) -> set[str]:
     """The names of the filled-in fields that match."""
     names = {at.rpartition(".")[2] for at, value in fields(body) if value and not isinstance(value, bool)}
     return {name for name in names if pattern.search(snake(name).replace("email_address", "email"))}
+
+
+def personal_fields(path: str, body: Any) -> set[str]:
+    """A business's own address and phone number are not personal."""
+    return fields_like(SECRET_FIELD if noun_of(path) in _SITE_PAGES else PERSONAL_FIELD, body)
 
 
 def is_confidential_thing(path: str) -> bool:

@@ -23,7 +23,11 @@ class Siblings:
     def __init__(self, endpoints: Iterable[Endpoint], is_protected: Callable[[Endpoint], bool]) -> None:
         self._protected: dict[_Group, list[Endpoint]] = defaultdict(list)
         self._open: dict[_Group, int] = defaultdict(int)
+        self._alike_in_path: dict[_Group, list[bool]] = defaultdict(list)
+        """For the endpoints with just this path, whether each is protected."""
         for endpoint in endpoints:
+            for group in _groups(endpoint)[-1:]:
+                self._alike_in_path[group].append(is_protected(endpoint))
             if is_protected(endpoint):
                 for group in _groups(endpoint):
                     self._protected[group].append(endpoint)
@@ -39,9 +43,17 @@ class Siblings:
         """For an endpoint without the protection: a sibling that has it, if most of them do."""
         if not self._can_be_an_oversight(endpoint):
             return None
-        for depth, group in enumerate(_groups(endpoint)):
+        groups = _groups(endpoint)
+        if len(groups) > 1 and self._is_open_by_agreement(groups[-1]):
+            groups.pop()
+        for depth, group in enumerate(groups):
             protected = self._protected.get(group, [])
             others = len(protected) + max(self._open.get(group, 0) - 1, 0)
             if len(protected) >= (least if depth == 0 else 2) and len(protected) >= others * _AGREEMENT:
                 return protected[0]
         return None
+
+    def _is_open_by_agreement(self, group: _Group) -> bool:
+        """Owners may edit and delete `/pets/{id}`, though only staff add to `/pets/{id}/notes`."""
+        protected = self._alike_in_path.get(group, [])
+        return len(protected) > 1 and not any(protected)

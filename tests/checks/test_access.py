@@ -240,3 +240,25 @@ def test_an_admin_prefix_that_most_of_an_api_has_excludes_nobody(api, count, is_
     for number in range(count):
         api.route(f"GET /admin/list{number}", payroll)
     assert len(api.audit().findings) == (count if is_suspected else 0)
+
+
+@pytest.mark.parametrize(("shown", "is_suspected"), [(PAYROLL, True), ({"flats": 12}, False)])
+def test_a_route_that_opts_out_among_guarded_siblings_is_suspected_for_personal_data(api, shown, is_suspected):
+    api.route("GET /reports/arrears", payroll)
+    api.route("GET /reports/rents", lambda user, request: shown, Guard(access="public"), anonymous=True)
+    assert summary(api.audit()) == (["suspected missing-auth GET /reports/rents"] if is_suspected else [])
+
+
+@pytest.mark.parametrize(("field", "is_suspected"), [("phone", False), ("api_key", True)])
+def test_a_sites_own_contact_details_are_not_personal(api, field, is_suspected):
+    api.route("GET /teams", payroll)
+    api.route("GET /settings", lambda user, request: {"name": "Paws", field: "555-0100"}, UNGUARDED, anonymous=True)
+    assert summary(api.audit()) == (["suspected missing-auth GET /settings"] if is_suspected else [])
+
+
+@pytest.mark.parametrize(
+    ("evidence", "is_suspected"), [("IsOfficeStaff", True), ("IsAdminOrReadOnly", False), ("admin.auth", False)]
+)
+def test_a_guard_that_is_named_for_staff_and_admits_a_customer(api, evidence, is_suspected):
+    api.route("GET /arrears", payroll, Guard(access="signed-in", evidence=evidence))
+    assert summary(api.audit()) == (["suspected role-bypass GET /arrears"] if is_suspected else [])

@@ -302,3 +302,10 @@ def test_a_new_object_is_held_against_the_listing_under_its_own_parent(api):
     api.route("POST /books/{book}/pages", create, body=body("text", text={"type": "string"}), storing="adds")
     api.route("GET /books/{book}/pages/{id}", lambda user, request, book, number: pages.get(number, MISSING))
     assert summary(api.audit(include_writes=True)) == ["confirmed object-access GET /books/{book}/pages/{id}"]
+
+
+def test_staff_only_parts_of_an_object_do_not_hide_that_anyone_can_delete_it(api):
+    AnyoneDeletes(api)
+    for part in ("reviews", "flags"):
+        api.route(f"POST /notes/{{id}}/{part}", lambda user, request, number: FORBIDDEN, only("admin"))
+    assert summary(api.audit(include_writes=True)) == ["confirmed object-access DELETE /notes/{id}"]

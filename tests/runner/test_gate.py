@@ -294,3 +294,12 @@ def test_a_name_that_the_run_coined_may_be_sent_again(name, is_sent):
     request = Request(route("POST /notes"), body={"name": name})
     gate.observe(Answer(request, USER, "served", status=201, content=json.dumps({"id": 2, "name": name}).encode()))
     assert (gate.refusal(request, USER) is None) == is_sent
+
+
+def test_a_clients_name_for_a_call_overrules_only_a_read():
+    calls = [route(f"{method} /articles", kind="client", handler="publishArticle") for method in ("GET", "POST")]
+    read, creation = route("GET /articles"), route("POST /articles")
+    gate = gate_for(*calls, read, creation, include_writes=True)
+    assert gate.refusal(Request(creation), USER) is None
+    assert gate.refusal(Request(read), USER)
+    assert gate.forbids(calls[1]).reason.endswith('(its name says "publish").')

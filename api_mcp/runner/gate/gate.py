@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from api_mcp.model.settings import Settings
-from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_values
+from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_values, shape
 from api_mcp.runner.gate import reach, writes
 from api_mcp.runner.gate.impact import Impact, Impacts, Kind
 from api_mcp.runner.gate.naming import resource_of
@@ -98,7 +98,7 @@ class Gate:
         methods = ("ANY", "GET" if request.method == "HEAD" else request.method)
         is_known = False
         for route in self._routes.match(routed_path):
-            if route.method not in methods:
+            if route.method not in methods or _only_renames(route, request):
                 continue
             if route.path == request.endpoint.path:
                 is_known = True
@@ -119,10 +119,10 @@ class Gate:
             lacking.append("includeDestructive")
         if not lacking:
             return None
-        if impact.evidence:
+        if method in READS:
             reason = f"It is a {method} with a side effect: {impact.evidence}."
         elif self._settings.include_writes:
-            reason = "It is destructive: it reaches beyond the objects that the run creates."
+            reason = f"It is destructive: {impact.evidence}."
         else:
             reason = "It is a write, and this run is read-only."
         return Refusal(reason, f"Run with {' and '.join(lacking)}.")
@@ -177,3 +177,9 @@ class Gate:
         if kind == "create" and resource in PRIVILEGES and not writes.involves_own(request, self.owned):
             reason = reason or "It would grant a right that involves nothing of the run's own."
         return Refusal(reason, _OWN_ONLY) if reason else None
+
+
+def _only_renames(route: Endpoint, request: Request) -> bool:
+    """A client's `publishArticle` may be a plain creation. The server's own route says what a write does."""
+    is_a_known_write = request.endpoint.kind == "server" and request.method not in READS
+    return is_a_known_write and route.kind == "client" and shape(route.path) == shape(request.endpoint.path)

@@ -24,6 +24,15 @@ Kind = Literal[
 ]
 
 _NOT_DESTRUCTIVE = ("read", "query", "create", "change")
+_HARM: dict[Kind, str] = {
+    "create": "it registers a user",
+    "setting": "it writes settings or a profile",
+    "action": "it looks like an action, not like the creation of an object",
+    "sign-in": "it signs a user in",
+    "sign-out": "it may end a login",
+    "account": "it changes the caller's credentials or account",
+    "wipe": "it may erase or replace existing data",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Impact:
     kind: Kind
     destructive: bool
     evidence: str = ""
-    """What shows that a GET has a side effect."""
+    """Why it is destructive, as a clause."""
 
 
 class Impacts:
@@ -72,7 +81,11 @@ class Impacts:
         if kind == "account" and "admin" in name.terms:
             kind = "wipe"  # the account that it changes need not be the caller's
         is_registration = kind == "create" and self._registers(endpoint, name)
-        return Impact(kind, destructive=is_registration or kind not in _NOT_DESTRUCTIVE)
+        if kind in _NOT_DESTRUCTIVE and not is_registration:
+            return Impact(kind, destructive=False)
+        verbs = name.verbs & (said.CHANGING | said.UPDATING | said.NOUN_OR_VERB | said.PROCESSING)
+        clue = f' (its name says "{min(verbs)}")' if verbs else ""
+        return Impact(kind, destructive=True, evidence=_HARM[kind] + clue)
 
     def _registers(self, endpoint: Endpoint, name: Name) -> bool:
         """`POST /users` does, where it takes no login and no route deletes a user."""
