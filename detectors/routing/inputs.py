@@ -9,7 +9,8 @@ from detectors.engine.text import strings
 from detectors.engine.values import Function, Items, Obj, Unknown, Value
 from detectors.model import FORM, JSON, MULTIPART, Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.routers import Part
-from detectors.schemas.types import Schemas, merged
+from detectors.schemas.shapes import merged
+from detectors.schemas.types import Schemas
 
 if TYPE_CHECKING:
     from detectors.framework import Scan

@@ -12,12 +12,14 @@ from detectors.languages.base import Language
 from detectors.languages.csharp.declarations import SETTABLE
 from detectors.model import JsonSchema
 from detectors.schemas.fluent_validation import Validators
-from detectors.schemas.types import Field, snake_case
+from detectors.schemas.naming import snake_case
+from detectors.schemas.shapes import array_schema, file_schema, formatted
+from detectors.schemas.types import Field, is_byte_array
 from detectors.schemas.validation_rules import constrained, demands_presence
 
-FILE: JsonSchema = {"type": "string", "format": "binary"}
+LEADING_CAPITALS = re.compile("^[A-Z](?:[A-Z]*(?![a-z]))?")
 TYPES: dict[str, JsonSchema] = {
-    "IFormFileCollection": {"type": "array", "items": FILE},
+    "IFormFileCollection": array_schema(file_schema()),
     "TimeSpan": {"type": "string", "examples": ["01:00:00"]},
     "TimeOnly": {"type": "string", "examples": ["12:00:00"]},
     "JsonPatchDocument": {"type": "array", "items": {"type": "object"}},
@@ -31,28 +33,29 @@ class DotNet(Framework):
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
         self._validators = Validators(language)
-        self._has = cache(lambda setting: any(setting in file.source for file in language.files))
+        self._mentions = cache(lambda setting: any(setting in file.source for file in language.files))
 
     def schema_of(self, value: Value) -> JsonSchema | None:
         if isinstance(value, Symbol | Applied) and value.name in TYPES:
             return dict(TYPES[value.name])
         if isinstance(value, Applied) and value.name in COLLECTIONS:
             return self.scan.schemas.of(Applied(COLLECTIONS[value.name], arguments=value.arguments))
-        if isinstance(value, Applied) and [value.name, *(one.name for one in value.arguments)] == ["Array", "byte"]:
-            return {"type": "string", "format": "byte"}
+        if is_byte_array(value):
+            return formatted("byte")
         if isinstance(value, Class) and value.module.language is self.language and value.definition.kind == "enum":
             return self._enum(value)
         return None
 
     def _enum(self, cls: Class) -> JsonSchema:
         """Other numbers are accepted too, and with the converter so are names, so these are only examples."""
-        if self._has(b"StringEnumConverter"):
+        if self._mentions(b"StringEnumConverter"):
             return {"type": "string", "examples": [one.name for one in cls.definition.fields]}
         numbers: list[int] = []
         for field in cls.definition.fields:
-            given = field.value.value if isinstance(field.value, ir.Constant) else None
-            if isinstance(given, int) or field.value is None:
-                numbers.append(given if isinstance(given, int) else numbers[-1] + 1 if numbers else 0)
+            if field.value is None:
+                numbers.append(numbers[-1] + 1 if numbers else 0)
+            elif isinstance(field.value, ir.Constant) and isinstance(field.value.value, int):
+                numbers.append(field.value.value)
         return {"type": "integer", "examples": numbers}
 
     def refine_field(self, field: Field) -> None:
@@ -71,9 +74,9 @@ class DotNet(Framework):
         field.schema = constrained(field.schema, rules)
 
     def _default_name(self, name: str) -> str:
-        if self._has(b"PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower"):
+        if self._mentions(b"PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower"):
             return snake_case(name)
-        return re.sub("^[A-Z](?:[A-Z]*(?![a-z]))?", lambda found: found[0].lower(), name)
+        return LEADING_CAPITALS.sub(lambda found: found[0].lower(), name)
 
     def _is_implied(self, field: Field) -> bool:
         """With nullable references on, a string that is neither nullable nor initialised is required."""

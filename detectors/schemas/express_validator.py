@@ -7,8 +7,8 @@ from detectors.engine.values import Symbol, Value, chain
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.routing.routers import Part
-from detectors.schemas.class_validator import constraint
-from detectors.schemas.types import object_schema
+from detectors.schemas.shapes import object_schema
+from detectors.schemas.validator_js import constraint
 
 PARTS: dict[str, Part] = {"body": "body", "check": "any", "query": "query", "param": "path", "header": "header"}
 
@@ -24,8 +24,9 @@ class ExpressValidator(Framework):
             return []
         schema: JsonSchema = {"type": "string"}
         for previous, call in pairwise(calls):
-            is_negated = previous.name == "not"
-            name = "notempty" if is_negated and call.name == "isEmpty" else "" if is_negated else call.name.lower()
+            name = call.name.lower()
+            if previous.name == "not":
+                name = "notempty" if name == "isempty" else ""
             schema = {"type": "array"} if name == "isarray" else schema | constraint(schema, name, call.arguments)
         names = [name for name in strings(calls[0].argument(0)) if "." not in name]
         required = [] if any(call.name in ("optional", "if") for call in calls) else names

@@ -1,12 +1,11 @@
 """What marshmallow, DRF and Django's models share: a class whose attributes are made by field constructors."""
 
 from detectors.engine import ir
-from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.text import plain
-from detectors.engine.values import Class, Const, Items, Obj, Symbol, Value
+from detectors.engine.text import plain, strings
+from detectors.engine.values import Class, Const, Items, Obj, Symbol, Unknown, Value, class_of
 from detectors.model import JsonSchema
-from detectors.schemas.types import enumeration
+from detectors.schemas.shapes import enumeration, formatted
 
 # By the constructor's name, in lower case and without `Field`.
 TYPES = {
@@ -30,11 +29,19 @@ FORMATS = {
     "file": "binary",
     "image": "binary",
 }
+# By the type and the constructor's keyword. pydantic's are here too.
+NUMBER_LIMITS = {
+    **dict.fromkeys(("min_value", "min", "ge"), "minimum"),
+    **dict.fromkeys(("max_value", "max", "le"), "maximum"),
+    "gt": "exclusiveMinimum",
+    "lt": "exclusiveMaximum",
+    "multiple_of": "multipleOf",
+}
 LIMITS = {
-    "string": {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern"},
-    "array": {"min_length": "minItems", "max_length": "maxItems"},
-    "integer": {"min_value": "minimum", "max_value": "maximum", "min": "minimum", "max": "maximum"},
-    "number": {"min_value": "minimum", "max_value": "maximum", "min": "minimum", "max": "maximum"},
+    "string": {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern", "regex": "pattern"},
+    "array": {"min_length": "minItems", "max_length": "maxItems", "min_items": "minItems", "max_items": "maxItems"},
+    "integer": NUMBER_LIMITS,
+    "number": NUMBER_LIMITS,
 }
 
 
@@ -54,11 +61,19 @@ def meta(ev: Evaluator, cls: Class, name: str) -> Value | None:
     return ev.find(options, name) if options else None
 
 
+def listed_fields(ev: Evaluator, cls: Class) -> list[str]:
+    return [name for name in strings(meta(ev, cls, "fields")) if name != "__all__"]
+
+
+def library_kind(field: Value) -> list[str]:
+    """The name of the library's class that made it, or of those that its class extends."""
+    cls = class_of(field)
+    return [base.name for base in cls.library_bases()] if cls else [field.name]
+
+
 def kind_of(field: Value) -> str:
     """`char` for a `CharField`, or for a field of the project that extends one."""
-    cls = field.cls if isinstance(field, Obj) else field
-    bases = cls.library_bases() if isinstance(cls, Class) else [field]
-    return bases[0].name.removesuffix("Field").lower() if bases else ""
+    return next(iter(library_kind(field)), "").removesuffix("Field").lower()
 
 
 def options_of(field: Value) -> dict[str, Value]:
@@ -68,15 +83,11 @@ def options_of(field: Value) -> dict[str, Value]:
     return field.call.keywords if isinstance(field, Symbol) and field.call else {}
 
 
-def call_of(field: Value) -> Call | None:
-    return field.call if isinstance(field, Symbol) else None
-
-
 def scalar_schema(field: Value) -> JsonSchema:
     """Empty for a field of the project, which may take anything."""
     kind = kind_of(field) if isinstance(field, Symbol) else ""
     if kind in FORMATS:
-        return {"type": "string", "format": FORMATS[kind]}
+        return formatted(FORMATS[kind])
     schema: JsonSchema = next(({"type": name} for name, kinds in TYPES.items() if kind in kinds.split()), {})
     if kind.startswith("positive"):
         schema["minimum"] = 0
@@ -86,17 +97,15 @@ def scalar_schema(field: Value) -> JsonSchema:
 
 
 def limited(schema: JsonSchema, options: dict[str, Value]) -> JsonSchema:
-    limits = {
-        keyword: plain(options.get(name))
-        for name, keyword in LIMITS.get(schema.get("type", ""), {}).items()
-        if name in options
-    }
+    """With the limits among a constructor's keywords."""
+    keywords = LIMITS.get(schema.get("type", ""), {})
+    limits = {keyword: plain(options[name].force()) for name, keyword in keywords.items() if name in options}
     return schema | {keyword: limit for keyword, limit in limits.items() if limit is not None}
 
 
 def choices_schema(ev: Evaluator, choices: Value | None) -> JsonSchema:
     """From values, pairs of value and label, or an enum. Empty unless all are known."""
-    source = getattr(choices, "parent", None) if choices and choices.name in ("choices", "values") else choices
+    source = choices.parent if isinstance(choices, Unknown) and choices.name in ("choices", "values") else choices
     if isinstance(source, Class):
         values = list(ev.enum_members(source).values())
     elif isinstance(source, Obj):

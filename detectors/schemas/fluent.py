@@ -5,13 +5,24 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from detectors.engine.call import Call
-from detectors.engine.text import plain, strings
+from detectors.engine.text import plain
 from detectors.engine.values import NONE, Applied, Class, Obj, Symbol, Value, chain, flatten
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import JsonSchema
-from detectors.schemas.js_constraints import FORMATS, pattern_of
-from detectors.schemas.types import any_of, bound, enumeration, merged, nullable, object_schema
+from detectors.schemas.js_constraints import FORMATS, pattern_of, selected
+from detectors.schemas.shapes import (
+    BOUNDS,
+    any_of,
+    array_schema,
+    between,
+    bound,
+    enumeration,
+    formatted,
+    merged,
+    nullable,
+    object_schema,
+)
 
 REQUIRED_BY_DEFAULT = re.compile(
     r"(zod(/\w+)?|valibot|(@sinclair/)?typebox|@hono/zod-openapi|nestjs-zod/z|@fastify/type-provider-typebox)\."
@@ -21,7 +32,7 @@ OPTIONAL_BY_DEFAULT = re.compile(r"((@hapi/)?joi|yup|celebrate\.Joi)\.")
 TYPES: dict[str, JsonSchema] = {
     **{name: {"type": name} for name in ("string", "number", "integer", "boolean", "null")},
     **{name: {"type": "integer"} for name in ("int", "bigint", "int32")},
-    **{name: {"type": "string", "format": format_name} for name, format_name in FORMATS.items()},
+    **{name: formatted(format_name) for name, format_name in FORMATS.items()},
     "bool": {"type": "boolean"},
     "record": {"type": "object"},
 }
@@ -30,17 +41,12 @@ OPTIONAL = {"optional", "nullish", "default", "prefault", "catch", "notrequired"
 WRAPPERS = {"optional", "nullish", "nullable", "partial", "pick", "omit", "required", "pipe", "readonly"}
 MINIMUMS = {"min", "gte", "minlength", "minvalue", "length"}
 MAXIMUMS = {"max", "lte", "maxlength", "maxvalue", "length"}
-TYPEBOX_OPTIONS = {
-    "format",
-    "pattern",
-    "minLength",
-    "maxLength",
-    "minimum",
-    "maximum",
-    "minItems",
-    "maxItems",
-    "default",
-}
+TAGGED_UNIONS = {"discriminatedunion", "variant"}
+UNIONS = {"union", "alternatives", "try", "or", *TAGGED_UNIONS}
+CHOICES = {"enum", "nativeenum", "picklist", "literal", "valid", "oneof", "enum_"}
+# The generic types that give a schema's type, as in `z.infer<typeof schema>`.
+INFERENCES = {"infer", "input", "output", "Static", "InferInput", "InferOutput"}
+TYPEBOX_OPTIONS = {"format", "pattern", "default", *(keyword for one in BOUNDS.values() for keyword in one.values())}
 
 
 @dataclass
@@ -62,36 +68,33 @@ class FluentSchemas(Framework):
         self._drafts: dict[Value, Draft | None] = {}
 
     def schema_of(self, value: Value) -> JsonSchema | None:
-        if isinstance(value, Applied) and value.name in (
-            "infer",
-            "input",
-            "output",
-            "Static",
-            "InferInput",
-            "InferOutput",
-        ):
+        if isinstance(value, Applied) and value.name in INFERENCES:
             return self.schema_of(value.arguments[0]) if value.arguments else None
         if isinstance(value, Class):
-            made = [
-                base.call.argument(0) for base in value.library_bases() if base.call and base.name == "createZodDto"
-            ]
-            return self.scan.schemas.of(made[0]) if made else None
+            made = next((base.call for base in value.library_bases() if base.name == "createZodDto"), None)
+            return self.scan.schemas.of(made.argument(0)) if made else None
         draft = self._read(value)
         return draft.finished if draft else None
 
     def _read(self, value: Value | None) -> Draft | None:
-        if not isinstance(value, Symbol) or not (value.call or (value.parent and value.parent.name == "shape")):
+        if not isinstance(value, Symbol):
             return None
         if value not in self._drafts:
-            self._drafts[value] = None
-            required = REQUIRED_BY_DEFAULT.match(value.path) is not None
-            if required or OPTIONAL_BY_DEFAULT.match(value.path):
-                self._drafts[value] = draft = Draft(required)
-                for position, call in enumerate(chain(value)):
-                    self._apply(draft, call, is_first=position == 0)
-                if not value.call:
-                    draft.schema = draft.schema.get("properties", {}).get(value.name, {})
+            self._drafts[value] = None  # ends a cycle
+            self._drafts[value] = self._draft(value)
         return self._drafts[value]
+
+    def _draft(self, value: Symbol) -> Draft | None:
+        is_field = not value.call and value.parent is not None and value.parent.name == "shape"
+        required = REQUIRED_BY_DEFAULT.match(value.path) is not None
+        if not (value.call or is_field) or not (required or OPTIONAL_BY_DEFAULT.match(value.path)):
+            return None
+        draft = Draft(required)
+        for position, call in enumerate(chain(value)):
+            self._apply(draft, call, is_first=position == 0)
+        if is_field:
+            draft.schema = draft.schema.get("properties", {}).get(value.name, {})
+        return draft
 
     def _nested(self, value: Value | None) -> JsonSchema:
         if isinstance(value, Obj):
@@ -99,13 +102,10 @@ class FluentSchemas(Framework):
         return self.scan.schemas.of(value)
 
     def _object(self, shape: Value | None) -> JsonSchema:
+        if isinstance(shape, Symbol) and shape.name in ("shape", "entries") and not shape.call:
+            shape = shape.parent
         if not isinstance(shape, Obj):
-            inner = (
-                shape.parent
-                if isinstance(shape, Symbol) and shape.name in ("shape", "entries") and not shape.call
-                else shape
-            )
-            return self.scan.schemas.of(inner) or {"type": "object"}
+            return self.scan.schemas.of(shape) or {"type": "object"}
         entries = shape.entries()
         schema = object_schema(
             {name: self._nested(held) for name, held in entries},
@@ -122,19 +122,12 @@ class FluentSchemas(Framework):
             # `optional(schema)` means what `schema.optional()` does.
             inner = self._read(arguments.pop(0)) or Draft(draft.required)
             draft.required, draft.schema, draft.may_be_null = inner.required, inner.schema, inner.may_be_null
-            for step in chain_of_pipe(arguments) if name == "pipe" else ():
-                self._apply(draft, step, is_first=False)
+            if name == "pipe":
+                for step in (step for action in arguments for step in chain(action)):
+                    self._apply(draft, step, is_first=False)
         draft.schema = self._structure(draft.schema, name, arguments) or _constrained(draft.schema, name, arguments)
-        if (
-            is_first
-            and arguments
-            and isinstance(arguments[-1], Obj)
-            and call.callee.name.istitle()
-            and name != "object"
-        ):
-            draft.schema = draft.schema | {
-                key: held for key, held in plain(arguments[-1]).items() if key in TYPEBOX_OPTIONS
-            }
+        if is_first:
+            draft.schema = draft.schema | _typebox_options(call.callee.name, arguments)
         draft.may_be_null |= name in ("nullable", "nullish") or (name == "allow" and NONE in arguments)
         if name in OPTIONAL or name in ("required", "exist", "defined"):
             draft.required = name not in OPTIONAL
@@ -146,19 +139,20 @@ class FluentSchemas(Framework):
         if name in ("intersection", "intersect", "composite"):
             return reduce(merged, map(self._nested, flatten(arguments)), object_schema({}, []))
         if name in ("array", "items", "of"):
-            return {"type": "array", "items": self._nested(first) if first else schema}
-        if name in ("union", "discriminatedunion", "variant", "alternatives", "try", "or") and arguments:
-            listed = flatten(
-                arguments[1:2]
-                if name in ("discriminatedunion", "variant")
-                else arguments[: None if name == "try" else 1]
-            )
-            return any_of([*([schema] if name == "or" else []), *map(self._nested, listed)])
-        if name in ("enum", "nativeenum", "picklist", "literal", "valid", "oneof", "enum_"):
+            return array_schema(self._nested(first) if first else schema)
+        if name in UNIONS and arguments:
+            return self._union(schema, name, arguments)
+        if name in CHOICES:
             return self._choices(arguments if name == "valid" else arguments[:1]) or schema
         if name == "preprocess" and len(arguments) > 1:
             return self._nested(arguments[1])
         return selected(schema, name, first) if name in ("pick", "omit", "partial") else None
+
+    def _union(self, schema: JsonSchema, name: str, arguments: list[Value]) -> JsonSchema:
+        if name in TAGGED_UNIONS:
+            arguments = arguments[1:]  # the first names the tag
+        listed = [self._nested(one) for one in flatten(arguments if name == "try" else arguments[:1])]
+        return any_of([schema, *listed] if name == "or" else listed)
 
     def _choices(self, arguments: list[Value]) -> JsonSchema:
         if arguments and isinstance(arguments[0], Class):
@@ -168,17 +162,11 @@ class FluentSchemas(Framework):
         return enumeration([value for value in values if isinstance(value, str | int | float)])
 
 
-def chain_of_pipe(steps: list[Value]) -> list[Call]:
-    return [call for step in steps for call in chain(step)]
-
-
-def selected(schema: JsonSchema, name: str, keys: Value | None) -> JsonSchema:
-    properties = schema.get("properties", {})
-    listed = list(keys.fields) if isinstance(keys, Obj) else strings(keys) or list(properties)
-    if name == "partial":
-        return object_schema(properties, [key for key in schema.get("required", ()) if key not in listed])
-    kept = {key: held for key, held in properties.items() if (key in listed) == (name == "pick")}
-    return object_schema(kept, [key for key in schema.get("required", ()) if key in kept])
+def _typebox_options(constructor: str, arguments: list[Value]) -> JsonSchema:
+    """The keywords in `Type.String({ minLength: 1 })`. Only TypeBox's constructors start with a capital."""
+    if not constructor.istitle() or constructor == "Object" or not arguments or not isinstance(arguments[-1], Obj):
+        return {}
+    return {keyword: held for keyword, held in plain(arguments[-1]).items() if keyword in TYPEBOX_OPTIONS}
 
 
 def _constrained(schema: JsonSchema, name: str, arguments: list[Value]) -> JsonSchema:
@@ -187,15 +175,12 @@ def _constrained(schema: JsonSchema, name: str, arguments: list[Value]) -> JsonS
         return schema | TYPES[name]
     if name in ("regex", "pattern", "matches") and schema.get("type") == "string":
         return schema | pattern_of(first)
-    if name in ("positive", "nonnegative", "nonempty"):
-        return schema | (
-            {"exclusiveMinimum": 0} if name == "positive" else bound(schema, "min", int(name == "nonempty"))
-        )
+    if name == "positive":
+        return schema | {"exclusiveMinimum": 0}
+    if name in ("nonnegative", "nonempty"):
+        return schema | bound(schema, "min", 1 if name == "nonempty" else 0)
     if name == "default" and (default := plain(first)) is not None:
         return schema | {"default": default}
-    limit = plain(first) if name in MINIMUMS or name in MAXIMUMS else None
-    return (
-        schema
-        | (bound(schema, "min", limit) if name in MINIMUMS else {})
-        | (bound(schema, "max", limit) if name in MAXIMUMS else {})
-    )
+    least = plain(first) if name in MINIMUMS else None
+    most = plain(first) if name in MAXIMUMS else None
+    return schema | between(schema, least, most)

@@ -11,17 +11,15 @@ from detectors.engine.text import plain, string
 from detectors.engine.values import Applied, Class, Symbol, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
-from detectors.schemas.types import JSON_TYPES, Field, enumeration, object_schema, snake_case
+from detectors.schemas.naming import snake_case
+from detectors.schemas.shapes import JSON_TYPES, enumeration, formatted, object_schema
+from detectors.schemas.types import Field, is_byte_array
 from detectors.schemas.validation_rules import constrained, demands_presence
 
 SETTINGS_FILE = r"application\.(properties|ya?ml)"
 SNAKE_CASE = re.compile(r"(?m)^[^#\n]*property-naming-strategy\s*[:=].*(SNAKE_CASE|SnakeCase)")
 UNWRAPS_ROOT = re.compile(r"(?im)^[^#\n]*unwrap.root.value\s*[:=]\s*true")
-TYPES: dict[str, JsonSchema] = {
-    "Date": {"type": "string", "format": "date-time"},
-    "ByteArray": {"type": "string", "format": "byte"},
-    "FilePart": {"type": "string", "format": "binary"},
-}
+FORMATS = {"Date": "date-time", "ByteArray": "byte", "FilePart": "binary"}
 WRAPPERS = {"HttpEntity", "RequestEntity", "JsonNullable"}
 CUSTOM_READING = ("JsonDeserialize", "JsonFormat", "JsonTypeInfo")
 
@@ -32,10 +30,10 @@ class Jackson(Framework):
     def schema_of(self, value: Value) -> JsonSchema | None:
         if isinstance(value, Applied) and value.name in WRAPPERS and value.arguments:
             return self.scan.schemas.of(value.arguments[0])
-        if isinstance(value, Applied) and [value.name, *(one.name for one in value.arguments)] == ["Array", "byte"]:
-            return dict(TYPES["ByteArray"])
-        if isinstance(value, Symbol) and value.name in TYPES and value.path.startswith(("java.", "org.", "Byte")):
-            return dict(TYPES[value.name])
+        if is_byte_array(value):
+            return formatted("byte")
+        if isinstance(value, Symbol) and value.name in FORMATS and value.path.startswith(("java.", "org.", "Byte")):
+            return formatted(FORMATS[value.name])
         if not isinstance(value, Class) or value.module.language is not self.language:
             return None
         if value.definition.kind == "enum":
@@ -56,10 +54,8 @@ class Jackson(Framework):
         source = source_of(cls)
         constants = [one for one in cls.definition.fields if one.static and not one.type]
         if b"JsonValue" in source:
-            given = [
-                one.value.arguments[0] for one in constants if isinstance(one.value, ir.Call) and one.value.arguments
-            ]
-            values = [plain(self.ev.evaluate(node, class_scope(cls))) for node in given]
+            made = [one.value for one in constants if isinstance(one.value, ir.Call) and one.value.arguments]
+            values = [plain(self.ev.evaluate(call.arguments[0], class_scope(cls))) for call in made]
             return {"examples": values} if values and None not in values else {}
         names: list[ir.Scalar] = [
             string(argument_of(self.ev.annotations(one.annotations, cls.scope), "JsonProperty", "value")) or one.name

@@ -6,16 +6,16 @@ from detectors.engine.values import Class, Const, Either, Obj, Symbol, Text, Val
 from detectors.languages.php.standard import values
 from detectors.model import JsonSchema
 from detectors.schemas.rule_words import Rule, constrained
-from detectors.schemas.types import nullable
+from detectors.schemas.shapes import by_name, file_schema, formatted, nullable
 
 TYPES: dict[str, JsonSchema] = {
-    **{word: {"type": "string"} for word in ("string", "alpha", "alpha_num", "alpha_dash", "confirmed", "json")},
-    **{word: {"type": "integer"} for word in ("integer", "int")},
-    **{word: {"type": "number"} for word in ("numeric", "decimal")},
-    **{word: {"type": "boolean"} for word in ("boolean", "bool", "accepted")},
-    **{word: {"type": "array"} for word in ("array", "list")},
-    **{word: {"type": "string", "format": "binary"} for word in ("file", "image", "mimes", "mimetypes")},
-    "date": {"type": "string", "format": "date"},
+    **by_name("string alpha alpha_num alpha_dash confirmed json", {"type": "string"}),
+    **by_name("integer int", {"type": "integer"}),
+    **by_name("numeric decimal", {"type": "number"}),
+    **by_name("boolean bool accepted", {"type": "boolean"}),
+    **by_name("array list", {"type": "array"}),
+    **by_name("file image mimes mimetypes", file_schema()),
+    "date": formatted("date"),
 }
 # Without a rule for its type, a value is measured and compared as text.
 AS_TEXT = {"min", "max", "size", "between", "in"}
@@ -59,11 +59,10 @@ def _rule_object(ev: Evaluator, rule: Value) -> Rule:
         return "min", [str(plain(first))]
     if call is None or call.name.lower() not in ("in", "enum"):
         return "", []
-    choices = (
-        list(ev.enum_members(first).values())
-        if isinstance(first, Class)
-        else [one for argument in call.arguments for one in values(argument)]
-    )
+    if isinstance(first, Class):
+        choices = list(ev.enum_members(first).values())
+    else:
+        choices = [one for argument in call.arguments for one in values(argument)]
     return "in", [str(plain(one)) for one in choices] if all(isinstance(one, Const) for one in choices) else []
 
 

@@ -5,11 +5,13 @@ from typing import Any
 from detectors.engine.text import plain, string
 from detectors.engine.values import Obj, Value, field_of
 from detectors.model import JsonSchema
-from detectors.schemas.types import REFERENCE, Schemas, nullable, object_schema
+from detectors.schemas.shapes import REFERENCE, nullable, object_schema, without
+from detectors.schemas.types import Schemas
 
 KEYWORDS = {"type", "properties", "$ref", "allOf", "anyOf", "oneOf", "enum", "const"}
 SCHEMA_MAPS = ("properties", "patternProperties")
-SUBSCHEMAS = ("items", "additionalProperties", "not", "allOf", "anyOf", "oneOf", "if", "then", "else")
+SCHEMA_LISTS = ("allOf", "anyOf", "oneOf")
+SUBSCHEMAS = ("items", "additionalProperties", "not", "if", "then", "else")
 
 
 class LiteralSchemas:
@@ -33,22 +35,18 @@ class LiteralSchemas:
     def _clean(self, data: Any) -> JsonSchema:
         if not isinstance(data, dict):
             return {}
-        schema = {key: held for key, held in data.items() if key not in ("$id", "$schema", "$ref", "nullable")}
-        for key in schema.keys() & SCHEMA_MAPS:
-            schema[key] = (
-                {name: self._clean(one) for name, one in schema[key].items()} if isinstance(schema[key], dict) else {}
-            )
-        for key in schema.keys() & SUBSCHEMAS:
-            held = schema[key]
-            if not isinstance(held, bool):
-                schema[key] = (
-                    [*map(self._clean, held)] if isinstance(held, list) and key.endswith("Of") else self._clean(held)
-                )
-        schema = {
-            key: held for key, held in schema.items() if held != [] and (key != "required" or isinstance(held, list))
-        }
+        kept = without(data, "$id", "$schema", "$ref", "nullable")
+        schema = {key: self._clean_keyword(key, held) for key, held in kept.items() if _is_usable(key, held)}
         schema |= self._reference(str(data.get("$ref", "")).removesuffix("#"))
         return nullable(schema) if data.get("nullable") else schema
+
+    def _clean_keyword(self, keyword: str, held: Any) -> Any:
+        if keyword in SCHEMA_MAPS:
+            return {name: self._clean(one) for name, one in held.items()} if isinstance(held, dict) else {}
+        if keyword in SCHEMA_LISTS and isinstance(held, list):
+            return [self._clean(one) for one in held]
+        is_schema = keyword in (*SUBSCHEMAS, *SCHEMA_LISTS) and not isinstance(held, bool)
+        return self._clean(held) if is_schema else held
 
     def _reference(self, name: str) -> JsonSchema:
         if name not in self._shared or not name.isidentifier():
@@ -57,3 +55,8 @@ class LiteralSchemas:
             self._schemas.definitions[name] = {}
             self._schemas.definitions[name] = self.read(self._shared[name])
         return {"$ref": REFERENCE + name}
+
+
+def _is_usable(keyword: str, held: Any) -> bool:
+    """A list is empty when none of its items is known, and `required: true` is no longer JSON Schema."""
+    return held != [] and (keyword != "required" or isinstance(held, list))

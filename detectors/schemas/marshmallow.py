@@ -1,20 +1,21 @@
 """marshmallow, and the fields of Flask-RESTX and webargs, which follow it."""
 
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import TRUE, Class, Function, Obj, Symbol, Value, flatten
+from detectors.engine.values import TRUE, Class, Function, Symbol, Value, class_of, flatten, made_by
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.fields import (
-    call_of,
     choices_schema,
     declared_fields,
     kind_of,
     limited,
+    listed_fields,
     meta,
     options_of,
     scalar_schema,
 )
-from detectors.schemas.types import Schemas, nullable, object_schema
+from detectors.schemas.shapes import array_schema, between, nullable, object_schema, without
+from detectors.schemas.types import Schemas
 
 BASES = {"Schema", "SQLAlchemySchema", "SQLAlchemyAutoSchema", "ModelSchema"}
 
@@ -23,23 +24,19 @@ class Marshmallow(Framework):
     markers = (b"arshmallow", b"apiflask")
 
     def schema_of(self, value: Value) -> JsonSchema | None:
-        cls = value.cls if isinstance(value, Obj) else value
-        if not isinstance(cls, Class) or not any(_is_schema_base(base) for base in cls.library_bases()):
+        cls = class_of(value)
+        if cls is None or not any(_is_schema_base(base) for base in cls.library_bases()):
             return None
-        reference, definition = self.scan.schemas.define(cls)
-        if definition is not None:
-            definition |= self._definition(cls)
-        options = options_of(value) if isinstance(value, Obj) else {}
+        schema, options = self.scan.schemas.define(cls, self._definition), options_of(value)
         if options.keys() & {"partial", "only", "exclude"}:
-            reference = {key: held for key, held in self.scan.schemas.resolved(reference).items() if key != "required"}
-        return {"type": "array", "items": reference} if options.get("many") == TRUE else reference
+            schema = without(self.scan.schemas.resolved(schema), "required")
+        return array_schema(schema) if options.get("many") == TRUE else schema
 
     def _definition(self, cls: Class) -> JsonSchema:
         excluded = strings(meta(self.ev, cls, "exclude"))
         fields = {name: field for name, field in declared_fields(self.ev, cls).items() if name not in excluded}
         schema = schema_of_fields(self.scan.schemas, fields, strings(meta(self.ev, cls, "dump_only")))
-        listed = [name for name in strings(meta(self.ev, cls, "fields")) if name not in fields]
-        schema["properties"] |= {name: {} for name in listed}
+        schema["properties"] |= {name: {} for name in listed_fields(self.ev, cls) if name not in fields}
         return schema
 
 
@@ -63,16 +60,16 @@ def schema_of_fields(schemas: Schemas, fields: dict[str, Value], read_only: list
 
 
 def _field_schema(schemas: Schemas, field: Value) -> JsonSchema:
-    kind, options, call = kind_of(field), options_of(field), call_of(field)
+    kind, options, call = kind_of(field), options_of(field), made_by(field)
     inner = call.argument(0) if call else None
     if kind == "nested":
         nested = schemas.ev.call(inner, []) if isinstance(inner, Function) else inner
         schema = (schemas.declared_by(nested) if nested else None) or {"type": "object"}
-        return {"type": "array", "items": schema} if options.get("many") == TRUE else schema
+        return array_schema(schema) if options.get("many") == TRUE else schema
+    if kind == "enum" and "by_value" not in options:
+        return {}  # it takes the members' names
     if kind == "enum" or "enum" in options:
-        return (
-            choices_schema(schemas.ev, options.get("enum") or inner) if kind != "enum" or "by_value" in options else {}
-        )
+        return choices_schema(schemas.ev, options.get("enum") or inner)
     schema = limited(scalar_schema(field), options)
     if kind == "list" and inner:
         schema["items"] = _field_schema(schemas, inner)
@@ -82,7 +79,7 @@ def _field_schema(schemas: Schemas, field: Value) -> JsonSchema:
 
 
 def _validated(schemas: Schemas, schema: JsonSchema, validator: Value) -> JsonSchema:
-    call = call_of(validator)
+    call = made_by(validator)
     if call is None:
         return schema
     if validator.name == "OneOf":
@@ -91,6 +88,6 @@ def _validated(schemas: Schemas, schema: JsonSchema, validator: Value) -> JsonSc
         return schema | {"pattern": pattern}
     if validator.name == "Email":
         return schema | {"format": "email"}
-    suffix = {"Length": "_length", "Range": "_value"}.get(validator.name)
-    bounds = {f"{end}{suffix}": call.argument(position, end) for position, end in enumerate(("min", "max"))}
-    return limited(schema, {name: bound for name, bound in bounds.items() if bound})
+    if validator.name in ("Length", "Range"):
+        return schema | between(schema, plain(call.argument(0, "min")), plain(call.argument(1, "max")))
+    return schema

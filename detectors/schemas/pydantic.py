@@ -10,7 +10,10 @@ from detectors.engine.values import NONE, TRUE, Applied, Class, Const, Function,
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import JsonSchema
-from detectors.schemas.types import Field, by_name, enumeration, nullable
+from detectors.schemas.fields import limited
+from detectors.schemas.naming import camel_case
+from detectors.schemas.shapes import array_schema, by_name, enumeration, formatted, nullable
+from detectors.schemas.types import Field
 
 TEXT: JsonSchema = {"type": "string"}
 TYPES: dict[str, JsonSchema] = {
@@ -18,24 +21,17 @@ TYPES: dict[str, JsonSchema] = {
     **by_name("conint StrictInt", {"type": "integer"}),
     **by_name("confloat StrictFloat", {"type": "number"}),
     **by_name("Decimal condecimal", {"anyOf": [{"type": "number"}, TEXT]}),
-    **by_name("AnyUrl AnyHttpUrl HttpUrl", TEXT | {"format": "uri"}),
-    **by_name("UUID1 UUID4 UUID5 UUID7", TEXT | {"format": "uuid"}),
-    **by_name("AwareDatetime NaiveDatetime FutureDatetime PastDatetime", TEXT | {"format": "date-time"}),
-    "EmailStr": TEXT | {"format": "email"},
-    "SecretStr": TEXT | {"format": "password"},
-    "time": TEXT | {"format": "time"},
+    **by_name("AnyUrl AnyHttpUrl HttpUrl", formatted("uri")),
+    **by_name("UUID1 UUID4 UUID5 UUID7", formatted("uuid")),
+    **by_name("AwareDatetime NaiveDatetime FutureDatetime PastDatetime", formatted("date-time")),
+    "EmailStr": formatted("email"),
+    "SecretStr": formatted("password"),
+    "time": formatted("time"),
     "StrictBool": {"type": "boolean"},
     "PositiveInt": {"type": "integer", "exclusiveMinimum": 0},
     "NonNegativeInt": {"type": "integer", "minimum": 0},
     "PositiveFloat": {"type": "number", "exclusiveMinimum": 0},
     "NonNegativeFloat": {"type": "number", "minimum": 0},
-}
-BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
-CONSTRAINTS = {
-    "string": {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern", "regex": "pattern"},
-    "array": {"min_length": "minItems", "max_length": "maxItems", "min_items": "minItems", "max_items": "maxItems"},
-    "integer": BOUNDS | {"multiple_of": "multipleOf"},
-    "number": BOUNDS | {"multiple_of": "multipleOf"},
 }
 # With these, what is sent is no longer what the annotation says.
 CONVERTERS = {"PlainValidator", "PlainSerializer", "WrapSerializer", "WithJsonSchema", "SkipValidation"}
@@ -48,12 +44,10 @@ def constrained(schema: JsonSchema, call: Call) -> JsonSchema:
     """With the constraints among the keywords of a call such as `Field(max_length=8)`."""
     if "anyOf" in schema:
         return schema | {"anyOf": [constrained(option, call) for option in schema["anyOf"]]}
-    names = CONSTRAINTS.get(schema.get("type", ""), {})
-    given = {keyword: plain(call.argument(None, name)) for name, keyword in names.items() if name in call.held_keywords}
+    schema = limited(schema, call.held_keywords)
     examples = plain(call.argument(None, "examples")) or [plain(call.argument(None, "example"))]
-    if isinstance(examples, list) and None not in examples and schema.get("type") not in (None, "null"):
-        given["examples"] = examples
-    return schema | {keyword: value for keyword, value in given.items() if value is not None}
+    are_known = isinstance(examples, list) and None not in examples
+    return schema | {"examples": examples} if are_known and schema.get("type") not in (None, "null") else schema
 
 
 def default_in(call: Call) -> Value | None:
@@ -67,6 +61,13 @@ def default_in(call: Call) -> Value | None:
 def with_default(schema: JsonSchema, default: Value | None) -> JsonSchema:
     is_known = isinstance(default, Const) and default != NONE and "$ref" not in schema
     return schema | {"default": plain(default)} if is_known else schema
+
+
+def _field_calls(kind: Value | None, default: Value | None) -> list[Call]:
+    """The calls of `Field` in an `Annotated` type, and then in the default."""
+    notes = kind.arguments[1:] if isinstance(kind, Applied) and kind.name == "Annotated" else []
+    symbols = [one for one in (*notes, default) if isinstance(one, Symbol)]
+    return [one.call for one in symbols if one.call and one.name.lower() == "field"]
 
 
 class Pydantic(Framework):
@@ -84,7 +85,7 @@ class Pydantic(Framework):
         if not isinstance(value, Symbol):
             return None
         if value.call and value.name in ("conlist", "conset"):
-            return constrained({"type": "array", "items": self.scan.schemas.of(value.call.argument(0))}, value.call)
+            return constrained(array_schema(self.scan.schemas.of(value.call.argument(0))), value.call)
         if value.call and value.name in ("NewType", "TypeAliasType"):
             return self.scan.schemas.of(value.call.argument(1))
         if value.name not in TYPES or not value.path.startswith(("pydantic", "decimal", "datetime", "bytes")):
@@ -148,19 +149,11 @@ class Pydantic(Framework):
         variable, scope = field.variable, class_scope(field.owner)
         default = self.ev.evaluate(variable.value, scope) if variable.value else None
         kind = self.ev.evaluate(variable.type, field.owner.scope) if variable.type else None
-        if (
-            variable.name.startswith("_")
-            or variable.name == "model_config"
-            or (default and default.name == "Relationship")
-        ):
+        is_relation = default is not None and default.name == "Relationship"
+        if is_relation or variable.name.startswith("_") or variable.name == "model_config":
             field.name = ""
             return
-        notes = kind.arguments[1:] if isinstance(kind, Applied) and kind.name == "Annotated" else []
-        calls = [
-            one.call
-            for one in [*notes, default]
-            if isinstance(one, Symbol) and one.call and one.name.lower() == "field"
-        ]
+        calls = _field_calls(kind, default)
         if calls and isinstance(default, Symbol) and default.call is calls[-1]:
             field.schema, default = constrained(field.schema, calls[-1]), None
         default = next(filter(None, map(default_in, calls)), default)
@@ -189,15 +182,14 @@ class Pydantic(Framework):
         if isinstance(generator, Function) and (alias := string(self.ev.call(generator, [Const(field.name)]))):
             return alias
         if generator and re.search("(?i)camel|pascal", generator.name):
-            joined = re.sub(r"_+([a-z0-9])", lambda found: found[1].upper(), field.name)
+            joined = camel_case(field.name)
             return joined[0].upper() + joined[1:] if "pascal" in generator.name else joined
         return field.name
 
     def _setting(self, cls: Class, name: str) -> Value | None:
         if (cls, name) not in self._settings:
-            self._settings[cls, name] = next(
-                filter(None, (self._own_setting(one, name) for one in cls.lineage())), None
-            )
+            inherited = (self._own_setting(owner, name) for owner in cls.lineage())
+            self._settings[cls, name] = next(filter(None, inherited), None)
         return self._settings[cls, name]
 
     def _own_setting(self, cls: Class, name: str) -> Value | None:

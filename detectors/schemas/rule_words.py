@@ -3,7 +3,7 @@
 import re
 
 from detectors.model import JsonSchema
-from detectors.schemas.types import bound
+from detectors.schemas.shapes import bound, formatted, is_file
 
 Rule = tuple[str, list[str]]
 """A word and its arguments."""
@@ -18,9 +18,11 @@ NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 def constrained(schema: JsonSchema, rules: list[Rule]) -> JsonSchema:
     for word, _ in rules:
         if word in FORMATS and schema.get("type", "string") == "string":
-            schema = schema | {"type": "string", "format": FORMATS[word]}
+            schema = schema | formatted(FORMATS[word])
     kind = schema.get("type")
-    for word, given in rules if kind and schema.get("format") != "binary" else ():
+    if not kind or is_file(schema):
+        return schema
+    for word, given in rules:
         numbers = [float(one) if "." in one else int(one) for one in given if NUMBER.fullmatch(one)]
         if word in LOWER_LIMITS and numbers:
             schema = schema | bound(schema, "min", numbers[0])

@@ -3,10 +3,11 @@
 import re
 
 from detectors.engine.text import string
-from detectors.engine.values import Class, Obj, Symbol, Value
+from detectors.engine.values import Symbol, Value, class_of
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.rule_words import constrained
+from detectors.schemas.shapes import formatted
 from detectors.schemas.types import Field
 
 TAG = re.compile(r'(\w+):"([^"]*)"')
@@ -17,9 +18,9 @@ ELSEWHERE_TAGS = {"uri", "param", "params", "header"}
 class StructTags(Framework):
     def schema_of(self, value: Value) -> JsonSchema | None:
         if isinstance(value, Symbol) and value.path == "time.Time":
-            return {"type": "string", "format": "date-time"}
-        cls = value.cls if isinstance(value, Obj) else value
-        if not isinstance(cls, Class) or cls.module.language is not self.language:
+            return formatted("date-time")
+        cls = class_of(value)
+        if cls is None or cls.module.language is not self.language:
             return None
         decodes_itself = any(self.language.outside_method(cls, name) for name in ("UnmarshalJSON", "UnmarshalText"))
         return {} if decodes_itself else self.scan.schemas.of_class(cls)

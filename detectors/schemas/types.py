@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.members import class_scope, type_scope
 from detectors.engine.text import plain
-from detectors.engine.values import NONE, Applied, Class, Const, Either, Obj, Symbol, Unknown, Value
+from detectors.engine.values import NONE, Applied, Class, Const, Either, Symbol, Unknown, Value, class_of
 from detectors.model import JsonSchema
+from detectors.schemas.shapes import JSON_TYPES  # noqa: F401
+from detectors.schemas.shapes import (
+    REFERENCE,
+    any_of,
+    array_schema,
+    by_name,
+    enumeration,
+    file_schema,
+    formatted,
+    nullable,
+    object_schema,
+    without,
+)
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
 
 MAX_SCHEMA_DEPTH = 24
-REFERENCE = "#/$defs/"
-
-
-def by_name(names: str, schema: JsonSchema) -> dict[str, JsonSchema]:
-    return dict.fromkeys(names.split(), schema)
-
-
+MAX_MODEL_METHODS = 2
+"""A class with more is taken for a service rather than for data."""
 # By the type's last name, in lower case.
 SCALARS = {
     **by_name("string str char character charsequence", {"type": "string"}),
@@ -32,19 +40,17 @@ SCALARS = {
     **by_name("uint uint8 uint16 uint32 uint64 ulong", {"type": "integer", "minimum": 0}),
     **by_name("number num float double decimal bigdecimal float32 float64", {"type": "number"}),
     **by_name("bool boolean", {"type": "boolean"}),
-    **by_name("uuid guid", {"type": "string", "format": "uuid"}),
-    **by_name("datetime instant localdatetime offsetdatetime zoneddatetime", {"type": "string", "format": "date-time"}),
-    **by_name("datetimeoffset timestamp", {"type": "string", "format": "date-time"}),
-    **by_name("date localdate dateonly", {"type": "string", "format": "date"}),
-    **by_name("uri url", {"type": "string", "format": "uri"}),
-    **by_name("multipartfile iformfile uploadfile", {"type": "string", "format": "binary"}),
+    **by_name("uuid guid", formatted("uuid")),
+    **by_name("datetime instant localdatetime offsetdatetime zoneddatetime", formatted("date-time")),
+    **by_name("datetimeoffset timestamp", formatted("date-time")),
+    **by_name("date localdate dateonly", formatted("date")),
+    **by_name("uri url", formatted("uri")),
+    **by_name("multipartfile iformfile uploadfile", file_schema()),
 }
 LISTS = {"array", "list", "set", "sequence", "collection", "iterable", "tuple", "frozenset", "arraylist", "hashset"}
 LISTS |= {"ilist", "icollection", "ienumerable", "ireadonlylist", "readonlyarray", "mutablelist", "mutableset"}
 MAPS = {"dict", "map", "mapping", "record", "hashmap", "dictionary", "idictionary", "mutablemap"}
 WRAPPERS = {"promise", "task", "future", "mono", "responseentity", "actionresult", "annotated", "readonly", "required"}
-BOUNDS = {"string": "{}Length", "array": "{}Items", "integer": "{}imum", "number": "{}imum"}
-JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 
 @dataclass
@@ -62,51 +68,20 @@ class Field:
     """The class whose schema is being made: `owner`, or one that inherits from it."""
 
 
-def object_schema(properties: dict[str, JsonSchema], required: list[str]) -> JsonSchema:
-    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+def is_byte_array(kind: Value) -> bool:
+    return isinstance(kind, Applied) and kind.name == "Array" and [one.name for one in kind.arguments] == ["byte"]
 
 
-def merged(first: JsonSchema, second: JsonSchema) -> JsonSchema:
-    added = second.get("properties", {})
-    kept = [name for name in first.get("required", ()) if name not in added]
-    return object_schema(first.get("properties", {}) | added, kept + second.get("required", []))
-
-
-def enumeration(values: list[ir.Scalar]) -> JsonSchema:
-    kinds = {JSON_TYPES.get(type(value)) for value in values}
-    return ({"type": kinds.pop()} if len(kinds) == 1 and None not in kinds else {}) | (
-        {"enum": values} if values else {}
-    )
-
-
-def any_of(schemas: list[JsonSchema]) -> JsonSchema:
-    if len(schemas) == 1 or {} in schemas:
-        return schemas[0] if len(schemas) == 1 else {}
-    if schemas and all("enum" in schema for schema in schemas):
-        return enumeration([value for schema in schemas for value in schema["enum"]])
-    return {"anyOf": schemas} if schemas else {}
-
-
-def bound(schema: JsonSchema, side: Literal["min", "max"], limit: object) -> JsonSchema:
-    """A limit on a length, a count or a number, whichever the schema is about."""
-    keyword = BOUNDS.get(schema.get("type", ""))
-    is_number = isinstance(limit, int | float) and not isinstance(limit, bool)
-    return {keyword.format(side): limit} if keyword and is_number and schema.get("format") != "date-time" else {}
-
-
-def snake_case(name: str) -> str:
-    return re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
-
-
-def nullable(schema: JsonSchema) -> JsonSchema:
-    return any_of([schema, {"type": "null"}])
+def _is_plain_data(cls: Class) -> bool:
+    has_fields = any(field.type for owner in cls.lineage() for field in owner.definition.fields)
+    return has_fields and len(cls.definition.methods) <= MAX_MODEL_METHODS
 
 
 class Schemas:
     def __init__(self, ev: Evaluator, definitions: dict[str, JsonSchema]) -> None:
         self.ev = ev
         self.definitions = definitions
-        self._references: dict[tuple[ir.ClassDef, str], JsonSchema] = {}
+        self._names: dict[tuple[ir.ClassDef, str], str] = {}
         self._open: set[ir.ClassDef] = set()
         self._depth = 0
 
@@ -127,11 +102,8 @@ class Schemas:
             return self.of(value.type)
         if (schema := self._from_library(value)) is not None:
             return schema
-        cls = value.cls if isinstance(value, Obj) else value
-        has_fields = isinstance(cls, Class) and any(
-            field.type for one in cls.lineage() for field in one.definition.fields
-        )
-        return self.of(cls) if has_fields and isinstance(cls, Class) and len(cls.definition.methods) < 3 else None
+        cls = class_of(value)
+        return self.of(cls) if cls and _is_plain_data(cls) else None
 
     def resolved(self, schema: JsonSchema) -> JsonSchema:
         return self.definitions.get(schema["$ref"].removeprefix(REFERENCE), {}) if "$ref" in schema else schema
@@ -160,7 +132,7 @@ class Schemas:
     def _of_generic(self, name: str, arguments: list[Value]) -> JsonSchema:
         first = next(iter(arguments), None)
         if name in LISTS:
-            return {"type": "array", "items": self.of(first)}
+            return array_schema(self.of(first))
         if name in MAPS:
             values = self.of(arguments[-1]) if arguments else {}
             return {"type": "object"} | ({"additionalProperties": values} if values else {})
@@ -169,18 +141,24 @@ class Schemas:
         if name in ("optional", "nullable"):
             return nullable(self.of(first))
         if name == "partial":
-            return {key: held for key, held in self.resolved(self.of(first)).items() if key != "required"}
+            return without(self.resolved(self.of(first)), "required")
         return self.of(first) if name in WRAPPERS else {}
 
-    def define(self, cls: Class, variant: str = "") -> tuple[JsonSchema, JsonSchema | None]:
-        """A reference to a class's definition and, the first time, that definition to fill in."""
+    def define(self, cls: Class, build: Callable[[Class], JsonSchema], variant: str = "") -> JsonSchema:
+        """A reference to a class's definition, which is built once. The reference is there first, for recursion."""
         key = (cls.definition, variant)
-        if key in self._references:
-            return dict(self._references[key]), None
-        stem = (cls.name or "Object") + variant
-        name = next(free for n in count(1) if (free := stem + (str(n) if n > 1 else "")) not in self.definitions)
-        self._references[key] = {"$ref": REFERENCE + name}
-        return dict(self._references[key]), self.definitions.setdefault(name, {})
+        if key not in self._names:
+            name = self._names[key] = self._free_name((cls.name or "Object") + variant)
+            self.definitions[name] = {}
+            self.definitions[name] |= build(cls)
+        return {"$ref": REFERENCE + self._names[key]}
+
+    def _free_name(self, stem: str) -> str:
+        name, number = stem, 1
+        while name in self.definitions:
+            number += 1
+            name = f"{stem}{number}"
+        return name
 
     def of_class(self, cls: Class, arguments: list[Value] | None = None) -> JsonSchema:
         if cls.definition.kind == "enum":
@@ -188,10 +166,8 @@ class Schemas:
             return enumeration([name if (data := plain(value)) is None else data for name, value in members.items()])
         if not cls.name:
             return self._inline(cls)
-        reference, definition = self.define(cls, "".join(argument.name for argument in arguments or ()))
-        if definition is not None:
-            definition |= self.object_of(cls, arguments)
-        return reference
+        variant = "".join(argument.name for argument in arguments or ())
+        return self.define(cls, partial(self.object_of, arguments=arguments), variant)
 
     def _inline(self, cls: Class) -> JsonSchema:
         """A type with no name cannot be referred to, so it is cut off where it holds itself."""
@@ -204,10 +180,10 @@ class Schemas:
             self._open.discard(cls.definition)
 
     def object_of(self, cls: Class, arguments: list[Value] | None = None) -> JsonSchema:
-        fields = self.fields(cls, arguments)
+        fields = self._fields(cls, arguments)
         return object_schema({one.name: one.schema for one in fields}, [one.name for one in fields if one.required])
 
-    def fields(self, cls: Class, arguments: list[Value] | None = None) -> list[Field]:
+    def _fields(self, cls: Class, arguments: list[Value] | None) -> list[Field]:
         """Inherited ones first."""
         found: dict[str, Field] = {}
         for owner in reversed(cls.lineage()):

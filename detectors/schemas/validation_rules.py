@@ -7,7 +7,7 @@ from typing import Literal
 from detectors.engine.call import Annotation, Call
 from detectors.engine.text import plain, string
 from detectors.model import JsonSchema
-from detectors.schemas.types import bound
+from detectors.schemas.shapes import between, bound
 
 PRESENT = {"NotNull", "NotBlank", "NotEmpty", "Required", "BindRequired", "JsonRequired"}
 NOT_EMPTY = {"NotBlank", "NotEmpty", "Required"}
@@ -53,10 +53,9 @@ def _constraint(schema: JsonSchema, name: str, call: Call) -> JsonSchema:
         limit = bound(schema, SIDES[name], _number(call, 0, "value"))
         return {f"exclusive{key.title()}" if is_strict else key: value for key, value in limit.items()}
     if name in RANGES:
-        return bound(schema, "min", _number(call, 0, "min")) | bound(schema, "max", _number(call, 1, "max"))
+        return between(schema, _number(call, 0, "min"), _number(call, 1, "max"))
     if name == "StringLength":
-        least = _number(call, None, "MinimumLength")
-        return bound(schema, "min", least) | bound(schema, "max", _number(call, 0, "maximumLength"))
+        return between(schema, _number(call, None, "MinimumLength"), _number(call, 0, "maximumLength"))
     if schema.get("type") in ("integer", "number"):
         return SIGNS.get(name) or _strict_limit(name, call)
     if name in NOT_EMPTY:
@@ -76,9 +75,10 @@ def _text_constraint(name: str, call: Call) -> JsonSchema:
     if name not in (*WHOLE_MATCHES, "Matches") or call.argument(1, "flags"):
         return {}
     pattern = string(call.argument(0, "regexp", "pattern"))
-    if pattern and name in WHOLE_MATCHES and (pattern[0] + pattern[-1] != "^$" or "|" in pattern):
-        pattern = f"^(?:{pattern})$"
-    return {"pattern": pattern} if pattern else {}
+    if not pattern:
+        return {}
+    is_anchored = pattern.startswith("^") and pattern.endswith("$") and "|" not in pattern
+    return {"pattern": f"^(?:{pattern})$" if name in WHOLE_MATCHES and not is_anchored else pattern}
 
 
 def _number(call: Call, position: int | None, *names: str) -> object:

@@ -7,7 +7,7 @@ from detectors.engine.text import strings
 from detectors.engine.values import Model, Symbol, Value, field_of, flatten
 from detectors.model import JsonSchema
 from detectors.routing.routers import VERBS, Dialect, Part
-from detectors.schemas.types import object_schema
+from detectors.schemas.shapes import object_schema
 from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter
 
 EXPRESS = Dialect(

@@ -3,12 +3,12 @@
 import re
 
 from detectors.engine.call import Call
-from detectors.engine.text import strings
 from detectors.engine.values import Items, Obj, Value, field_of
 from detectors.model import Endpoint
 from detectors.routing.inputs import PART_NAMES, declare
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Mount, Route, middleware_of
 from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter, is_path
+from detectors.servers.verbs import methods_in
 
 HONO = Dialect(
     "Hono",
@@ -38,7 +38,7 @@ class HonoRouter(NodeRouter):
                 self._last_path = arguments.pop(0)
             self.add_route([VERBS[method]], self._last_path, arguments, call)
         elif method == "on" and len(arguments) > 2:
-            self.add_route([verb.upper() for verb in strings(arguments[0])], arguments[1], arguments[2:], call)
+            self.add_route(methods_in(arguments[0]), arguments[1], arguments[2:], call)
         elif method == "route" and len(arguments) > 1:
             self.mount(arguments[1], arguments[0])
         elif method == "basePath" and arguments:
@@ -69,7 +69,7 @@ class HonoRouter(NodeRouter):
                 if schema and name in PART_NAMES:
                     declare(self.scan.schemas, endpoint, PART_NAMES[name], schema)
 
-        methods = [verb.upper() for verb in strings(field_of(config, "method"))]
+        methods = methods_in(field_of(config, "method"))
         middleware = middleware_of([field_of(config, "middleware")], call)
         self.add(Route(methods, field_of(config, "path") or config, call.place, handler, middleware, describe))
 

@@ -3,10 +3,11 @@
 import re
 
 from detectors.engine.call import Call
-from detectors.engine.text import is_text, strings
+from detectors.engine.text import is_text
 from detectors.engine.values import Items, Value
 from detectors.routing.routers import VERBS, Dialect
 from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter
+from detectors.servers.verbs import methods_in
 
 KOA = Dialect(
     "Koa",
@@ -31,7 +32,7 @@ class KoaRouter(NodeRouter):
         if method == "prefix" and arguments:
             self.prefix = arguments[0]
         elif method == "register" and len(arguments) > 2:
-            self.add_route([verb.upper() for verb in strings(arguments[1])], arguments[0], arguments[2:3], call)
+            self.add_route(methods_in(arguments[1]), arguments[0], arguments[2:3], call)
         elif method in VERBS and len(arguments) > 2 and is_text(arguments[1]):
             # The first argument is the route's name.
             self.add_route([VERBS[method]], arguments[1], arguments[2:], call)

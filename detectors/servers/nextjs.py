@@ -2,8 +2,10 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from detectors.engine.call import Call, Place
 from detectors.engine.scope import Module
@@ -34,7 +36,20 @@ APP_ROUTE = re.compile(r"(?P<root>(?:.*?/)??)(?:src/)?app(?P<path>(?:/[^/_][^/]*
 PAGES_ROUTE = re.compile(r"(?P<root>(?:.*?/)??)(?:src/)?pages(?P<path>/api(?:/[^/_][^/]*)*?)(?:/index)?\.[jt]sx?")
 NOT_A_SEGMENT = re.compile(r"/(?:\([^/]*\)|@[^/]*)(?=/|$)")
 BASE_PATH = re.compile(r"""\bbasePath: *["'](/[^"']*)["']""")
+MIDDLEWARE_FILES = [
+    f"{folder}{name}.{suffix}" for folder in ("", "src/") for name in ("middleware", "proxy") for suffix in ("ts", "js")
+]
+# `/((?!api|_next).*)`
 EXCLUDING_MATCHER = re.compile(r"/\(\(\?!(.*)\)\.\*\)")
+
+
+class Export(NamedTuple):
+    """A handler that a file exports."""
+
+    method: str
+    name: str
+    handler: Value
+    middleware: Sequence[Middleware] = ()
 
 
 class Connect(Model):
@@ -42,14 +57,15 @@ class Connect(Model):
 
     def __init__(self) -> None:
         self.before: list[Middleware] = []
-        self.routes: list[tuple[str, Value, list[Middleware]]] = []
+        self.routes: list[Export] = []
 
     def invoke(self, method: str, call: Call) -> Value:
         given = list(flatten(call.arguments))
         if method == "use":
             self.before += middleware_of(given, call)
         elif method in VERBS and given:
-            self.routes.append((VERBS[method], given[-1], self.before + middleware_of(given[:-1], call)))
+            *own, handler = given
+            self.routes.append(Export(VERBS[method], "default", handler, self.before + middleware_of(own, call)))
         return self
 
 
@@ -80,28 +96,31 @@ class NextJs(Framework):
         dialect = APP_ROUTER if found.re is APP_ROUTE else PAGES_ROUTER
         router = self._router(found["root"], dialect, module.file)
         before = self._middleware(found["root"], path)
-        for method, name, handler, own in self._handlers(module) if dialect is APP_ROUTER else self._page(module):
-            router.add(Route([method], Const(path), _place(module.file, name), handler, before + own))
+        for export in self._handlers(module) if dialect is APP_ROUTER else self._page(module):
+            place = _place(module.file, export.name)
+            router.add(Route([export.method], Const(path), place, export.handler, [*before, *export.middleware]))
 
-    def _handlers(self, module: Module) -> list[tuple[str, str, Value, list[Middleware]]]:
+    def _handlers(self, module: Module) -> list[Export]:
         source = module.file.source
         spelled = [name for name in HTTP_METHODS if _export_of(name, source) or b"export *" in source]
         handlers = {name: self.ev.find(module, name) for name in spelled}
-        return [(name, name, handler, []) for name, handler in handlers.items() if handler and not _is_adapter(handler)]
+        return [Export(name, name, one) for name, one in handlers.items() if one and not _is_adapter(one)]
 
-    def _page(self, module: Module) -> list[tuple[str, str, Value, list[Middleware]]]:
+    def _page(self, module: Module) -> list[Export]:
         if not re.search(rb"\bdefault\b|module\.exports", module.file.source):
             return []
         handler = self.ev.member(module, "default")
         if isinstance(handler, Connect):
-            return [(method, "default", value, before) for method, value, before in handler.routes]
+            return handler.routes
+        if _is_adapter(handler):
+            return []
         # A wrapper may be given the list of methods.
         chain = wrapped_chain(handler)
         tested = (method for function in chain for method in methods_tested(self.scan, function))
         methods = [method for method in dict.fromkeys(tested) if method != "OPTIONS"]
         if methods and "GET" not in methods and answers_get(self.scan, chain[0]):
             methods.append("GET")
-        return [] if _is_adapter(handler) else [(method, "default", handler, []) for method in methods or ["ANY"]]
+        return [Export(method, "default", handler) for method in methods or ["ANY"]]
 
     def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:
         if (root, dialect) not in self._routers:
@@ -114,19 +133,16 @@ class NextJs(Framework):
         return {path.rpartition("next.config")[0]: path for path in self.scan.project.named(r"next\.config\.\w+")}
 
     def _middleware(self, root: str, path: str) -> list[Middleware]:
-        stems = [f"{root}{folder}{name}" for folder in ("", "src/") for name in ("middleware", "proxy")]
-        file = next(
-            filter(None, (self.scan.project.files.get(stem + end) for stem in stems for end in (".ts", ".js"))), None
-        )
+        files = self.scan.project.files
+        file = next((files[root + name] for name in MIDDLEWARE_FILES if root + name in files), None)
         if file is None:
             return []
         module = self.ev.load(file)
         matcher = field_of(self.ev.find(module, "config"), "matcher")
         if matcher and not any(_matches(pattern, path) for pattern in strings(matcher)):
             return []
-        function = (
-            self.ev.find(module, "middleware") or self.ev.find(module, "proxy") or self.ev.find(module, "default")
-        )
+        exports = (self.ev.find(module, name) for name in ("middleware", "proxy", "default"))
+        function = next(filter(None, exports), None)
         return [Middleware(function, Place(file.path, 1), dialect=APP_ROUTER, shared=True)] if unwrap(function) else []
 
 
@@ -157,4 +173,4 @@ def _export_of(name: str, source: bytes) -> re.Match[bytes] | None:
 
 def _place(file: SourceFile, exported: str) -> Place:
     found = _export_of(exported, file.source)
-    return Place(file.path, file.source.count(b"\n", 0, found.start() if found else 0) + 1)
+    return Place(file.path, file.line_at(found.start()) if found else 1)

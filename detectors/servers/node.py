@@ -8,7 +8,18 @@ from typing import ClassVar
 from detectors.engine import ir
 from detectors.engine.call import Call, Place, Trial
 from detectors.engine.text import is_text, string, strings
-from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.values import (
+    Const,
+    Function,
+    Items,
+    Symbol,
+    Unknown,
+    Value,
+    base_of,
+    field_of,
+    flatten,
+    unwrap,
+)
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.javascript.standard import regex_source
@@ -21,6 +32,7 @@ PATH_ENDINGS = ("path", "prefix", "url", "uri", "base", "root")
 ROUTER_NAME = re.compile(r"(?i)app|server|fastify|\w*router")
 _VERB = rb"(?:get|post|put|patch|delete|del|all|options|head)(?:<[^()]{0,200}>)?\(\s{0,40}"
 _PATH = rb"""(?:["'`][/*]|`\$|/\^?\\/|\[\s{0,40}["'`/]|[\w.]{0,60}(?:[A-Z]{3}|[Pp]ath|[Rr]oute|[Pp]refix|[Bb]ase))"""
+# It looks back, so that the search can start with the dot, which is much faster.
 _AFTER_ROUTER = rb"(?:(?<=[aA]pp\.)|(?<=outer\.)|(?<=erver\.)|(?<=stify\.)|(?<=oute\.)|(?<=utes\.))"
 # `.get("/x"`, `.get(PATH`, `router.get(`, `.use(`, `.route(`, `Router()` and `router[method]`
 ROUTE_CALL = rb"\.(?:%b%b|%b%b|use\(|route\()|Router\(\)|app\[\w|outer\[\w" % (_VERB, _PATH, _AFTER_ROUTER, _VERB)
@@ -42,7 +54,7 @@ def is_path(value: Value | None) -> bool:
 
 
 def router_in(value: Value) -> Router | None:
-    router = value.base if isinstance(value, Obj) else value
+    router = base_of(value)
     return router if isinstance(router, Router) else None
 
 
@@ -144,6 +156,7 @@ class NodeFramework(Framework):
         return self._adopted[key].invoke(call.name, call)
 
     def _is_likeliest(self, file: SourceFile) -> bool:
+        """Of the frameworks that the project uses, the first that the file names."""
         rivals = [one for one in self.language.frameworks if isinstance(one, NodeFramework)]
         named = [one for one in rivals if one.dialect.name.lower().encode() in file.source]
         return (named or rivals)[0] is self

@@ -34,12 +34,9 @@ class CSharp(Language):
     def lower(self, module: Module) -> Sequence[ir.Node]:
         nodes = CSharpLowering().file(self.parse(module.file))
         for node in nodes:
-            if (
-                isinstance(node, ir.Assign)
-                and isinstance(node.value, ir.ClassDef)
-                and "partial" in node.value.modifiers
-            ):
-                node.value.bases = [*self._other_parts(node.value.name, module.file), *node.value.bases]
+            match node:
+                case ir.Assign(value=ir.ClassDef() as cls) if "partial" in cls.modifiers:
+                    cls.bases = [*self._other_parts(cls.name, module.file), *cls.bases]
         return nodes
 
     def _other_parts(self, name: str, file: SourceFile) -> list[ir.Node]:
@@ -97,7 +94,9 @@ def call_extension(call: Call) -> Value | None:
         return None
     arguments = [call.receiver, *call.held]
     files = language.nearest_first([one.scope.module.file for one in named], call.scope.module.file)
-    best = min(
-        named, key=lambda one: (files.index(one.scope.module.file), len(one.definition.parameters) != len(arguments))
-    )
+
+    def distance(method: Function) -> tuple[int, bool]:
+        return files.index(method.scope.module.file), len(method.definition.parameters) != len(arguments)
+
+    best = min(named, key=distance)
     return functions.enter(language.ev, replace(call, callee=best, held=arguments, receiver=None)).force()

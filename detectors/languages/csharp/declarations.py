@@ -56,8 +56,8 @@ class CSharpLowering(Expressions):
         parameters = [replace(one, is_field=True) for one in self._parameters(child_of(node, "parameter_list"))]
         fields = [field for member in members for field in self._fields(member)]
         if node.type == "record_declaration":
-            fields[:0] = [replace(one, modifiers=[SETTABLE]) for one in parameters]
-        methods = [method for member in members for method in self._methods(member)]
+            fields = [*(replace(one, modifiers=[SETTABLE]) for one in parameters), *fields]
+        methods = [method for member in members for method in self._functions(member)]
         if child_of(node, "parameter_list"):
             methods.append(self._primary_constructor(node, parameters))
         return ir.ClassDef(
@@ -126,7 +126,7 @@ class CSharpLowering(Expressions):
             found.append(ir.Variable(text(rest), self.optional(listed, "type"), collects="arguments"))
         return found
 
-    def _methods(self, node: Node) -> list[ir.FunctionDef]:
+    def _functions(self, node: Node) -> list[ir.FunctionDef]:
         if node.type in ("method_declaration", "constructor_declaration"):
             return [self._function(node)]
         if node.type != "extension_declaration":
@@ -134,7 +134,7 @@ class CSharpLowering(Expressions):
         declared = child_of(node, "receiver_parameter") or node
         receiver = ir.Variable(text(declared.child_by_field_name("name")), self.optional(declared, "type"))
         receiver.modifiers = ["this"]
-        methods = [one for member in children(child_of(node, "extension_body")) for one in self._methods(member)]
+        methods = [one for member in children(child_of(node, "extension_body")) for one in self._functions(member)]
         return [replace(method, parameters=[receiver, *method.parameters]) for method in methods]
 
     def _function(self, node: Node) -> ir.FunctionDef:

@@ -81,12 +81,10 @@ class Expressions(BracesLowering):
                 keywords.append((text(name), value))
             else:
                 arguments.append(value)
-        call = ir.Call(callee, arguments, keywords, line(given) if given else 0)
-        return (
-            replace(call, callee=callee.base, type_arguments=callee.arguments)
-            if isinstance(callee, ir.Generic)
-            else call
-        )
+        at = line(given) if given else 0
+        if isinstance(callee, ir.Generic):
+            return ir.Call(callee.base, arguments, keywords, at, callee.arguments)
+        return ir.Call(callee, arguments, keywords, at)
 
     def on_invocation_expression(self, node: Node) -> ir.Node:
         call = self.call(self.field(node, "function"), node.child_by_field_name("arguments"))

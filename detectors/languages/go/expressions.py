@@ -10,6 +10,7 @@ from detectors.languages.braces import BracesLowering
 from detectors.languages.go.standard import CONSTANTS, FUNCTIONS
 
 FAILED = "err != nil"
+"""A watcher may take this to be false, to follow a handler down its ordinary path."""
 SERVE = "ServeHTTP"
 """A handler is called the same way whether it is a function or has this method."""
 

@@ -19,6 +19,10 @@ def method_key(type_name: str, method: str) -> str:
     return f"{type_name}.{SERVE if method == '__call__' else method}"
 
 
+def _rank(node: Node) -> int:
+    return ORDER.index(node.type) if node.type in ORDER else len(ORDER)
+
+
 def _specs(node: Node) -> list[Node]:
     return [spec for child in children(node) for spec in (children(child) if child.type.endswith("_list") else [child])]
 
@@ -30,7 +34,7 @@ class GoLowering(Expressions):
         self._package_name = package_name
 
     def file(self, root: Node) -> Sequence[ir.Node]:
-        return self.each(sorted(children(root), key=lambda one: ORDER.index(one.type) if one.type in ORDER else 9))
+        return self.each(sorted(children(root), key=_rank))
 
     def on_package_clause(self, node: Node) -> ir.Node:
         return ir.NULL

@@ -105,6 +105,7 @@ class JavaLowering(Expressions):
 
     def _method(self, node: Node) -> ir.FunctionDef:
         name, modifiers = node.child_by_field_name("name"), _modifiers(node)
+        kind: Literal["function", "static"] = "static" if "static" in modifiers else "function"
         return ir.FunctionDef(
             text(name),
             self._parameters(node),
@@ -113,11 +114,7 @@ class JavaLowering(Expressions):
             node.byte_range,
             self._annotations(node),
             self.optional(node, "type"),
-            "constructor"
-            if node.type == "constructor_declaration"
-            else "static"
-            if "static" in modifiers
-            else "function",
+            "constructor" if node.type == "constructor_declaration" else kind,
             modifiers=modifiers,
         )
 

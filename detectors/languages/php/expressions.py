@@ -107,11 +107,9 @@ class Expressions(BracesLowering):
             return ir.Template([left, right])
         if operator == "instanceof":
             return ir.Binary("and", left, ir.Opaque())
-        return (
-            builtin("$plus", left, right)
-            if operator == "+"
-            else ir.Binary(OPERATORS.get(operator, operator), left, right)
-        )
+        if operator == "+":
+            return builtin("$plus", left, right)  # it also joins arrays
+        return ir.Binary(OPERATORS.get(operator, operator), left, right)
 
     on_unary_op_expression = BracesLowering.on_unary_expression
 
@@ -127,11 +125,8 @@ class Expressions(BracesLowering):
     on_augmented_assignment_expression = on_assignment_expression
 
     def on_conditional_expression(self, node: Node) -> ir.Node:
-        test, then, otherwise = (
-            self.field(node, "condition"),
-            self.optional(node, "body"),
-            self.field(node, "alternative"),
-        )
+        test, otherwise = self.field(node, "condition"), self.field(node, "alternative")
+        then = self.optional(node, "body")
         return ir.If(test, [then], [otherwise]) if then else ir.Binary("or", test, otherwise)
 
     def on_cast_expression(self, node: Node) -> ir.Node:
@@ -159,7 +154,7 @@ class Expressions(BracesLowering):
 
     on_scoped_property_access_expression = on_class_constant_access_expression
 
-    def call(self, callee: ir.Node, node: Node) -> ir.Node:
+    def call(self, callee: ir.Node, node: Node) -> ir.Call:
         given = [one for one in children(child_of(node, "arguments")) if one.type == "argument"]
         values = [(text(one.child_by_field_name("name")), self.lower(children(one)[-1])) for one in given]
         positional, named = [value for name, value in values if not name], [pair for pair in values if pair[0]]
@@ -167,7 +162,6 @@ class Expressions(BracesLowering):
 
     def on_function_call_expression(self, node: Node) -> ir.Node:
         call = self.call(self.field(node, "function"), node)
-        assert isinstance(call, ir.Call)
         name = ir.last_name(call.callee)
         if name not in ("abort_if", "abort_unless", "throw_if", "throw_unless") or not call.arguments:
             return call

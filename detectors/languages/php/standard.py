@@ -18,9 +18,8 @@ def entries(array: Value | None) -> list[tuple[str, Value]]:
         if isinstance(one, Obj) and not one.cls:
             found += one.entries()
         elif one != NONE:
-            found += [
-                (str(position), item) for position, item in enumerate(one.items if isinstance(one, Items) else [one])
-            ]
+            items = one.items if isinstance(one, Items) else [one]
+            found += [(str(position), item) for position, item in enumerate(items)]
     return found
 
 

@@ -48,8 +48,8 @@ class PhpLowering(Expressions):
     def on_switch_statement(self, node: Node) -> ir.Node:
         sections = []
         for case in children(node.child_by_field_name("body")):
-            parts, labelled = self.each(children(case)), int(case.type == "case_statement")
-            sections.append((parts[:labelled], parts[labelled:]))
+            parts = self.each(children(case))
+            sections.append((parts[:1], parts[1:]) if case.type == "case_statement" else ([], parts))
         return self.switch(self.field(node, "condition"), sections)
 
     def on_try_statement(self, node: Node) -> ir.Node:
@@ -79,8 +79,10 @@ class PhpLowering(Expressions):
         function = self.on_anonymous_function(node)
         function.name = text(node.child_by_field_name("name"))
         function.line = line(node.child_by_field_name("name") or node)
-        if function.name == "__construct" or child_of(node, "static_modifier"):
-            function.kind = "constructor" if function.name == "__construct" else "static"
+        if function.name == "__construct":
+            function.kind = "constructor"
+        elif child_of(node, "static_modifier"):
+            function.kind = "static"
         return function
 
     def on_function_definition(self, node: Node) -> ir.Node:
@@ -109,13 +111,12 @@ class PhpLowering(Expressions):
 
     def _fields(self, node: Node) -> list[ir.Variable]:
         if node.type == "enum_case":
-            return [
-                ir.Variable(text(node.child_by_field_name("name")), None, self.optional(node, "value"), static=True)
-            ]
+            name = text(node.child_by_field_name("name"))
+            return [ir.Variable(name, value=self.optional(node, "value"), static=True)]
         is_static = node.type == "const_declaration" or child_of(node, "static_modifier") is not None
         elements = [children(one) for one in children(node) if one.type in ("const_element", "property_element")]
         kind = self.optional(node, "type")
         return [
-            ir.Variable(text(name).lstrip("$"), kind, next(iter(self.each(value)), None), static=is_static)
-            for name, *value in elements
+            ir.Variable(text(target).lstrip("$"), kind, self.lower(value[0]) if value else None, static=is_static)
+            for target, *value in elements
         ]

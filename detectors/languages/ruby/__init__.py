@@ -50,9 +50,8 @@ class Ruby(Language):
 
     def _files_of(self, path: str, mentioned: str, near: SourceFile) -> list[SourceFile]:
         """Nearest first, and among those the one with the fewest folders that could be modules."""
-        files = [
-            file for ending, file in self._by_stem.get(posixpath.basename(path), ()) if ending.endswith(f"/{path}")
-        ]
+        namesakes = self._by_stem.get(posixpath.basename(path), ())
+        files = [file for ending, file in namesakes if ending.endswith(f"/{path}")]
         app = self.project.app_of(near.path)
         files.sort(key=lambda file: (self.project.app_of(file.path) != app, file.path.count("/")))
         return [file for file in files if mentioned.encode() in file.source]
@@ -63,10 +62,9 @@ class Ruby(Language):
             return Items(list(flatten(call.arguments)))
         if call.name not in LOOPS or not isinstance(block, Function) or not isinstance(receiver, Items | Obj):
             return None
+        takes_pairs = isinstance(receiver, Obj) or len(block.definition.parameters) > 1
         for element in elements(builtins.view(receiver, "entries") or receiver):
-            is_taken_apart = isinstance(element, Items) and (
-                isinstance(receiver, Obj) or block.definition.parameters[1:]
-            )
+            is_taken_apart = takes_pairs and isinstance(element, Items)
             self.ev.call(block, elements(element) if is_taken_apart else [element], at=call)
         return receiver
 

@@ -14,6 +14,7 @@ from detectors.languages.switches import any_of
 
 BLOCK = "&"
 """The parameter that holds a method's block."""
+# A controller has these from its request.
 OF_REQUEST = {"params", "session", "cookies"}
 IS_SET = {"present?": True, "nil?": False, "blank?": False}
 SEQUENCES = ("body_statement", "block_body", "then", "else", "do", "parenthesized_statements")
@@ -75,10 +76,10 @@ class Expressions(BracesLowering):
     def on_string(self, node: Node) -> ir.Node:
         if not child_of(node, "interpolation"):
             return self.on_string_literal(node)
-        parts = children(node)
-        return ir.Template(
-            [self.lower(one) if one.type == "interpolation" else ir.Constant(self.piece(one)) for one in parts]
-        )
+        return ir.Template([self._string_part(part) for part in children(node)])
+
+    def _string_part(self, node: Node) -> ir.Node:
+        return self.lower(node) if node.type == "interpolation" else ir.Constant(self.piece(node))
 
     on_delimited_symbol = on_bare_string = on_bare_symbol = on_string
 

@@ -19,6 +19,11 @@ def _called(node: Node) -> str:
     return text(node.child_by_field_name("method")) if is_bare else ""
 
 
+def _draws_routes(node: Node) -> bool:
+    """`Engine.routes.draw do`, which is run at once though it stands in a module."""
+    return node.type == "call" and text(node.child_by_field_name("receiver")).endswith(".routes")
+
+
 def _body(node: Node) -> list[Node]:
     return children((node.child_by_field_name("block") or node).child_by_field_name("body"))
 
@@ -79,18 +84,14 @@ class RubyLowering(Expressions):
         name = written[2:] if written.startswith("::") else "::".join([*self.nesting[:1], written])
         inner = RubyLowering([name, *self.nesting])
         members = list(_members(_body(node)))
-        mixins = [
-            one
-            for member, _ in members
-            if _called(member) in MIXINS
-            for one in children(child_of(member, "argument_list"))
-        ]
+        inclusions = [member for member, _ in members if _called(member) in MIXINS]
+        mixins = [one for call in inclusions for one in children(child_of(call, "argument_list"))]
         parent = self.optional(node, "superclass")
         methods, nested, statements = [], [], []
         for member, static in members:
             if member.type in ("method", "singleton_method"):
                 methods.append(inner._method(member, static=static))
-            elif member.type in ("class", "module", "assignment") or ".routes." in text(member)[:80]:
+            elif member.type in ("class", "module", "assignment") or _draws_routes(member):
                 nested.append(inner.lower(member))
             elif _called(member) not in MIXINS:
                 statements.append(inner.lower(member))

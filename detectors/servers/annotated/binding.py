@@ -4,7 +4,8 @@ from detectors.engine.values import Applied, Class, Value
 from detectors.model import FORM, MULTIPART, Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.inputs import BODY_METHODS, add_parameter
 from detectors.routing.routers import Part
-from detectors.schemas.types import Schemas, merged, object_schema
+from detectors.schemas.shapes import is_file, merged, object_schema, without_null
+from detectors.schemas.types import Schemas
 
 
 def without_optional(kind: Value) -> tuple[Value, bool]:
@@ -18,11 +19,6 @@ def is_model(kind: Value) -> bool:
     """Whether it is a class of the project that has fields to bind."""
     cls = kind.parent if isinstance(kind, Applied) else kind
     return isinstance(cls, Class) and cls.definition.kind == "class"
-
-
-def is_file(schema: JsonSchema) -> bool:
-    inner = [schema.get("items", {}), *schema.get("anyOf", ())]
-    return any(one.get("format") == "binary" for one in (schema, *inner))
 
 
 def is_simple(schema: JsonSchema) -> bool:
@@ -43,20 +39,14 @@ def bind_fields(schemas: Schemas, endpoint: Endpoint, part: Part, schema: JsonSc
     """Binds each field of a model by its own name."""
     flat = schemas.resolved(schema)
     for name, one in flat.get("properties", {}).items():
-        if is_simple(inner := _without_null(one)):
+        if is_simple(inner := without_null(one)):
             bind_value(endpoint, part, name, inner, required=name in flat.get("required", ()))
 
 
-def bind_body(endpoint: Endpoint, schema: JsonSchema, *, required: bool, media_type: str | None = None) -> None:
+def bind_body(endpoint: Endpoint, schema: JsonSchema, *, required: bool) -> None:
     if endpoint.method in BODY_METHODS:
         known = schema or {"type": "object"}
         endpoint.body = Body(schema=known, required=required, declared=bool(schema))
-        endpoint.body.media_type = media_type or endpoint.body.media_type
-
-
-def _without_null(schema: JsonSchema) -> JsonSchema:
-    present = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
-    return present[0] if len(present) == 1 else schema
 
 
 def _add_form_field(endpoint: Endpoint, name: str, schema: JsonSchema, *, required: bool) -> None:

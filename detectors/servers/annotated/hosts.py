@@ -10,6 +10,7 @@ from detectors.engine.call import Place
 from detectors.project import Project
 
 MANIFEST = r"pom\.xml|build\.gradle(\.kts)?|.*\.csproj"
+# The name of another module in a Maven, Gradle or MSBuild file.
 DEPENDENCY = re.compile(
     r"<dependency>\s*(?:<groupId>[^<]*</groupId>\s*)?<artifactId>([\w.-]+)"
     r"""|project\(["'](?:[\w:-]*:)?([\w.-]+)["']|<ProjectReference Include="[^"]*?([\w.-]+)[\\/][\w.-]+\.csproj"""

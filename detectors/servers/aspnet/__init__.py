@@ -19,12 +19,13 @@ from detectors.servers.annotated.access import as_middleware
 from detectors.servers.annotated.binding import bind_value
 from detectors.servers.annotated.hosts import Hosts
 from detectors.servers.aspnet.actions import Action
-from detectors.servers.aspnet.authorization import Authorization, Definition, Options, Policy
+from detectors.servers.aspnet.authorization import Authorization
 from detectors.servers.aspnet.controllers import Controller, is_controller
 from detectors.servers.aspnet.conventions import CONTROLLER_MAPS, Conventions
 from detectors.servers.aspnet.discovery import BUILDER_TYPES, Discovery
 from detectors.servers.aspnet.minimal import Builder, Tree
 from detectors.servers.aspnet.parameters import Binder
+from detectors.servers.aspnet.policies import Definition, Options, Policy
 from detectors.servers.aspnet.templates import VERSION, as_path, versions_of, with_versions
 
 ASPNET = Dialect("ASP.NET", inputs={"Request.Query": "query", "HttpRequest.Query": "query"}, binds_parameters=True)

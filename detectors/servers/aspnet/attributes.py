@@ -6,7 +6,7 @@ from detectors.engine import functions, ir
 from detectors.engine.call import Annotation, Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
-from detectors.engine.values import NONE, Class, Function, Obj, Unknown
+from detectors.engine.values import NONE, Class, Function, Obj, made_by
 
 DOCUMENTATION = ("Produces", "Swagger", "OpenApi", "Endpoint")
 INHERITED_PROPERTIES = ("Roles", "Policy")
@@ -28,8 +28,10 @@ def attributes_of(ev: Evaluator, declaration: Class | Function) -> list[Annotati
     found = []
     for mark in ev.annotations(nodes, scope):
         own = ev.lookup(mark.name + "Attribute", scope.module.scope).force()
-        is_own = isinstance(own, Class) and not own.definition.type_parameters
-        found += _inherited(ev, own, mark.call) if isinstance(own, Class) and is_own else [mark]
+        if isinstance(own, Class) and not own.definition.type_parameters:
+            found += _inherited(ev, own, mark.call)
+        else:
+            found.append(mark)
     return found
 
 
@@ -37,12 +39,13 @@ def _inherited(ev: Evaluator, cls: Class, written: Call) -> list[Annotation]:
     """Each with the arguments that the constructor hands on and the properties that it sets."""
     instance = Obj(dict.fromkeys(INHERITED_PROPERTIES, NONE), cls, open=True)
     functions.initialise(ev, instance, cls.lineage(), written)
-    handed_on = instance.base.call if isinstance(instance.base, Unknown) else None
+    handed_on = made_by(instance.base)
     settings = {name: value for name in (*INHERITED_PROPERTIES, "Template") if (value := ev.find(instance, name))}
     keywords = (handed_on.held_keywords if handed_on else {}) | written.held_keywords
     keywords |= {name: value for name, value in settings.items() if value != NONE}
-    methods = ev.find(instance, "HttpMethods")
-    arguments = [methods] if methods else handed_on.held if handed_on else []
+    arguments = handed_on.held if handed_on else []
+    if methods := ev.find(instance, "HttpMethods"):
+        arguments = [methods]
     call = replace(written, callee=cls, held=arguments, held_keywords=keywords)
     names = [INTERFACES.get(base.name, base.name.removesuffix("Attribute")) for base in cls.library_bases()]
     if "AcceptVerbs" in names:

@@ -1,136 +1,32 @@
-"""Policies, and the guards that attributes and conventions make of them."""
+"""The guards that attributes and conventions make of an application's policies."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.call import Annotation
 from detectors.engine.declarations import named
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string, strings
-from detectors.engine.values import Class, Function, Model, Unknown, Value, flatten
-from detectors.languages.csharp import call_extension
+from detectors.engine.values import Class, Value, flatten, made_by
 from detectors.model import Guard
-from detectors.routing.guards import combine
 from detectors.servers.annotated.access import any_of, written
 from detectors.servers.aspnet.attributes import FILTER
+from detectors.servers.aspnet.policies import DEFAULT, FALLBACK, SIGNED_IN, Definition, all_of, policy_of, roles_guard
 
-SIGNED_IN = Guard(access="signed-in")
-DEFAULT, FALLBACK = "the default policy", "the fallback policy"
 AUTHORIZING = ("Authorize", "RequireAuthorization", "AuthorizeFilter")
-SETTERS = {
-    **dict.fromkeys(("DefaultPolicy", "SetDefaultPolicy", "AddDefaultPolicy"), DEFAULT),
-    **dict.fromkeys(("FallbackPolicy", "SetFallbackPolicy", "AddFallbackPolicy"), FALLBACK),
-}
-
-
-def _all_of(guards: Iterable[Guard]) -> Guard:
-    return combine([replace(one) for one in guards])
-
-
-def _roles(given: list[Value], written_as: str) -> Guard:
-    """Lists may be joined by commas. A number is an enum's member whose name was lost."""
-    texts = [string(one) for one in flatten(given)]
-    if not texts or not all(text and not text[0].isdigit() for text in texts):
-        return Guard(access="signed-in", permissions=[written_as])
-    return Guard(access="roles", roles=[role.strip() for text in texts for role in (text or "").split(",")])
-
-
-class Policy(Model):
-    """Stands for an `AuthorizationPolicyBuilder`, and for what it builds."""
-
-    def __init__(self, demands: Iterable[Guard] = ()) -> None:
-        self.demands = list(demands)
-        self.is_free_form = False
-        """Whether code of the project's own decides. It may let anyone in."""
-        self.has_assertion = False
-
-    def invoke(self, method: str, call: Call) -> Value:
-        first = call.argument(0)
-        claim = (string(first) or first.name) if first else ""
-        if method == "RequireAuthenticatedUser":
-            self.demands.append(SIGNED_IN)
-        elif method == "RequireRole":
-            self.demands.append(_roles(call.arguments, ir.render(call.node)))
-        elif method == "RequireClaim" and claim.lower().rpartition("/")[2] == "role":
-            self.demands.append(_roles(call.arguments[1:], claim))
-        elif method in ("RequireClaim", "RequireUserName", "RequireScope"):
-            self.demands.append(Guard(access="signed-in", permissions=strings(call.argument(1)) or [claim]))
-        elif method not in ("Build", "AddAuthenticationSchemes") and not call_extension(call):
-            self.is_free_form = True
-            self.has_assertion |= method == "RequireAssertion"
-        return self
-
-    def member(self, name: str) -> None:
-        self.is_free_form |= name == "Requirements"
-
-    def guard(self, name: str) -> Guard:
-        return _all_of([*self.demands, Guard(permissions=[name] if self.is_free_form else [])])
-
-
-def policy_of(ev: Evaluator, given: Value | None) -> Policy | None:
-    """A policy is given built, or as a function that fills a builder."""
-    if isinstance(given, Function):
-        ev.call(given, [policy := Policy()])
-        return policy
-    return given if isinstance(given, Policy) else None
-
-
-@dataclass
-class Definition:
-    name: str
-    guard: Guard
-    context: Context
-    file: str
-
-
-class Options(Model):
-    """Stands for `AuthorizationOptions` and `AuthorizationBuilder`."""
-
-    def __init__(self, ev: Evaluator, place: Place, definitions: list[Definition]) -> None:
-        self._ev = ev
-        self._place = place
-        self._definitions = definitions
-
-    def invoke(self, method: str, call: Call) -> Value:
-        if method == "GetPolicy":
-            return Policy(one.guard for one in self._definitions if one.name == string(call.argument(0)))
-        if method not in SETTERS and method != "AddPolicy":
-            return call_extension(call) or self
-        self._place, given = call.place, call.argument(-1, "configurePolicy", "policy")
-        names = strings(call.argument(0, "name")) if method.startswith("Add") else []
-        for name in [*names, *([SETTERS[method]] if method in SETTERS else [])]:
-            self.define(name, given)
-        return self
-
-    def member(self, name: str) -> Value | None:
-        return Policy([SIGNED_IN]) if name == "DefaultPolicy" else None
-
-    def assign(self, name: str, value: Value) -> None:
-        if name in SETTERS:
-            self.define(SETTERS[name], value)
-
-    def define(self, name: str, given: Value | None) -> None:
-        policy = policy_of(self._ev, given)
-        guard = policy.guard(name) if policy else Guard(permissions=[name])
-        if name == DEFAULT:
-            # Whatever else it asks, `[Authorize]` means a login, unless an assertion may let anyone in.
-            is_off = policy is None or (policy.has_assertion and not policy.demands)
-            guard = Guard() if is_off else _all_of([SIGNED_IN, *(policy.demands if policy else ())])
-        elif name == FALLBACK:
-            guard = written(guard, name, self._place) if self._ev.journal is None else Guard()
-        self._definitions.append(Definition(name, guard, self._ev.context, self._place.file))
 
 
 class Authorization:
     def __init__(self, ev: Evaluator, own: list[Definition], others: list[Definition]) -> None:
         """A policy that the application does not define may come from a library in the same repository."""
         self._ev = ev
-        self._policies = self._by_name(one for one in others if one.name not in SETTERS.values()) | self._by_name(own)
+        self._policies = self._by_name(one for one in others if one.name not in (DEFAULT, FALLBACK)) | self._by_name(
+            own
+        )
 
     @staticmethod
     def _by_name(definitions: Iterable[Definition]) -> dict[str, Guard]:
@@ -156,32 +52,30 @@ class Authorization:
         call = mark.call
         is_own = isinstance(call.callee, Class) and call.callee.name == call.name + "Attribute"
         given = [ir.last_name(node) or ir.render(node).strip("'") for node in call.node.arguments] if is_own else []
+        if mark.name == FILTER and call.name == "Authorize":
+            return Guard(access="signed-in", permissions=given)
         if mark.name == FILTER:
-            return (
-                Guard(access="signed-in", permissions=given)
-                if call.name == "Authorize"
-                else Guard(permissions=given or [call.name])
-            )
+            return Guard(permissions=given or [call.name])
         if mark.name == "Authorize":
             guard = self._declared(call.argument(0, "Policy", "policy"), call.argument(None, "Roles"))
             return guard if guard.roles else replace(guard, permissions=given or guard.permissions)
         if mark.name in AUTHORIZING:
-            return _all_of([self._required(one) for one in flatten(call.arguments)] or [self._declared(None, None)])
+            return all_of([self._required(one) for one in flatten(call.arguments)] or [self._declared(None, None)])
         return Guard(permissions=strings(call.argument(0)) or [mark.name]) if "Permission" in mark.name else None
 
     def _required(self, given: Value) -> Guard:
         if policy := policy_of(self._ev, given):
             return policy.guard("a policy")
-        if isinstance(given, Unknown) and given.call and given.call.name == "AuthorizeAttribute":
-            return self._declared(given.call.argument(0, "Policy"), given.call.argument(None, "Roles"))
+        if (made := made_by(given)) and made.name == "AuthorizeAttribute":
+            return self._declared(made.argument(0, "Policy"), made.argument(None, "Roles"))
         return self._declared(given, None)
 
     def _declared(self, policy: Value | None, roles: Value | None) -> Guard:
-        demands = [_roles([roles], "a role")] if roles else []
+        demands = [roles_guard([roles], "a role")] if roles else []
         if policy:
             name = string(policy) or policy.name or "a policy"
             demands.append(self._policies.get(name.lower(), Guard(permissions=[name])))
-        return _all_of(demands or [self._policies.get(DEFAULT, SIGNED_IN)])
+        return all_of(demands or [self._policies.get(DEFAULT, SIGNED_IN)])
 
 
 def _evidence(mark: Annotation) -> str:

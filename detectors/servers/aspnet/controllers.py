@@ -6,16 +6,17 @@ from itertools import product
 from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import argument_of, is_concrete, methods_of, named, place_of
-from detectors.engine.text import string, strings
+from detectors.engine.text import string
 from detectors.engine.values import Class, Function, Items, Value
 from detectors.framework import Scan
 from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
-from detectors.schemas.types import snake_case
+from detectors.schemas.naming import kebab_case
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.attributes import attributes_of
 from detectors.servers.aspnet.conventions import Conventions
 from detectors.servers.aspnet.templates import with_tokens
+from detectors.servers.verbs import methods_in
 
 VERBS = {"Http" + verb.title(): verb for verb in HTTP_METHODS}
 ROUTES = ("Route", "RoutePrefix")
@@ -50,11 +51,8 @@ class Controller:
             definition = handler.definition
             if "public" not in definition.modifiers or definition.kind == "static":
                 continue
-            own = [
-                attributes_of(self._scan.ev, one)
-                for one in versions
-                if one.owner and one.owner.definition.kind == "class"
-            ]
+            in_classes = [one for one in versions if one.owner and one.owner.definition.kind == "class"]
+            own = [attributes_of(self._scan.ev, one) for one in in_classes]
             if not own or handler.name.startswith(NOT_ACTIONS) or any(named(marks, "NonAction") for marks in own):
                 continue
             levels = [self._conventions.marks, *reversed(self._shared), *reversed(own)]
@@ -72,9 +70,8 @@ class Controller:
         prefixes: Sequence[str | None] = [string(_template(one)) or "" for one in outer]
         for prefix, (method, path) in product(prefixes or [None], _selectors(inner, self._default_method(handler))):
             if prefix is None and path is None:
-                template = self._conventions.template_for(
-                    tokens, {one.name.lower() for one in handler.definition.parameters}
-                )
+                parameters = {one.name.lower() for one in handler.definition.parameters}
+                template = self._conventions.template_for(tokens, parameters)
             elif path and path.startswith(("/", "~/")):
                 template = path.removeprefix("~")
             else:
@@ -94,7 +91,7 @@ class Controller:
     def _spelled(self, tokens: dict[str, str]) -> dict[str, str]:
         if not self._conventions.kebab_case:
             return tokens
-        return {name: snake_case(value).replace("_", "-") for name, value in tokens.items()}
+        return {name: kebab_case(value) for name, value in tokens.items()}
 
     def _default_method(self, handler: Function) -> str:
         """Web API 2 takes it from the action's name."""
@@ -112,9 +109,7 @@ def _selectors(marks: list[Annotation], default_method: str) -> list[tuple[str, 
     found: list[tuple[str, str | None]] = []
     bare: list[str] = []
     for mark in named(marks, "AcceptVerbs", *VERBS):
-        methods = (
-            [VERBS[mark.name]] if mark.name in VERBS else [one.upper() for one in strings(Items(mark.call.arguments))]
-        )
+        methods = [VERBS[mark.name]] if mark.name in VERBS else methods_in(Items(mark.call.arguments))
         path = string(_template(mark))
         if path is None:
             bare += methods

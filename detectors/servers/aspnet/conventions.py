@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from detectors.engine.call import Annotation, Call
 from detectors.engine.declarations import named
 from detectors.engine.text import plain, string
-from detectors.engine.values import Obj, Unknown, Value
+from detectors.engine.values import Obj, Value, class_of, made_by
 
 WITH_PATTERN = {"MapControllerRoute", "MapAreaControllerRoute", "MapRoute", "MapAreaRoute", "MapHttpRoute"}
 WITH_DEFAULT_PATTERN = {"MapDefaultControllerRoute", "UseMvcWithDefaultRoute"}
@@ -39,7 +39,7 @@ class Conventions:
         """A global filter or convention."""
         if "Prefix" in _class_name(added):
             self.prefix = _first_string(added)
-        made = added.call if isinstance(added, Unknown) else None
+        made = made_by(added)
         if made is None:
             return
         if made.name == "RouteTokenTransformerConvention":
@@ -76,7 +76,7 @@ def _pattern(call: Call) -> tuple[str, dict[str, object]]:
 
 
 def _class_name(value: Value | None) -> str:
-    return value.cls.name if isinstance(value, Obj) and value.cls else ""
+    return cls.name if (cls := class_of(value)) else ""
 
 
 def _first_string(convention: Value | None) -> str:
@@ -85,5 +85,6 @@ def _first_string(convention: Value | None) -> str:
     for value in pending:
         if text := string(value):
             return text
-        pending += value.call.arguments if isinstance(value, Unknown) and value.call else []
+        if made := made_by(value):
+            pending += made.arguments
     return ""

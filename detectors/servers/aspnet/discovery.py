@@ -30,7 +30,7 @@ class Type(Model):
         ev = self.cls.module.language.ev
         found = ev.find(self.cls, string(call.argument(0)) or "")
         if method == "GetProperty":
-            return Reflected(found) if found and not isinstance(found, Unknown) else Reflected(NONE)
+            return Reflected(found if found and not isinstance(found, Unknown) else NONE)
         return Reflected(found) if method == "GetMethod" and found else None
 
 

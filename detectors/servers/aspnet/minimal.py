@@ -17,19 +17,20 @@ from detectors.routing.routers import HTTP_METHODS, NO_PREFIX
 from detectors.servers.aspnet.actions import Action
 from detectors.servers.aspnet.attributes import attributes_of
 from detectors.servers.aspnet.conventions import CONTROLLER_MAPS
+from detectors.servers.verbs import methods_in
 
 VERBS = {"Map" + verb.title(): verb for verb in HTTP_METHODS} | {"Map": "ANY", "MapMethods": ""}
 MARKS = {"RequireAuthorization", "AllowAnonymous", "MapToApiVersion", "WithApiVersionSet"}
 MARKS |= {"HasApiVersion", "HasDeprecatedApiVersion"}
 # What `MapIdentityApi` adds, with the fields that each takes. Logging in needs them.
 IDENTITY_API = {
-    "POST register": "email password",
-    "POST login": "email password",
-    "POST refresh": "refreshToken",
-    "POST resendConfirmationEmail": "email",
-    "POST forgotPassword": "email",
-    "POST resetPassword": "email resetCode newPassword",
-    "GET confirmEmail": "userId code",
+    ("POST", "register"): ["email", "password"],
+    ("POST", "login"): ["email", "password"],
+    ("POST", "refresh"): ["refreshToken"],
+    ("POST", "resendConfirmationEmail"): ["email"],
+    ("POST", "forgotPassword"): ["email"],
+    ("POST", "resetPassword"): ["email", "resetCode", "newPassword"],
+    ("GET", "confirmEmail"): ["userId", "code"],
 }
 
 
@@ -70,6 +71,7 @@ class Builder(Model):
             self._tree.controller_maps.append((call, conventions := Builder(self._tree, self)))
             return conventions
         if method.startswith("Require") and "Permission" in method:
+            # An extension of the project's own, which is run below as well.
             self._mark(method, call)
         if method in MARKS:
             self._mark(method, call)
@@ -90,7 +92,7 @@ class Builder(Model):
     def _map(self, method: str, path: Value, call: Call) -> Builder:
         endpoint = Builder(self._tree, self, path)
         handler = next((one for one in flatten([call.argument(-1, "handler")]) if isinstance(one, Function)), None)
-        methods = [VERBS[method]] if VERBS[method] else _methods(call.argument(1, "httpMethods"))
+        methods = [VERBS[method]] if VERBS[method] else methods_in(call.argument(1, "httpMethods"))
         # `Map` also starts a pipeline of middleware.
         if method != "Map" or (handler and b".Use" not in source_of(handler)):
             self._tree.endpoints.append(Mapped(endpoint, methods, _place(call, handler), handler))
@@ -99,10 +101,10 @@ class Builder(Model):
     def _from_library(self, method: str, call: Call) -> Builder:
         """What a library maps has conventions of its own, which must not reach the group."""
         mapped = Builder(self._tree, self) if method.startswith("Map") else self
-        for route, fields in IDENTITY_API.items() if method == "MapIdentityApi" else ():
-            verb, path = route.split()
-            endpoint = Builder(self._tree, mapped, Const(path))
-            self._tree.endpoints.append(Mapped(endpoint, [verb], call.place, fields=fields.split()))
+        if method == "MapIdentityApi":
+            for (verb, path), fields in IDENTITY_API.items():
+                endpoint = Builder(self._tree, mapped, Const(path))
+                self._tree.endpoints.append(Mapped(endpoint, [verb], call.place, fields=fields))
         return mapped
 
     def lineage(self) -> list[Builder]:
@@ -119,13 +121,9 @@ def _place(call: Call, handler: Function | None) -> Place:
     return next((outer.place for outer in call.context.stack if handler in outer.held), call.place)
 
 
-def _methods(given: Value | None) -> list[str]:
-    """`"GET"` or `HttpMethods.Get`."""
-    names = [name.upper() for one in flatten([given]) for name in strings(one) or [one.name]]
-    return [name for name in names if name in HTTP_METHODS]
-
-
 class Tree:
+    """All that an application's builders map."""
+
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
         self.endpoints: list[Mapped] = []

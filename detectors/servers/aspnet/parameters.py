@@ -11,13 +11,12 @@ from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema
 from detectors.routing.inputs import declare
 from detectors.routing.routers import Part
-from detectors.schemas.types import object_schema
+from detectors.schemas.shapes import is_file, required_strings
 from detectors.schemas.validation_rules import constrained, demands_presence
 from detectors.servers.annotated.binding import (
     bind_body,
     bind_fields,
     bind_value,
-    is_file,
     is_model,
     is_simple,
     without_optional,
@@ -48,15 +47,9 @@ class Binder:
 
     def describe(self) -> None:
         handler, ev = self._action.handler, self._scan.ev
+        if self._action.fields:
+            declare(self._scan.schemas, self._endpoint, "any", required_strings(list(self._action.fields)))
         if handler is None:
-            names = list(self._action.fields)
-            if names:
-                declare(
-                    self._scan.schemas,
-                    self._endpoint,
-                    "any",
-                    object_schema({name: {"type": "string"} for name in names}, names),
-                )
             return
         for parameter in handler.definition.parameters:
             marks = ev.annotations(parameter.annotations, handler.scope)
@@ -106,10 +99,10 @@ class Binder:
         if not is_model(kind) and not (isinstance(kind, Applied) and schema):
             return None
         if self._action.controller is None:
-            is_service = self._scan.schemas.resolved(schema).get("properties") == {} or b" BindAsync(" in source_of(
-                kind
-            )
-            return "body" if is_write and not is_service and self._endpoint.body is None else None
-        is_api = any(named(marks, "ApiController") for marks in self._action.levels)
-        is_api |= any(base.name == "ApiController" for base in self._action.controller.library_bases())
-        return "body" if is_api else "form" if is_write else "query"
+            has_no_fields = self._scan.schemas.resolved(schema).get("properties") == {}
+            is_supplied = has_no_fields or b" BindAsync(" in source_of(kind)
+            return "body" if is_write and not is_supplied and self._endpoint.body is None else None
+        is_marked = any(named(marks, "ApiController") for marks in self._action.levels)
+        if is_marked or any(base.name == "ApiController" for base in self._action.controller.library_bases()):
+            return "body"
+        return "form" if is_write else "query"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import named
 from detectors.engine.text import plain
-from detectors.engine.values import Unknown, Value, chain, flatten
+from detectors.engine.values import Value, chain, flatten, made_by
 
 VERSION = re.compile(r"\{\w+:apiVersion\}")
 TOKEN = re.compile(r"(?i)\[(controller|action|area)\]|\{(controller|action|area)\b[^{}]*\}")
@@ -35,9 +35,8 @@ def versions_of(levels: Sequence[list[Annotation]]) -> list[str]:
 
 def _version(arguments: list[Value]) -> str:
     """`"1.0"`, `1.0`, `1, 0` and `new ApiVersion(1)` are all `1`."""
-    first = next(iter(arguments), None)
-    if isinstance(first, Unknown) and first.call:
-        return _version(first.call.arguments)
+    if arguments and (made := made_by(arguments[0])):
+        return _version(made.arguments)
     return ".".join(str(part) for one in arguments if (part := plain(one)) is not None).removesuffix(".0")
 
 

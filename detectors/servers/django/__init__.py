@@ -7,7 +7,7 @@ import re
 from detectors.engine.call import Call, Context, Place
 from detectors.engine.scope import Module
 from detectors.engine.text import parts_of, spell, string, strings
-from detectors.engine.values import Const, Items, Symbol, Text, Unknown, Value, either, flatten, options
+from detectors.engine.values import Const, Items, Text, Unknown, Value, either, flatten, made_by, options
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.routing.paths import from_regex
@@ -76,7 +76,7 @@ class Django(PythonFramework):
             self._placed.add(entry)
             # What `*i18n_patterns(...)` unpacks to has that call's result as its parent.
             made = entry.parent if type(entry) is Unknown and not entry.call else entry
-            call = made.call if isinstance(made, Unknown) else None
+            call = made_by(made)
             if isinstance(entry, ViewSetRouter):
                 for route in entry.routes(self._views):
                     router.add(route)
@@ -90,11 +90,8 @@ class Django(PythonFramework):
         path = call.argument(0, "route", "regex") or NO_PREFIX
         path = path if call.callee.name == "path" else either(map(_from_regex, options(path)))
         for view in options(call.argument(1, "view") or Unknown()):
-            included = (
-                view.call.argument(0, "arg")
-                if isinstance(view, Symbol) and view.call and view.name == "include"
-                else None
-            )
+            include = made_by(view) if view.name == "include" else None
+            included = include.argument(0, "arg") if include else None
             if included or isinstance(view, Items):
                 for inner in self._included(included or view, call):
                     router.add(Mount(inner, path))

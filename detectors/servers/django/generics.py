@@ -2,14 +2,16 @@
 
 import re
 
+from detectors.engine.declarations import source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import strings
 from detectors.engine.values import Class, Function, Obj, Value, options
 from detectors.framework import Scan
 from detectors.model import JSON, MULTIPART, Body, Endpoint, Parameter
 from detectors.routing.inputs import add_parameter
+from detectors.schemas.shapes import is_file, object_schema
 from detectors.servers.django import library
-from detectors.servers.python.views import library_bases, source_of
+from detectors.servers.python.views import base_names
 
 DEFERS_TO_GENERIC = re.compile(rb"super\(.*\)\.|self\.(create|update|partial_update)\(")
 
@@ -26,15 +28,12 @@ def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, hand
     if not is_generic:
         return
     schema = scan.schemas.of(view.get("get_serializer"))
-    fields = scan.schemas.resolved(schema).get("properties")
-    bases = library_bases(view.cls)
+    flat = scan.schemas.resolved(schema)
+    fields, bases = flat.get("properties"), base_names(view.cls)
     if fields and library.BODIES.keys().isdisjoint(bases):
-        has_file = any(
-            field.get("format") == "binary" and name in scan.schemas.resolved(schema).get("required", ())
-            for name, field in fields.items()
-        )
+        has_file = any(is_file(fields[name]) for name in flat.get("required", ()))
         endpoint.body = Body(
-            schema={"type": "object", "properties": fields} if endpoint.method == "PATCH" else schema,
+            schema=object_schema(fields, []) if endpoint.method == "PATCH" else schema,
             media_type=MULTIPART if has_file else JSON,
         )
     library.describe(endpoint, bases)

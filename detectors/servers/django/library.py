@@ -2,8 +2,8 @@
 
 from detectors.engine.values import Class
 from detectors.model import FORM, JSON, Body, Endpoint
-from detectors.schemas.types import object_schema
-from detectors.servers.python.views import library_bases
+from detectors.schemas.shapes import required_strings
+from detectors.servers.python.views import base_names
 
 _VIEWS_BY_METHODS = {
     "GET": "TemplateView ListView DetailView RedirectView ListAPIView RetrieveAPIView",
@@ -30,6 +30,7 @@ ACTIONS = {
     "ModelViewSet": ["list", "create", "retrieve", "update", "partial_update", "destroy"],
 }
 
+# The methods that a generic view's method hands the request to.
 DELEGATES = {
     "post": ["create"],
     "put": ["update"],
@@ -53,7 +54,7 @@ BODIES = {
 
 def handler_names(cls: Class, action: str) -> list[str]:
     """The methods that a request passes through, outermost first. The first that the project defines is its handler."""
-    bases = " ".join(library_bases(cls))
+    bases = " ".join(base_names(cls))
     if action == "get" and "APIView" in bases:
         return [action, "list" if "List" in bases else "retrieve"]
     return [action, *DELEGATES.get(action, ())] if "APIView" in bases or action == "partial_update" else [action]
@@ -63,6 +64,6 @@ def describe(endpoint: Endpoint, views: list[str]) -> None:
     """Not as declared, since a project's own user model may rename the fields."""
     name = next((view for view in views if view in BODIES), None)
     if name and endpoint.method == "POST" and endpoint.body is None:
-        schema = object_schema({field: {"type": "string"} for field in BODIES[name]}, BODIES[name])
+        schema = required_strings(BODIES[name])
         media_type = FORM if name == "LoginView" else JSON
         endpoint.body = Body(schema=schema, media_type=media_type, declared=False)

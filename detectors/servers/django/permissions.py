@@ -20,6 +20,7 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
+    class_of,
     flatten,
     options,
 )
@@ -81,6 +82,7 @@ class Permissions:
         return Native(run)
 
     def of_view(self, chooser: Obj, view: Obj, place: Place) -> list[Middleware]:
+        """`chooser` is the view as `get_permissions` sees it, with the request's method known."""
         assert view.cls is not None
         method = self._ev.find(chooser, "get_permissions")
         returned = options(self._ev.call(method, [])) if isinstance(method, Function) else [None]
@@ -122,7 +124,7 @@ class Permissions:
                     self._framework.note_scheme(scheme)
 
     def _test(self, permission: Value, scope: Scope, variables: dict[str, Value]) -> ir.Node:
-        if dotted := string(permission) if isinstance(permission, Const) else None:
+        if isinstance(permission, Const) and (dotted := string(permission)):
             permission = self._python.dotted(dotted, scope.module)
         if isinstance(permission, Unknown) and permission.call and isinstance(permission.call.callee, Applied):
             permission = permission.call.callee
@@ -157,5 +159,5 @@ def _spelled(permission: Value) -> str:
         return f"[{', '.join(map(_spelled, parts))}]"
     if operator:
         return f"({f' {operator} '.join(map(_spelled, parts))})"
-    named = permission.cls if isinstance(permission, Obj) and permission.cls else permission
+    named = class_of(permission) or permission
     return (string(named) or named.name).rpartition(".")[2]

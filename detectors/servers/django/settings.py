@@ -27,10 +27,8 @@ class Settings(Model):
 
     def member(self, name: str) -> Value | None:
         """Only names and paths. A switch may be set either way where the app runs."""
-        values = [
-            value for value in self._definitions(name).values() if is_text(value) and not isinstance(value, Items | Obj)
-        ]
-        return values[0] if values else None
+        values = self._definitions(name).values()
+        return next((value for value in values if is_text(value) and not isinstance(value, Items | Obj)), None)
 
     def near(self, name: str, file: SourceFile) -> list[Value]:
         """Its values in the settings of the service that a file belongs to, one for each environment."""

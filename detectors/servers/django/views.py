@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from detectors.engine.call import Call, Place
+from detectors.engine.declarations import place_of
 from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Function, Obj, Value
 from detectors.model import Endpoint, Guard
@@ -13,15 +15,17 @@ from detectors.servers.django import library
 from detectors.servers.django.generics import describe_action, serializer_of
 from detectors.servers.django.permissions import Permissions
 from detectors.servers.django.settings import Settings
-from detectors.servers.python.framework import PythonFramework, methods_in
+from detectors.servers.python.framework import PythonFramework
 from detectors.servers.python.views import (
     as_view_call,
-    library_bases,
+    base_names,
+    summarise,
     summary_of,
     unwrap_view,
     verb_methods,
     view_instance,
 )
+from detectors.servers.verbs import methods_in
 
 DJANGO = Dialect(
     "Django",
@@ -39,6 +43,9 @@ DJANGO = Dialect(
 METHOD_DECORATORS = {"require_GET": "GET", "require_safe": "GET", "require_POST": "POST"}
 LOGIN_MIXINS = {"LoginRequiredMixin", "PermissionRequiredMixin"}
 
+Overrides = dict[str, Value]
+"""The keywords of `as_view` or `@action`, which take the place of a view's attributes."""
+
 
 class Views:
     def __init__(self, framework: PythonFramework, settings: Settings) -> None:
@@ -49,13 +56,13 @@ class Views:
 
     def routes(self, path: Value, wrapped: Value, call: Call) -> list[Route]:
         view, wrappers = unwrap_view(wrapped)
-        made_by, place = as_view_call(view), call.place_of(path)
-        if made_by and made_by.receiver:
-            routes = list(self._class_routes(path, made_by.receiver, made_by, place))
+        as_view, place = as_view_call(view), call.place_of(path)
+        if as_view and as_view.receiver:
+            routes = list(self._class_routes(path, as_view.receiver, as_view, place))
         else:
             routes = [self._function_route(path, view, place)]
         for route in routes:
-            route.middleware[:0] = self._decorators.middleware(wrappers, call.place)
+            route.middleware = [*self._decorators.middleware(wrappers, call.place), *route.middleware]
         return routes
 
     def _function_route(self, path: Value, view: Value | None, place: Place) -> Route:
@@ -69,61 +76,51 @@ class Views:
             methods = methods_in(listed.argument(0, "request_method_list", "http_method_names")) or ["GET"]
         if "api_view" in written and isinstance(view, Function):
             declared = decorators.call_of(view, "permission_classes")
-            classes = declared.argument(0) if declared else None
-            middleware[:0] = self._permissions.middleware(
-                classes, view.scope, Obj(open=True), declared.place if declared else place
-            )
-
-        def describe(endpoint: Endpoint) -> None:
-            endpoint.summary = summary_of(view)
-
-        return Route(methods or ["ANY"], path, place, view, middleware, describe)
+            classes, named_at = (declared.argument(0), declared.place) if declared else (None, place)
+            middleware = [*self._permissions.middleware(classes, view.scope, Obj(open=True), named_at), *middleware]
+        return Route(methods or ["ANY"], path, place, view, middleware, partial(summarise, view))
 
     def _library_route(self, path: Value, name: str, method: str, place: Place) -> Route:
         return Route([method], path, place, describe=lambda endpoint: library.describe(endpoint, [name]))
 
-    def _class_routes(self, path: Value, cls: Value, made_by: Call, place: Place) -> Iterator[Route]:
+    def _class_routes(self, path: Value, cls: Value, as_view: Call, place: Place) -> Iterator[Route]:
         if not isinstance(cls, Class):
             for method in library.VIEWS.get(cls.name, ["GET"]):
                 yield self._library_route(path, cls.name, method, place)
             return
-        mapping = made_by.argument(0, "actions")
+        mapping = as_view.argument(0, "actions")
         if isinstance(mapping, Obj):
             actions = {method.upper(): string(action) or "" for method, action in mapping.entries()}
         else:
-            inherited = [method for base in library_bases(cls) for method in library.VIEWS.get(base, ())]
+            inherited = [method for base in base_names(cls) for method in library.VIEWS.get(base, ())]
             methods = [*inherited, *verb_methods(self._ev, view_instance(cls))]
             actions = {method: method.lower() for method in methods} or {"ANY": "dispatch"}
-        yield from self.action_routes(path, cls, actions, made_by.keywords, place)
+        yield from self.action_routes(path, cls, actions, as_view.keywords)
 
-    def action_routes(
-        self, path: Value, cls: Class, actions: dict[str, str], settings: dict[str, Value], place: Place
-    ) -> Iterator[Route]:
-        """`actions` names the method of the class for each HTTP method; `settings` override its attributes."""
+    def action_routes(self, path: Value, cls: Class, actions: dict[str, str], settings: Overrides) -> Iterator[Route]:
+        """`actions` names the method of the class for each HTTP method."""
         allowed = methods_in(settings.get("http_method_names") or self._ev.find(cls, "http_method_names"))
         for method, action in actions.items():
             if not allowed or method in (*allowed, "ANY"):
-                yield self._action_route(path, cls, method, action, settings, place)
+                yield self._action_route(path, cls, method, action, settings)
 
-    def _action_route(
-        self, path: Value, cls: Class, method: str, action: str, settings: dict[str, Value], place: Place
-    ) -> Route:
+    def _action_route(self, path: Value, cls: Class, method: str, action: str, settings: Overrides) -> Route:
         ev, decorators = self._ev, self._decorators
         view = view_instance(cls, **{**settings, "action": Const(action)})
         # Methods such as `get_permissions` choose by the request's method.
         chooser = Obj(view.fields | {"request": Obj({"method": Const(method)}, open=True)}, cls, open=True)
         handler = next(filter(None, (ev.find(view, name) for name in library.handler_names(cls, action))), None)
-        defined_at = Place(cls.module.file.path, cls.definition.line)
+        defined_at = place_of(cls)
         middleware = [one for owner in reversed(cls.lineage()) for one in decorators.on(owner, action)]
         middleware += decorators.on(ev.find(view, "dispatch")) if action != "dispatch" else []
-        if mixin := next((base for base in library_bases(cls) if base in LOGIN_MIXINS), None):
+        if mixin := next((base for base in base_names(cls) if base in LOGIN_MIXINS), None):
             middleware.append(Middleware(None, defined_at, Guard(access="signed-in", evidence=mixin)))
         if any(base.path.startswith("rest_framework") for base in cls.library_bases()):
             middleware += self._permissions.of_view(chooser, view, defined_at)
             if method in ("POST", "PUT", "PATCH") and (serializer := serializer_of(ev, chooser)):
                 view.fields["get_serializer"] = serializer
         if isinstance(handler, Function):
-            defined_at = Place(handler.scope.module.file.path, handler.definition.line)
+            defined_at = place_of(handler)
 
         def describe(endpoint: Endpoint) -> None:
             endpoint.handler = f"{cls.name}.{action}"

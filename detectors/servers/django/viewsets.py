@@ -8,13 +8,13 @@ from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string
-from detectors.engine.values import FALSE, TRUE, Class, Const, Function, Items, Model, Obj, Value
+from detectors.engine.values import FALSE, TRUE, Class, Const, Function, Items, Model, Value, base_of
 from detectors.routing.paths import from_regex, join
 from detectors.routing.routers import Route
 from detectors.servers.django import library
 from detectors.servers.django.views import Views
-from detectors.servers.python.framework import methods_in
-from detectors.servers.python.views import library_bases
+from detectors.servers.python.views import base_names
+from detectors.servers.verbs import methods_in
 
 LIST_ACTIONS = {"GET": "list", "POST": "create"}
 DETAIL_ACTIONS = {"GET": "retrieve", "PUT": "update", "PATCH": "partial_update", "DELETE": "destroy"}
@@ -35,11 +35,11 @@ class Registration(Model):
 
 
 class ViewSetRouter(Model):
-    def __init__(self, ev: Evaluator, made_by: Call) -> None:
+    def __init__(self, ev: Evaluator, constructor: Call) -> None:
         self._ev = ev
-        self._made_by = made_by
+        self._constructor = constructor
         self._registry = Items([])
-        self._slash = "" if made_by.argument(None, "trailing_slash") in (FALSE, Const("")) else "/"
+        self._slash = "" if constructor.argument(None, "trailing_slash") in (FALSE, Const("")) else "/"
 
     def member(self, name: str) -> Value | None:
         return {"urls": Items([self]), "registry": self._registry}.get(name)
@@ -51,23 +51,26 @@ class ViewSetRouter(Model):
 
     def routes(self, views: Views) -> Iterator[Route]:
         for entry in self._registrations():
-            viewset, place = entry.viewset, entry.call.place
-            if entry.prefix is None or not isinstance(viewset, Class):
+            if entry.prefix is not None and isinstance(entry.viewset, Class):
+                yield from self._routes_of(entry.viewset, join(self._parent_path(), from_regex(entry.prefix)), views)
+            else:
+                place = entry.call.place
                 self._ev.project.skip(place.file, "a view set that a library or the running app makes", place.line)
-                continue
-            listing = join(self._parent_path(), from_regex(entry.prefix))
-            detail = join(listing, f"{{{self._lookup(viewset)}}}")
-            inherited = {action for base in library_bases(viewset) for action in library.ACTIONS.get(base, ())}
-            for path, standard in ((listing, LIST_ACTIONS), (detail, DETAIL_ACTIONS)):
-                actions = {
-                    verb: name for verb, name in standard.items() if name in inherited or self._ev.find(viewset, name)
-                }
-                yield from views.action_routes(self._ended(path), viewset, actions, {}, place)
-            for action, actions in self._extra_actions(viewset):
-                is_detail = action.name == "detail_route" or action.argument(1, "detail") == TRUE
-                name = string(action.argument(2, "url_path")) or next(iter(actions.values()))
-                path = join(detail if is_detail else listing, from_regex(name))
-                yield from views.action_routes(self._ended(path), viewset, actions, action.keywords, place)
+
+    def _routes_of(self, viewset: Class, listing: str, views: Views) -> Iterator[Route]:
+        detail = join(listing, f"{{{self._lookup(viewset)}}}")
+        for path, standard in ((listing, LIST_ACTIONS), (detail, DETAIL_ACTIONS)):
+            actions = {verb: name for verb, name in standard.items() if self._has_action(viewset, name)}
+            yield from views.action_routes(self._ended(path), viewset, actions, {})
+        for action, actions in self._extra_actions(viewset):
+            is_detail = action.name == "detail_route" or action.argument(1, "detail") == TRUE
+            name = string(action.argument(2, "url_path")) or next(iter(actions.values()))
+            path = join(detail if is_detail else listing, from_regex(name))
+            yield from views.action_routes(self._ended(path), viewset, actions, action.keywords)
+
+    def _has_action(self, viewset: Class, name: str) -> bool:
+        is_inherited = any(name in library.ACTIONS.get(base, ()) for base in base_names(viewset))
+        return is_inherited or self._ev.find(viewset, name) is not None
 
     def _registrations(self) -> list[Registration]:
         return [one for one in self._registry.items if isinstance(one, Registration) and not one.call.context.stale]
@@ -81,13 +84,12 @@ class ViewSetRouter(Model):
 
     def _parent_path(self) -> str:
         """For a nested router, the path of one object of its parent."""
-        parent = self._made_by.argument(0, "parent_router")
-        parent = parent.base if isinstance(parent, Obj) else parent
-        prefix = string(self._made_by.argument(1, "parent_prefix"))
+        parent = base_of(self._constructor.argument(0, "parent_router"))
+        prefix = string(self._constructor.argument(1, "parent_prefix"))
         if not isinstance(parent, ViewSetRouter) or prefix is None:
             return ""
         viewset = next((one.viewset for one in parent._registrations() if one.prefix == prefix), None)
-        stem = string(self._made_by.argument(None, "lookup")) or "nested"
+        stem = string(self._constructor.argument(None, "lookup")) or "nested"
         return join(join(parent._parent_path(), from_regex(prefix)), f"{{{stem}_{self._lookup(viewset)}}}")
 
     def _extra_actions(self, viewset: Class) -> Iterator[tuple[Call, dict[str, str]]]:

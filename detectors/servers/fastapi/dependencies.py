@@ -6,14 +6,14 @@ from functools import cache
 from typing import Literal
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call
+from detectors.engine.declarations import place_of, source_of
 from detectors.engine.text import string, strings
-from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value
+from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value, base_of, made_by
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Dialect, Middleware
 from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in, sent_name
 from detectors.servers.python.framework import PythonFramework
-from detectors.servers.python.views import source_of
 
 # A shared dependency, such as an audit log, may read fields that the operation does not take.
 DEPENDENCY = Dialect("dependency", inputs={})
@@ -24,6 +24,7 @@ NAMES_THE_CALLER = re.compile(
     r"|(?<![a-z])(me|who|current|caller|actor|viewer|member|employee|customer|person)\b"
 )
 CARRIES_CREDENTIAL = re.compile(r"(?i)auth(?!or\b)|(?<![cx]srf.)token|api[-_]?key|session")
+READS_CREDENTIAL = re.compile(rb"(?i)authorization|api.key|token|jwt|bearer|user\w*\(|\.(cookies|session|user)\b")
 SWALLOWS_ERROR = re.compile(rb"except\b.*:\s+(?!raise\b)\S")
 SCHEMES: dict[str, Literal["bearer", "basic", "header", "query", "cookie"]] = {
     **dict.fromkeys(("OAuth2", "OAuth2PasswordBearer", "OAuth2AuthorizationCodeBearer"), "bearer"),
@@ -35,6 +36,7 @@ SCHEMES: dict[str, Literal["bearer", "basic", "header", "query", "cookie"]] = {
 }
 
 Given = tuple[tuple[str, ir.Node | None], ...]
+"""Each parameter's name, with the expression that stands for it."""
 
 
 @dataclass
@@ -107,18 +109,17 @@ class Dependencies:
                 result.inputs = [one for one in result.inputs if one.source or one.default]
             if isinstance(result.handler, Function):
                 result.handler.name = _name(target)
-                result.middleware.append(Middleware(result.handler, _definition_of(result.handler), dialect=DEPENDENCY))
+                # It is resolved once for all the routes that use it, so no one use can be its place.
+                result.middleware.append(Middleware(result.handler, place_of(result.handler), dialect=DEPENDENCY))
             return result
         if target.name.startswith("OAuth2PasswordRequestForm"):
             return Resolved(inputs=[Argument("", "PasswordForm", None, None, None)])
         if isinstance(target, Symbol) and target.call and target.name == "current_user":
             return _fastapi_users(target.call)
-        made = target.call if isinstance(target, Unknown) else None
-        return Resolved(middleware=[Middleware(target, (made or marker).place)])
+        return Resolved(middleware=[Middleware(target, (made_by(target) or marker).place)])
 
     def _scheme(self, target: Value, marker: Call) -> Resolved | None:
-        made = target.base if isinstance(target, Obj) else target
-        call = made.call if isinstance(made, Symbol) else None
+        call = made_by(base_of(target))
         if call is None or call.callee.name not in SCHEMES:
             return None
         scheme = SecurityScheme(
@@ -130,7 +131,7 @@ class Dependencies:
         result = Resolved(reads_credential=True)
         own = self._ev.find(target, "__call__") if isinstance(target, Obj) else None
         if isinstance(own, Function) and not _defers_to_base(own):
-            result.middleware.append(Middleware(self._callable(own).handler, _definition_of(own), dialect=DEPENDENCY))
+            result.middleware.append(Middleware(self._callable(own).handler, place_of(own), dialect=DEPENDENCY))
         elif call.argument(None, "auto_error") in (None, TRUE):
             guard = Guard(access="signed-in", evidence=ir.render(marker.node))
             result.middleware.append(Middleware(None, call.place, guard))
@@ -143,8 +144,7 @@ class Dependencies:
             source = source_of(target)
             if REQUEST in given.values():
                 # The request is often handed to a helper, such as `read_token(request)`.
-                signs = rb"(?i)authorization|api.key|token|jwt|bearer|user\w*\(|\.(cookies|session|user)\b"
-                result.reads_credential |= re.search(signs, source) is not None
+                result.reads_credential |= READS_CREDENTIAL.search(source) is not None
                 result.inputs += self._parsed_body(target, source)
             result.handler = replace(target, definition=self._taking_request(target.definition, tuple(given.items())))
             result.sees_caller = any(given.values())
@@ -174,11 +174,6 @@ class Dependencies:
         model = self._ev.evaluate(function.definition.returns, function.scope)
         is_built = isinstance(model, Class) and re.search(rb"%b(\(\*\*|\.model_validate)" % model.name.encode(), source)
         return [Argument("body", "", model, None, None)] if is_built else []
-
-
-def _definition_of(function: Function) -> Place:
-    """A dependency is resolved once for all the routes that use it, so no one use can be its place."""
-    return Place(function.scope.module.file.path, function.definition.line)
 
 
 def _name(target: Value) -> str:

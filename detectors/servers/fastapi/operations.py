@@ -9,7 +9,7 @@ from detectors.framework import Scan
 from detectors.model import FORM, JSON, MULTIPART, Body, Endpoint, JsonSchema, Parameter
 from detectors.routing.inputs import add_parameter, declare
 from detectors.schemas.pydantic import constrained, default_in, with_default
-from detectors.schemas.types import object_schema
+from detectors.schemas.shapes import file_schema, is_file, object_schema, without_null
 from detectors.servers.fastapi.signatures import Argument, bare, sent_name
 from detectors.servers.python.views import summary_of
 
@@ -19,6 +19,7 @@ LOCATIONS: dict[str, Literal["path", "query", "header", "cookie"]] = {
     "Header": "header",
     "Cookie": "cookie",
 }
+BODY_TYPES = {"list", "dict", "set", "tuple", "sequence", "mapping", "uploadfile"}
 PASSWORD_FORM = object_schema(
     {
         "username": {"type": "string"},
@@ -30,7 +31,7 @@ PASSWORD_FORM = object_schema(
 
 
 def describe_operation(
-    scan: Scan, endpoint: Endpoint, call: Call, handler: Value | None, inputs: list[Argument]
+    scan: Scan, call: Call, handler: Value | None, inputs: list[Argument], endpoint: Endpoint
 ) -> None:
     endpoint.summary = string(call.argument(None, "summary")) or summary_of(handler)
     in_body: dict[str, tuple[Argument, JsonSchema]] = {}
@@ -42,10 +43,8 @@ def describe_operation(
         elif "$ref" in schema:
             declare(scan.schemas, endpoint, location, schema)
         else:
-            required = _default(argument) is None
-            add_parameter(
-                endpoint, Parameter(name=sent_name(argument), location=location, required=required, schema=schema)
-            )
+            name, required = sent_name(argument), _default(argument) is None
+            add_parameter(endpoint, Parameter(name=name, location=location, required=required, schema=schema))
     if in_body and endpoint.method not in ("GET", "HEAD"):
         endpoint.body = _body(in_body)
     if schema := _response(scan, call, handler):
@@ -63,13 +62,9 @@ def _default(argument: Argument) -> Value | None:
 def _schema(scan: Scan, argument: Argument) -> JsonSchema:
     schema = scan.schemas.of(argument.type)
     if argument.source not in ("", "Body") or not _is_structured(argument.bare_type):
-        # Text in a URL or a form cannot be null.
-        present = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
-        schema = (
-            {key: held for key, held in schema.items() if key != "anyOf"} | present[0] if len(present) == 1 else schema
-        )
+        schema = without_null(schema)
     if argument.source == "File" and schema.get("type") != "array":
-        return {"type": "string", "format": "binary"}
+        return file_schema()
     return with_default(constrained(schema, argument.marker) if argument.marker else schema, _default(argument))
 
 
@@ -81,15 +76,7 @@ def _is_structured(kind: Value | None) -> bool:
         return not scalar
     if isinstance(kind, Symbol) and kind.path.startswith("fastapi_users."):
         return True
-    return kind is not None and kind.name.lower() in (
-        "list",
-        "dict",
-        "set",
-        "tuple",
-        "sequence",
-        "mapping",
-        "uploadfile",
-    )
+    return kind is not None and kind.name.lower() in BODY_TYPES
 
 
 def _implied_source(endpoint: Endpoint, argument: Argument) -> str:
@@ -109,15 +96,15 @@ def _body(fields: dict[str, tuple[Argument, JsonSchema]]) -> Body:
     if "PasswordForm" in sources:
         return Body(schema=PASSWORD_FORM, media_type=FORM)
     schemas = {name: schema for name, (_, schema) in fields.items()}
-    has_file = any(schema.get("items", schema).get("format") == "binary" for schema in schemas.values())
-    media_type = MULTIPART if has_file else FORM if "Form" in sources else JSON
+    media_type = FORM if "Form" in sources else JSON
+    if any(map(is_file, schemas.values())):
+        media_type = MULTIPART
     required = [name for name, (argument, _) in fields.items() if _default(argument) is None]
     first, schema = next(iter(fields.values()))
     is_embedded = first.marker is not None and first.marker.argument(None, "embed") == TRUE
     is_whole = len(fields) == 1 and not is_embedded and (media_type == JSON or "$ref" in schema)
-    return Body(
-        schema=schema if is_whole else object_schema(schemas, required), media_type=media_type, required=bool(required)
-    )
+    whole = schema if is_whole else object_schema(schemas, required)
+    return Body(schema=whole, media_type=media_type, required=bool(required))
 
 
 def _response(scan: Scan, call: Call, handler: Value | None) -> JsonSchema:

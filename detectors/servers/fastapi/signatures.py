@@ -11,8 +11,11 @@ from detectors.engine.text import string
 from detectors.engine.values import NONE, Applied, Class, Function, Symbol, Value, flatten
 
 MARKERS = {"Depends", "Security", "Path", "Query", "Header", "Cookie", "Body", "Form", "File"}
-REQUEST_TYPES = {"Request", "HTTPConnection"}
-SUPPLIED_TYPES = {"Response", "BackgroundTasks", "SecurityScopes", "WebSocket"}
+DEPENDENCY_MARKERS = ("Depends", "Security")
+SOURCES_BY_TYPE = {
+    **dict.fromkeys(("Request", "HTTPConnection"), "Request"),
+    **dict.fromkeys(("Response", "BackgroundTasks", "SecurityScopes", "WebSocket"), "Supplied"),
+}
 
 
 @dataclass
@@ -26,7 +29,7 @@ class Argument:
 
     @property
     def is_dependency(self) -> bool:
-        return self.source in ("Depends", "Security")
+        return self.source in DEPENDENCY_MARKERS
 
     @property
     def bare_type(self) -> Value | None:
@@ -66,15 +69,14 @@ def _argument(ev: Evaluator, variable: ir.Variable, scope: Scope) -> Argument:
     default = ev.evaluate(variable.value, scope) if variable.value else None
     marker = marker_in(default)
     # The type of a dependency is not needed, and may be a long way off.
-    is_settled = marker and marker.callee.name in ("Depends", "Security") and marker.argument(0, "dependency")
+    is_settled = marker and marker.callee.name in DEPENDENCY_MARKERS and marker.argument(0, "dependency")
     kind = ev.evaluate(variable.type, scope) if variable.type and not is_settled else None
     if marker:
         return Argument(variable.name, marker.callee.name, kind, marker, None)
     if marker := _annotated_marker(kind):
         return Argument(variable.name, marker.callee.name, kind, marker, default)
     name = core.name if (core := bare(kind)) else variable.name.title()
-    source = "Request" if name in REQUEST_TYPES else "Supplied" if name in SUPPLIED_TYPES else ""
-    return Argument(variable.name, source, kind, None, default)
+    return Argument(variable.name, SOURCES_BY_TYPE.get(name, ""), kind, None, default)
 
 
 def marker_in(value: Value | None) -> Call | None:

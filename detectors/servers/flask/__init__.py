@@ -48,14 +48,13 @@ class Flask(PythonFramework):
         self.python.provided["flask_jwt_extended.verify_jwt_in_request"] = Native(self._verify_jwt)
 
     def _verify_jwt(self, call: Call) -> Value | None:
+        """While a guard is tried, it refuses a caller with no token."""
         is_optional = call.argument(0, "optional") not in (None, FALSE)
+        if is_optional or not call.context.watcher:
+            return None
         scope = call.scope.child()
         scope.variables |= {name: Symbol.named(f"flask.{name}") for name in ("request", "abort")}
-        return (
-            None
-            if is_optional or not call.context.watcher
-            else self.ev.evaluate(snippets.expression(VERIFY_JWT), scope)
-        )
+        return self.ev.evaluate(snippets.expression(VERIFY_JWT), scope)
 
     def on_call(self, call: Call) -> Value | None:
         name = library_name(call.callee, *LIBRARIES)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from detectors.engine.call import Call
@@ -15,7 +14,7 @@ from detectors.routing.inputs import declare
 from detectors.routing.routers import Part
 from detectors.routing.tracing import Trace
 from detectors.schemas.marshmallow import schema_of_fields
-from detectors.schemas.types import enumeration, object_schema
+from detectors.schemas.shapes import array_schema, enumeration, file_schema, object_schema
 from detectors.servers.python.views import summary_of
 
 NOTES = {"arguments", "input", "expect", "response", "output"}
@@ -54,9 +53,10 @@ class RestModel(Model):
     def _fields(self) -> dict[str, Value]:
         fields: dict[str, Value] = {}
         for part in self.call.arguments[1:]:
-            fields |= (
-                part._fields() if isinstance(part, RestModel) else dict(part.entries()) if isinstance(part, Obj) else {}
-            )
+            if isinstance(part, RestModel):
+                fields |= part._fields()
+            elif isinstance(part, Obj):
+                fields.update(part.entries())
         return fields
 
 
@@ -91,10 +91,12 @@ class RequestParser(Model):
 
     def _schema(self, call: Call, part: Part) -> JsonSchema:
         if part == "file":
-            return {"type": "string", "format": "binary"}
-        choices, kind = plain(call.argument(None, "choices")), call.argument(None, "type")
-        schema = enumeration(choices) if choices else self._scan.schemas.of(kind) if kind else {"type": "string"}
-        return {"type": "array", "items": schema} if string(call.argument(None, "action")) == "append" else schema
+            return file_schema()
+        kind = call.argument(None, "type")
+        schema: JsonSchema = self._scan.schemas.of(kind) if kind else {"type": "string"}
+        if choices := plain(call.argument(None, "choices")):
+            schema = enumeration(choices)
+        return array_schema(schema) if string(call.argument(None, "action")) == "append" else schema
 
 
 def _location(call: Call) -> Part:
@@ -111,17 +113,14 @@ def submit_form(scan: Scan, call: Call) -> Value | None:
     return FALSE if string(watcher.method) == "GET" else None
 
 
-def describe_view(scan: Scan, handler: Value | None, decorators: list[Value]) -> Callable[[Endpoint], None]:
-    def describe(endpoint: Endpoint) -> None:
-        endpoint.summary = summary_of(handler)
-        for decorator in decorators:
-            call = decorator.call if isinstance(decorator, Note | Symbol | Function) else None
-            if call and DECLARES_INPUT.fullmatch(call.name):
-                _declare_input(scan, endpoint, call)
-            elif call and isinstance(decorator, Note):
-                _declare_response(scan, endpoint, call)
-
-    return describe
+def describe_view(scan: Scan, handler: Value | None, decorators: list[Value], endpoint: Endpoint) -> None:
+    endpoint.summary = summary_of(handler)
+    for decorator in decorators:
+        call = decorator.call if isinstance(decorator, Note | Symbol | Function) else None
+        if call and DECLARES_INPUT.fullmatch(call.name):
+            _declare_input(scan, endpoint, call)
+        elif call and isinstance(decorator, Note):
+            _declare_response(scan, endpoint, call)
 
 
 def _declare_input(scan: Scan, endpoint: Endpoint, call: Call) -> None:
@@ -146,9 +145,10 @@ def _declare_input(scan: Scan, endpoint: Endpoint, call: Call) -> None:
 
 def _declare_response(scan: Scan, endpoint: Endpoint, call: Call) -> None:
     """marshmallow neither requires nor checks what it dumps, so only the fields' names are promised."""
-    status = call.argument(0 if call.name == "response" else 1, "status_code")
-    schema = scan.schemas.declared_by(call.argument(1 if call.name == "response" else 0, "schema") or Unknown())
+    status_at, schema_at = (0, 1) if call.name == "response" else (1, 0)
+    status = call.argument(status_at, "status_code")
+    schema = scan.schemas.declared_by(call.argument(schema_at, "schema") or Unknown())
     if schema:
         fields = scan.schemas.resolved(schema.get("items", schema)).get("properties", {})
         item = object_schema({name: {} for name, field in fields.items() if not field.get("writeOnly")}, [])
-        endpoint.responses[str(plain(status) or 200)] = {"type": "array", "items": item} if "items" in schema else item
+        endpoint.responses[str(plain(status) or 200)] = array_schema(item) if "items" in schema else item

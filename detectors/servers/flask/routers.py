@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call, Place
+from detectors.engine.declarations import place_of
 from detectors.engine.text import is_text, string
 from detectors.engine.values import Class, Items, Model, Obj, Unknown, Value, flatten
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.flask.arguments import NOTES, Note, RequestParser, RestModel, describe_view
-from detectors.servers.python.framework import methods_in, routers_in
+from detectors.servers.python.framework import routers_in
 from detectors.servers.python.views import as_view_call, run_class_body, unwrap_view, verb_methods
+from detectors.servers.verbs import methods_in
 
 if TYPE_CHECKING:
     from detectors.servers.flask import Flask
@@ -42,6 +45,7 @@ class Config(Model):
         self._framework = framework
         self._own = Obj()
         self._sources: list[Value] = [self._own]
+        """What is assigned, and then what is loaded, latest first."""
 
     def member(self, name: str) -> Value | None:
         sources = self._sources if name.isupper() else []
@@ -115,12 +119,12 @@ class Blueprint(Router):
         decorators = self.framework.decorators
         view, wrappers = unwrap_view(wrapped)
         outer = decorators.middleware(wrappers, call.place)
-        cls = made_by.receiver if (made_by := as_view_call(view)) else view
+        cls = as_view.receiver if (as_view := as_view_call(view)) else view
         handlers = self._handlers(cls, methods) if isinstance(cls, Class) else dict.fromkeys(methods or ["GET"], view)
         for method, handler in handlers.items():
             shared = self._class_middleware(cls, method) if isinstance(cls, Class) else []
             written = [value for one in dict.fromkeys([handler, cls]) for value, _ in decorators.written_on(one)]
-            describe = describe_view(self.scan, handler, written)
+            describe = partial(describe_view, self.scan, handler, written)
             middleware = [*outer, *shared, *decorators.on(handler)]
             self.add(Route([method], path, call.place_of(path), handler, middleware, describe))
 
@@ -138,16 +142,19 @@ class Blueprint(Router):
         ev = self.scan.ev
         listed = [ev.find(cls, "decorators"), ev.find(cls, "method_decorators")]
         listed = [one.get(method.lower()) if isinstance(one, Obj) else one for one in listed]
-        return self.framework.decorators.middleware(listed, Place(cls.module.file.path, cls.definition.line))
+        return self.framework.decorators.middleware(listed, place_of(cls))
 
 
 class Api(Blueprint):
     """An extension's `Api` or `Namespace`, whose views are resource classes."""
 
-    def __init__(self, framework: Flask, made_by: Call, prefix: Value | None) -> None:
-        super().__init__(framework, made_by.place, prefix)
-        if decorators := made_by.argument(None, "decorators"):
-            framework.defer(made_by, lambda: self.add(Use(framework.decorators.middleware([decorators], self.place))))
+    def __init__(self, framework: Flask, constructor: Call, prefix: Value | None) -> None:
+        super().__init__(framework, constructor.place, prefix)
+        if decorators := constructor.argument(None, "decorators"):
+            framework.defer(constructor, partial(self._add_decorators, decorators))
+
+    def _add_decorators(self, decorators: Value) -> None:
+        self.add(Use(self.framework.decorators.middleware([decorators], self.place)))
 
     def member(self, name: str) -> Value | None:
         return None

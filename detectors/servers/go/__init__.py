@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 
 from detectors.engine.call import Call, Place
 from detectors.engine.text import string
-from detectors.engine.values import Obj, Symbol, Unknown, Value, field_of
+from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, field_of
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.go import Go
@@ -48,8 +49,9 @@ class GoServers(Framework):
         self._through_interfaces: dict[str, list[Call]] = defaultdict(list)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
-        is_router = isinstance(kind, Symbol) and kind.path in ROUTERS
-        return ROUTERS[kind.path](self._wrappers, place) if is_router and isinstance(kind, Symbol) else None
+        if isinstance(kind, Symbol) and kind.path in ROUTERS:
+            return ROUTERS[kind.path](self._wrappers, place)
+        return None
 
     def on_call(self, call: Call) -> Value | None:
         if call.symbol in ROUTERS:
@@ -76,11 +78,14 @@ class GoServers(Framework):
             calls = [call for call in seen if not call.context.stale]
             methods = self.language.methods_named(name) if calls else []
             routers = {value for call in calls for value in call.held if isinstance(value, GoRouter)}
-            for method in methods if len(methods) == 1 or len(routers) == 1 else ():
-                for call in calls:
-                    if len(call.held) == len(method.definition.parameters):
-                        with self.ev.guarded(replace(call.context, stack=()), method.scope.module.file):
-                            self.ev.call(method, call.held, at=call)
+            if len(methods) == 1 or len(routers) == 1:
+                for method, call in product(methods, calls):
+                    self._call_if_fitting(method, call)
+
+    def _call_if_fitting(self, method: Function, call: Call) -> None:
+        if len(call.held) == len(method.definition.parameters):
+            with self.ev.guarded(replace(call.context, stack=()), method.scope.module.file):
+                self.ev.call(method, call.held, at=call)
 
     def _default_mux(self, place: Place) -> Router:
         app = self.scan.project.app_of(place.file)

@@ -31,20 +31,23 @@ class GoTrace(SparingTrace):
         return super().call(call)
 
 
-def _parts(owner: str, **names: str) -> dict[str, Part]:
-    return {f"{owner}.{name}": part for part, listed in names.items() for name in listed.split()}  # type: ignore[misc]
+def _parts(owner: str, names: dict[Part, str]) -> dict[str, Part]:
+    """From the names of the members that hold each part."""
+    return {f"{owner}.{name}": part for part, listed in names.items() for name in listed.split()}
 
 
 def _request(owner: str) -> dict[str, Part]:
-    return _parts(
-        owner,
-        body="Body",
-        query="URL.Query",
-        path="PathValue",
-        header="Header",
-        form="PostFormValue PostForm",
-        file="FormFile",
-    ) | _parts(owner, any="FormValue Form")
+    """For the `*http.Request` at that symbol."""
+    members: dict[Part, str] = {
+        "body": "Body",
+        "query": "URL.Query",
+        "path": "PathValue",
+        "header": "Header",
+        "form": "PostFormValue PostForm",
+        "file": "FormFile",
+        "any": "FormValue Form",
+    }
+    return _parts(owner, members)
 
 
 def _standard(name: str, *, trailing_slash: bool = True) -> Dialect:
@@ -55,19 +58,33 @@ NET_HTTP = _standard("net/http")
 CHI = _standard("chi", trailing_slash=False)
 GORILLA = _standard("gorilla/mux")
 HTTPROUTER = _standard("httprouter")
+GIN_CONTEXT: dict[Part, str] = {
+    "body": "ShouldBindJSON BindJSON ShouldBindBodyWith ShouldBindBodyWithJSON",
+    "any": "ShouldBind Bind ShouldBindWith MustBindWith",
+    "query": "Query DefaultQuery GetQuery QueryArray ShouldBindQuery BindQuery",
+    "path": "Param ShouldBindUri BindUri",
+    "header": "GetHeader ShouldBindHeader",
+    "form": "PostForm DefaultPostForm GetPostForm",
+    "file": "FormFile",
+}
+ECHO_CONTEXT: dict[Part, str] = {
+    "any": "Bind",
+    "query": "QueryParam QueryParams",
+    "path": "Param",
+    "form": "FormValue",
+    "file": "FormFile",
+}
+FIBER_CONTEXT: dict[Part, str] = {
+    "body": "BodyParser Body Bind().Body Bind().JSON",
+    "query": "Query QueryInt QueryBool QueryParser Bind().Query",
+    "path": "Params ParamsInt",
+    "header": "Get",
+    "form": "FormValue",
+    "file": "FormFile",
+}
 GIN = Dialect(
     "gin",
-    _request("$0.Request")
-    | _parts(
-        "$0",
-        body="ShouldBindJSON BindJSON ShouldBindBodyWith ShouldBindBodyWithJSON",
-        any="ShouldBind Bind ShouldBindWith MustBindWith",
-        query="Query DefaultQuery GetQuery QueryArray ShouldBindQuery BindQuery",
-        path="Param ShouldBindUri BindUri",
-        header="GetHeader ShouldBindHeader",
-        form="PostForm DefaultPostForm GetPostForm",
-        file="FormFile",
-    ),
+    _request("$0.Request") | _parts("$0", GIN_CONTEXT),
     ordered=True,
     trailing_slash=True,
     stops=lambda call: call.name.startswith("Abort"),
@@ -75,25 +92,10 @@ GIN = Dialect(
 )
 ECHO = Dialect(
     "echo",
-    _request("$0.Request()")
-    | _parts("$0", any="Bind", query="QueryParam QueryParams", path="Param", form="FormValue", file="FormFile"),
+    _request("$0.Request()") | _parts("$0", ECHO_CONTEXT),
     next_position=2,
     ordered=True,
     trailing_slash=True,
     trace=GoTrace,
 )
-FIBER = Dialect(
-    "fiber",
-    _parts(
-        "$0",
-        body="BodyParser Body Bind().Body Bind().JSON",
-        query="Query QueryInt QueryBool QueryParser Bind().Query",
-        path="Params ParamsInt",
-        header="Get",
-        form="FormValue",
-        file="FormFile",
-    ),
-    next_position=2,
-    ordered=True,
-    trace=GoTrace,
-)
+FIBER = Dialect("fiber", _parts("$0", FIBER_CONTEXT), next_position=2, ordered=True, trace=GoTrace)

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 from detectors.engine import ir
 from detectors.engine.call import Place
+from detectors.engine.declarations import source_of
 from detectors.engine.text import concatenate
-from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, chain, field_of, flatten
+from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, chain, field_of, flatten, made_by
 from detectors.framework import Scan
 from detectors.model import Guard
 from detectors.routing import guard_names
@@ -59,10 +60,9 @@ class Wrappers:
 
     def awaiting_next(self, middleware: Middleware) -> Middleware:
         """For a framework in which to return without calling `Next` is to end the request."""
-        value = middleware.value
-        return (
-            replace(middleware, value=self._handing_on(value, "$next")) if isinstance(value, Function) else middleware
-        )
+        if not isinstance(middleware.value, Function):
+            return middleware
+        return replace(middleware, value=self._handing_on(middleware.value, "$next"))
 
     def peel(self, outer: Wrapped, place: Place) -> Iterator[Wrapped]:
         """Takes `logged(auth(handler))` apart."""
@@ -77,10 +77,12 @@ class Wrappers:
             served = _served_by(value)
             return replace(outer, core=served) if served else None
         if isinstance(value, Function):
-            found = _called_handler(value)
-            layer = Middleware(self._handing_on(value, found[0]), place) if found else None
-            return Wrapped(found[1], (*outer.middleware, layer), outer.prefix) if found and layer else None
-        call = value.call if isinstance(value, Unknown) else None
+            if (found := _called_handler(value)) is None:
+                return None
+            variable, handler = found
+            layer = Middleware(self._handing_on(value, variable), place)
+            return Wrapped(handler, (*outer.middleware, layer), outer.prefix)
+        call = made_by(value)
         inner = next(filter(is_handler, call.arguments), None) if call else None
         if call is None or inner is None:
             return None
@@ -94,7 +96,7 @@ class Wrappers:
 
     def _handing_on(self, closure: Function, name: str) -> Function:
         """The closure with the handler that it calls as its third parameter. Those that are alike are one."""
-        mentioned = {word.decode() for word in re.findall(rb"\w+", _source(closure))}
+        mentioned = {word.decode() for word in re.findall(rb"\w+", source_of(closure))}
         mentioned -= {name, *(parameter.name for parameter in closure.definition.parameters)}
         settings = [value for variable, value in _captured(closure).items() if variable in mentioned]
         key = (closure.definition, closure.this, *settings)
@@ -119,14 +121,10 @@ def _captured(closure: Function) -> dict[str, Value]:
     return {name: value for scope in reversed(scopes) for name, value in scope.variables.items()}
 
 
-def _source(function: Function) -> bytes:
-    return function.scope.module.file.source[slice(*function.definition.span)]
-
-
 def _called_handler(closure: Function) -> tuple[str, Value] | None:
     """The variable that holds the handler which a closure hands the request to, and that handler."""
     captured = _captured(closure)
-    called = re.findall(rb"(?<![\w.])(\w+)(?:\.ServeHTTP)?\(", _source(closure)) if captured else []
+    called = re.findall(rb"(?<![\w.])(\w+)(?:\.ServeHTTP)?\(", source_of(closure)) if captured else []
     names = dict.fromkeys(name.decode() for name in called if name.decode() in captured)
     found = [(name, held) for name in names if is_handler(held := captured[name].force()) and held is not closure]
     return found[0] if len(found) == 1 else None
@@ -145,7 +143,7 @@ def is_handler(value: Value, depth: int = MAX_WRAPPERS) -> bool:
         if isinstance(one, Function):
             types = [ir.render(parameter.type) for parameter in one.definition.parameters if parameter.type]
             return any(map(REQUEST_TYPE.fullmatch, types))
-        inside = one.call.arguments if isinstance(one, Unknown) and one.call else []
+        inside = call.arguments if (call := made_by(one)) else []
         if isinstance(one, Obj):
             return _served_by(one) is not None
         if isinstance(one, Router) or any(is_handler(held, depth - 1) for held in inside):
@@ -165,7 +163,7 @@ def _library_guard(value: Value) -> Guard | None:
 
 def methods_served(scan: Scan, handler: Value) -> list[str]:
     """For a handler that is given every method, those that it tells apart."""
-    if not isinstance(handler, Function) or b".Method" not in (source := _source(handler)):
+    if not isinstance(handler, Function) or b".Method" not in (source := source_of(handler)):
         return ["ANY"]
     tested = [method for method in methods_tested(scan, handler) if method not in ("OPTIONS", "HEAD")]
     if tested and REJECTS_OTHER_METHODS.search(source):

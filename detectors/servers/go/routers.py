@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from detectors.engine.call import Call, Place
-from detectors.engine.text import concatenate, is_text, parts_of, strings
-from detectors.engine.values import Function, Model, Symbol, Unknown, Value, flatten
+from detectors.engine.text import concatenate, is_text, parts_of
+from detectors.engine.values import Function, Items, Model, Symbol, Unknown, Value, flatten, made_by
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.go import dialects
 from detectors.servers.go.handlers import Wrapped, Wrappers, methods_served
+from detectors.servers.verbs import methods_in
 
-# `GET example.com/path`
 PATTERN_START = re.compile(r"(?:([A-Z]+)\s+)?(?:[\w.-]+(?=/))?")
 FILE_SERVER = re.compile(r"http\.(FileServer|NotFound)")
 
@@ -23,6 +23,7 @@ class GoRouter(Router):
 
     style: ClassVar[Dialect]
     middleware_wraps: ClassVar[bool] = True
+    """Whether a middleware is a function from handler to handler, rather than one more handler."""
     handler_comes_last: ClassVar[bool] = False
 
     def __init__(self, wrappers: Wrappers, place: Place) -> None:
@@ -33,7 +34,7 @@ class GoRouter(Router):
         if method.lower() in VERBS and len(call.held) > 1:
             self.route([VERBS[method.lower()]], call.arguments[0], call.arguments[1:], call)
         elif method in ("Handle", "Add", "Match", "Method", "MethodFunc", "HandlerFunc", "Handler") and call.held[2:]:
-            self.route(strings(call.arguments[0]), call.arguments[1], call.arguments[2:], call)
+            self.route(methods_in(call.arguments[0]), call.arguments[1], call.arguments[2:], call)
         elif method in ("StaticFile", "File") and call.held:
             self.route(["GET"], call.arguments[0], [], call)
         elif method in ("Use", "Pre"):
@@ -91,10 +92,19 @@ class GoRouter(Router):
 
 
 def _serves_files(handler: Value) -> bool:
-    inside = handler.call.arguments if isinstance(handler, Unknown) and handler.call else []
-    return (isinstance(handler, Symbol) and FILE_SERVER.match(handler.path) is not None) or any(
-        map(_serves_files, inside)
-    )
+    if isinstance(handler, Symbol) and FILE_SERVER.match(handler.path):
+        return True
+    call = made_by(handler)
+    return call is not None and any(map(_serves_files, call.arguments))
+
+
+def _method_and_path(pattern: Value) -> tuple[str, Value]:
+    """From a pattern such as `GET example.com/orders/{$}`."""
+    first, *rest = parts_of(pattern)
+    method = "ANY"
+    if isinstance(first, str) and (start := PATTERN_START.match(first)):
+        method, first = start[1] or method, first[start.end() :]
+    return method, concatenate(part.removesuffix("{$}") if isinstance(part, str) else part for part in (first, *rest))
 
 
 class ServeMux(GoRouter):
@@ -104,11 +114,8 @@ class ServeMux(GoRouter):
         if method not in ("Handle", "HandleFunc") or len(call.held) != 2:
             return None
         for pattern in flatten([call.arguments[0]]):
-            first, *rest = parts_of(pattern)
-            start = PATTERN_START.match(first) if isinstance(first, str) else None
-            parts = [start.string[start.end() :] if start else first, *rest]
-            path = concatenate(part.removesuffix("{$}") if isinstance(part, str) else part for part in parts)
-            self.route([start[1] if start and start[1] else "ANY"], path, [call.arguments[1]], call)
+            verb, path = _method_and_path(pattern)
+            self.route([verb], path, [call.arguments[1]], call)
         return self
 
 
@@ -183,7 +190,7 @@ class GorillaRoute(Model):
         if method in ("Handle", "HandleFunc", "Handler", "HandlerFunc") and call.held:
             self._routes = self._router.route(self._methods, self._path, call.arguments[-1:], call)
         if method == "Methods":
-            self._methods = [name.upper() for one in call.arguments for name in strings(one)]
+            self._methods = methods_in(Items(call.arguments))
             for route in self._routes:
                 route.methods = self._methods
         return self if method else None

@@ -22,5 +22,5 @@ class UnreadGoServers(Framework):
                 start = file.source.find(b'"' + path)
                 if start >= 0 and (key := (self.scan.project.app_of(file.path), name)) not in noted:
                     noted.add(key)
-                    line = file.source.count(b"\n", 0, start) + 1
+                    line = file.line_at(start)
                     self.scan.project.skip(file.path, f"routes that are declared through {name} are not read", line)

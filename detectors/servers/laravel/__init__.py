@@ -26,12 +26,17 @@ DECLARES_ROUTES = re.compile(
 )
 # What `Auth::routes()` declares, by the option that switches it off.
 AUTH_ROUTES = {
-    "login": "get login, post login",
-    "logout": "post logout",
-    "register": "get register, post register",
-    "reset": "get password/reset, post password/email, get password/reset/{token}, post password/reset",
+    "login": ["get login", "post login"],
+    "logout": ["post logout"],
+    "register": ["get register", "post register"],
+    "reset": ["get password/reset", "post password/email", "get password/reset/{token}", "post password/reset"],
 }
 PATH_HELPERS = {"base_path": "", "basePath": "", "app_path": "app/", "module_path": ""}
+
+
+def _loading_order(script: SourceFile) -> tuple[int, bool]:
+    """Those that may load others come first."""
+    return script.path.count("/"), not script.path.endswith(("api.php", "web.php"))
 
 
 class Laravel(Framework):
@@ -88,19 +93,18 @@ class Laravel(Framework):
             self._table.run(file, call.scope)
 
     def _auth_routes(self, call: Call) -> None:
-        for feature, listed in AUTH_ROUTES.items():
-            for verb, path in (
-                map(str.split, listed.split(", ")) if field_of(call.argument(0), feature) != FALSE else ()
-            ):
-                Registrar(self._table).invoke(verb, self.ev.prepare(call.callee, [Const(path)], at=call))
+        for feature, routes in AUTH_ROUTES.items():
+            if field_of(call.argument(0), feature) != FALSE:
+                for verb, path in map(str.split, routes):
+                    Registrar(self._table).invoke(verb, self.ev.prepare(call.callee, [Const(path)], at=call))
 
     def _with_routing(self, call: Call) -> None:
         for position, group in enumerate(("web", "api"), 1):
             prefix = call.held_keywords.get("apiPrefix", Const("api")).force() if group == "api" else Const("")
             with self._table.inside(self._group(group, prefix, call.place)):
                 self._table.load(call.argument(position, group), call)
-        for name in ("using", "then"):
-            self._table.load(call.argument(0 if name == "using" else None, name), call)
+        self._table.load(call.argument(0, "using"), call)
+        self._table.load(call.argument(None, "then"), call)
         if health := call.argument(None, "health"):
             Registrar(self._table).invoke("view", self.ev.prepare(call.callee, [health], at=call))
 
@@ -122,21 +126,19 @@ class Laravel(Framework):
         routers: dict[str, Router] = {}
         # Of two routes for one path, Laravel keeps the later.
         for declaration in reversed(self._table.declarations):
+            if declaration.call.context.stale:
+                continue
             place = declaration.call.place
             app = self.scan.project.app_of(place.file)
             if app not in routers:
                 routers[app] = Router(self.scan, LARAVEL, place)
             with self.ev.guarded(Context(), declaration.call.scope.module.file, place.line):
-                for route in (
-                    () if declaration.context.stale else routes_of(declaration, controllers, self._kernel(place.file))
-                ):
+                for route in routes_of(declaration, controllers, self._kernel(place.file)):
                     routers[app].add(route)
 
     def _run_other_scripts(self) -> None:
         """Those that nothing was seen to load get the prefix that is usual for their name."""
-        for file in sorted(
-            self._scripts, key=lambda one: (one.path.count("/"), not one.path.endswith(("api.php", "web.php")))
-        ):
+        for file in sorted(self._scripts, key=_loading_order):
             if not self._table.has_run(file):
                 is_api = file.path.endswith("/api.php")
                 group = self._group("api" if is_api else "web", Const("api" if is_api else ""), Place(file.path, 1))

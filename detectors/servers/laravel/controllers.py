@@ -6,7 +6,8 @@ import re
 from itertools import takewhile
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place, Watcher
+from detectors.engine.call import Call, Watcher
+from detectors.engine.declarations import place_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.functions import constructor_of, unknown_arguments
 from detectors.engine.text import string
@@ -99,7 +100,7 @@ class Controllers:
                 is_request = REQUEST_CLASS.search(_class_name(parameter.type)) is not None
                 bound[f"${parameter.name}"] = REQUEST if is_request else Unknown(parameter.name)
                 if is_request and parameter.type:
-                    prologue.append(ir.Call(ir.Name("$form_request"), [parameter.type]))
+                    prologue.append(ir.Call(ir.Name("$form_request"), [parameter.type]))  # for `LaravelTrace`
             self._handlers[key] = adapted(found, [], bound, [*prologue, *found.definition.body])
         return self._handlers[key]
 
@@ -115,7 +116,7 @@ class Controllers:
         method = self._ev.find(cls, "middleware")
         if not isinstance(method, Function) or method.definition.kind != "static":
             return []
-        place, found = Place(method.scope.module.file.path, method.definition.line), []
+        place, found = place_of(method), []
         for value in values(self._ev.call(method, [])):
             calls = chain(value) if isinstance(value, Symbol) else []
             made = next(iter(calls), None)
@@ -129,13 +130,12 @@ class Controllers:
         return found
 
     def _constructed(self, cls: Class) -> list[Named]:
-        watcher = Constructor()
-        if any(b"middleware(" in one.module.file.source for one in cls.lineage()) and (
-            found := constructor_of(cls.lineage())
-        ):
-            owner, definition = found
-            constructor = Function(definition, owner.scope, Obj(cls=cls, open=True), owner)
-            run_watched(self._ev, watcher, constructor, unknown_arguments(definition))
+        found = constructor_of(cls.lineage())
+        if found is None or not any(b"middleware(" in one.module.file.source for one in cls.lineage()):
+            return []
+        owner, definition = found
+        watcher, constructor = Constructor(), Function(definition, owner.scope, Obj(cls=cls, open=True), owner)
+        run_watched(self._ev, watcher, constructor, unknown_arguments(definition))
         return watcher.middleware
 
 

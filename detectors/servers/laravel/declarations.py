@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Place
 from detectors.engine.text import concatenate, string, strings
 from detectors.engine.values import TRUE, Const, Items, Model, Value, flatten
 from detectors.languages.php.standard import entries, values
@@ -85,7 +85,6 @@ class Declaration(Model):
     action: Value | None
     attributes: Attributes
     call: Call
-    context: Context
 
     live = False
 

@@ -69,9 +69,8 @@ class Kernel(Model):
         everything = [one for each in used for one in self._expanded(each)]
         kept = [self._middleware(one) for one in everything if self._target(one)[0] not in targets]
         opt_outs = [one for one in lifted if (self._middleware(one).guard or Guard()).access == "signed-in"]
-        if opt_outs and not any(
-            signs.ABOUT_ACCESS.search(one.evidence) for one in kept if "Session" not in one.evidence
-        ):
+        may_ask = any(signs.ABOUT_ACCESS.search(one.evidence) for one in kept if "Session" not in one.evidence)
+        if opt_outs and not may_ask:
             guard = Guard(access="public", evidence=f"withoutMiddleware('{_label(opt_outs[0].value)}')")
             return [Middleware(None, opt_outs[0].place, guard), *kept]
         return kept
@@ -113,15 +112,12 @@ class Kernel(Model):
     @staticmethod
     def _calling(handle: Function, cls: Class, given: tuple[str, ...]) -> Function:
         arguments = [ir.Name("$request"), ir.Name("$next"), *map(ir.Constant, given)]
-        body = (
-            [ir.Return(ir.Call(ir.Name("$handle"), arguments))]
-            if handle.name == "handle"
-            else [ir.Call(ir.Name("$next"))]
-        )
+        # What only overrides `authenticate` is left to its name.
+        step = ir.Call(ir.Name("$handle"), arguments) if handle.name == "handle" else ir.Call(ir.Name("$next"))
         bound = {"$handle": replace(handle, this=Obj(cls=cls, open=True))}
         # A parameter such as `optional` belies the class's name.
         name = " ".join([cls.name, *filter(guard_names.LENIENT.search, given)])
-        return replace(adapted(handle, ["$request", "$next"], bound, body), name=name)
+        return replace(adapted(handle, ["$request", "$next"], bound, [ir.Return(step)]), name=name)
 
 
 def _label(value: Value) -> str:

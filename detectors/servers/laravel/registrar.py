@@ -10,7 +10,7 @@ from dataclasses import replace
 from detectors.engine.call import Call, Context
 from detectors.engine.flow import Returned
 from detectors.engine.scope import Module, Scope
-from detectors.engine.text import parts_of, string, strings
+from detectors.engine.text import parts_of, string
 from detectors.engine.values import Const, Function, Model, Obj, Value, field_of, flatten
 from detectors.framework import Scan
 from detectors.languages.base import Language
@@ -18,6 +18,7 @@ from detectors.languages.php.standard import entries
 from detectors.project import SourceFile
 from detectors.routing.routers import VERBS
 from detectors.servers.laravel.declarations import Attributes, Declaration
+from detectors.servers.verbs import methods_in
 
 RESOURCES = ("resource", "apiResource", "singleton", "apiSingleton")
 SHORTHANDS = {"view": "GET", "inertia": "GET", "livewire": "GET", "redirect": "ANY", "permanentRedirect": "ANY"}
@@ -108,11 +109,9 @@ class Registrar(Model):
 
     def _declare(self, method: str, call: Call, attributes: Attributes) -> Value | None:
         def declare(kind: str, methods: list[str], path: Value | None, action: Value | None) -> Declaration:
-            context = self._table.scan.ev.context
-            self._table.declarations.append(
-                Declaration(kind, methods, path or Const(""), action, attributes, call, context)
-            )
-            return self._table.declarations[-1]
+            declaration = Declaration(kind, methods, path or Const(""), action, attributes, call)
+            self._table.declarations.append(declaration)
+            return declaration
 
         if method in RESOURCES:
             attributes.update(call.argument(2, "options"), call.place)
@@ -125,15 +124,17 @@ class Registrar(Model):
             return declare(method, ["GET"], Const("{path}"), call.argument(0, "action"))
         if method in SHORTHANDS:
             return declare(method, [SHORTHANDS[method]], call.argument(0, "uri"), None)
-        start = int(method in ("match", "addRoute"))
-        if method not in VERBS and not start:
+        if method in ("match", "addRoute"):
+            methods, path_at = methods_in(call.argument(0, "methods")), 1
+        elif method in VERBS:
+            methods, path_at = [VERBS[method]], 0
+        else:
             return None
-        action = call.argument(start + 1, "action")
+        action = call.argument(path_at + 1, "action")
         if isinstance(action, Obj):
             attributes.update(action, call.place)
             action = field_of(action, "uses", "0")
-        methods = [name.upper() for name in strings(call.argument(0, "methods"))] if start else [VERBS[method]]
-        return declare(method, methods, call.argument(start, "uri"), action)
+        return declare(method, methods, call.argument(path_at, "uri"), action)
 
 
 def _as_method(macro: Value, registrar: Registrar) -> Value:

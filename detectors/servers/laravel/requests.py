@@ -10,14 +10,13 @@ from detectors.routing.routers import Dialect, Part
 from detectors.routing.sparing import SparingTrace
 from detectors.routing.tracing import Input, InputField
 from detectors.schemas.laravel_rules import schema_of_rules
-from detectors.schemas.types import object_schema
+from detectors.schemas.shapes import object_schema
 
 REQUEST = Symbol.named("$0")
 FIELD_READERS: dict[str, Part] = {
-    **dict.fromkeys(
-        ("input", "get", "post", "has", "filled", "string", "str", "date", "enum", "only", "hasAny"), "any"
-    ),
-    **dict.fromkeys(("integer", "float", "boolean", "array", "collect", "missing", "exists", "whenFilled"), "any"),
+    **dict.fromkeys(("input", "get", "post", "only", "has", "hasAny", "filled", "whenFilled", "missing"), "any"),
+    **dict.fromkeys(("string", "str", "date", "enum", "integer", "float", "boolean", "array", "collect"), "any"),
+    "exists": "any",
     **dict.fromkeys(("file", "hasFile"), "file"),
     "query": "query",
     "header": "header",
@@ -33,16 +32,17 @@ class LaravelTrace(SparingTrace):
         return None if "rules" in call.name.lower() else super().skip(call)
 
     def call(self, call: Call) -> Value | None:
-        given = call.arguments if call.symbol == "form_request" or "alidat" in call.symbol + call.name else call.held
         if call.symbol == "request":
-            return self._field("input", call) if given else REQUEST
+            return self._field("input", call) if call.held else REQUEST
         if call.symbol == "form_request":
-            return self._form_request(given[0])
+            return self._form_request(call.arguments[0])
         if call.receiver and is_argument(call.receiver):
             return self._request_method(call)
         is_validation = call.name in ("validate", "validator") or call.symbol.endswith("Validator.make")
-        if is_validation and given[1:] and (is_request(given[0]) or isinstance(given[0], Input)):
-            return self._validate(given[1])
+        if is_validation and len(call.held) > 1:
+            data, rules = call.arguments[:2]
+            if is_request(data) or isinstance(data, Input):
+                return self._validate(rules)
         if isinstance(call.callee, Function) and "rules" in call.name.lower():
             return None
         return super().call(call)

@@ -1,7 +1,7 @@
 """Turns declarations into routes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from detectors.engine.builtins import join, map_text
 from detectors.engine.text import string
@@ -21,27 +21,36 @@ BINDING_COLUMN = re.compile(r"(?<=\w):\w+(?=\??\})")
 def routes_of(declaration: Declaration, controllers: Controllers, kernel: Kernel) -> Iterator[Route]:
     lineage, call = declaration.attributes.lineage(), declaration.call
     controller, method = controllers.target(declaration.action, declaration.attributes, call.scope.module.file)
-    parts = (
-        _resource(declaration) if declaration.kind in RESOURCES else [(declaration.methods, declaration.path, method)]
-    )
+    parts: Iterable[tuple[list[str], Value, str]] = [(declaration.methods, declaration.path, method)]
+    if declaration.kind in RESOURCES:
+        parts = _resource(declaration)
+    prefixes = [one.prefix for one in lineage if one.prefix != Const("")]
+    rules = {name: rule for one in lineage for name, rule in one.rules.items()}
+    used = [Named(Const(GLOBAL), call.place, {}), *(each for one in lineage for each in one.middleware)]
+    used += controllers.middleware(controller)
+    excluded = [each for one in lineage for each in one.excluded]
     for methods, path, action in parts:
-        whole = join([*(one.prefix for one in lineage if one.prefix != Const("")), path], "/")
-        rules = {name: rule for one in lineage for name, rule in one.rules.items()}
-        used = [Named(Const(GLOBAL), call.place, {}), *(each for one in lineage for each in one.middleware)]
-        excluded = [each for one in lineage for each in one.excluded]
+        whole = map_text(join([*prefixes, path], "/"), lambda text: BINDING_COLUMN.sub("", text))
         yield Route(
             methods,
-            resources.with_rules(map_text(whole, lambda text: BINDING_COLUMN.sub("", text)), rules),
+            resources.with_rules(whole, rules),
             call.place_of(declaration.path),
             controllers.handler(controller, action),
-            kernel.stack(
-                _for(action, used + controllers.middleware(controller)), _for(action, excluded, in_doubt=True)
-            ),
+            kernel.stack(_for(action, used), _for(action, excluded, in_doubt=True)),
         )
 
 
 def _for(action: str, middleware: list[Named], *, in_doubt: bool = False) -> list[Named]:
     return [one for one in middleware if resources.applies(action, one.options, in_doubt=in_doubt)]
+
+
+def _singleton_actions(options: dict[str, Value]) -> list[resources.Action]:
+    names = {"show", "edit", "update"}
+    if "creatable" in options:
+        names |= {"create", "store", "destroy"}
+    if "destroyable" in options:
+        names.add("destroy")
+    return [action for action in ACTIONS if action.name in names]
 
 
 def _resource(declaration: Declaration) -> Iterator[tuple[list[str], Value, str]]:
@@ -57,10 +66,9 @@ def _resource(declaration: Declaration) -> Iterator[tuple[list[str], Value, str]
         return "{" + (string(given) or resources.singular(segment.replace("-", "_"))) + "}"
 
     collection = "/".join([prefix, *(f"{parent}/{parameter(parent)}" for parent in parents), last])
-    member = f"{f'{prefix}/{last}' if 'shallow' in options else collection}/{parameter(last)}"
-    offered = ACTIONS
+    stem = f"{prefix}/{last}" if "shallow" in options else collection
+    offered, member = ACTIONS, f"{stem}/{parameter(last)}"
     if declaration.kind.lower().endswith("singleton"):
-        extra = ["create", "store", "destroy"] if "creatable" in options else ["destroy"] * ("destroyable" in options)
-        offered, member = [one for one in ACTIONS if one.name in ("show", "edit", "update", *extra)], collection
+        offered, member = _singleton_actions(options), collection
     for action in resources.chosen(offered, options, forms=not declaration.kind.startswith("api")):
         yield list(action.methods), Const(f"{member if action.on_member else collection}/{action.page}"), action.name

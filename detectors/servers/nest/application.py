@@ -24,7 +24,7 @@ from detectors.engine.values import (
 )
 from detectors.routing.paths import join
 from detectors.routing.resolve import spellings
-from detectors.servers.nest.decorators import named
+from detectors.servers.nest.decorators import arguments_of
 
 MAX_ROUTER_DEPTH = 8
 
@@ -120,7 +120,7 @@ class Modules(Model):
             return
         self._seen.add(module)
         if isinstance(module, Class):
-            for settings in named(self._ev.annotations(module.definition.annotations, module.scope), "Module"):
+            for settings in arguments_of(self._ev.annotations(module.definition.annotations, module.scope), "Module"):
                 self._read(settings, module)
             if any(method.name == "configure" for method in module.definition.methods):
                 self._ev.call(self._ev.member(module, "configure"), [self])
@@ -129,7 +129,7 @@ class Modules(Model):
             self._read(module, declared)
         elif isinstance(module, Symbol) and module.call and ".RouterModule." in module.path:
             self._read_prefixes(module.call.argument(0), "")
-        elif function := unwrap(module) if module.name == "forwardRef" else None:
+        elif module.name == "forwardRef" and (function := unwrap(module)):
             self.visit(self._ev.call(function, []))
 
     def _read(self, settings: Value, module: Value) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.declarations import place_of
 from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown, Value, field_of
 from detectors.framework import Framework, Scan
@@ -17,9 +18,10 @@ from detectors.routing.inputs import add_read_fields, declare
 from detectors.routing.paths import join
 from detectors.routing.resolve import spellings
 from detectors.routing.routers import NO_PREFIX, Dialect, Middleware, Part, Route, Router
+from detectors.schemas.shapes import formatted
 from detectors.servers.express import EXPRESS
 from detectors.servers.nest.application import Application, Modules
-from detectors.servers.nest.decorators import decorators, named
+from detectors.servers.nest.decorators import arguments_of, decorators
 from detectors.servers.nest.guards import NestGuards, PassportGuard, Reflector
 from detectors.servers.nest.settings import Settings
 
@@ -27,7 +29,7 @@ NEST = Dialect("NestJS", binds_parameters=True)
 ROUTE_DECORATORS = {name: name.upper() for name in ("Get", "Post", "Put", "Patch", "Delete", "Head", "Options")}
 ROUTE_DECORATORS |= {"All": "ANY", "Sse": "GET"}
 PARTS: dict[str, Part] = {"Body": "body", "Query": "query", "Param": "path", "Headers": "header"}
-PIPES = {"ParseIntPipe": {"type": "integer"}, "ParseUUIDPipe": {"type": "string", "format": "uuid"}}
+PIPES = {"ParseIntPipe": {"type": "integer"}, "ParseUUIDPipe": formatted("uuid")}
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Controller:
 
     @property
     def _settings(self) -> Value:
-        return next(reversed(named(self.decorators, "Controller")), NO_PREFIX)
+        return next(reversed(arguments_of(self.decorators, "Controller")), NO_PREFIX)
 
     @property
     def version(self) -> Value | None:
@@ -48,7 +50,7 @@ class Controller:
 
     @property
     def guards(self) -> list[Value]:
-        return [*self.application.guards, *self.modules.guards, *named(self.decorators, "UseGuards")]
+        return [*self.application.guards, *self.modules.guards, *arguments_of(self.decorators, "UseGuards")]
 
     def paths(self, written: Value | None) -> list[str]:
         """A route's paths, short of the application's prefix and version."""
@@ -112,13 +114,9 @@ class Nest(Framework):
 
     def _nearest(self, applications: list[Application], cls: Class) -> Application:
         """For a controller whose module could not be followed."""
-        app_of, own = self.scan.project.app_of, cls.module.file.path
-        near = [
-            one
-            for one in applications
-            if isinstance(one.root, Class) and app_of(one.root.module.file.path) == app_of(own)
-        ]
-        return (near or applications)[0]
+        app_of = self.scan.project.app_of
+        homes = {one: app_of(place_of(one.root).file) for one in applications if isinstance(one.root, Class)}
+        return next((one for one, home in homes.items() if home == app_of(place_of(cls).file)), applications[0])
 
     def _read_controller(self, cls: Class, application: Application, modules: Modules) -> None:
         if not any(ir.last_name(node).endswith("Controller") for node in cls.definition.annotations):
@@ -131,7 +129,7 @@ class Nest(Framework):
         if not any(one.name == "Controller" for one in shared):
             return
         home = application.root if isinstance(application.root, Class) else cls
-        router = Router(self.scan, NEST, Place(home.module.file.path, home.definition.line))
+        router = Router(self.scan, NEST, place_of(home))
         controller = Controller(cls, shared, application, modules)
         for method in self.ev.methods(cls):
             own = decorators(self.ev, method.definition.annotations, method.scope)
@@ -143,21 +141,21 @@ class Nest(Framework):
         self, controller: Controller, method: Function, own: list[Annotation], mapping: Annotation
     ) -> Iterator[Route]:
         verb, place = ROUTE_DECORATORS[mapping.name], mapping.call.place
-        guards = self._guards.middleware(
-            [*controller.guards, *named(own, "UseGuards")], own, controller.decorators, place
-        )
+        used = [*controller.guards, *arguments_of(own, "UseGuards")]
+        guards = self._guards.middleware(used, own, controller.decorators, place)
         paths = controller.paths(mapping.call.argument(0))
         if not paths:
             self.scan.project.skip(place.file, "a route whose path is computed", place.line)
         for path in paths:
             bindings = [one for one in controller.modules.bindings if one.covers(controller.cls, verb, path)]
             bound = [self._middleware(value, place) for binding in bindings for value in binding.middleware]
-            mounted = controller.application.mounted(path, next(iter(named(own, "Version")), controller.version))
+            mounted = controller.application.mounted(path, next(iter(arguments_of(own, "Version")), controller.version))
             yield Route([verb], mounted, place, method, guards + bound, partial(self._describe, method))
 
     def _middleware(self, value: Value, place: Place) -> Middleware:
         function = self.ev.find(self.ev.trials.instance_of(value), "use") if isinstance(value, Class) else value
         if isinstance(function, Function) and isinstance(value, Class):
+            # One value for all its routes, so that it is tried once.
             function = self._uses.setdefault(value, replace(function, name=value.name))
         return Middleware(function, place, dialect=EXPRESS, shared=True)
 

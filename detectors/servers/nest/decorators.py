@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation
+from detectors.engine.declarations import named
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.scope import Scope
-from detectors.engine.values import Function, Symbol, Value, flatten
+from detectors.engine.values import Function, Symbol, Value, flatten, made_by
 
 
 def decorators(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Annotation]:
@@ -23,11 +24,8 @@ def decorators(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[An
 
 def _is_ready_made(one: Annotation) -> bool:
     """`@AdminOnly`, where `AdminOnly = UseGuards(...)`."""
-    return (
-        isinstance(one.call.callee, Symbol)
-        and one.call.callee.name in ("UseGuards", "SetMetadata", "applyDecorators")
-        and one.call.callee.call is not None
-    )
+    made = made_by(one.call.callee)
+    return made is not None and made.name in ("UseGuards", "SetMetadata", "applyDecorators")
 
 
 def _library_decorators(value: Value) -> list[Annotation]:
@@ -38,6 +36,6 @@ def _library_decorators(value: Value) -> list[Annotation]:
     return [Annotation(value.call.callee.name, value.call)]
 
 
-def named(found: list[Annotation], name: str) -> list[Value]:
+def arguments_of(found: list[Annotation], name: str) -> list[Value]:
     """The arguments of the decorators of one name."""
-    return [argument for one in found if one.name == name for argument in one.call.arguments]
+    return [argument for one in named(found, name) for argument in one.call.arguments]

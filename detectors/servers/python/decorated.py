@@ -2,9 +2,10 @@
 
 from detectors.engine.call import Call
 from detectors.engine.text import string
-from detectors.engine.values import Function, Unknown, Value
+from detectors.engine.values import Function, Value, made_by
 from detectors.routing.routers import HTTP_METHODS, Dialect, Route, Router
-from detectors.servers.python.framework import PythonFramework, methods_in
+from detectors.servers.python.framework import PythonFramework
+from detectors.servers.verbs import methods_in
 
 UNKNOWN = Dialect("Python", trailing_slash=True)
 
@@ -17,7 +18,7 @@ class DecoratedRoutes(PythonFramework):
     )
 
     def on_call(self, call: Call) -> Value | None:
-        declaration = call.callee.call if isinstance(call.callee, Unknown) else None
+        declaration = made_by(call.callee)
         if declaration is None or not isinstance(view := call.argument(0), Function):
             return None
         name, path = declaration.name.upper(), declaration.argument(0, "path", "rule")

@@ -7,7 +7,7 @@ from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string, strings
-from detectors.engine.values import Class, Function, Model, Obj, Symbol, Unknown, Value
+from detectors.engine.values import Class, Function, Model, Symbol, Unknown, Value, class_of, made_by
 from detectors.languages.python import snippets
 from detectors.model import Guard
 from detectors.routing.routers import Dialect, Middleware
@@ -60,15 +60,13 @@ class Decorators:
     def middleware(self, decorators: Iterable[Value | None], place: Place, method: str = "") -> list[Middleware]:
         found = []
         for decorator in (one for listed in decorators for one in certain(listed)):
-            if isinstance(decorator, Function | Class) or (isinstance(decorator, Obj) and decorator.cls):
-                found += self._of_project(decorator, place)
+            if origin := decorator if isinstance(decorator, Function) else class_of(decorator):
+                found += self._of_project(decorator, origin, place)
             elif not isinstance(decorator, Model):
                 found += self._of_library(decorator, place, method)
         return found
 
-    def _of_project(self, decorator: Function | Class | Obj, place: Place) -> list[Middleware]:
-        origin = decorator.cls if isinstance(decorator, Obj) else decorator
-        assert origin is not None
+    def _of_project(self, decorator: Value, origin: Function | Class, place: Place) -> list[Middleware]:
         if decorator not in self._trials:
             name = decorator.name or origin.name
             trial = snippets.function(snippets.expression(WRAPPED_CALL), origin.scope, name, decorator=decorator)
@@ -85,7 +83,7 @@ class Decorators:
         return result if isinstance(result, Function) else None
 
     def _of_library(self, decorator: Value, place: Place, method: str) -> list[Middleware]:
-        call = decorator.call if isinstance(decorator, Unknown) else None
+        call = made_by(decorator)
         first = call.argument(0) if call else None
         evidence = "@" + (ir.render(call.node) if call else decorator.name)
         if call and decorator.name == "method_decorator":

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from detectors.engine.call import Call, Context
-from detectors.engine.text import strings
-from detectors.engine.values import Native, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import Native, Symbol, Unknown, Value, base_of, flatten
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.python import Python
@@ -82,12 +81,6 @@ def routers_in(value: Value | None) -> list[Router]:
     for option in flatten([value]):
         if isinstance(option, Symbol) and option.call:
             found += routers_in(option.call.argument(0, "app"))
-        elif isinstance(router := option.base if isinstance(option, Obj) else option, Router):
+        elif isinstance(router := base_of(option), Router):
             found.append(router)
     return found
-
-
-def methods_in(value: Value | None) -> list[str]:
-    """From strings, or from the members of a library's enum such as `HTTPMethod.GET`."""
-    names = strings(value) + [one.name for one in flatten([value]) if isinstance(one, Symbol) and one.name.isupper()]
-    return [name.upper() for name in names]

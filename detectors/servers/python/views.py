@@ -3,25 +3,24 @@
 import re
 
 from detectors.engine.call import Call
+from detectors.engine.declarations import source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
-from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, options
+from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, made_by, options
+from detectors.model import Endpoint
 from detectors.routing.routers import HTTP_METHODS
 
 DOCSTRING = re.compile(rb""":[ \t]*\r?\n\s*r?(?:"{3}|'{3})\s*([^\r\n]{0,200}?)\s*(?:"{3}|'{3}|\r|\n)""")
 
 
-def source_of(function: Function) -> bytes:
-    start, end = function.definition.span
-    return function.scope.module.file.source[start:end]
-
-
 def summary_of(handler: Value | None) -> str:
     """The first line of its docstring."""
-    if not isinstance(handler, Function):
-        return ""
-    found = DOCSTRING.search(source_of(handler))
+    found = DOCSTRING.search(source_of(handler)) if isinstance(handler, Function) else None
     return found[1].decode("utf-8", "replace") if found else ""
+
+
+def summarise(handler: Value | None, endpoint: Endpoint) -> None:
+    endpoint.summary = summary_of(handler)
 
 
 def view_instance(cls: Class, **fields: Value) -> Obj:
@@ -40,7 +39,8 @@ def run_class_body(ev: Evaluator, cls: Class) -> None:
         ev.run(owner.definition.statements, class_scope(owner))
 
 
-def library_bases(cls: Class) -> list[str]:
+def base_names(cls: Class) -> list[str]:
+    """Of its ancestors in libraries."""
     return [base.name for base in cls.library_bases()]
 
 
@@ -49,7 +49,7 @@ def unwrap_view(view: Value | None) -> tuple[Value | None, list[Value]]:
     decorators: list[Value] = []
     while isinstance(view, Function | Unknown) and view.call and view.call.name != "as_view":
         inner = view.call.argument(0)
-        if not isinstance(inner, Function) and not (isinstance(inner, Unknown) and inner.call):
+        if not isinstance(inner, Function) and not made_by(inner):
             break
         decorators.append(view.call.callee)
         view = inner
@@ -67,5 +67,5 @@ def certain(value: Value | None) -> list[Value]:
 
 def as_view_call(view: Value | None) -> Call | None:
     """The call `Users.as_view()` that made a view. Its receiver is the class."""
-    call = view.call if isinstance(view, Unknown) else None
+    call = made_by(view)
     return call if call and call.name == "as_view" else None

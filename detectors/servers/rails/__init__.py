@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from detectors.engine.call import Call, Context, Place
 from detectors.engine.scope import Module
-from detectors.engine.values import NONE, Class, Function, Unknown, Value
+from detectors.engine.values import NONE, Class, Function, Unknown, Value, made_by
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.ruby import Ruby
@@ -32,7 +32,7 @@ class Rails(Framework):
         is_route_set = isinstance(routes, Unknown) and routes.name == "routes"
         if call.name not in ("draw", "append", "prepend") or not is_route_set or not isinstance(block, Function):
             return None
-        owner = routes.call.receiver if isinstance(routes, Unknown) and routes.call else None
+        owner = getter.receiver if (getter := made_by(routes)) else None
         engine = owner if isinstance(owner, Class) and owner.name.endswith("Engine") else None
         key = engine or self.scan.project.app_of(call.place.file)
         if key not in self._mappers:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
+from detectors.engine.declarations import place_of, source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
 from detectors.engine.text import string
@@ -84,9 +85,13 @@ class ClassBody(Model):
         for target in flatten(one for one in call.arguments if one not in maps):
             if adds:
                 self._add(target, options, call)
-            for one in () if adds else self.filters:
-                if one.target == target:
-                    one.skips.append(options)
+            else:
+                self._skip(target, options)
+
+    def _skip(self, target: Value, options: Options) -> None:
+        for one in self.filters:
+            if one.target == target:
+                one.skips.append(options)
 
     def _add(self, target: Value, options: Options, call: Call) -> None:
         """To name a filter again replaces it."""
@@ -117,7 +122,7 @@ class Controllers:
         is_plain = any(resources.applies(action, skip) and _always_runs(skip, cls) for skip in skips)
         if opt_outs and is_plain and not any(signs.ABOUT_ACCESS.search(one.name) for one in kept):
             guard = Guard(access="public", evidence=f"skip_before_action :{opt_outs[0].name}")
-            return [Middleware(None, Place(cls.module.file.path, cls.definition.line), guard), *steps]
+            return [Middleware(None, place_of(cls), guard), *steps]
         return steps
 
     def _filters_of(self, cls: Class) -> list[Filter]:
@@ -175,8 +180,7 @@ class Controllers:
         while pending:
             function = pending.pop()
             if function.definition not in self._words:
-                source = function.scope.module.file.source[slice(*function.definition.span)]
-                self._words[function.definition] = set(WORD.findall(source.decode("utf-8", "replace")))
+                self._words[function.definition] = set(WORD.findall(source_of(function).decode("utf-8", "replace")))
             called = [own[name] for name in self._words[function.definition] & own.keys()]
             pending += [one for one in called if one.definition not in found]
             found |= {one.definition for one in called}
@@ -201,8 +205,10 @@ class Controllers:
 
 
 def _always_runs(options: Options, cls: Class) -> bool:
-    if "if" in options or "unless" not in options:
-        return "if" not in options
+    if "if" in options:
+        return False
+    if "unless" not in options:
+        return True
     is_devise = any(base.path.startswith("Devise") for base in cls.library_bases())
     return string(options["unless"]) == "devise_controller?" and not is_devise
 

@@ -32,12 +32,13 @@ def routes(project: Project, resource: str, options: Options) -> Iterator[tuple[
     switched_on = re.sub("#.*", "", model).replace("two_factor_authenticatable", "database_authenticatable")
     only, skipped = [[singular(name) for name in strings(options.get(key))] for key in ("only", "skip")]
     for module, (name, listed) in MODULES.items():
-        is_wanted = singular(name) in (only or [singular(name)]) and {"all", singular(name)}.isdisjoint(skipped)
-        if f":{module}" not in switched_on or not is_wanted:
+        is_left_out = "all" in skipped or singular(name) in skipped or (only and singular(name) not in only)
+        if is_left_out or f":{module}" not in switched_on:
             continue
         controller = string(field_of(options.get("controllers"), name)) or ""
         for methods, path, action in map(str.split, listed.split(", ")):
             first, _, rest = path.partition("/")
-            renamed = string(field_of(options.get("path_names"), first))
-            page = ("" if first == "registration" else first) if renamed is None else renamed
+            page = string(field_of(options.get("path_names"), first))
+            if page is None:
+                page = "" if first == "registration" else first
             yield methods.split("|"), f"{page}/{rest}", controller, action

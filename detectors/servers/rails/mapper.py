@@ -17,7 +17,8 @@ from detectors.model import Guard
 from detectors.routing import resources
 from detectors.routing.routers import HTTP_METHODS, Middleware
 from detectors.servers.rails import devise
-from detectors.servers.rails.scopes import Options, Position, Resource, methods_of, options_of
+from detectors.servers.rails.scopes import Options, Position, Resource, options_of
+from detectors.servers.verbs import methods_in
 
 ACTIONS = resources.actions("index new create edit show update destroy")
 AT_THE_SCOPE_ITSELF = {"index", "create", "new", "show", "update", "destroy"}
@@ -58,8 +59,19 @@ class Line:
         return first if first and not self.names and first[0] not in OPTION_NAMES else None
 
 
+def _picked(options: Options, *names: str) -> Options:
+    return {name: options[name] for name in names if name in options}
+
+
+def _with_inherited(inherited: Options, own: Options) -> Options:
+    """A resource's own `only` or `except` takes the place of both."""
+    if "only" in own or "except" in own:
+        inherited = {name: held for name, held in inherited.items() if name not in ("only", "except")}
+    return {**inherited, **own}
+
+
 class Mapper(Model):
-    """The routes of an application or an engine."""
+    """The routes of an application or an engine. A line such as `scope` goes to the method `on_scope`."""
 
     def __init__(self, scan: Scan, position: Position, *, api_only: bool) -> None:
         self._scan = scan
@@ -111,7 +123,7 @@ class Mapper(Model):
     on_with_options = on_scope
 
     def on_namespace(self, line: Line) -> None:
-        outer = self._here.at("nested") if self._here.level == "resource" else self._here
+        outer = self._here.for_children()
         for name in line.names[:1]:
             defaults = {"module": name, "path": name, "shallow_path": line.options.get("path", name)}
             self._run(line.block, outer.scoped(defaults | line.options), line.call)
@@ -158,28 +170,27 @@ class Mapper(Model):
                 self._scan.ev.run(caller.language.lower(module), module.scope)
 
     def on_resources(self, line: Line) -> None:
-        is_single = line.call.name == "resource"
-        outer = self._here.at("nested") if self._here.level == "resource" else self._here
         for name in line.names:
-            options = {**outer.options, **line.options}
-            if "only" in line.options or "except" in line.options:
-                options = {key: held for key, held in options.items() if key not in ("only", "except")} | line.options
-            inner = outer.scoped({key: held for key, held in line.options.items() if key in SCOPE_OPTIONS})
-            resource = Resource(
-                options.get("path", name),
-                string(options.get("as")) or spell(name),
-                string(options.get("param")) or "id",
-                is_single,
-                inner.shallow and not is_single,
-            )
-            controller = string(options.get("controller")) or (
-                resources.plural(spell(name)) if is_single else spell(name)
-            )
-            inner = replace(inner.constrained(line.options), resource=resource, level="resource", controller=controller)
-            self._run(line.block, inner, line.call)
-            for concern in strings(options.get("concerns")):
-                self._run(self._concerns.get(concern), inner, line.call, Obj())
-            self._standard_routes(inner, options, line.call.place)
+            self._draw_resource(name, line)
+
+    def _draw_resource(self, name: Value, line: Line) -> None:
+        is_single, outer = line.call.name == "resource", self._here.for_children()
+        options = _with_inherited(outer.options, line.options)
+        inner = outer.scoped(_picked(line.options, *SCOPE_OPTIONS)).constrained(line.options)
+        resource = Resource(
+            path=options.get("path", name),
+            name=string(options.get("as")) or spell(name),
+            parameter=string(options.get("param")) or "id",
+            is_single=is_single,
+            is_shallow=inner.shallow and not is_single,
+        )
+        default_controller = resources.plural(spell(name)) if is_single else spell(name)
+        controller = string(options.get("controller")) or default_controller
+        inner = replace(inner, resource=resource, level="resource", controller=controller)
+        self._run(line.block, inner, line.call)
+        for concern in strings(options.get("concerns")):
+            self._run(self._concerns.get(concern), inner, line.call, Obj())
+        self._standard_routes(inner, options, line.call.place)
 
     on_resource = on_resources
 
@@ -198,13 +209,8 @@ class Mapper(Model):
             del options["path"]
         if pair := line.pair():
             names, options = [Const(pair[0])], options | {"to": pair[1]}
-        where = self._here.constrained(options).scoped(
-            {key: options[key] for key in options.keys() & {"module", "format"}}
-        )
-        if level := string(options.get("on")):
-            where = where.at(level)
-        elif where.level == "resource":
-            where = where.at("nested")
+        where = self._here.constrained(options).scoped(_picked(options, "module", "format"))
+        where = where.at(level) if (level := string(options.get("on"))) else where.for_children()
         is_symbol = any(isinstance(node, ir.Cast) for node in line.call.node.arguments)
         for name in names or [options.get("path", NONE)]:
             # `get :show` is the action of that name, and `get "show"` is a path.
@@ -212,9 +218,8 @@ class Mapper(Model):
             is_implied = is_standard and where.level in ("collection", "member", "new")
             segment = options.get("path") or (Const("") if is_implied else name)
             path = where.full_path(segment) if is_text(segment) else segment
-            self.drawn.append(
-                Drawn(methods_of(options.get("via")), path, *where.target(name, options), where, line.call.place)
-            )
+            controller, action = where.target(name, options)
+            self.drawn.append(Drawn(methods_in(options.get("via")), path, controller, action, where, line.call.place))
 
     on_match = _match
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from detectors.engine.builtins import map_text
-from detectors.engine.text import concatenate, spell, string, strings
-from detectors.engine.values import FALSE, TRUE, Obj, Unknown, Value, field_of, flatten
+from detectors.engine.text import concatenate, spell, string
+from detectors.engine.values import FALSE, TRUE, Obj, Value, field_of, flatten, made_by
 from detectors.routing import paths, resources
 from detectors.routing.routers import NO_PREFIX, Middleware
 
@@ -84,6 +84,10 @@ class Position:
         path = collection if resource.is_single else below(one, f":{name}")
         return replace(self, level="member" if level == "member" else "nested", path=path, rules=rules)
 
+    def for_children(self) -> Position:
+        """What stands directly in a resource's block is nested under one of its objects."""
+        return self.at("nested") if self.level == "resource" else self
+
     def page(self, action: str) -> str:
         return string(field_of(self.options.get("path_names"), action)) or action
 
@@ -113,12 +117,8 @@ def _tidied(path: str) -> str:
 
 
 def _regex_source(value: Value) -> str | None:
-    is_regex = isinstance(value, Unknown) and value.call is not None and value.call.symbol == "Regexp"
-    return string(value.call.argument(0)) if is_regex and isinstance(value, Unknown) and value.call else None
-
-
-def methods_of(via: Value | None) -> list[str]:
-    return ["ANY" if name == "all" else name.upper() for name in strings(via)]
+    made = made_by(value)
+    return string(made.argument(0)) if made and made.symbol == "Regexp" else None
 
 
 def options_of(arguments: list[Value]) -> dict[str, Value]:

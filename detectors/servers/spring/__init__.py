@@ -19,7 +19,7 @@ from detectors.servers.spring.security.settings import Security
 
 CONTROLLER = re.compile(rb"@[\w.]*(?:Controller|Mapping)\b")
 ENTRY = re.compile(rb"Spring(?:BootApplication\b|Application\.run\()")
-SIGNS = (b"HttpSecurity", b"WebSecurity", b"MethodSecurity", b"addPathPrefix")
+CONFIGURATION_SIGNS = (b"HttpSecurity", b"WebSecurity", b"MethodSecurity", b"addPathPrefix")
 
 
 class Spring(Framework):
@@ -40,7 +40,7 @@ class Spring(Framework):
         source = file.source
         if b"org.springframework.web" in source and (b"RouterFunction" in source or b"outer {" in source):
             return True
-        return CONTROLLER.search(source) is not None or any(sign in source for sign in SIGNS)
+        return CONTROLLER.search(source) is not None or any(sign in source for sign in CONFIGURATION_SIGNS)
 
     def on_module(self, module: Module) -> None:
         self._main._modules.append(module)
@@ -66,8 +66,9 @@ class Spring(Framework):
             for application in self._applications_of(mapping.place.file):
                 application.mappings.append(mapping)
         for call in self._prefix_calls:
-            for application in () if call.context.stale else self._applications_of(call.place.file):
-                application.prefix_calls.append(call)
+            if not call.context.stale:
+                for application in self._applications_of(call.place.file):
+                    application.prefix_calls.append(call)
         for application in self._applications.values():
             application.add_routes()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from detectors.engine.call import Call, Place
 from detectors.engine.text import string
-from detectors.engine.values import Const, Function, Unknown, Value, chain, flatten
+from detectors.engine.values import Const, Function, Unknown, Value, chain, flatten, made_by
 from detectors.framework import Scan
 from detectors.model import Guard
 from detectors.project import SourceFile
@@ -12,7 +12,7 @@ from detectors.routing.paths import join
 from detectors.routing.routers import Dialect, Route, Router
 from detectors.servers.annotated.access import DEMANDING, as_middleware
 from detectors.servers.spring.controllers import Mapping
-from detectors.servers.spring.properties import Properties
+from detectors.servers.spring.properties import Properties, is_unresolved
 from detectors.servers.spring.security.methods import Hierarchy, method_guards
 from detectors.servers.spring.security.settings import Security
 
@@ -43,15 +43,12 @@ class Application:
         router.is_app = True
         self.security.paths = [self._path(mapping) for mapping in self.mappings]
         for mapping, path in zip(self.mappings, self.security.paths, strict=True):
-            if "${" in path or "#{" in path:
-                self._scan.project.skip(
-                    mapping.place.file, f"a route whose path is a setting: {path}", mapping.place.line
-                )
+            place = mapping.place
+            if is_unresolved(path):
+                self._scan.project.skip(place.file, f"a route whose path is a setting: {path}", place.line)
                 continue
-            middleware = as_middleware(self._guards(mapping, path), mapping.place)
-            router.add(
-                Route([mapping.method], Const(path), mapping.place, mapping.handler, middleware, mapping.describe)
-            )
+            middleware = as_middleware(self._guards(mapping, path), place)
+            router.add(Route([mapping.method], Const(path), place, mapping.handler, middleware, mapping.describe))
 
     def _setting(self, *keys: str) -> str:
         """A prefix that only the environment sets is part of the base URL."""
@@ -78,16 +75,17 @@ def _is_chosen(mapping: Mapping, predicate: Value | None) -> bool:
     """Whether the predicate of `addPathPrefix` takes in a controller: by the annotations and packages that it names."""
     if mapping.controller is None or predicate is None:
         return False
-    source = mapping.controller.module.file.source
-    annotations = {mark.name for level in mapping.marks for mark in level}
-    annotations |= {"Controller"} if "RestController" in annotations else set()
-    kinds = {one.name for one in mapping.controller.lineage()}
-    return all(
-        named.name in annotations | kinds
-        if (text := string(named)) is None
-        else text.encode() in source.partition(b"import")[0]
-        for named in _named_in(predicate)
-    )
+    header = mapping.controller.module.file.source.partition(b"import")[0]
+    kinds = {mark.name for level in mapping.marks for mark in level}
+    if "RestController" in kinds:
+        kinds.add("Controller")
+    kinds |= {one.name for one in mapping.controller.lineage()}
+
+    def fits(named: Value) -> bool:
+        package = string(named)
+        return named.name in kinds if package is None else package.encode() in header
+
+    return all(map(fits, _named_in(predicate)))
 
 
 def _named_in(predicate: Value) -> Iterator[Value]:
@@ -96,4 +94,4 @@ def _named_in(predicate: Value) -> Iterator[Value]:
         yield from _named_in(ev.call(predicate, [Unknown()]))
     for step in chain(predicate):
         for argument in flatten(step.arguments):
-            yield from _named_in(argument) if isinstance(argument, Unknown) and argument.call else [argument]
+            yield from _named_in(argument) if made_by(argument) else [argument]

@@ -6,7 +6,7 @@ from detectors.engine.evaluator import Evaluator
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Items, Obj, Unknown, Value
-from detectors.servers.spring.properties import Properties
+from detectors.servers.spring.properties import Properties, is_unresolved
 
 
 class Beans:
@@ -39,7 +39,6 @@ class Beans:
     def _converted(self, variable: ir.Variable, written: str) -> Value:
         """A switch stays unknown, since a deployment may flip it."""
         kind = type_name(variable)
-        text = self._properties.expand(written) if kind in ("String", "List", "Set", "Array") else "${"
-        if "${" in text or "#{" in text:
+        if kind not in ("String", "List", "Set", "Array") or is_unresolved(text := self._properties.expand(written)):
             return Unknown(variable.name)
         return Const(text) if kind == "String" else Items([Const(one.strip()) for one in text.split(",") if one])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 
 from detectors.engine import ir
@@ -16,6 +16,7 @@ from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
 from detectors.servers.spring.annotations import annotations_of
 from detectors.servers.spring.parameters import describe
+from detectors.servers.verbs import methods_in
 
 VERBS = {verb.title() + suffix: verb for verb in HTTP_METHODS for suffix in ("Mapping", "Exchange")}
 MAPPINGS = (*VERBS, "RequestMapping", "HttpExchange")
@@ -77,7 +78,7 @@ def _combined(
     methods = [method for one in mappings for method in _methods(one)] or ["ANY"]
     details = partial(describe, scan, cls, versions, mappings)
     for method, parts in product(methods, product(*paths)):
-        yield Mapping(method, join(*parts) if parts[1:] else parts[0], place, handler, cls, marks, details)
+        yield Mapping(method, reduce(join, parts), place, handler, cls, marks, details)
 
 
 def _paths(mapping: Annotation) -> list[str]:
@@ -89,7 +90,4 @@ def _paths(mapping: Annotation) -> list[str]:
 
 
 def _methods(mapping: Annotation) -> list[str]:
-    if mapping.name in VERBS:
-        return [VERBS[mapping.name]]
-    given = mapping.call.argument(None, "method")
-    return [name for name in (*strings(given), *(one.name for one in flatten([given]))) if name in HTTP_METHODS]
+    return [VERBS[mapping.name]] if mapping.name in VERBS else methods_in(mapping.call.argument(None, "method"))

@@ -23,8 +23,10 @@ def _predicate(value: Value | None, method: str = "ANY") -> tuple[str, str]:
     path = _path(value)
     for step in chain(value) if value else ():
         given = step.argument(0)
-        if step.name in (*HTTP_METHODS, "path"):
-            method, path = method if step.name == "path" else step.name, _path(given)
+        if step.name in HTTP_METHODS:
+            method, path = step.name, _path(given)
+        elif step.name == "path":
+            path = _path(given)
         elif step.name == "method" and given and given.name in HTTP_METHODS:
             method = given.name
         elif step.name == "and":
@@ -67,9 +69,8 @@ class RouterFunction(Model):
             inner.is_nested = True
             verb, prefix = _predicate(predicate)
             for one in list(inner.mappings):
-                self.mappings.append(
-                    replace(one, method=verb if one.method == "ANY" else one.method, path=join(prefix, one.path))
-                )
+                method = verb if one.method == "ANY" else one.method
+                self.mappings.append(replace(one, method=method, path=join(prefix, one.path)))
 
 
 class RouterFunctions:

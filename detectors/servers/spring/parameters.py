@@ -3,10 +3,10 @@
 from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import declared_type, named, type_name
-from detectors.engine.text import plain, string, strings
-from detectors.engine.values import Class, Function, Value
+from detectors.engine.text import string, strings
+from detectors.engine.values import FALSE, Class, Function, Value
 from detectors.framework import Scan
-from detectors.model import Endpoint, JsonSchema
+from detectors.model import JSON, Endpoint, JsonSchema
 from detectors.routing.routers import Part
 from detectors.schemas.validation_rules import constrained
 from detectors.servers.annotated.binding import (
@@ -26,35 +26,26 @@ PARTS: dict[str, Part] = {
     "CookieValue": "cookie",
     "RequestPart": "file",
 }
-PAGING: dict[str, JsonSchema] = {
-    "page": {"type": "integer"},
-    "size": {"type": "integer"},
-}
+PAGING = ("page", "size")
 SUPPLIED = ("AuthenticationPrincipal", "RequestAttribute", "SessionAttribute", "Value", "CurrentSecurityContext")
 
 
 def describe(scan: Scan, cls: Class, versions: list[Function], mappings: list[Annotation], endpoint: Endpoint) -> None:
     handler = versions[0]
     consumed = [one for mapping in reversed(mappings) for one in strings(mapping.call.argument(None, "consumes"))]
-    media_type = next((one for one in consumed if "*" not in one), None)
     for position, parameter in enumerate(handler.definition.parameters):
         inherited = [(one.definition.parameters[position].annotations, one.scope) for one in versions]
         marks = [mark for nodes, scope in inherited for mark in expanded(scan.ev, nodes, scope)]
         if not named(marks, *SUPPLIED):
-            _bind(scan, endpoint, parameter, declared_type(scan.ev, parameter, handler, cls), marks, media_type)
+            _bind(scan, endpoint, parameter, declared_type(scan.ev, parameter, handler, cls), marks)
+    if endpoint.body and endpoint.body.media_type == JSON:
+        endpoint.body.media_type = next((one for one in consumed if "*" not in one), JSON)
     for mapping in mappings:
         _bind_conditions(endpoint, "query", mapping.call.argument(None, "params"))
         _bind_conditions(endpoint, "header", mapping.call.argument(None, "headers"))
 
 
-def _bind(
-    scan: Scan,
-    endpoint: Endpoint,
-    parameter: ir.Variable,
-    declared: Value,
-    marks: list[Annotation],
-    media_type: str | None,
-) -> None:
+def _bind(scan: Scan, endpoint: Endpoint, parameter: ir.Variable, declared: Value, marks: list[Annotation]) -> None:
     kind, is_optional = without_optional(declared)
     # Swagger has a `RequestBody` of its own, which only documents.
     sources = [one for one in named(marks, *PARTS, "RequestBody") if "swagger" not in one.call.symbol]
@@ -63,7 +54,7 @@ def _bind(
     if source is None and type_name(parameter) not in ("HttpEntity", "RequestEntity"):
         _bind_implicitly(scan, endpoint, parameter.name, kind, marks)
     elif source is None or source.name == "RequestBody":
-        bind_body(endpoint, scan.schemas.of(kind), required=required, media_type=media_type)
+        bind_body(endpoint, scan.schemas.of(kind), required=required)
     elif not kind.name.endswith(("Map", "Headers")):
         name = string(source.call.argument(0, "value", "name")) or parameter.name
         schema = constrained(_schema(scan, kind, marks), marks)
@@ -72,9 +63,8 @@ def _bind(
 
 def _is_required(source: Annotation, marks: list[Annotation]) -> bool:
     has_default = "defaultValue" in source.call.held_keywords
-    return (
-        not has_default and plain(source.call.argument(None, "required")) is not False and not named(marks, "Nullable")
-    )
+    is_optional = source.call.argument(None, "required") == FALSE or bool(named(marks, "Nullable"))
+    return not has_default and not is_optional
 
 
 def _schema(scan: Scan, kind: Value, marks: list[Annotation]) -> JsonSchema:
@@ -87,8 +77,8 @@ def _bind_implicitly(scan: Scan, endpoint: Endpoint, name: str, kind: Value, mar
     if any(isinstance(one.call.callee, Class) for one in marks):
         return
     if kind.name == "Pageable":
-        for key, schema in PAGING.items():
-            bind_value(endpoint, "query", key, dict(schema), required=False)
+        for key in PAGING:
+            bind_value(endpoint, "query", key, {"type": "integer"}, required=False)
     elif is_model(kind):
         part: Part = "form" if endpoint.method == "POST" and not endpoint.body else "query"
         bind_fields(scan.schemas, endpoint, part, scan.schemas.of(kind))

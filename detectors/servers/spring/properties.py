@@ -18,6 +18,11 @@ MAX_LENGTH = 4096
 MAX_SETTINGS = 20_000
 
 
+def is_unresolved(text: str) -> bool:
+    """Whether it still holds a placeholder or an expression."""
+    return "${" in text or "#{" in text
+
+
 def _relaxed(key: str) -> str:
     """`context-path` and `contextPath` are one key."""
     return re.sub("[-_]", "", key).lower()
@@ -42,7 +47,9 @@ class Properties:
 
     def expand(self, text: str) -> str:
         """Fills in `${key}` and `${key:default}`. A placeholder with no value stays."""
-        for _ in range(MAX_NESTING if "${" in text else 0):
+        for _ in range(MAX_NESTING):
+            if "${" not in text:
+                break
             text = PLACEHOLDER.sub(self._filled, text)[:MAX_LENGTH]
         return text
 
@@ -84,18 +91,22 @@ class Properties:
         # Maven and Gradle fill in and unescape these when they build.
         built = BUILD_TOKEN.sub(r'"\g<0>"', document).replace("\\$", "$")
         try:
-            pending = [("", yaml.load(built, yaml.BaseLoader))]
+            return list(_flattened(yaml.load(built, yaml.BaseLoader)))
         except (yaml.YAMLError, RecursionError):
             self._project.skip(path, "not valid YAML, so path prefixes that it sets are missing")
             return []
-        pairs = []
-        for _ in range(MAX_SETTINGS):
-            if not pending:
-                break
-            key, value = pending.pop()
-            if isinstance(value, dict):
-                pending += [(f"{key}.{name}", held) for name, held in value.items()]
-            elif value is not None:
-                listed = value if isinstance(value, list) else [value]
-                pairs.append((key[1:], ",".join(one for one in listed if isinstance(one, str))))
-        return pairs
+
+
+def _flattened(tree: object) -> Iterator[tuple[str, str]]:
+    """With dotted keys, and lists joined by commas, as a properties file has them."""
+    pending = [("", tree)]
+    # Aliases can make a short file stand for an endless tree.
+    for _ in range(MAX_SETTINGS):
+        if not pending:
+            break
+        key, value = pending.pop()
+        if isinstance(value, dict):
+            pending += [(f"{key}.{name}", held) for name, held in value.items()]
+        elif value is not None:
+            listed = value if isinstance(value, list) else [value]
+            yield key.removeprefix("."), ",".join(one for one in listed if isinstance(one, str))

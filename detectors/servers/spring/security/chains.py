@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from detectors.engine.call import Call, Place
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string
-from detectors.engine.values import Function, Model, Unknown, Value, flatten
+from detectors.engine.values import Function, Model, Value, made_by
 from detectors.model import Guard
 from detectors.servers.annotated.access import written
-from detectors.servers.spring.security.expressions import DECISIONS, decision, from_expression
+from detectors.servers.spring.security.expressions import DECISIONS, decision, from_expression, known_strings
 from detectors.servers.spring.security.matchers import ANYTHING, EVERYTHING, Matcher, matchers_of
 
 AUTHORIZE = {"authorizeHttpRequests", "authorizeRequests", "authorizeExchange"}
@@ -91,8 +91,7 @@ class Chain(Model):
             self.visited.add(call.place)
 
     def decide(self, matchers: list[Matcher], name: str, arguments: list[Value], call: Call) -> None:
-        given = [string(one) for one in flatten(arguments)]
-        texts = [] if None in given else [self.expand(one or "") for one in given]
+        texts = [self.expand(one) for one in known_strings(arguments)]
         guard = _custom_access(arguments) if name == "access" else decision(name, texts)
         evidence = f"{name}({', '.join(texts)})"
         self.note_visit(call)
@@ -101,8 +100,8 @@ class Chain(Model):
 
 def _custom_access(arguments: list[Value]) -> Guard:
     given = next(iter(arguments), None)
-    if isinstance(given, Unknown) and given.call and given.call.name == "WebExpressionAuthorizationManager":
-        given = given.call.argument(0)
+    if (made := made_by(given)) and made.name == "WebExpressionAuthorizationManager":
+        given = made.argument(0)
     return from_expression(string(given) or "")
 
 
@@ -144,11 +143,11 @@ class Rules(Part):
             return Matched(self, self.chain.matchers(call))
         if method == "authorize" and call.held:
             *patterns, rule = call.arguments
-            arguments = rule.call.arguments if isinstance(rule, Unknown) and rule.call else []
-            matchers = matchers_of(patterns, self.chain.expand)
-            self.chain.decide(
-                matchers, *((rule.name, arguments) if rule.name in DECISIONS else ("access", [rule])), call
-            )
+            matchers, made = matchers_of(patterns, self.chain.expand), made_by(rule)
+            if rule.name in DECISIONS:
+                self.chain.decide(matchers, rule.name, made.arguments if made else [], call)
+            else:
+                self.chain.decide(matchers, "access", [rule], call)
         return super().invoke(method, call)
 
 

@@ -1,8 +1,10 @@
 """What a rule such as `hasRole("ADMIN")` asks of a caller, whether it is a method or an expression in a string."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from detectors.engine.text import string
+from detectors.engine.values import Value, flatten
 from detectors.model import Guard
 from detectors.routing.callers import ROLE_FLAG
 from detectors.routing.guards import combine
@@ -17,9 +19,16 @@ DECISIONS = SIGNED_IN | PUBLIC | ROLES | AUTHORITIES | {"access", "hasIpAddress"
 TOKEN = re.compile(r"""'[^']*'|"[^"]*"|[()]|&&|\|\||\b(?:and|or)\b""", re.IGNORECASE)
 QUOTED = re.compile(r"""["']([^"']*)["']""")
 LITERAL_CALL = re.compile(r"""(\w+)\s*(?:\(((?:\s*["'][^"']*["']\s*,?)*)\s*\))?""")
+# A bean of the project that is asked about one right, as in `@rights.hasPermission('orders:read')`.
 BEAN_CHECK = re.compile(r"@\w+\.has(Any)?(Role|Perm|Authorit)\w*\('[^']*'\)")
 OPERATORS = {"or": ("or", "||"), "and": ("and", "&&")}
 MAX_NESTING = 8
+
+
+def known_strings(values: Iterable[Value | None]) -> list[str]:
+    """Empty if any of them is not known, since the roles that are would then seem to be all."""
+    given = [string(one) for one in flatten(values)]
+    return [] if None in given else [one for one in given if one is not None]
 
 
 def decision(name: str, arguments: list[str]) -> Guard:
@@ -46,16 +55,19 @@ def from_expression(expression: str, depth: int = MAX_NESTING) -> Guard:
     if len(choices := list(_split(expression, "or"))) > 1:
         return any_of([from_expression(one, depth - 1) for one in choices])
     if len(demands := list(_split(expression, "and"))) > 1:
-        parts = [from_expression(one, depth - 1) for one in demands]
-        return combine(
-            [Guard(permissions=[text]) if part == Guard() else part for text, part in zip(demands, parts, strict=True)]
-        )
+        return combine([_demand(one, depth - 1) for one in demands])
     if expression.startswith("(") and expression.endswith(")"):
         return from_expression(expression[1:-1], depth - 1)
     if found := LITERAL_CALL.fullmatch(expression):
         return decision(found[1], QUOTED.findall(found[2] or ""))
     asks_for_right = BEAN_CHECK.fullmatch(expression) is not None
     return Guard(access="signed-in" if asks_for_right else "unknown", permissions=QUOTED.findall(expression))
+
+
+def _demand(expression: str, depth: int) -> Guard:
+    """One that cannot be read still asks for something."""
+    guard = from_expression(expression, depth)
+    return Guard(permissions=[expression]) if guard == Guard() else guard
 
 
 def _split(expression: str, operator: str) -> Iterator[str]:

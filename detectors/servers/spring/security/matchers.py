@@ -47,7 +47,12 @@ ANYTHING = Matcher(None)
 
 def any_answer(answers: Iterable[Answer]) -> Answer:
     distinct = set(answers)
-    return True if True in distinct else None if None in distinct else False
+    return next((answer for answer in (True, None) if answer in distinct), False)
+
+
+def all_answer(answers: Iterable[Answer]) -> Answer:
+    distinct = set(answers)
+    return next((answer for answer in (False, None) if answer in distinct), True)
 
 
 def matchers_of(arguments: list[Value], expand: Callable[[str], str]) -> list[Matcher]:
@@ -79,8 +84,13 @@ def _matchers(value: Value, expand: Callable[[str], str]) -> list[Matcher]:
 @lru_cache(MAX_REMEMBERED)
 def _segments(path: str) -> tuple[str, ...]:
     """With each variable as `{}`, or as `{?}` if it is constrained."""
-    plain = VARIABLE.sub(lambda found: "**" if "{*" in found[0] else "{?}" if ":" in found[0] else "{}", path)
-    return tuple(filter(None, plain.split("/")))
+
+    def mark(variable: re.Match[str]) -> str:
+        if variable[0].startswith("{*"):
+            return "**"
+        return "{?}" if ":" in variable[0] else "{}"
+
+    return tuple(filter(None, VARIABLE.sub(mark, path).split("/")))
 
 
 @lru_cache(MAX_REMEMBERED)
@@ -105,8 +115,7 @@ def _matches(pattern: tuple[str, ...], path: tuple[str, ...]) -> Answer:
     if not pattern or not path:
         return pattern == path
     first = _segment_matches(pattern[0], path[0])
-    rest = False if first is False else _matches(pattern[1:], path[1:])
-    return first and rest if rest is not False else False
+    return False if first is False else all_answer([first, _matches(pattern[1:], path[1:])])
 
 
 def _segment_matches(pattern: str, segment: str) -> Answer:

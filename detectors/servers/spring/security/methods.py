@@ -1,19 +1,17 @@
 """Method security, and the hierarchy of roles."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import named
-from detectors.engine.text import string
-from detectors.engine.values import flatten
 from detectors.model import Guard
 from detectors.project import SourceFile
 from detectors.servers.annotated.access import written
-from detectors.servers.spring.security.expressions import decision, from_expression
+from detectors.servers.spring.security.expressions import decision, from_expression, known_strings
 
 FAMILIES = (("PreAuthorize",), ("Secured",), ("RolesAllowed", "PermitAll", "DenyAll"))
 DECISIONS = {"Secured": "hasAnyAuthority", "RolesAllowed": "hasAnyRole", "PermitAll": "permitAll", "DenyAll": "denyAll"}
@@ -29,10 +27,19 @@ def method_guards(levels: Iterable[list[Annotation]]) -> list[Guard]:
 
 
 def _guard(mark: Annotation) -> Guard:
-    given = [string(one) for one in flatten([mark.call.argument(None, "value"), *mark.call.arguments])]
-    texts = [] if None in given else [one or "" for one in given]
+    texts = known_strings([mark.call.argument(None, "value"), *mark.call.arguments])
     guard = decision(DECISIONS[mark.name], texts) if mark.name in DECISIONS else from_expression("".join(texts))
     return written(guard, f"@{mark.name}({', '.join(texts)})".removesuffix("()"), mark.call.place)
+
+
+def _ranked_pairs(source: str) -> Iterator[tuple[str, str]]:
+    """Senior and junior, from `"ROLE_A > ROLE_B"` or from `role("A").implies("B")`."""
+    for ranking in RANKING.findall(source.replace("\\n", "\n")):
+        if "ROLE_" in ranking:
+            yield from pairwise(re.split(" *> *", ranking))
+    for senior, implied in IMPLICATION.findall(source):
+        for junior in re.findall(r'"(\w+)"', implied):
+            yield senior, junior
 
 
 class Hierarchy:
@@ -42,13 +49,7 @@ class Hierarchy:
         sources = [file.source.decode("utf-8", "replace") for file in files if b"RoleHierarchyImpl" in file.source]
         self._seniors: dict[str, list[str]] = {}
         for source in sources:
-            rankings = [
-                re.split(" *> *", one) for one in RANKING.findall(source.replace("\\n", "\n")) if "ROLE_" in one
-            ]
-            rankings += [
-                [top, one] for top, rest in IMPLICATION.findall(source) for one in re.findall(r'"(\w+)"', rest)
-            ]
-            for senior, junior in (pair for ranking in rankings for pair in pairwise(ranking)):
+            for senior, junior in _ranked_pairs(source):
                 self._seniors.setdefault(junior.removeprefix("ROLE_"), []).append(senior.removeprefix("ROLE_"))
         self._is_unreadable = bool(sources) and not self._seniors
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -17,19 +18,23 @@ from detectors.servers.spring.annotations import annotations_of
 from detectors.servers.spring.beans import Beans
 from detectors.servers.spring.properties import Properties
 from detectors.servers.spring.security.chains import Chain, Rule
-from detectors.servers.spring.security.matchers import EVERYTHING, Answer, Matcher, any_answer, path_matches
+from detectors.servers.spring.security.matchers import EVERYTHING, Answer, Matcher, all_answer, any_answer, path_matches
 
 BUILDERS = ("HttpSecurity", "ServerHttpSecurity", "WebSecurity")
+# With the order that each has by default.
 ADAPTERS = {"WebSecurityConfigurerAdapter": 100, "KeycloakWebSecurityConfigurerAdapter": 100}
 ADAPTERS |= {"ResourceServerConfigurerAdapter": 3}
 METHOD_SECURITY = ("EnableMethodSecurity", "EnableGlobalMethodSecurity", "EnableReactiveMethodSecurity")
 ALWAYS_MET = ("ConditionalOnWebApplication", "ConditionalOnClass")
+# Strings and comments match too, without the group, so that what they hold does not.
 OPENING = re.compile(rb'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/|(\.permitAll\(\))', re.DOTALL)
 LAST = sys.maxsize
 
 
 @dataclass
 class Placed:
+    """A filter chain, among the application's others."""
+
     chain: Chain
     owner: Class
     order: int
@@ -62,9 +67,8 @@ class Security:
         shared = annotations_of(self._ev, cls)
         if named(shared, *METHOD_SECURITY):
             self._method_switches.append(self._is_active(shared) is not False)
-        if not any(name.encode() in source for name in BUILDERS) or "test" in strings(
-            argument_of(shared, "Profile", "value")
-        ):
+        is_for_tests = "test" in strings(argument_of(shared, "Profile", "value"))
+        if is_for_tests or not any(name.encode() in source for name in BUILDERS):
             return
         adapter = next((ADAPTERS[base.name] for base in cls.library_bases() if base.name in ADAPTERS), None)
         for method, *_ in methods_of(cls):
@@ -91,18 +95,20 @@ class Security:
         self.running = None
         self._ignored += chain.ignored
         if not is_customizer and "WebSecurity" not in kinds:
-            given = argument_of(marks, "Order", "value")
-            order = plain(given) if given else default_order
-            is_ordered = isinstance(order, int)
-            self._chains.append(
-                Placed(chain, cls, order if is_ordered else -LAST, is_ordered and self._is_active(marks) is True)
-            )
-            self._chains.sort(key=lambda one: one.order)
+            self._place(chain, cls, marks, default_order)
+
+    def _place(self, chain: Chain, cls: Class, marks: list[Annotation], default_order: int) -> None:
+        given = argument_of(marks, "Order", "value")
+        order = plain(given) if given else default_order
+        if isinstance(order, int):
+            self._chains.append(Placed(chain, cls, order, certain=self._is_active(marks) is True))
+        else:
+            self._chains.append(Placed(chain, cls, -LAST, certain=False))
+        self._chains.sort(key=lambda one: one.order)
 
     def _is_active(self, marks: list[Annotation]) -> Answer:
         """Whether a bean exists under the project's own settings."""
-        answers = set(map(self._is_met, marks))
-        return False if False in answers else None if None in answers else True
+        return all_answer(map(self._is_met, marks))
 
     def _is_met(self, mark: Annotation) -> Answer:
         call = mark.call
@@ -125,27 +131,14 @@ class Security:
         def takes_in(matchers: list[Matcher]) -> Answer:
             return any_answer(one.takes_in(method, path, self._is_served) for one in matchers)
 
-        def candidates(rules: list[Rule]) -> tuple[list[Guard], bool]:
-            found = []
-            for rule in rules:
-                answer = takes_in(rule.matchers)
-                if answer is not False:
-                    # Opening everything says nothing about one route: something else may guard it.
-                    found.append(
-                        Guard() if EVERYTHING in rule.matchers and rule.guard.access == "public" else rule.guard
-                    )
-                if answer and rule.certain:
-                    return found, True
-            return found, False
-
-        guards, settled = candidates(self._ignored)
+        guards, settled = _candidates(self._ignored, takes_in)
         settled_by: Placed | None = None
         for placed in () if settled else self._chains:
             if settled_by and (placed.order > settled_by.order or placed.owner is settled_by.owner):
                 continue
             applies = placed.chain.scope is None or takes_in(placed.chain.scope)
             if applies is not False:
-                found, is_decided = candidates(placed.chain.rules)
+                found, is_decided = _candidates(placed.chain.rules, takes_in)
                 guards += found if is_decided else [*found, Guard()]
                 settled_by = settled_by or (placed if applies and placed.certain else None)
         guard = any_of(guards if settled or settled_by else [*guards, Guard()])
@@ -157,8 +150,22 @@ class Security:
         """Whether the source holds a `permitAll()` that was never run, so that any route may be open."""
         visited = {place for placed in self._chains for place in placed.chain.visited}
         return any(
-            found[1] and Place(file.path, file.source.count(b"\n", 0, found.start()) + 1) not in visited
+            found[1] and Place(file.path, file.line_at(found.start())) not in visited
             for file in self._files
             if b".permitAll()" in file.source and b'@Profile("test")' not in file.source
             for found in OPENING.finditer(file.source)
         )
+
+
+def _candidates(rules: list[Rule], takes_in: Callable[[list[Matcher]], Answer]) -> tuple[list[Guard], bool]:
+    """The guards of the rules that may apply to a route, and whether the last of them surely does."""
+    found = []
+    for rule in rules:
+        answer = takes_in(rule.matchers)
+        if answer is not False:
+            # Opening everything says nothing about one route: something else may guard it.
+            opens_everything = EVERYTHING in rule.matchers and rule.guard.access == "public"
+            found.append(Guard() if opens_everything else rule.guard)
+        if answer and rule.certain:
+            return found, True
+    return found, False

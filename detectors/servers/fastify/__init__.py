@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 
 from detectors.engine.call import Call, Place
 from detectors.engine.scope import Module
-from detectors.engine.text import spell, string, strings
-from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.text import string
+from detectors.engine.values import (
+    Function,
+    Items,
+    Obj,
+    Symbol,
+    Unknown,
+    Value,
+    field_of,
+    flatten,
+    made_by,
+    unwrap,
+)
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.model import Endpoint
-from detectors.project import SourceFile
 from detectors.routing.inputs import PART_NAMES, declare
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use, middleware_of
 from detectors.schemas.literal import LiteralSchemas
+from detectors.servers.fastify.autoload import AUTOLOADERS, Autoloader
 from detectors.servers.node import ROUTE_CALL, NodeFramework
+from detectors.servers.verbs import methods_in
 
 FASTIFY = Dialect(
     "Fastify",
@@ -24,8 +35,6 @@ FASTIFY = Dialect(
     next_position=2,
 )
 HOOKS = ("onRequest", "preParsing", "preValidation", "preHandler")
-AUTOLOADERS = {"@fastify/autoload", "@fastify/autoload.fastifyAutoload", "fastify-autoload"}
-AUTO_HOOKS = re.compile(r"(?i)[_.]?auto_?hooks")
 
 
 class Instance(Router):
@@ -44,7 +53,7 @@ class Instance(Router):
             handler = call.argument(2) or field_of(second, "handler") or second
             self._add_route([VERBS[method]], first, second, handler, call)
         elif method == "route" and first:
-            methods = [verb.upper() for verb in strings(field_of(first, "method"))]
+            methods = methods_in(field_of(first, "method"))
             self._add_route(methods, field_of(first, "url", "path") or first, first, field_of(first, "handler"), call)
         elif method == "register" and first:
             self.register(first, second or Obj(), call)
@@ -88,7 +97,7 @@ class Instance(Router):
 
     def register(self, plugin: Value, options: Value, call: Call, prefix: Value | None = None) -> None:
         if isinstance(plugin, Symbol) and plugin.path in AUTOLOADERS:
-            self._autoload(options, call)
+            Autoloader(self._fastify.language, options, call).load(self)
             return
         if isinstance(plugin, Module):
             plugin = self.scan.ev.member(plugin, "default")
@@ -102,34 +111,6 @@ class Instance(Router):
         child = Instance(self._fastify, call.place)
         self.add(Mount(child, prefix or NO_PREFIX))
         return child
-
-    def _autoload(self, settings: Value, call: Call) -> None:
-        """Each file under a folder is a plugin, with the folders between as its prefix."""
-        written = re.sub(r"^.*\}", "/" + call.scope.module.file.folder, spell(field_of(settings, "dir") or Unknown()))
-        root = posixpath.normpath("/" + written).strip("/")
-        options = field_of(settings, "options") or Obj()
-        start = self.child(prefix, call) if (prefix := field_of(options, "prefix")) else self
-        files = [file for file in self._fastify.language.files if file.path.startswith(root + "/")]
-        start.load_folder(root, files, settings, call)
-
-    def load_folder(self, folder: str, files: list[SourceFile], settings: Value, call: Call) -> None:
-        own = {posixpath.basename(file.path).partition(".")[0]: file for file in files if file.folder == folder}
-        for name, file in own.items():
-            if name == "index" or AUTO_HOOKS.match(name) or "index" not in own:
-                module = self.scan.ev.load(file)
-                plugin = self.scan.ev.member(module, "default")
-                if AUTO_HOOKS.match(name) and (hooks := unwrap(plugin)):
-                    self.scan.ev.call(hooks, [self, Obj(open=True)], at=call)
-                else:
-                    self.register(plugin, Obj(open=True), call, self.scan.ev.find(module, "autoPrefix"))
-        below = [file for file in files if file.folder != folder]
-        for name in sorted({file.path.removeprefix(folder + "/").partition("/")[0] for file in below}):
-            is_prefix = field_of(settings, "dirNameRoutePrefix") != Const(False)
-            segment = re.sub("^_", ":", name) if field_of(settings, "routeParams") else name
-            inside = [file for file in below if file.path.startswith(f"{folder}/{name}/")]
-            self.child(Const(segment) if is_prefix else None, call).load_folder(
-                f"{folder}/{name}", inside, settings, call
-            )
 
 
 class Fastify(NodeFramework):
@@ -151,9 +132,8 @@ class Fastify(NodeFramework):
     def finish(self) -> None:
         """A hook may name a decorator whose plugin was read after it."""
         for hook in self.hooks:
-            value = hook.value
-            named = value.call.callee if isinstance(value, Unknown) and value.call else value
+            call = made_by(hook.value)
+            named = call.callee if call else hook.value
             if isinstance(named, Unknown) and isinstance(named.parent, Instance) and named.name in self.decorations:
-                hook.value = self.decorations[named.name]
-                if isinstance(value, Unknown) and value.call:
-                    hook.value = self.ev.call(hook.value, value.call.held, at=value.call)
+                decoration = self.decorations[named.name]
+                hook.value = self.ev.call(decoration, call.held, at=call) if call else decoration

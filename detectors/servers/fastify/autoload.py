@@ -1,0 +1,63 @@
+"""@fastify/autoload: each file under a folder is a plugin, with the folders between as its prefix."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import TYPE_CHECKING
+
+from detectors.engine.call import Call
+from detectors.engine.text import spell
+from detectors.engine.values import FALSE, Const, Obj, Unknown, Value, field_of, unwrap
+from detectors.languages.base import Language
+from detectors.project import SourceFile
+
+if TYPE_CHECKING:
+    from detectors.servers.fastify import Instance
+
+AUTOLOADERS = {"@fastify/autoload", "@fastify/autoload.fastifyAutoload", "fastify-autoload"}
+AUTO_HOOKS = re.compile(r"(?i)[_.]?auto_?hooks")
+UNKNOWN_START = re.compile(r"^.*\}")
+
+
+class Autoloader:
+    def __init__(self, language: Language, settings: Value, call: Call) -> None:
+        self._language = language
+        self._ev = language.ev
+        self._settings = settings
+        self._call = call
+
+    def load(self, instance: Instance) -> None:
+        # What is not known of the folder's path is some way of writing the calling file's folder.
+        written = spell(field_of(self._settings, "dir") or Unknown())
+        root = posixpath.normpath("/" + UNKNOWN_START.sub("/" + self._call.scope.module.file.folder, written)).strip(
+            "/"
+        )
+        if prefix := field_of(field_of(self._settings, "options"), "prefix"):
+            instance = instance.child(prefix, self._call)
+        self._load_folder(instance, root, self._language.files)
+
+    def _load_folder(self, instance: Instance, folder: str, candidates: list[SourceFile]) -> None:
+        files = [file for file in candidates if file.path.startswith(f"{folder}/")]
+        own = {posixpath.basename(file.path).partition(".")[0]: file for file in files if file.folder == folder}
+        for name, file in own.items():
+            if AUTO_HOOKS.match(name):
+                self._load_hooks(instance, file)
+            elif name == "index" or "index" not in own:
+                self._load_plugin(instance, file)
+        below = [file.path.removeprefix(f"{folder}/") for file in files if file.folder != folder]
+        for name in sorted({path.partition("/")[0] for path in below}):
+            self._load_folder(instance.child(self._prefix(name), self._call), f"{folder}/{name}", files)
+
+    def _load_hooks(self, instance: Instance, file: SourceFile) -> None:
+        if hooks := unwrap(self._ev.member(self._ev.load(file), "default")):
+            self._ev.call(hooks, [instance, Obj(open=True)], at=self._call)
+
+    def _load_plugin(self, instance: Instance, file: SourceFile) -> None:
+        module = self._ev.load(file)
+        instance.register(module, Obj(open=True), self._call, self._ev.find(module, "autoPrefix"))
+
+    def _prefix(self, folder_name: str) -> Value | None:
+        if field_of(self._settings, "dirNameRoutePrefix") == FALSE:
+            return None
+        return Const(re.sub("^_", ":", folder_name) if field_of(self._settings, "routeParams") else folder_name)
