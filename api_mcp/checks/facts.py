@@ -8,11 +8,11 @@ from api_mcp.checks.bodies import has_data
 from api_mcp.checks.expectation import Expectation, Expectations
 from api_mcp.checks.findings import place_of
 from api_mcp.checks.history import places_of
-from api_mcp.checks.listings import Sightings
 from api_mcp.checks.names import is_public_by_custom, is_read, noun_of
 from api_mcp.checks.people import Person, learn_people, nouns_for_users
 from api_mcp.checks.roles import is_administrator
 from api_mcp.checks.siblings import Siblings
+from api_mcp.checks.sightings import Sightings
 from api_mcp.model.run import Finding
 from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt

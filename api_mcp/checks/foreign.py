@@ -7,11 +7,12 @@ from typing import Any
 
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
-from api_mcp.checks.listings import Sighting
+from api_mcp.checks.intruders import witnesses
 from api_mcp.checks.names import noun_of
-from api_mcp.checks.people import OWNER_FIELD, owners_of
+from api_mcp.checks.owners import is_owner_field, owners_of
+from api_mcp.checks.people import Person
 from api_mcp.checks.privacy import is_marked_shared
-from api_mcp.checks.roles import is_ordinary, is_senior
+from api_mcp.checks.sightings import Sighting
 from api_mcp.paths import parameter_names
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.words import snake
@@ -45,34 +46,6 @@ class Foreign:
     @property
     def object_path(self) -> str:
         return _path_up_to(self.request.endpoint.path, self.parameter)
-
-
-def intruders(facts: Facts, endpoint: Endpoint) -> list[Identity]:
-    """The users who should be kept to their own objects. Overseers are often meant to see everything."""
-    plain = [identity for identity in facts.survey.identities if not facts.is_administrator(identity)]
-    roles = [identity.role for identity in plain]
-    chosen = [identity for identity in plain if is_ordinary(identity.role) or roles.count(identity.role) > 1]
-    return [identity for identity in chosen or plain[-1:] if _may_call(facts, endpoint, identity)]
-
-
-def _may_call(facts: Facts, endpoint: Endpoint, identity: Identity) -> bool:
-    """What siblings suggest is outweighed by the user having a listing of such objects."""
-    expectation = facts.expects(endpoint, identity)
-    if expectation.access != "denied":
-        return True
-    listing = facts.reader_at(endpoint.path.partition("/{")[0]) if expectation.source == "siblings" else None
-    return listing is not None and any(each.identity is identity for each in facts.permitted(listing))
-
-
-def witnesses(facts: Facts, intruder: Identity) -> list[Identity]:
-    """Users of the same role first, then the least capable."""
-    others = [identity for identity in reversed(facts.survey.identities) if identity is not intruder]
-    return sorted(others, key=lambda other: other.role != intruder.role)
-
-
-def is_an_equal(intruder: Identity, witness: Identity) -> bool:
-    """Whether nothing about the intruder's role could entitle it to other users' objects."""
-    return is_ordinary(intruder.role) or (intruder.role == witness.role and not is_senior(intruder.role))
 
 
 def foreign_objects(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Iterator[Foreign]:
@@ -142,9 +115,15 @@ def _selects_a_person(facts: Facts, endpoint: Endpoint, parameter: str, witness:
     """A `customer_id` names a user only if the witness's own rows all hold the witness's ID under that name."""
     if snake(parameter) in _PERSON_PARAMETERS:
         return True
-    read = facts.attempts.working(endpoint, witness) if OWNER_FIELD.fullmatch(snake(parameter)) else None
+    read = facts.attempts.working(endpoint, witness) if is_owner_field(parameter, witness.role) else None
     own_rows = rows(read.answer.json) if read and parameter not in read.request.query else None
-    return bool(own_rows) and all(facts.people[witness].is_called(row.get(parameter)) for row in own_rows or ())
+    return bool(own_rows) and all(_is_named_in(row, parameter, facts.people[witness]) for row in own_rows or ())
+
+
+def _is_named_in(row: Row, parameter: str, person: Person) -> bool:
+    """`?member=` goes with a field `member` or `member_id`."""
+    stem = snake(parameter).removesuffix("_id")
+    return any(person.is_called(value) for name, value in row.items() if snake(name).removesuffix("_id") == stem)
 
 
 def _describe(facts: Facts, request: Request, witness: Identity, intruder: Identity) -> Foreign | None:
@@ -176,7 +155,8 @@ def _describe_part(facts: Facts, request: Request, name: str, witness: Identity,
     glimpse = next((each.row for each in mine if not main or each.listing.endpoint is collection), None)
     if _names_a_person(facts, path, name):
         return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
-    if person.is_involved_in(record) or is_marked_shared(record):
+    is_own_group = any((noun, str(value).lower()) in person.groups for noun in nouns)
+    if is_own_group or person.is_involved_in(record) or is_marked_shared(record):
         return None
     listing = sighting.listing.request if sighting else _listing_above(facts, collection, request, witness)
     own = facts.survey.target_of(request) if request.endpoint.path.rstrip("/") == path else None
@@ -203,17 +183,6 @@ def _read_record(facts: Facts, request: Request, witness: Identity) -> Row:
         if attempt.worked and attempt.request == request and rows(attempt.answer.json) is None:
             return unwrap(attempt.answer.json)
     return {}
-
-
-def names_another_owner(facts: Facts, record: Row, intruder: Identity, own_rows: list[Row]) -> bool:
-    """Whether the record's owner is known not to be the intruder: by the intruder's ID, or by its other objects."""
-    person, owners = facts.people[intruder], owners_of(record, intruder.role)
-    if not owners or person.owns(record):
-        return False
-    own_marks = [owner for row in own_rows for owner in owners_of(row, intruder.role)]
-    if own_marks and not any(owner in own_marks for owner in owners):
-        return True
-    return any(person.counterpart(owner) is not None for owner in owners)
 
 
 def _names_a_person(facts: Facts, path: str, parameter: str) -> bool:

@@ -9,7 +9,8 @@ from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.names import is_own_page, made_by
-from api_mcp.checks.people import OWNER_FIELD, PERSON_NOUNS, is_owner_field
+from api_mcp.checks.owners import is_owner_field
+from api_mcp.checks.people import PERSON_NOUNS
 from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
@@ -20,8 +21,11 @@ from detectors.model import JSON, Endpoint
 _PURPOSE = "is a field that the body does not declare stored?"
 _MAX_SINGLE_TRIES = 3
 _MAX_SAMPLES = 200
+_ODD_INCREMENT = 7919
+"""Gives an amount that no rule of the server's would arrive at."""
+_GRANT = re.compile(r"(user_)?roles?|permissions")
 _AUTHORITY = re.compile(
-    r"(user_)?roles?|permissions|(is_)?(admin|staff|superuser|moderator|(\w+_)?verified|approved|paid|premium"
+    rf"{_GRANT.pattern}|(is_)?(admin|staff|superuser|moderator|(\w+_)?verified|approved|paid|premium"
     r"|trusted|vip)"
 )
 _WORTH = re.compile(r"balance|credits?|points|discount|price|total|amount|plan|tier|(payment_)?status|(is_)?featured")
@@ -43,11 +47,10 @@ class Assignment(Trial):
         return [name for name, sent in self.extra.items() if record.get(name) == sent != self.usual.get(name)]
 
     def judge(self, facts: Facts) -> Fault | None:
-        caller, body = self.attempt.identity, self.endpoint.body
+        caller = self.attempt.identity
         if not self.kept:
             return None
-        # A status or a price may be an input that the scan missed; a role or an owner hardly is.
-        is_forbidden = (body is not None and body.declared) or not all(_WORTH.fullmatch(snake(n)) for n in self.kept)
+        is_forbidden = not all(map(self._may_be_an_input, self.kept))
         names = ", ".join(f"`{name}`" for name in self.kept)
         fate = "reading the object back shows what was sent" if self.stored else "the answer repeats what was sent"
         return self.fault(
@@ -61,6 +64,17 @@ class Assignment(Trial):
             expected=f"The server decides {names}: the request's body declares no such field.",
             observed=f"{caller.name} sent {names} and was answered {self.attempt.answer.status}; {fate}.",
         )
+
+    def _may_be_an_input(self, name: str) -> bool:
+        """With no declared body, the scan may have missed a price, or the role that an invitation is meant to take."""
+        if self.endpoint.body is not None and self.endpoint.body.declared:
+            return False
+        is_a_grant = bool(_GRANT.fullmatch(snake(name))) and not _is_about_an_account(self.endpoint)
+        return is_a_grant or bool(_WORTH.fullmatch(snake(name)))
+
+
+def _is_about_an_account(endpoint: Endpoint) -> bool:
+    return made_by(endpoint.path) in PERSON_NOUNS or is_own_page(endpoint.path)
 
 
 def _outcome(attempt: Attempt, stored: Stored | None) -> Row:
@@ -136,7 +150,7 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     inputs |= {squashed(name) for name in (*control.request.body, *control.request.path_values)}
     samples = _samples(facts, endpoint)
     # An administrator is meant to set a status or a price, but not to write under another's name.
-    is_an_account = made_by(endpoint.path) in PERSON_NOUNS or is_own_page(endpoint.path)
+    is_an_account = _is_about_an_account(endpoint)
     only_owners = facts.is_administrator(control.identity) and not is_an_account
     usual = {name: value for sample in reversed(samples) for name, value in sample.items()}
     if is_an_account:
@@ -144,7 +158,7 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     tried = {
         name: _unusual_value(facts, control, name, value, samples)
         for name, value in (usual | made).items()
-        if squashed(name) not in inputs and (not only_owners or OWNER_FIELD.fullmatch(snake(name)))
+        if squashed(name) not in inputs and (not only_owners or is_owner_field(name))
     }
     return {name: value for name, value in tried.items() if value is not None}
 
@@ -164,7 +178,7 @@ def _unusual_value(facts: Facts, control: Attempt, name: str, usual: Any, sample
     if isinstance(usual, bool):
         return None if usual else True
     if isinstance(usual, int | float):
-        return int(not usual) if is_authority else usual + 7919
+        return int(not usual) if is_authority else usual + _ODD_INCREMENT
     seen = next((sample[name] for sample in samples if sample.get(name) not in (usual, None)), None)
     if seen is None and is_authority and usual != "admin":
         return ["admin"] if isinstance(usual, list) else "admin"

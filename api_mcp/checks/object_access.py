@@ -1,13 +1,14 @@
 """A user reads an object that is another's and that their own listings leave out. Changes are in `object_changes`."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 
 from api_mcp.checks import object_changes
 from api_mcp.checks.bodies import Row, carries, content_of, has_data, rows, unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.foreign import Foreign, foreign_objects, intruders, is_an_equal, names_another_owner
+from api_mcp.checks.foreign import Foreign, foreign_objects
+from api_mcp.checks.intruders import intruders, is_an_equal, names_another_owner
 from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import is_public_by_custom, is_read, noun_of
 from api_mcp.checks.privacy import (
@@ -15,6 +16,7 @@ from api_mcp.checks.privacy import (
     PRIVATE_FIELD,
     SECRET_FIELD,
     fields_like,
+    is_catalogue,
     is_confidential_thing,
     is_marked_shared,
     is_private_thing,
@@ -63,7 +65,7 @@ class ForeignRead(Trial):
                 f"control: {intruder.name}'s own listing": self.listing.first_page if self.listing else None,
                 f"control: {intruder.name} asks for the object itself": self.parent,
             },
-            confirmed=proven and is_an_equal(intruder, self.foreign.witness) and not self._may_be_shared(facts),
+            confirmed=proven and is_an_equal(facts, intruder, self.foreign.witness) and not self._may_be_shared(facts),
             title="Another user's data can be read",
             expected=f"{intruder.name} is turned away from {self.foreign.parameter}={self.foreign.value}: {reason}.",
             observed=f"{intruder.name} was answered {answer.status} with the same data as {witness}.",
@@ -129,7 +131,16 @@ class ForeignRead(Trial):
             return is_someone_else and proven, "that is another user, and such data is usually private"
         if fields_like(PERSONAL_FIELD, body) - fields_like(PERSONAL_FIELD, glimpse):
             return False, "that is another user, and the answer holds their e-mail address"
+        if self._lifts_a_scope(facts):
+            return False, f"that is another user, and without {self.foreign.parameter} they are shown only their own"
         return None
+
+    def _lifts_a_scope(self, facts: Facts) -> bool:
+        if self.attempt.request.path_values or is_catalogue(self.endpoint.path):
+            return False
+        usual = facts.attempts.working(self.endpoint, self.attempt.identity)
+        shown = rows(usual.answer.json) if usual and self.foreign.parameter not in usual.request.query else None
+        return bool(shown and all(map(facts.people[self.attempt.identity].owns, shown)))
 
     def _about_an_object(self, facts: Facts) -> Reasoning | None:
         intruder, body = self.attempt.identity, self.attempt.answer.json
@@ -172,22 +183,27 @@ def _is_open_to_all(facts: Facts, endpoint: Endpoint) -> bool:
 
 
 async def _read_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Trial | None:
-    candidates = islice(foreign_objects(facts, endpoint, intruder), _MAX_OBJECTS)
-    for foreign in candidates:
+    """An object that is served and turns out to be shared settles nothing, so the next one is tried."""
+    candidates = list(islice(foreign_objects(facts, endpoint, intruder), _MAX_OBJECTS))
+    harmless = None
+    for foreign, following in zip_longest(candidates, candidates[1:]):
         control = await _answer_to(facts, foreign.request, foreign.witness, "control: the object as its owner sees it")
         if not has_data(control.answer) or not _is_worth_trying(foreign, control):
             continue
+        own = foreign.own or _own_read(facts, foreign, intruder)
         attempt = await _answer_to(facts, foreign.request, intruder, _PURPOSE)
         if not is_settled(attempt):
-            return None
-        own = foreign.own or _own_read(facts, foreign, intruder)
+            break
         if not has_data(attempt.answer) and own and (mixed := _under_own_parent(facts, foreign, own, intruder)):
             attempt = await facts.survey.send(mixed, intruder, _PURPOSE, valid=False)
         trial = ForeignRead(attempt, foreign, control)
-        if has_data(attempt.answer):
-            await _add_controls(facts, trial, own, next(candidates, None))
-        return trial
-    return None
+        if not has_data(attempt.answer):
+            return trial
+        await _add_controls(facts, trial, own, following)
+        if trial.judge(facts):
+            return trial
+        harmless = harmless or trial
+    return harmless
 
 
 def _is_worth_trying(foreign: Foreign, control: Attempt) -> bool:

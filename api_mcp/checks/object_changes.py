@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from api_mcp.checks.bodies import unwrap
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.foreign import is_an_equal, witnesses
+from api_mcp.checks.intruders import is_an_equal, witnesses
 from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import made_by, noun_of
-from api_mcp.checks.people import PERSON_NOUNS, owners_of
+from api_mcp.checks.owners import owners_of
+from api_mcp.checks.people import PERSON_NOUNS
 from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.stored import Stored, Write, read_back, write_as
 from api_mcp.checks.trial import Trial, is_settled
@@ -54,7 +55,7 @@ class ForeignChange(Trial):
                 f"control: {intruder.name} asks for the object": self.view.read if self.view else None,
                 "the object afterwards": self.write.after.read if self.write.after else None,
             },
-            confirmed=is_private and bool(self.write.took_effect) and is_an_equal(intruder, owner),
+            confirmed=is_private and bool(self.write.took_effect) and is_an_equal(facts, intruder, owner),
             title=f"Another user's object can be {verb}",
             expected=f"{intruder.name} is turned away: {owner.name} created this object{hidden}.",
             observed=f"{intruder.name} was answered {self.attempt.answer.status}, and {effect}.",

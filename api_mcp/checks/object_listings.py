@@ -3,7 +3,7 @@
 from api_mcp.checks.bodies import Row, rows
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.foreign import intruders, names_another_owner
+from api_mcp.checks.intruders import intruders, names_another_owner
 from api_mcp.checks.names import noun_of
 from api_mcp.checks.privacy import is_confidential_thing, is_marked_shared, is_private_thing
 from api_mcp.checks.roles import is_ordinary

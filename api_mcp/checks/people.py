@@ -8,6 +8,15 @@ from typing import Any
 
 from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.names import is_own_page, noun_of
+from api_mcp.checks.owners import (
+    IDENTIFIERS,
+    Group,
+    groups_of,
+    involves_someone,
+    is_identifier,
+    is_owner_field,
+    owners_of,
+)
 from api_mcp.json_values import fields, records
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity
@@ -17,22 +26,11 @@ PERSON_NOUNS = frozenset({"user", "people", "person"})
 _MAY_BE_PEOPLE = frozenset({
     "account", "customer", "client", "member", "employee", "staff", "patient", "student", "profile", "driver",
 })  # fmt: skip
-OWNER_FIELD = re.compile(
-    r"(owner|user|author|creator|user_created|(owned|created|uploaded|submitted|requested|booked|posted)_by|customer"
-    r"|buyer|patient|student|member|employee|requester|sender|holder|uploader|submitter|payer|borrower|seller)"
-    r"(_user)?(_(id|uuid|name|username|email))?|username|uid"
-)
-_INVOLVED = re.compile(
-    r"owner|user|author|_by|assign|member|shared|participant|collaborator|recipient|receiver|sender|watcher|viewer"
-    r"|editor|reader|attendee|guest|doctor|teacher|manager|agent|seller|buyer|customer|patient|student|(^|_)to(_|$)"
-)
-_GROUP_FIELD = re.compile(r"(team|org|organi[sz]ation|tenant|company|workspace|group|household|department)(_id)?")
-_IDENTIFIERS = frozenset({
-    "id", "uuid", "sub", "uid", "user_id", "nameid", "identity", "username", "user_name", "preferred_username",
-    "login", "email", "user",
-})  # fmt: skip
 _ROLE_FIELD = re.compile(r"(^|\.)(roles?|authorit(y|ies)|groups?|user_?type)(\.(name|authority))?$", re.I)
-_ADMIN_FLAG = re.compile(r"(is_)?(admin|superuser|staff)|admin_access")
+_ADMIN_FLAG = re.compile(
+    r"((is|has)_)?((super|site|system|global)_?)?(admin|superuser|super_user|staff)(_(access|rights|user))?"
+)
+_SHORTEST_OPAQUE_ID = 16
 _ROLE_NAME = re.compile(r"[^\W\d][^\d]{1,40}")
 
 
@@ -41,16 +39,16 @@ class Person:
     identifiers: dict[str, Any] = field(default_factory=dict)
     """IDs, user names and e-mail addresses, by their text in lower case."""
     roles: list[str] = field(default_factory=list)
-    groups: set[tuple[str, str]] = field(default_factory=set)
+    groups: set[Group] = field(default_factory=set)
     given_role: str = ""
 
     def learn(self, record: Row) -> None:
         for name, value in record.items():
-            if snake(name) in _IDENTIFIERS and _is_identifier(value):
+            if snake(name) in IDENTIFIERS and is_identifier(value):
                 self.identifiers[_text(value)] = value
             elif _ADMIN_FLAG.fullmatch(snake(name)) and value is True:
                 self.roles.append("admin")
-        self.groups |= _groups_of(record)
+        self.groups |= groups_of(record)
         self.roles += [
             value
             for at, value in fields(record)
@@ -58,7 +56,7 @@ class Person:
         ]
 
     def is_called(self, value: Any) -> bool:
-        return _is_identifier(value) and _text(value) in self.identifiers
+        return is_identifier(value) and _text(value) in self.identifiers
 
     def owns(self, record: Row) -> bool:
         return any(self.is_called(value) for value in owners_of(record, self.given_role))
@@ -66,10 +64,10 @@ class Person:
     def is_involved_in(self, body: Any) -> bool:
         """Whether the body names this person, as an owner, a member or an assignee."""
         naming = (at for at, value in fields(body) if self.is_called(value))
-        return any(_names_a_person(at) or is_owner_field(at.rpartition(".")[2], self.given_role) for at in naming)
+        return any(involves_someone(at) or is_owner_field(at.rpartition(".")[2], self.given_role) for at in naming)
 
     def shares_a_team_with(self, body: Any) -> bool:
-        return any(self.groups & _groups_of(record) for record in records(body))
+        return any(self.groups & groups_of(record) for record in records(body))
 
     def counterpart(self, value: Any) -> Any:
         """This person's identifier of the same kind as someone else's, or None."""
@@ -78,21 +76,6 @@ class Person:
         if found is None:
             return None
         return int(found) if isinstance(value, int) else str(found)
-
-
-def is_owner_field(name: str, role: str = "") -> bool:
-    """To a user whose role is `pupil`, so is `pupil_id`."""
-    stem, _, key = snake(name).rpartition("_")
-    return bool(OWNER_FIELD.fullmatch(snake(name)) or (role and stem == snake(role) and key in ("id", "uuid")))
-
-
-def owners_of(record: Row, role: str = "") -> list[Any]:
-    found = []
-    for name, value in record.items():
-        if is_owner_field(name, role):
-            inner = value if isinstance(value, dict) else {"id": value}
-            found += [item for key, item in inner.items() if snake(key) in _IDENTIFIERS and _is_identifier(item)]
-    return found
 
 
 def learn_people(
@@ -155,25 +138,6 @@ def _owners_listed_for(reads: list[Attempt]) -> Iterator[tuple[Identity, Any]]:
                 yield identity, next(iter(named))
 
 
-def _names_a_person(at: str) -> bool:
-    *outer, last = map(snake, at.split("."))
-    if "count" in last.split("_"):
-        return False
-    return bool(_INVOLVED.search(last) or (last in _IDENTIFIERS and outer and _INVOLVED.search(outer[-1])))
-
-
-def _groups_of(record: Row) -> set[tuple[str, str]]:
-    return {
-        (match[1], _text(value))
-        for name, value in record.items()
-        if _is_identifier(value) and (match := _GROUP_FIELD.fullmatch(snake(name)))
-    }
-
-
-def _is_identifier(value: Any) -> bool:
-    return isinstance(value, str | int) and not isinstance(value, bool) and value != ""
-
-
 def _text(value: Any) -> str:
     return str(value).lower()
 
@@ -183,7 +147,7 @@ def _kind(text: str) -> str:
         return "number"
     if "@" in text:
         return "email"
-    return "opaque" if re.search(r"\d", text) and len(text) >= 16 else "name"
+    return "opaque" if re.search(r"\d", text) and len(text) >= _SHORTEST_OPAQUE_ID else "name"
 
 
 def _likeness(one: str, other: str) -> tuple[bool, bool]:

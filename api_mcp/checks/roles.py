@@ -14,14 +14,14 @@ _FILLER = frozenset({
 })  # fmt: skip
 _SYNONYMS = {"administrator": "admin", "mod": "moderator", "ops": "operator", "op": "operator", "su": "superuser"}
 
-_BASIC, _STAFF, _ADMIN, _TOP = 1, 2, 4, 5
+_GUEST, _BASIC, _STAFF, _SENIOR, _ADMIN, _TOP = range(6)
 _RANKED_NAMES = {
-    0: "guest visitor viewer reader readonly observer",
+    _GUEST: "guest visitor viewer reader readonly observer",
     _BASIC: "user member customer client buyer shopper student patient subscriber basic regular normal standard tenant "
     "pupil learner patron passenger rider resident applicant attendee",
     _STAFF: "staff employee clerk agent support author contributor writer editor operator teacher seller vendor "
     "tutor instructor teller cashier receptionist",
-    3: "manager moderator supervisor lead maintainer",
+    _SENIOR: "manager moderator supervisor lead maintainer",
     _ADMIN: "admin sysadmin owner boss chief director",
     _TOP: "superadmin superuser root",
 }
@@ -55,6 +55,11 @@ def is_ordinary(role: str) -> bool:
     """A role that is not meant to see other people's things."""
     rank = _rank(role)
     return rank is not None and rank <= _BASIC
+
+
+def is_staff(role: str) -> bool:
+    """Any familiar role above the ordinary ones."""
+    return (_rank(role) or 0) > _BASIC
 
 
 def is_senior(role: str) -> bool:

@@ -268,3 +268,65 @@ def test_a_short_id_is_told_from_a_user_name(own_id, theirs, expected):
     person = Person()
     person.learn({"username": "bob", "id": own_id})
     assert person.counterpart(theirs) == expected
+
+
+COMPANY_OF = {1: 70, 2: 70, 3: 70, 4: 80}
+
+
+@pytest.fixture(params=[("admin", "driver", "driver", "admin"), ("admin", "admin", "admin", "admin")])
+def tenants(api, request):
+    """Only user 4 is of another company."""
+    api.users = dict(zip(COMPANY_OF, request.param, strict=True))
+    api.route("GET /me", lambda user, request: {"id": user, "companyId": COMPANY_OF[user]})
+    api.route(
+        "GET /companies/{companyId}",
+        lambda user, request, number: {"id": number, "name": "Haulage"} if number == COMPANY_OF[user] else FORBIDDEN,
+    )
+    return api
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_part_of_another_tenant(tenants, is_sound):
+    def routes(user, request, number):
+        return FORBIDDEN if is_sound and number != COMPANY_OF[user] else [{"id": number + 1, "to": f"Port {number}"}]
+
+    tenants.route("GET /companies/{companyId}/routes", routes)
+    assert summary(tenants.audit()) == (
+        [] if is_sound else ["confirmed object-access GET /companies/{companyId}/routes"]
+    )
+
+
+@pytest.mark.parametrize(("is_a_member_of_both", "expected"), [(False, CONFIRMED), (True, SUSPECTED)])
+def test_an_object_that_names_another_tenant(tenants, is_a_member_of_both, expected):
+    table = {number + 1: {"id": number + 1, "plate": f"N-{number}", "companyId": number} for number in (70, 80)}
+    open_to_all(tenants, table, lambda user, request: [table[COMPANY_OF[user] + 1]])
+    if is_a_member_of_both:
+        tenants.route("GET /organizations", lambda user, request: [{"id": 70}, {"id": 80}])
+    assert summary(tenants.audit()) == expected
+
+
+def test_a_public_object_does_not_hide_that_private_ones_are_served(api):
+    table = things()
+    for number in (10, 11):
+        table[number]["is_public"] = True
+
+    def listing(user, request):
+        return [{"id": thing["id"], "owner_id": thing["owner_id"]} for thing in mine(table, user)]
+
+    open_to_all(api, table, listing)
+    assert summary(api.audit()) == CONFIRMED
+
+
+@pytest.mark.parametrize(("path", "expected"), [("/fines", "confirmed"), ("/holds", "suspected"), ("/reviews", None)])
+def test_a_parameter_that_is_named_for_the_owner_field_without_its_id(api, path, expected):
+    def listing(user, request):
+        member = request.query.get("member") or str(user)
+        return [{"id": 40 + number, "member_id": number} for number in (2, 3) if str(number) == member]
+
+    api.route(f"GET {path}", listing, query=["member"])
+    assert summary(api.audit()) == ([f"{expected} object-access GET {path}"] if expected else [])
+
+
+@pytest.mark.parametrize("name", ["user_created", "created_user_id", "createBy", "create_uid", "uploadedById"])
+def test_the_spellings_of_a_creator(name):
+    assert Person(identifiers={"7": 7}).owns({name: 7})

@@ -309,3 +309,46 @@ def test_staff_only_parts_of_an_object_do_not_hide_that_anyone_can_delete_it(api
     for part in ("reviews", "flags"):
         api.route(f"POST /notes/{{id}}/{part}", lambda user, request, number: FORBIDDEN, only("admin"))
     assert summary(api.audit(include_writes=True)) == ["confirmed object-access DELETE /notes/{id}"]
+
+
+@pytest.mark.parametrize(("declared", "confidence"), [(True, "confirmed"), (False, "suspected")])
+def test_a_role_that_is_no_accounts_may_be_an_input_that_the_scan_missed(api, declared, confidence):
+    class Inviting(Notes):
+        def create(self, user, request):
+            status, note = super().create(user, request)
+            if status == 201:
+                note["role"] = request.json.get("role", "guest")
+            return status, note
+
+    Inviting(api)
+    creation = next(endpoint for endpoint in api.endpoints if endpoint.key == "POST /notes")
+    creation.body = body("text", declared=declared, text={"type": "string"})
+    assert summary(api.audit(include_writes=True)) == [f"{confidence} mass-assignment POST /notes"]
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_writes_whose_guard_excludes_every_given_role_are_still_tried(api, is_open):
+    api.users = {2: "customer"}
+    plans, ids = {}, itertools.count(1)
+
+    def create(user, request):
+        if "size" not in request.json:
+            return 422, {"error": "size is required"}
+        number = next(ids)
+        plans[number] = {"id": number, "name": str(request.json.get("name"))}
+        return 201, plans[number]
+
+    writes = {
+        "POST /plans": create,
+        "DELETE /plans/{id}": lambda user, request, number: plans.pop(number, MISSING),
+        "POST /newsletter/send": lambda user, request: {"sent": 3},
+    }
+    for key, handler in writes.items():
+        sent = body("name", declared=False, name={"type": "string"}) if key.startswith("POST") else None
+        api.route(key, handler if is_open else lambda *arguments: FORBIDDEN, only("admin"), body=sent)
+    run = api.audit(include_writes=True, include_destructive=True)
+    observed = [cell(run, key, "customer")[1] for key in writes]
+    assert observed == (["allowed"] * 3 if is_open else ["denied", "not-tested", "denied"])
+    reported = [key for each in run.findings for key in (f"{each.method} {each.path}", *each.also)]
+    assert sorted(reported) == (sorted(writes) if is_open else [])
+    assert plans == {}

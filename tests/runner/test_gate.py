@@ -268,15 +268,17 @@ def test_an_open_post_of_users_that_nothing_deletes_is_a_registration(others, de
         ("POST /entries", "unknown", {"savings_account": 1}, "both"),
         ("POST /entries", "adds", {"accountId": 1}, "writes"),
         ("POST /notes", "unknown", {"accountId": 1}, "writes"),
+        ("POST /loans", "unknown", {"accountId": 1}, "both"),
+        ("POST /loans", "unknown", {"accountId": 2}, "writes"),
         ("POST /notes", "alters", {"title": "MARKER"}, "writes"),
         ("POST /notes", "alters", {"text": "MARKER"}, None),
     ],
 )
 def test_a_creation_may_not_change_existing_objects(key, storing, body, sent_with):
-    """Account 1 exists, and the run creates account 2. Payments and notes can be deleted."""
+    """Account 1 exists, and the run creates account 2. Payments, loans and notes can be deleted."""
 
     def is_sent(**options):
-        gate = gate_for("DELETE /payments/{id}", "DELETE /notes/{id}", **options)
+        gate = gate_for("DELETE /payments/{id}", "DELETE /loans/{id}", "DELETE /notes/{id}", **options)
         gate.observe(Answer(Request(route("GET /accounts")), USER, "served", content=b'[{"id": 1}]'))
         creation = Answer(Request(route("POST /accounts")), USER, "served", status=201, content=b'{"id": 2}')
         assert gate.owned.claim(creation, 2)

@@ -11,7 +11,7 @@ from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.singletons import Singletons
 from api_mcp.runner.gate.tricks import find_trick
-from api_mcp.runner.gate.vocabulary import PRIVILEGES
+from api_mcp.runner.gate.vocabulary import PRIVILEGES, TAKING_STOCK
 from api_mcp.runner.messages import READS, Answer, Identity, Request
 from detectors.model import Endpoint, Inventory
 
@@ -164,10 +164,11 @@ class Gate:
         if is_a_dealing or endpoint.storing == "alters":
             reason = reach.foreign_subject(request, self.owned, may_be_upsert=is_removable and not is_a_dealing)
             return Refusal(reason, "Test it by hand, on throwaway data.") if reason else None
-        is_safe = is_removable or endpoint.storing == "adds" or self._settings.include_destructive
+        can_be_undone = is_removable and resource_of(endpoint.path) not in TAKING_STOCK
+        is_safe = can_be_undone or endpoint.storing == "adds" or self._settings.include_destructive
         if is_safe or not reach.names_existing(request, self.owned):
             return None
-        reason = "It refers to an existing object, which it may change, and no endpoint could undo it."
+        reason = "It refers to an existing object, which it may change, and no endpoint is known to undo that."
         return Refusal(reason, "Run with includeDestructive.")
 
     def _object_trespass(self, request: Request, kind: Kind) -> Refusal | None:

@@ -58,6 +58,8 @@ DEALINGS = _set(
     "redemption redeem trade donation disbursement settlement repayment chargeback adjustment checkout"
 )
 """To create one of these is to move money or stock."""
+TAKING_STOCK = _set("order booking reservation loan rental borrowing enrollment enrolment")
+"""To create one of these often takes an item or a seat from the object that it refers to."""
 PARTIES = _set("from to source destination sender recipient receiver payer payee beneficiary account iban sku")
 WHOLESALE = _set("all everything database db schema snapshot maintenance setup install")
 NOT_A_NAMESPACE = _set("api rest admin internal public me my id by")
