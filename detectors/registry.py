@@ -62,6 +62,7 @@ FRAMEWORKS = [
     ("javascript", "clients.superagent:Superagent"),
     ("javascript", "clients.swr:Swr"),
     ("javascript", "clients.rtk_query:RtkQuery"),
+    ("javascript", "clients.vue:VueComponents"),
     ("javascript", "clients.wrappers:Wrappers"),
     ("dart", "clients.dart_http:DartHttp"),
     ("dart", "clients.dio:Dio"),
@@ -72,5 +73,6 @@ FRAMEWORKS = [
     ("java", "clients.retrofit:Retrofit"),
     ("swift", "clients.alamofire:Alamofire"),
     ("swift", "clients.swift_routers:SwiftRouters"),
+    ("swift", "clients.descriptions:DescribedCalls"),
     ("swift", "clients.wrappers:Wrappers"),
 ]

@@ -2,53 +2,81 @@
 
 import re
 
+from detectors.clients.holes import PATH_NAME
 from detectors.clients.library import ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine.call import Call
 from detectors.engine.text import is_text, spell
-from detectors.engine.values import Obj, Symbol, Unknown, Value
+from detectors.engine.values import Obj, Symbol, Unknown, Value, either, field_of, flatten
 from detectors.model import FORM, JSON
 
-SESSION_NAME = re.compile(r"(?i)af|alamofire|default|shared|\w*(session|manager)")
-SENDERS = {"request", "upload", "download", "streamRequest", "data", "bytes", "dataTask", "uploadTask", "downloadTask"}
-SENDERS |= {"dataTaskPublisher"}
+SESSION_NAME = re.compile(r"(?i)af|alamofire|default|shared|\w*(session|manager)\w*")
+SENDERS = {
+    *("request", "upload", "download", "streamRequest"),
+    *("data", "bytes", "dataTask", "uploadTask", "downloadTask", "dataTaskPublisher"),
+}
+TARGET_LABELS = ("to", "with", "for", "from", "request")
 
 
 class Alamofire(ClientLibrary):
     name = "Alamofire"
-    markers = (b"Alamofire", b"URLSession")
+    markers = (b"Alamofire", b"URLSession", b"URLRequest")
     trigger = re.compile(
         rb"\.(?:(?:request|upload|download|streamRequest|data|bytes|dataTask\w*|\w+loadTask)\((?!using)"
         rb"|(?<=ession\.)\w+\(\s*(?:for|with):)"
     )
-    mentions = re.compile(rb"Alamofire|AF\.|[sS]ession")
+    mentions = re.compile(rb"Alamofire|AF\.|[sS]ession|URLRequest")
     body_options = ("httpBody", "parameters")
 
     def on_call(self, call: Call) -> Value | None:
-        receiver = call.receiver
-        # Projects extend the session with senders of their own.
-        is_sender = call.name in SENDERS or _is_request(call.argument(None, "for", "with"))
-        if not is_sender or not isinstance(receiver, Unknown):
+        if not isinstance(call.receiver, Unknown):
             return None
-        if not any(SESSION_NAME.fullmatch(one.name) for one in (receiver, receiver.type) if one):
-            return None
-        target = call.argument(None, "to", "with", "for", "from") or call.argument(0)
-        if isinstance(target, Obj) and not target.cls:
-            self.send(self.default, call, target.get("url"), target)
-        elif _is_unknown(target, "URLRequest"):
+        if call.name == "encode" and (encoded := _encoded_into_request(call)):
+            return encoded
+        is_session = _is_session(call.receiver)
+        if call.name in SENDERS:
+            target = call.argument(None, *TARGET_LABELS) or call.argument(0)
+        else:
+            # Projects extend the session with senders of their own.
+            target = call.argument(None, "for", "with") if is_session else None
+            target = target if field_of(target, "url") or _is_unknown(target, "URLRequest") else None
+        targets = list(flatten([target]))
+        if requests := [one for one in targets if isinstance(one, Obj) and not one.cls and one.get("url")]:
+            for request in requests:
+                sent = self.send(self.default, call, request.get("url"), request)
+                if encoding := request.get("encoding"):
+                    encode_parameters(sent, encoding)
+        elif any(_is_unknown(one, "URLRequest") for one in targets):
             # A wrapper, whose callers will say what they send.
             self.send(self.default, call, target, None).method = target
-        elif (
-            is_text(target) or _is_unknown(target, "URL") or (isinstance(target, Unknown) and "method" in call.keywords)
-        ):
+        elif (is_session or "encoding" in call.held_keywords) and any(_may_be_url(one, call) for one in targets):
             sent = self.send(self.default, call, target, Obj(call.held_keywords))
             sent.method = sent.method or ("POST" if call.name == "upload" else None)
             encode_parameters(sent, call.argument(None, "encoding", "encoder"))
         return None
 
 
-def _is_request(value: Value | None) -> bool:
-    return _is_unknown(value, "URLRequest") or (isinstance(value, Obj) and not value.cls and "url" in value.fields)
+def _encoded_into_request(call: Call) -> Value | None:
+    """`encoding.encode(request, with: parameters)`, or `encoder.encode(parameters, into: request)`."""
+    request = call.argument(None, "into") or call.argument(0)
+    parameters = call.argument(0 if "into" in call.held_keywords else None, "with", "withJSONObject")
+    if not field_of(request, "url"):
+        return None
+    added = {"parameters": parameters, "encoding": call.receiver} if parameters and call.receiver else {}
+    return either(Obj(one.fields | added) for one in flatten([request]) if isinstance(one, Obj))
+
+
+def _is_session(value: Unknown) -> bool:
+    """It may be reached through a reactive extension, as in `session.rx.data(...)`."""
+    owner = value.parent if value.name in ("rx", "reactive") else None
+    return any(SESSION_NAME.fullmatch(one.name) for one in (value, value.type, owner) if one)
+
+
+def _may_be_url(value: Value | None, call: Call) -> bool:
+    if is_text(value) or _is_unknown(value, "URL"):
+        return True
+    is_named_url = value is not None and PATH_NAME.search(value.name) is not None
+    return isinstance(value, Unknown) and ("method" in call.held_keywords or (is_named_url and not value.type))
 
 
 def _is_unknown(value: Value | None, type_name: str) -> bool:

@@ -1,10 +1,10 @@
-"""Angular's `HttpClient`."""
+"""Angular's `HttpClient` and `httpResource`."""
 
 import re
 
 from detectors.clients.library import VERB_CALL, Client, ClientLibrary
 from detectors.engine.call import Call
-from detectors.engine.values import Obj, Unknown, Value
+from detectors.engine.values import Obj, Unknown, Value, field_of
 
 PACKAGE = "@angular/common/http"
 
@@ -12,8 +12,8 @@ PACKAGE = "@angular/common/http"
 class Angular(ClientLibrary):
     name = "Angular HttpClient"
     markers = (PACKAGE.encode(),)
-    mentions = re.compile(rb"ttp(?<=[hH]ttp)(?:Client|\s*\.\w)")
-    trigger = re.compile(VERB_CALL)
+    mentions = re.compile(rb"ttp(?<=[hH]ttp)(?:Client|Resource|\s*\.\w)")
+    trigger = re.compile(VERB_CALL + rb"|httpResource[.<(]")
     types = {f"{PACKAGE}.HttpClient"}
 
     def on_call(self, call: Call) -> Value | None:
@@ -21,6 +21,9 @@ class Angular(ClientLibrary):
             return self.ev.instance_of(call.arguments[0], Unknown(), call.scope)
         if call.symbol == f"{PACKAGE}.HttpRequest":
             return Obj(dict(zip(("method", "url", "body"), call.held, strict=False)))
+        if call.symbol.startswith(f"{PACKAGE}.httpResource") and "()" not in call.symbol:
+            request = self.called(call.argument(0), call)
+            self.send(self.default, call, field_of(request, "url") or request, request)
         return None
 
     def invoke(self, client: Client, method: str, call: Call) -> Value | None:

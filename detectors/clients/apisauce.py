@@ -16,9 +16,9 @@ class Apisauce(ClientLibrary):
     types = {"apisauce.ApisauceInstance"}
 
     def on_call(self, call: Call) -> Value | None:
-        return (
-            self.create(call, field_of(call.argument(0), *BASE_OPTIONS)) if call.symbol == "apisauce.create" else None
-        )
+        if call.symbol == "apisauce.create":
+            return self.create(call, field_of(call.argument(0), *BASE_OPTIONS))
+        return None
 
     def invoke(self, client: Client, method: str, call: Call) -> Value | None:
         if method == "any":

@@ -37,8 +37,7 @@ class Axios(ClientLibrary):
         if method in ("", "request"):
             self.send_request(client, call)
         elif method in ("postForm", "putForm", "patchForm"):
-            self.send_verb(client, method.removesuffix("Form"), call)
-            self.scan.sent[-1].media_type = MULTIPART
+            self.send_verb(client, method.removesuffix("Form"), call).media_type = MULTIPART
         return super().invoke(client, method.removeprefix("$"), call)
 
     def on_assignment(self, owner: Unknown, name: str, value: Value) -> None:

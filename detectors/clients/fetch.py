@@ -1,4 +1,4 @@
-"""The browser's `fetch` and `XMLHttpRequest`, and the packages that stand in for them."""
+"""The browser's `fetch`, `XMLHttpRequest`, `EventSource` and `sendBeacon`, and the packages that stand in for them."""
 
 import re
 
@@ -12,6 +12,7 @@ from detectors.engine.values import Model, Obj, Unknown, Value, unwrap
 FETCH = re.compile(
     r"((window|globalThis|self|global|undici|cross-fetch|node-fetch|expo/fetch)\.)?fetch|(?!openapi-)[\w-]+-(un)?fetch"
 )
+EVENT_SOURCE = re.compile(r"(?i)(.*[./])?(fetch|reconnecting-?)?event-?source(polyfill)?")
 FETCH_LIKE_NAME = re.compile(r"(?i)(?!pre|re)\w*fetch\w*")
 
 
@@ -22,9 +23,8 @@ class XmlHttpRequest(Model):
 
     def invoke(self, method: str, call: Call) -> Value | None:
         if method == "open":
-            self._sent = self._library.send(
-                self._library.default, call, call.argument(1), Obj({"method": call.held[0]})
-            )
+            self._sent = self._library.send(self._library.default, call, call.argument(1), None)
+            self._sent.method = call.argument(0)
         elif method == "send" and self._sent:
             self._sent.body = call.argument(0)
         return None
@@ -32,7 +32,10 @@ class XmlHttpRequest(Model):
 
 class Fetch(ClientLibrary):
     name = "fetch"
-    trigger = re.compile(rb"""etch(?:(?<=fetch)(?<![\w$]fetch)\(|\w{0,12}\(\s{0,40}["'`]/)|XMLHttpRequest\(""")
+    trigger = re.compile(
+        rb"""etch(?:(?<=fetch)(?<![\w$]fetch)\(|\w{0,12}\(\s{0,40}["'`]/)"""
+        rb"|XMLHttpRequest\(|EventSource\w{0,8}\(|sendBeacon\("
+    )
     query_options = ()
     body_options = ("body",)
 
@@ -42,7 +45,10 @@ class Fetch(ClientLibrary):
         if call.symbol == "Request" and call.held:
             settings = call.argument(1)
             return Obj({"url": call.held[0], **(settings.fields if isinstance(settings, Obj) else {})})
-        if call.held and (FETCH.fullmatch(call.symbol) or _is_from_hook(call)):
+        if call.symbol.endswith("navigator.sendBeacon"):
+            sent = self.send(self.default, call, call.argument(0), None)
+            sent.method, sent.body = "POST", call.argument(1)
+        elif call.held and (FETCH.fullmatch(call.symbol) or EVENT_SOURCE.fullmatch(call.symbol) or _is_from_hook(call)):
             self.send_request(self.default, call)
         return None
 

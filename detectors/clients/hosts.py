@@ -1,23 +1,16 @@
 """Tells the project's own API from other people's."""
 
-import posixpath
 import re
 from collections import defaultdict
 
-from detectors.clients.addresses import PREFIX_SEGMENT, Address
+from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address
 from detectors.clients.sent import Sent
+from detectors.clients.server_code import ServerCode
 from detectors.framework import Scan
 from detectors.loopback import is_local
-from detectors.project import SourceFile
-from detectors.searching import occurs
 
-MANY = 2
-UI_PACKAGE = re.compile(r'"(react-dom|react-native|preact|vue|svelte|solid-js|lit|jquery|@angular/core|next|nuxt)"')
-SERVER_FOLDERS = {"server", "backend", "scripts"}
-BROWSER_FOLDERS = {"public", "static", "assets", "frontend", "wwwroot", "resources", "javascript"}
-CLIENT_TOP_FOLDERS = {"client", "web", "webapp", "www", "ui", "mobile"}
-SERVER_ONLY = rb"(?:node:|server-only|next/server|use server)"
-SERVER_IMPORT = re.compile(rb"'%b|\"%b" % (SERVER_ONLY, SERVER_ONLY))
+FEW_PATHS = 2
+"""A site with no more than these is the project's own only if no other has more."""
 
 
 class Hosts:
@@ -37,7 +30,8 @@ class Hosts:
             self._sites = {site for site, used in paths.items() if self._mostly_served(used)}
         else:
             most = max(map(len, paths.values()), default=0)
-            self._sites = {site for site, used in paths.items() if len(used) == most or len(used) > max(most / 2, MANY)}
+            enough = max(most / 2, FEW_PATHS)
+            self._sites = {site for site, used in paths.items() if len(used) == most or len(used) > enough}
 
     def _mostly_served(self, paths: set[str]) -> bool:
         """By whole paths, since most APIs have something under `/users` or `/auth`."""
@@ -70,29 +64,5 @@ def _resource(path: str) -> str:
 
 def _without_prefix(path: str) -> str:
     """`users/{}` for `/api/v1/users/{id}`."""
-    segments = re.sub(r"\{\w+\}", "{}", path.lower()).split("/")
+    segments = PARAMETER.sub("{}", path.lower()).split("/")
     return "/".join(segment for segment in segments if segment and not PREFIX_SEGMENT.fullmatch(segment))
-
-
-class ServerCode:
-    """Tells the files that run on a server from those that run in a browser or an app."""
-
-    def __init__(self, scan: Scan) -> None:
-        self._project = project = scan.project
-        paths = {router.place.file for router in scan.routers} | {one.file for one in scan.inventory.endpoints}
-        servers = {(project.app_of(path), project.files[path].language) for path in paths & project.files.keys()}
-        self.exists = bool(servers)
-        self._client_folders = CLIENT_TOP_FOLDERS - {path.partition("/")[0] for path in paths}
-        self._without_pages = {
-            (app, language)
-            for app, language in servers
-            if language != "javascript" or not UI_PACKAGE.search(project.text(posixpath.join(app, "package.json")))
-        }
-
-    def holds(self, file: SourceFile) -> bool:
-        folders = set(file.folder.split("/"))
-        is_for_browsers = folders & BROWSER_FOLDERS or file.folder.partition("/")[0] in self._client_folders
-        if not self.exists or (file.language == "javascript" and is_for_browsers):
-            return False
-        in_server = (self._project.app_of(file.path), file.language) in self._without_pages
-        return in_server or bool(folders & SERVER_FOLDERS) or occurs(SERVER_IMPORT, file.source)

@@ -4,22 +4,27 @@ import re
 
 from detectors.clients.library import ClientLibrary
 from detectors.engine import ir
+from detectors.engine.builtins import map_text
 from detectors.engine.call import Call
-from detectors.engine.values import Function, Obj, Unknown, Value
+from detectors.engine.values import Function, Obj, Unknown, Value, chain
 from detectors.model import FORM
 
 SENDERS = {"ajax", "get", "getJSON", "post"}
+# After a space, the URL of `load` may say which part of the page to take.
+SELECTOR = re.compile(r" .*")
 FUNCTION = re.compile(r"(?:window\.)?(?:\$|j[qQ]uery)\.\w+")
 
 
 class JQuery(ClientLibrary):
     name = "jQuery"
-    trigger = re.compile(rb"\.(?:(?<=\$\.)|(?<=jQuery\.))(?:ajax|get|getJSON|post)\(")
+    trigger = re.compile(rb"\.(?:(?<=\$\.)|(?<=jQuery\.))(?:ajax|get|getJSON|post)\(|\)\.load\((?!function|\))")
     query_options = ()
     body_options = ("data",)
     media_type = FORM
 
     def on_call(self, call: Call) -> Value | None:
+        if call.name == "load" and _is_selection(call.receiver):
+            self._load(call)
         if not call.held or call.name not in SENDERS:
             return None
         # As it is written, too: `$` is often a parameter.
@@ -36,3 +41,16 @@ class JQuery(ClientLibrary):
             sent.query, sent.body = sent.body, None
         # A parameter would otherwise be taken for one of the project's wrappers as well.
         return None if call.symbol else Unknown(call.name)
+
+    def _load(self, call: Call) -> None:
+        """`$(target).load(url, data)` posts if the data is an object. With only a function it listens for an event."""
+        url, data = call.argument(0), call.argument(1)
+        if url and not isinstance(url, Function):
+            sent = self.send(self.default, call, map_text(url, lambda text: SELECTOR.sub("#", text)), None)
+            if isinstance(data, Obj):
+                sent.method, sent.body = "POST", data
+
+
+def _is_selection(value: Value | None) -> bool:
+    calls = chain(value) if value else []
+    return bool(calls) and calls[0].name in ("$", "jQuery")

@@ -9,6 +9,7 @@ from detectors.clients.addresses import addresses
 from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
+from detectors.engine.functions import unknown_arguments
 from detectors.engine.text import is_text
 from detectors.engine.values import Function, Model, Obj, Symbol, Unknown, Value, either, field_of, flatten, options
 from detectors.framework import Framework, Scan
@@ -71,16 +72,22 @@ class ClientLibrary(Framework):
         self.ev.call(function, arguments, at=call)
         return any(address.is_known for sent in self.scan.sent[before:] for address in sent.addresses)
 
-    def send_verb(self, client: Client, verb: str, call: Call) -> None:
-        has_second = verb in self.body_second or verb in self.query_second
-        sent = self.send(
-            client, call, call.argument(0), call.argument(2 if has_second else 1) or Obj(call.held_keywords)
+    def called(self, value: Value | None, call: Call) -> Value | None:
+        """A URL may be given as a function that works it out."""
+        return (
+            self.ev.call(value, unknown_arguments(value.definition), at=call) if isinstance(value, Function) else value
         )
+
+    def send_verb(self, client: Client, verb: str, call: Call) -> Sent:
+        has_second = verb in self.body_second or verb in self.query_second
+        settings = call.argument(2 if has_second else 1) or Obj(call.held_keywords)
+        sent = self.send(client, call, call.argument(0), settings)
         sent.method = verb
         if verb in self.body_second:
             sent.body = call.argument(1)
         elif verb in self.query_second:
             sent.query = call.argument(1)
+        return sent
 
     def send_request(self, client: Client, call: Call) -> Sent:
         """For a function that takes a URL and options, or options that hold the URL."""

@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import product
 
-from detectors.clients.addresses import PREFIX_SEGMENT, Address
+from detectors.clients.addresses import Address
+from detectors.clients.choosing import most_telling, with_verbs
+from detectors.clients.descriptions import with_descriptions_placed
 from detectors.clients.hosts import Hosts
-from detectors.clients.openness import inner_routes, most_telling
 from detectors.clients.payloads import Payloads
-from detectors.clients.sent import Route, Sent
+from detectors.clients.sent import Route, Sent, inner_routes
 from detectors.engine.call import Context, Place
 from detectors.engine.values import Function
 from detectors.framework import Scan
@@ -42,9 +41,9 @@ class _Listing:
         for sent in scan.sent:
             for route in inner_routes(sent.route):
                 self._through[route].append(sent)
-        kept = {sent: _distinct(sent.addresses) for sent in most_telling(list(scan.sent))}
+        kept = most_telling(with_descriptions_placed(scan.sent))
         hosts = Hosts(scan, kept)
-        for sent in sorted(kept, key=_start):
+        for sent in sorted(kept, key=lambda sent: (not sent.is_described, _start(sent))):
             with scan.ev.guarded(Context(), sent.call.scope.module.file, sent.call.node.line):
                 self._add(sent, kept[sent], hosts)
         for (file, line), is_listed in self._is_listed.items():
@@ -57,7 +56,7 @@ class _Listing:
         known = [address for address in addresses if address.is_known]
         own = [address for address in known if hosts.is_own(address, sent)]
         foreign = [address for address in addresses if address.origin and not hosts.is_own(address, sent)] or known
-        for address, verb in _pairs(own or foreign, sent.verbs or ["ANY"]):
+        for address, verb in with_verbs(own or foreign, sent.verbs or ["ANY"]):
             file, line = sent.place(address)
             if own:
                 new = Endpoint(kind="client", method=verb, path=address.path, file=file, line=line)
@@ -101,32 +100,5 @@ class _Listing:
             endpoint.body = body
 
 
-def _pairs(addresses: list[Address], verbs: list[str]) -> Iterable[tuple[Address, str]]:
-    """Two URLs and two methods hang on one condition, as in `id ? PUT /notes/{id} : POST /notes`."""
-    if len(addresses) != 2 or len(verbs) != 2:
-        return product(addresses, verbs)
-    collection, item = sorted(addresses, key=lambda address: len(address.shape))
-    if "POST" in verbs and item.shape == collection.shape + "/{}":
-        return zip([collection, item], sorted(verbs, key=lambda verb: verb != "POST"), strict=True)
-    return zip(addresses, verbs, strict=True)
-
-
 def _start(sent: Sent) -> Place:
     return (sent.frames[0] if sent.frames else sent.call).place
-
-
-def _distinct(addresses: list[Address]) -> list[Address]:
-    """Of the readings of one URL, those that no other makes needless."""
-    return [address for address in addresses if not any(_is_lesser(address, other) for other in addresses)]
-
-
-def _is_lesser(address: Address, other: Address) -> bool:
-    if address.shape == other.shape:
-        return False
-    # With `env.API_URL || "/api"` for a base, the reading that knows the prefix stands for both.
-    prefix = other.shape.removesuffix(address.shape).split("/")[1:]
-    if other.shape.endswith(address.shape) and (address.base or all(map(PREFIX_SEGMENT.fullmatch, prefix))):
-        return True
-    # `/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if a parameter is missing.
-    emptied = [other.path.replace(f"{{{name}}}", "").replace("//", "/") for name in other.holes]
-    return address.path in emptied

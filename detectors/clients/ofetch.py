@@ -4,7 +4,7 @@ import re
 
 from detectors.clients.library import BASE_OPTIONS, Client, ClientLibrary
 from detectors.engine.call import Call
-from detectors.engine.values import Function, Value, field_of
+from detectors.engine.values import Value, field_of
 
 FUNCTION = re.compile(r"(?:ofetch\.|#app\.|#imports\.)?(?:ofetch|\$fetch|useFetch|useLazyFetch)(?:\.(create|raw))?")
 
@@ -24,6 +24,5 @@ class Ofetch(ClientLibrary):
         first = call.argument(0)
         if method == "create":
             return self.create(call, field_of(first, *BASE_OPTIONS) or client.base)
-        url = self.ev.call(first, [], at=call) if isinstance(first, Function) else first
-        self.send(client, call, url, call.argument(1))
+        self.send(client, call, self.called(first, call), call.argument(1))
         return None

@@ -1,11 +1,12 @@
-"""Tells a request that names its endpoint from one that leaves it to other code, and keeps the best of each."""
+"""Tells a request that names its endpoint from one that leaves it to other code."""
 
 import re
 from collections.abc import Iterator
 
-from detectors.clients.addresses import PATH_NAME, addresses
+from detectors.clients.addresses import addresses
+from detectors.clients.holes import PATH_NAME
 from detectors.clients.payloads import unencoded
-from detectors.clients.sent import Route, Sent
+from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.text import literals
 from detectors.engine.values import Class, Function, Obj, Text, Unknown, Value, flatten
@@ -65,40 +66,3 @@ def lacks_login_fields(sent: Sent) -> bool:
     """Whether it signs in with a body that only its callers know."""
     is_login = sent.verbs == ["POST"] and any(LOGIN_PATH.search(address.path) for address in sent.addresses)
     return is_login and any(is_argument(body, sent) for body in flatten([unencoded(sent.body)[0]]))
-
-
-def most_telling(all_sent: list[Sent]) -> list[Sent]:
-    """A wrapper's own trial gives way to its callers, and a complete function's callers to its own trial.
-
-    So `get(path)` is listed once for each path that it is given, and `user(7)` as `/users/{id}`.
-    """
-    parts = {sent: open_parts(sent) for sent in all_sent}
-    length = {sent: max((len(address.segments) for address in sent.addresses), default=0) for sent in all_sent}
-    complete: dict[Route, int] = {}
-    longest_caller: dict[Route, int] = {}
-    for sent in all_sent:
-        if not parts[sent]:
-            complete[sent.route] = max(length[sent], complete.get(sent.route, 0))
-        for route in inner_routes(sent.route):
-            longest_caller[route] = max(length[sent], longest_caller.get(route, 0))
-    self_contained = {sent.route for sent in all_sent if not parts[sent] and sent.root and not sent.root.is_closure}
-    self_contained -= {sent.route for sent in all_sent if any(is_argument(part, sent) for part in parts[sent])}
-
-    def is_needless(sent: Sent) -> bool:
-        # A caller that adds segments shows that the function was a wrapper after all.
-        if any(route in self_contained and length[sent] <= complete[route] for route in inner_routes(sent.route)):
-            return True
-        if parts[sent]:
-            return sent.route in longest_caller or sent.route in complete
-        return (
-            not sent.endings
-            and sent.route in self_contained
-            and longest_caller.get(sent.route, 0) > complete[sent.route]
-        )
-
-    return [sent for sent in all_sent if not is_needless(sent)]
-
-
-def inner_routes(route: Route) -> list[Route]:
-    """The route as each function along it sees it."""
-    return [route[start:] for start in range(1, len(route))]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from detectors.clients.addresses import ORIGIN, Address, addresses
 from detectors.engine import ir
@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 
 Route = tuple[ir.Node, ...]
+"""The calls that lead to a request, outermost first."""
+
+
+class Base(NamedTuple):
+    origin: str
+    prefix: str
 
 
 @dataclass(eq=False)
@@ -35,17 +41,28 @@ class Sent:
     media_type: str = JSON
     """For a body that does not say how it is encoded."""
     handler: str = ""
+    is_described: bool = False
+    """Whether it was read from a description, rather than traced to a library's call."""
+    base: Base | None = None
+    """Where a description that names no host is taken to be sent."""
 
     @property
     def verbs(self) -> list[str]:
         """Empty if the method is not known."""
         method = Const(self.method) if isinstance(self.method, str) else self.method
         given = list(flatten([method]))
-        return list(dict.fromkeys(filter(None, map(_verb, given)))) if given else ["GET"]
+        return list(dict.fromkeys(filter(None, map(verb_of, given)))) if given else ["GET"]
 
     @property
     def addresses(self) -> list[Address]:
-        return addresses(self.url, self.client.base if self.client else None)
+        found = addresses(self.url, self.client.base if self.client else None)
+        return [self._under_base(address) for address in found]
+
+    def _under_base(self, address: Address) -> Address:
+        if self.base is None or address.origin:
+            return address
+        prefix = "" if address.path.startswith(self.base.prefix + "/") else self.base.prefix
+        return replace(address, origin=self.base.origin, path=prefix + address.path)
 
     @property
     def endings(self) -> list[Value]:
@@ -80,14 +97,19 @@ class Sent:
         return (named[0] if named else self.call).place
 
 
-def _verb(value: Value) -> str | None:
+def inner_routes(route: Route) -> list[Route]:
+    """The route as each function along it sees it."""
+    return [route[start:] for start in range(1, len(route))]
+
+
+def verb_of(value: Value) -> str | None:
     """From `"post"`, `Method.POST` or `HTTPMethod.post.rawValue`."""
     if isinstance(value, Obj):
         is_enum = value.cls is not None and value.cls.definition.kind == "enum"
         constants = [held for _, held in value.entries() if is_enum and isinstance(held, Const)]
-        return next(filter(None, map(_verb, constants)), None)
+        return next(filter(None, map(verb_of, constants)), None)
     name = str(value.value if isinstance(value, Const) else value.name).upper()
     if name in HTTP_METHODS:
         return name
     source = (value.call.receiver if value.call else value.parent) if isinstance(value, Unknown) else None
-    return _verb(source) if source else None
+    return verb_of(source) if source else None

@@ -34,5 +34,4 @@ class Superagent(ClientLibrary):
         verb = "delete" if call.name == "del" else call.name
         if not FUNCTION.fullmatch(call.symbol) or verb not in VERB_METHODS:
             return None
-        self.send_verb(self.default, verb, call)
-        return PendingRequest(self.scan.sent[-1])
+        return PendingRequest(self.send_verb(self.default, verb, call))

@@ -4,24 +4,28 @@ import re
 
 from detectors.clients.addresses import addresses
 from detectors.clients.alamofire import encode_parameters
+from detectors.clients.descriptions import METHOD_LABEL, PATH_LABEL
 from detectors.clients.library import Client, ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Context
-from detectors.engine.values import Class, Function, Obj, Unknown, Value, field_of, flatten
+from detectors.engine.functions import enter
+from detectors.engine.values import Class, Function, Obj, Unknown, Value, class_of, field_of, flatten
 from detectors.framework import Scan
 from detectors.languages.base import Language
-from detectors.languages.swift.expressions import CASE_OF
+from detectors.languages.swift.cases import is_case
 from detectors.model import JSON
 
-METHODS = ("method", "httpMethod")
-PAYLOADS = ("task", "parameters", "params", "body", "bodyParameters")
+BUILT_REQUEST = re.compile(r"asURLRequest|urlRequest")
+BASE_LABEL = re.compile(r"(?i)base_?ur[il](string)?")
+PAYLOADS = ("task", "parameters", "params", "param", "body", "bodyParameters")
 
 
 class SwiftRouters(ClientLibrary):
     name = "Alamofire"
-    trigger = re.compile(rb"(?:var|let|func) (?:path|asURLRequest)\b")
-    mentions = re.compile(rb"[mM]ethod\b|URLRequestConvertible")
+    trigger = re.compile(
+        rb"(?:var|let|func) (?:\w{0,9}(?:[pP]ath|[eE]nd[pP]oint|[mM]ethod)|route|asURLRequest)\b|ath: *\"|oint: *\""
+    )
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
@@ -31,46 +35,92 @@ class SwiftRouters(ClientLibrary):
         if self.wants(cls.module.file):
             self._classes.append(cls)
 
+    def on_project_call(self, call: Call) -> Value | None:
+        """A description that is made with its path, as in `Endpoint(path: "/notes")`."""
+        is_given_path = any(map(PATH_LABEL.fullmatch, call.held_keywords))
+        if not (is_given_path and isinstance(call.callee, Class) and _is_router(call.callee)):
+            return None
+        route = enter(self.ev, call)
+        self._read(route, call)
+        return route
+
     def finish(self) -> None:
         # An extension and the type that it extends share their cases.
         read: set[ir.Variable] = set()
-        while self._classes:
-            cls = self._classes.pop(0)
+        # Reading one type may define others, which adds them to the list.
+        for cls in self._classes:
             lineage = cls.lineage()
-            for owner, field in [(one, field) for one in lineage for field in one.definition.fields]:
-                if isinstance(field.value, ir.ClassDef):
-                    # Reading a nested type defines it, which adds it to the list.
-                    self.ev.member(owner, field.name)
-                elif field not in read and field.value and ir.last_name(field.value) == CASE_OF:
+            for owner, field in [(one, field) for one in lineage for field in one.definition.fields if field.static]:
+                if field not in read:
                     read.add(field)
-                    self._read(self.ev.member(owner, field.name), owner, field.name, field.line)
-            if all(one.definition.kind == "class" for one in lineage):
-                self._read(self.ev.trials.instance_of(cls), cls, cls.name, cls.definition.line)
+                    self._read_static(owner, field)
+            if all(one.definition.kind == "class" for one in lineage) and _is_router(cls):
+                self._read_declared(self.ev.trials.instance_of(cls), cls, cls.name, cls.definition.line)
 
-    def _read(self, route: Value, cls: Class, name: str, line: int) -> None:
+    def _read_static(self, owner: Class, field: ir.Variable) -> None:
+        """Working out one that is no case may make a description."""
+        value = self.ev.member(owner, field.name)
+        if is_case(field) and _is_router(owner):
+            self._read_declared(value, owner, field.name, field.line)
+
+    def _read_declared(self, route: Value, cls: Class, name: str, line: int) -> None:
         with self.ev.guarded(Context(), cls.module.file, line):
             call = Call(cls, [], {}, ir.Call(ir.Name(name), line=line), cls.scope, self.ev.context)
-            if sent := self._request(route, call):
+            if sent := self._read(route, call):
                 sent.handler = name
-                for payload in flatten([self._property(route, *PAYLOADS)]):
-                    _add_payload(sent, payload)
+
+    def _read(self, route: Value, call: Call) -> Sent | None:
+        sent = self._request(route, call)
+        if sent:
+            sent.is_described = True
+            payload = next(filter(None, (self._property(route, name) for name in PAYLOADS)), None)
+            for one in flatten([payload]):
+                _add_payload(sent, one)
+        return sent
 
     def _request(self, route: Value, call: Call) -> Sent | None:
-        built = self._property(route, "asURLRequest")
-        url, method = field_of(built, "url"), self._property(route, *METHODS)
-        if any(address.is_known for address in addresses(url)):
+        built = next(iter(self._properties(route, BUILT_REQUEST)), None)
+        method = next(iter(self._properties(route, METHOD_LABEL)), None)
+        if _is_known(url := field_of(built, "url")):
             sent = self.send(self.default, call, url, built)
             sent.method = method or sent.method
             return sent
-        path = self._property(route, "path")
-        if not method or not any(address.is_known for address in addresses(path)):
+        paths = list(filter(_is_known, self._properties(route, PATH_LABEL)))
+        if not method or not paths:
             return None
-        client = Client(self, self._property(route, "baseURL", "baseUrl"))
-        return self.send(client, call, path, Obj({"method": method}))
+        path = max(paths, key=_length)
+        is_whole = any(address.origin or address.base for address in addresses(path))
+        base = None if is_whole else next(iter(self._properties(route, BASE_LABEL)), None)
+        return self.send(Client(self, base), call, path, Obj({"method": method}))
 
-    def _property(self, route: Value, *names: str) -> Value | None:
-        found = next(filter(None, (self.ev.find(route, name) for name in names)), None)
-        return self.ev.call(found, []) if isinstance(found, Function) else found
+    def _properties(self, route: Value, label: re.Pattern[str]) -> list[Value]:
+        cls = class_of(route)
+        names = filter(label.fullmatch, _member_names(cls)) if cls else ()
+        return [value for name in names if (value := self._property(route, name))]
+
+    def _property(self, route: Value, name: str) -> Value | None:
+        found = self.ev.find(route, name)
+        if isinstance(found, Function):
+            return self.ev.call(found, [Unknown(one.name) for one in found.definition.parameters])
+        return found
+
+
+def _member_names(cls: Class) -> list[str]:
+    members = [one for owner in cls.lineage() for one in (*owner.definition.fields, *owner.definition.methods)]
+    return list(dict.fromkeys(one.name for one in members if not (isinstance(one, ir.Variable) and one.static)))
+
+
+def _is_router(cls: Class) -> bool:
+    return any(METHOD_LABEL.fullmatch(name) or BUILT_REQUEST.fullmatch(name) for name in _member_names(cls))
+
+
+def _is_known(url: Value | None) -> bool:
+    return any(address.is_known for address in addresses(url))
+
+
+def _length(url: Value) -> int:
+    """Of `path` and `url`, the longer holds the other."""
+    return max(len(address.origin + address.shape) for address in addresses(url))
 
 
 def _add_payload(sent: Sent, payload: Value) -> None:

@@ -18,9 +18,7 @@ class Swr(ClientLibrary):
     def on_call(self, call: Call) -> Value | None:
         if not HOOK.fullmatch(call.symbol):
             return None
-        key, fetcher = call.argument(0), call.argument(1)
-        if isinstance(key, Function):
-            key = self.ev.call(key, [Unknown("page"), Unknown("previous")], at=call)
+        key, fetcher = self.called(call.argument(0), call), call.argument(1)
         # With `id && url`, the first alternative only holds the request back.
         keys = [one for one in options(key) if isinstance(one, Items) or is_text(one)] if key else []
         key = either(keys) if keys else key

@@ -50,6 +50,11 @@ class Usages:
             self._search(_word(name) + CALL, beside=handle)
         self._search(_word(name) + CALL, beside=function.scope.module.file)
         self._search(_word(name) + PATH_ARGUMENT)
+        for parameter in function.definition.parameters[:1]:
+            self._search(_word(name) + rb"\(\s{0,40}%b: " % re.escape(parameter.name).encode())
+        if not function.owner:
+            # A mixin's method.
+            self._search(_word(f"this.{name}") + CALL)
 
     def of_maker(self, name: str) -> None:
         """A class that is extended or constructed, or a factory that is called."""

@@ -5,53 +5,40 @@ further wrappers, and so on. Files that only use a wrapper are never read otherw
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
 from detectors.clients.addresses import Address, addresses
-from detectors.clients.hosts import ServerCode, site_of
-from detectors.clients.library import VERB_METHODS, ClientLibrary
+from detectors.clients.hosts import site_of
+from detectors.clients.library import Client, ClientLibrary
+from detectors.clients.namesakes import Namesakes
 from detectors.clients.openness import is_argument, lacks_login_fields, open_parts
 from detectors.clients.sent import Sent
-from detectors.clients.usages import COMMON_NAMES, Triggers, Usages, name_of
+from detectors.clients.server_code import ServerCode
+from detectors.clients.usages import Usages
+from detectors.clients.watching import Watching
 from detectors.engine import ir
-from detectors.engine.call import Call, Trial
+from detectors.engine.call import Call
 from detectors.engine.functions import enter, unknown_arguments
-from detectors.engine.scope import Scope
-from detectors.engine.text import literals, parts_of, spell
+from detectors.engine.text import literals
 from detectors.engine.trials import NOTED
-from detectors.engine.values import Class, Const, Function, Model, Obj, Text, Unknown, Value, flatten, unwrap
+from detectors.engine.values import Function, Model, Obj, Unknown, Value, class_of
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
 
 FOREIGN_URL = re.compile(r"(?!api|request|full|relative|endpoint|base|final)\w+(Url|URL|Uri)")
 """Such as `imageUrl`: an address that came from data, not from a caller's code."""
-VERB_NAMES = {*VERB_METHODS, "del"}
 MAX_ROUNDS = 8
-MAX_VARIANTS = 300
-MAX_FRUITLESS = 4
-CREDIT = 2
-MAX_STEPS = 10_000
 
 
 class Wrappers(Framework):
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
-        self._usages = Usages(language, lambda file: not self._server_code.holds(file))
-        self._watched: Triggers = defaultdict(list)
-        self._read: Counter[SourceFile] = Counter()
-        """How many of a file's definitions have been looked at since it last gained a pattern."""
         self._wrappers: set[ir.Node] = set()
-        self._by_name: dict[str, Function] = {}
-        self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
-        self._requests: set[Hashable] = set()
-        self._fruitless: Counter[ir.Node] = Counter()
-        """How many copies of a function have shown no new request, less a credit for each that has."""
-        self._entered: set[tuple[ir.Node, Scope]] = set()
-        """The closures that have been run where they were made, and need no trial."""
+        self._usages = Usages(language, lambda file: not self._server_code.holds(file))
+        self._watching = Watching(scan, self._wrappers)
+        self._namesakes = Namesakes()
 
     def finish(self) -> None:
         sent_seen = clients_seen = 0
@@ -59,16 +46,13 @@ class Wrappers(Framework):
             new_sent, new_clients = self.scan.sent[sent_seen:], self.scan.clients[clients_seen:]
             sent_seen, clients_seen = len(self.scan.sent), len(self.scan.clients)
             for client in new_clients:
-                if client.place and self._is_followed(
-                    file := self.scan.project.files[client.place.file], addresses(client.base)
-                ):
-                    self._usages.of_client(client, file)
+                self._follow_client(client)
             for sent in new_sent:
                 if self._is_followed(sent.call.scope.module.file, sent.addresses):
-                    self._learn_from(sent)
+                    self._follow_request(sent)
             for file, patterns in self._usages.take().items():
-                self._watch(file, patterns)
-            self._try_definitions()
+                self._watching.watch(file, patterns)
+            self._watching.try_definitions()
 
     def _is_followed(self, file: SourceFile, targets: list[Address]) -> bool:
         """In a project that has a server, its own outgoing calls are not worth the time."""
@@ -79,143 +63,104 @@ class Wrappers(Framework):
     def _server_code(self) -> ServerCode:
         return ServerCode(self.scan)
 
-    def _learn_from(self, sent: Sent) -> None:
+    def _follow_client(self, client: Client) -> None:
+        file = self.scan.project.files[client.place.file] if client.place else None
+        if file and self._is_followed(file, addresses(client.base)):
+            self._usages.of_client(client, file)
+
+    def _follow_request(self, sent: Sent) -> None:
         """What a request leaves open comes from the callers, or else from what made its object or its closure."""
         for call in (*sent.frames, sent.call):
             file = call.scope.module.file
-            if file not in self._watched:
-                self._watch(file, [trigger for trigger in file.triggers if trigger in self._library_triggers])
+            if file not in self._watching:
+                self._watching.watch(file, [trigger for trigger in file.triggers if trigger in self._library_triggers])
         root = sent.root
         if root is None:
             return
-        self._tried[root.definition].add(_identity(root))
-        parts = open_parts(sent)
+        self._watching.note_tried(root)
         if isinstance(sent.url, Unknown) and not sent.url.call and FOREIGN_URL.fullmatch(sent.url.name):
             return
+        parts = open_parts(sent)
         if any(is_argument(part, sent) for part in (*parts, *sent.endings)) or lacks_login_fields(sent):
             self._wrappers.add(root.definition)
-            self._by_name.setdefault(name_of(root), root)
+            self._namesakes.add(root)
             self._usages.of_function(root)
         if not all(is_argument(part, sent) for part in parts):
-            this = root.this or root.scope.this
-            if isinstance(this, Obj) and this.cls:
-                # A builder's `send()` must run even where its result is not used.
-                self._wrappers.add(root.definition)
-                self._usages.of_maker(this.cls.name)
-            trial = sent.call.context.trial
-            while trial and (trial := trial.parent):
-                if isinstance(trial.definition, ir.FunctionDef):
-                    self._wrappers.add(trial.definition)
-                    self._usages.of_maker(trial.definition.name)
+            self._follow_makers(root, sent)
 
-    def _watch(self, file: SourceFile, patterns: list[re.Pattern[bytes]]) -> None:
-        if file in self._watched:
-            # What was tried before may call something that is only now known to be a wrapper.
-            for value, _ in self.ev.trials.definitions(file):
-                if _matches(file, value.definition, patterns):
-                    self._tried.pop(value.definition, None)
-                    self._fruitless[value.definition] = min(self._fruitless[value.definition], 0)
-        self._watched[file] += patterns
-        self._read[file] = 0
-
-    def _try_definitions(self) -> None:
-        """Trying one definition may add others, to this file or to that of a base class."""
-        while unread := [file for file in self._watched if self._read[file] < len(self.ev.trials.definitions(file))]:
-            for file in unread:
-                definitions = self.ev.trials.definitions(file)[self._read[file] :]
-                self._read[file] += len(definitions)
-                for value, parent in definitions:
-                    if _matches(file, value.definition, self._watched[file]):
-                        self._try(value, parent)
-
-    def _try(self, value: Function | Class, parent: Trial | None) -> None:
-        definition = value.definition
-        if self._fruitless[definition] >= MAX_FRUITLESS or (definition, value.scope) in self._entered:
-            return
-        tried, identity = self._tried[definition], _identity(value)
-        if (
-            tried
-            and definition in self._wrappers
-            and isinstance(value, Function)
-            and value.is_closure
-            and value.name in VERB_NAMES
-        ):
-            # An object with every verb for one URL says nothing of which are used. Its callers do.
-            return
-        if identity in tried or len(tried) >= MAX_VARIANTS:
-            return
-        tried.add(identity)
-        if isinstance(value, Class):
-            self.ev.trials.note_instance(self.ev.trials.instance_of(value))
-            return
-        before, known = len(self.scan.sent), len(self._requests)
-        # Stale from the start, so that it neither adds a server's routes nor displaces any.
-        self.ev.trials.attempt(value, Trial(definition, parent, superseded=True), MAX_STEPS)
-        self._requests |= {(*sent.verbs, one.path) for sent in self.scan.sent[before:] for one in sent.addresses}
-        self._fruitless[definition] += -CREDIT if len(self._requests) > known else 1
+    def _follow_makers(self, root: Function, sent: Sent) -> None:
+        this = root.this or root.scope.this
+        if isinstance(this, Obj) and this.cls:
+            # A builder's `send()` must run even where its result is not used.
+            self._wrappers.add(root.definition)
+            self._usages.of_maker(this.cls.name)
+        trial = sent.call.context.trial
+        while trial and (trial := trial.parent):
+            if isinstance(trial.definition, ir.FunctionDef):
+                self._wrappers.add(trial.definition)
+                self._usages.of_maker(trial.definition.name)
 
     def on_project_call(self, call: Call) -> Value | None:
         callee = call.callee
-        if not isinstance(callee, Function) or not (call.context.stack or callee.definition in self._wrappers):
+        if not isinstance(callee, Function):
             return None
-        if callee.name in self._by_name and not callee.definition.body:
-            self._call_by_name(call)
+        is_wrapper = callee.definition in self._wrappers
+        if not is_wrapper and not call.context.stack:
             return None
-        if not self._is_client_code(callee.scope.module.file) and callee.definition not in self._wrappers:
+        if not callee.definition.body:
+            # A method of an interface.
+            return self._call_namesake(call)
+        if not is_wrapper and not self._is_client_code(callee.scope.module.file):
             return None
         if _is_running(callee, call):
             # A retry, or the token refresh that every request may start.
             return Unknown(call.name)
-        if callee.definition in self._wrappers or self._is_sending_closure(callee):
+        if is_wrapper or self._is_sending_closure(callee):
             return self._enter(callee, call)
         # Its own trial shows what it sends.
         return None if _is_given_something(call) else self.ev.later(lambda: enter(self.ev, call), call.name)
 
     def on_call(self, call: Call) -> Value | None:
-        """Runs the callbacks that a wrapper hands to a library, while its arguments are known."""
-        if isinstance(call.receiver, Unknown):
-            self._call_by_name(call)
-        elif (wrapper := self._by_name.get(call.symbol)) and not wrapper.owner and not _is_running(wrapper, call):
-            # Plain scripts share their functions without imports.
+        # An object of the project that lacks the method has it from a mixin, or is known only by its interface.
+        is_untraced = isinstance(call.receiver, Unknown) or class_of(call.receiver) is not None or _is_on_this(call)
+        if is_untraced:
+            self._call_namesake(call)
+        elif (wrapper := self._namesakes.global_function(call)) and not _is_running(wrapper, call):
             return self._enter(wrapper, replace(call, callee=wrapper))
-        if call.context.stack and (call.receiver is None or isinstance(call.receiver, Unknown)):
-            written_here = [
-                one for one in call.held if isinstance(one, Function) and one.definition in call.node.arguments
-            ]
-            for callback in filter(self._is_sending_closure, written_here):
-                self._enter(callback, self.ev.prepare(callback, unknown_arguments(callback.definition), at=call))
+        if call.context.stack and (call.receiver is None or is_untraced):
+            self._run_callbacks(call)
         return None
 
+    def _run_callbacks(self, call: Call) -> None:
+        """Those that a wrapper hands to a library, while its arguments are known."""
+        written = [*call.node.arguments, *(value for _, value in call.node.keywords)]
+        for given in (*call.held, *call.held_keywords.values()):
+            if isinstance(given, Function) and given.definition in written and self._is_sending_closure(given):
+                self._enter(given, self.ev.prepare(given, unknown_arguments(given.definition), at=call))
+
     def _is_sending_closure(self, function: Function) -> bool:
-        file = function.scope.module.file
-        return function.is_closure and _matches(file, function.definition, self._watched.get(file, []))
+        return function.is_closure and self._watching.may_send(function)
 
     def _enter(self, function: Function, call: Call) -> Value:
         if function.is_closure:
-            self._entered.add((function.definition, function.scope))
+            self._watching.note_entered(function)
         return enter(self.ev, call)
 
-    def _call_by_name(self, call: Call) -> None:
-        """An injected object, or one known by its interface, is taken for a wrapper that it is called like."""
-        wrapper = self._by_name.get(call.name)
-        if wrapper is None or _is_running(wrapper, call):
-            return
-        starts = [parts_of(one)[0] for one in flatten([*call.arguments, *call.keywords.values()][:2])]
-        is_given_path = any(isinstance(start, str) and "/" in start for start in starts)
-        is_route = call.name in COMMON_NAMES and any(map(unwrap, call.arguments))
-        if is_given_path and not is_route:
-            enter(self.ev, replace(call, callee=wrapper))
+    def _call_namesake(self, call: Call) -> Value | None:
+        may_be_route = call.scope.module.file.language == "javascript" and not _is_on_this(call)
+        wrapper = self._namesakes.method(call, may_be_route=may_be_route)
+        return enter(self.ev, replace(call, callee=wrapper)) if wrapper and not _is_running(wrapper, call) else None
 
     def _is_client_code(self, file: SourceFile) -> bool:
-        return (file in self._watched or bool(file.triggers)) and self._library_triggers.issuperset(file.triggers)
+        return (file in self._watching or bool(file.triggers)) and self._library_triggers.issuperset(file.triggers)
 
     @cached_property
     def _library_triggers(self) -> set[re.Pattern[bytes] | None]:
         return {one.trigger for one in self.language.frameworks if isinstance(one, ClientLibrary)} | {NOTED}
 
 
-def _matches(file: SourceFile, definition: ir.FunctionDef | ir.ClassDef, patterns: list[re.Pattern[bytes]]) -> bool:
-    return any(pattern.search(file.source, *definition.span) for pattern in patterns)
+def _is_on_this(call: Call) -> bool:
+    return isinstance(call.node.callee, ir.Member) and isinstance(call.node.callee.owner, ir.This)
 
 
 def _is_running(function: Function, call: Call) -> bool:
@@ -228,14 +173,3 @@ def _is_given_something(call: Call) -> bool:
     given = [*call.held, *call.held_keywords.values()]
     given += [held for one in given if isinstance(one, Obj) and not one.cls for held in one.fields.values()]
     return any(isinstance(one, Function | Model) or literals(one) for one in given)
-
-
-def _identity(value: Function | Class) -> Hashable:
-    """Two copies of a function send the same requests if they see the same class and the same strings."""
-    this = (value.this or value.scope.this) if isinstance(value, Function) else None
-    tables = [scope.variables for scope in value.scope.outwards() if scope.parent]
-    tables += [this.fields] if isinstance(this, Obj) else []
-    texts = frozenset(
-        spell(held) for table in tables for held in table.values() if isinstance(held, Const | Text) and literals(held)
-    )
-    return this.cls if isinstance(this, Obj) else None, texts

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
+from detectors.languages.alike import computed
 from detectors.languages.base import child_of, children, dotted, line, optional_of, text
 from detectors.languages.dart.expressions import Expressions, between
 
@@ -181,7 +182,7 @@ class DartLowering(Expressions):
             fields = [one for one in self._parameters(signature) if self._function(signature, parts).name == cls.name]
         elif (signature := part_of(parts, "getter_signature")) and part_of(parts, "static"):
             getter = self._function(signature, parts)
-            fields = [ir.Variable(getter.name, getter.returns, ir.Call(getter), static=True)]
+            fields = [ir.Variable(getter.name, getter.returns, computed(getter), static=True)]
         elif signature := part_of(parts, FACTORY, *FUNCTIONS):
             methods = [self._function(signature, parts)]
         cls.fields = [*cls.fields, *fields]

@@ -1,13 +1,16 @@
 """Lowers Swift's files, types, functions and properties."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from tree_sitter import Node
 
 from detectors.engine import ir
+from detectors.languages.alike import computed, name_of
 from detectors.languages.base import after, child_of, children, line, text
-from detectors.languages.swift.expressions import AS_CASE, CASE_NAME, CASE_OF, Expressions, name_of, tuple_of
+from detectors.languages.swift.cases import CASE_NAME, as_type, new_case, results_as_type
+from detectors.languages.swift.expressions import tuple_of
+from detectors.languages.swift.statements import Statements
 from detectors.languages.switches import SUBJECT
 
 TYPES = ("class_declaration", "protocol_declaration")
@@ -15,34 +18,38 @@ EXTENDED = "+"
 """Ends the name of the class that holds a file's extensions of a type from another file."""
 
 
-class SwiftLowering(Expressions):
+class SwiftLowering(Statements):
     def __init__(self, extensions_elsewhere: Callable[[str], list[str]]) -> None:
         """The argument gives the paths of the files whose extensions of a type are classes of their own."""
         self._extensions_elsewhere = extensions_elsewhere
 
     def file(self, root: Node) -> list[ir.Node]:
         types: dict[str, ir.ClassDef] = {}
-        extensions = [
-            node for node in children(root) if text(node.child_by_field_name("declaration_kind")) == "extension"
-        ]
-        others = []
+        extensions, others = [], []
         for node in children(root):
-            if node.type in TYPES and node not in extensions:
+            if _kind(node) == "extension":
+                extensions.append(node)
+            elif node.type in TYPES:
                 definition = self._type(node)
                 types[definition.name] = definition
-            elif node.type in ("function_declaration", "property_declaration"):
+            elif node.type in ("function_declaration", "property_declaration", "typealias_declaration"):
                 others.append(self.lower(node))
         for node in extensions:
             extended = node.child_by_field_name("name")
             name = text(extended) if text(extended) in types else text(extended) + EXTENDED
             subclass = ir.ClassDef(name, [self.lower(extended)], line=line(node), span=node.byte_range)
             self._add_members(types.setdefault(name, subclass), node, text(extended))
-        return [*(ir.Assign(ir.Name(name), definition) for name, definition in types.items()), *others]
+        declared = [ir.Assign(ir.Name(name), definition) for name, definition in types.items()]
+        return [
+            *declared,
+            *others,
+            *(use for name, cls in types.items() for use in _uses_of_nested(ir.Name(name), cls)),
+        ]
 
     def _type(self, node: Node, outer: str = "") -> ir.ClassDef:
         name = name_of(node.child_by_field_name("name"))
         full_name = f"{outer}.{name}" if outer else name
-        is_enum = text(node.child_by_field_name("declaration_kind")) == "enum"
+        is_enum = _kind(node) == "enum"
         definition = ir.ClassDef(name, line=line(node), span=node.byte_range, kind="enum" if is_enum else "class")
         extending = self._extensions_elsewhere(full_name)
         definition.bases = [ir.Import(ir.Constant(path), full_name + EXTENDED) for path in extending]
@@ -60,7 +67,7 @@ class SwiftLowering(Expressions):
             elif member.type == "property_declaration" and child_of(member, "computed_property"):
                 getter = self._getter(member)
                 if _is_static(member):
-                    fields.append(ir.Variable(getter.name, value=ir.Call(getter), static=True))
+                    fields.append(ir.Variable(getter.name, value=computed(getter), static=True))
                 else:
                     methods.append(getter)
             elif member.type == "property_declaration":
@@ -86,22 +93,18 @@ class SwiftLowering(Expressions):
                 cases[-1][1].update({str(position): ir.Cast(ir.Opaque(), kind) for position, kind in enumerate(kinds)})
             elif cases:
                 cases[-1][1]["rawValue"] = self.lower(child)
-        return [
-            ir.Variable(
-                name_of(name),
-                value=ir.Call(ir.Name(CASE_OF), [ir.This()], list(held.items())),
-                static=True,
-                line=line(name),
-            )
-            for name, held in cases
-        ]
+        return [ir.Variable(name_of(name), value=new_case(held), static=True, line=line(name)) for name, held in cases]
+
+    def on_typealias_declaration(self, node: Node) -> ir.Node:
+        return ir.TypeAlias(name_of(child_of(node, "type_identifier")), lambda: self.lower(after(node, "=")))
 
     def _variable(self, node: Node) -> ir.Variable:
         annotation, value = child_of(node, "type_annotation"), self.optional(node, "value")
+        kind = self.lower(annotation) if annotation else None
         return ir.Variable(
             name_of(node.child_by_field_name("name")),
-            self.lower(annotation) if annotation else None,
-            value,
+            kind,
+            value and as_type(value, kind),
             optional=value is not None or text(annotation).endswith("?"),
             static=_is_static(node),
             line=line(node),
@@ -111,7 +114,10 @@ class SwiftLowering(Expressions):
         computed = child_of(node, "computed_property")
         body = child_of(computed, "computed_getter") or computed
         name = name_of(node.child_by_field_name("name"))
-        return ir.FunctionDef(name, (), lambda: self.statements(body), line(node), node.byte_range, kind="getter")
+        kind = self.lower(child_of(node, "type_annotation"))
+        return ir.FunctionDef(
+            name, (), lambda: results_as_type(self.statements(body), kind), line(node), node.byte_range, kind="getter"
+        )
 
     def on_property_declaration(self, node: Node) -> ir.Node:
         variable = self._variable(node)
@@ -132,10 +138,16 @@ class SwiftLowering(Expressions):
     def _function(self, node: Node) -> ir.FunctionDef:
         kind: Literal["function", "static"] = "static" if _is_static(node) else "function"
         parameters = self._parameters(node)
+
+        def body() -> list[ir.Node]:
+            typed = [ir.Assign(one.pattern, as_type(one.pattern, one.type)) for one in parameters if one.pattern]
+            statements = self.statements(node.child_by_field_name("body"))
+            return [*typed, *results_as_type(statements, self.lower(after(node, "->")))] if statements else []
+
         return ir.FunctionDef(
             name_of(node.child_by_field_name("name")),
             parameters,
-            lambda: [*_as_cases(parameters), *self.statements(node.child_by_field_name("body"))],
+            body,
             line(node),
             node.byte_range,
             kind="constructor" if node.type == "init_declaration" else kind,
@@ -154,12 +166,18 @@ class SwiftLowering(Expressions):
         return found
 
 
-def _as_cases(parameters: Sequence[ir.Variable]) -> list[ir.Node]:
-    return [
-        ir.Assign(one.pattern, ir.Call(ir.Name(AS_CASE), [one.pattern, ir.Constant(one.type.name)]))
-        for one in parameters
-        if one.pattern and isinstance(one.type, ir.Name) and one.type.name not in ("String", "Int", "Bool")
-    ]
+def _uses_of_nested(outer: ir.Node, cls: ir.ClassDef) -> Iterator[ir.Node]:
+    """Types are nested as namespaces. Each is used once, so that it is defined and its methods can be tried."""
+    for field in cls.fields:
+        if isinstance(field.value, ir.ClassDef) and field.value.methods:
+            yield ir.If(ir.Member(outer, field.name), ())
+        if isinstance(field.value, ir.ClassDef):
+            yield from _uses_of_nested(ir.Member(outer, field.name), field.value)
+
+
+def _kind(node: Node) -> str:
+    """`class`, `struct`, `enum` or `extension`."""
+    return text(node.child_by_field_name("declaration_kind"))
 
 
 def _is_static(node: Node) -> bool:

@@ -1,0 +1,85 @@
+"""One request is seen many times: in its own function's trial, and from each caller. This keeps the best readings."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
+
+from detectors.clients.addresses import PREFIX_SEGMENT, Address
+from detectors.clients.openness import is_argument, open_parts
+from detectors.clients.sent import Route, Sent, inner_routes
+
+Readings = dict[Route, list[Address]]
+
+
+def most_telling(all_sent: list[Sent]) -> dict[Sent, list[Address]]:
+    """A wrapper's own trial gives way to its callers, and a complete function's callers to its own trial.
+
+    So `get(path)` is listed once for each path that it is given, and `user(7)` as `/users/{id}`.
+    """
+    choice = _Choice(all_sent)
+    return {sent: _distinct(choice.addresses[sent]) for sent in all_sent if not choice.is_needless(sent)}
+
+
+class _Choice:
+    def __init__(self, all_sent: list[Sent]) -> None:
+        self.addresses = {sent: sent.addresses for sent in all_sent}
+        self._open = {sent: open_parts(sent) for sent in all_sent}
+        self._complete: Readings = defaultdict(list)
+        self._from_callers: Readings = defaultdict(list)
+        for sent, found in self.addresses.items():
+            if not self._open[sent]:
+                self._complete[sent.route] += found
+            for route in inner_routes(sent.route):
+                self._from_callers[route] += found
+        tried = {sent.route for sent in all_sent if not self._open[sent] and sent.root and not sent.root.is_closure}
+        wrappers = {sent.route for sent, parts in self._open.items() if any(is_argument(one, sent) for one in parts)}
+        self._self_contained = tried - wrappers
+
+    def is_needless(self, sent: Sent) -> bool:
+        own = self.addresses[sent]
+        # A caller that adds segments shows that the function was a wrapper after all.
+        for route in self._self_contained.intersection(inner_routes(sent.route)):
+            if any(_covers(template, one) for template, one in product(self._complete[route], _longest(own))):
+                return True
+        if self._open[sent]:
+            better = [*self._from_callers[sent.route], *self._complete[sent.route]] if own else []
+            return any(one.may_become(other) for one, other in product(own, better))
+        if sent.endings or sent.route not in self._self_contained:
+            return False
+        pairs = product(_longest(own), self._from_callers[sent.route])
+        return any(one.may_become(other) and not _covers(one, other) for one, other in pairs)
+
+
+def _longest(addresses: list[Address]) -> list[Address]:
+    return [max(addresses, key=lambda address: len(address.segments))] if addresses else []
+
+
+def _covers(template: Address, address: Address) -> bool:
+    return len(address.segments) <= len(template.segments) and template.may_become(address)
+
+
+def _distinct(addresses: list[Address]) -> list[Address]:
+    """Of the readings of one URL, those that no other makes needless."""
+    return [address for address in addresses if not any(_is_lesser(address, other) for other in addresses)]
+
+
+def _is_lesser(address: Address, other: Address) -> bool:
+    if address.shape == other.shape:
+        return False
+    # With `env.API_URL || "/api"` for a base, the reading that knows the prefix stands for both.
+    prefix = other.shape.removesuffix(address.shape).split("/")[1:]
+    if other.shape.endswith(address.shape) and (address.base or all(map(PREFIX_SEGMENT.fullmatch, prefix))):
+        return True
+    # `/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if a parameter is missing.
+    emptied = [other.path.replace(f"{{{name}}}", "").replace("//", "/") for name in other.holes]
+    return address.path in emptied
+
+
+def with_verbs(addresses: list[Address], verbs: list[str]) -> Iterable[tuple[Address, str]]:
+    """Two URLs and two methods hang on one condition, as in `id ? PUT /notes/{id} : POST /notes`."""
+    if len(addresses) != 2 or len(verbs) != 2:
+        return product(addresses, verbs)
+    collection, item = sorted(addresses, key=lambda address: len(address.shape))
+    if "POST" in verbs and item.shape == collection.shape + "/{}":
+        return zip([collection, item], sorted(verbs, key=lambda verb: verb != "POST"), strict=True)
+    return zip(addresses, verbs, strict=True)

@@ -1,0 +1,29 @@
+"""What the name of a hole in a URL says of it."""
+
+import re
+
+from detectors.engine.text import string
+from detectors.engine.values import Unknown, Value
+
+PATH_NAME = re.compile(r"(?i)(path|url|uri|endpoint|route)(name|part|segment)?s?$")
+CHOICE_NAME = re.compile(r"(?i)(resource|entity|collection|model|action|operation|command|method|segment)(name|type)?$")
+QUERY_TEXT_NAME = re.compile(r"(?i)(params|query_?string|^qs)$")
+VAGUE_OWNERS = {"data", "arg", "item", "row", "value", "payload", "query"}
+VAGUE_NAMES = {"id", "uuid", "name", "slug", "key", "pk", "value"}
+NAMELESS = "param"
+
+
+def hole_name(hole: Value) -> str:
+    """`userId` for `user.id` or `encode(userId)`."""
+    name = hole.name
+    if isinstance(hole, Unknown) and hole.call and name == hole.call.name and not QUERY_TEXT_NAME.search(name):
+        source = hole.call.argument(0) or hole.call.receiver
+        is_named = isinstance(source, Unknown) and source.name != "RegExp"
+        name = hole_name(source) if source and is_named else string(source) or name
+    elif isinstance(hole, Unknown) and hole.parent and name in VAGUE_NAMES and _is_telling(owner := hole.parent.name):
+        name = owner[0].lower() + owner[1:] + name.capitalize()
+    return re.sub(r"\W", "", name).lstrip("_") or NAMELESS
+
+
+def _is_telling(owner: str) -> bool:
+    return owner.isalpha() and len(owner) > 2 and owner not in VAGUE_OWNERS and not owner.endswith("s")

@@ -1,0 +1,106 @@
+"""The files in which a wrapper may be used, and the trials of their functions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+from detectors.clients.library import VERB_METHODS
+from detectors.engine import ir
+from detectors.engine.call import Trial
+from detectors.engine.scope import Scope
+from detectors.engine.text import literals, spell
+from detectors.engine.values import Class, Const, Function, Obj, Text
+from detectors.framework import Scan
+from detectors.project import SourceFile
+
+Patterns = list[re.Pattern[bytes]]
+
+VERB_NAMES = {*VERB_METHODS, "del"}
+MAX_VARIANTS = 300
+MAX_FRUITLESS = 4
+CREDIT = 2
+MAX_STEPS = 10_000
+
+
+class Watching:
+    def __init__(self, scan: Scan, wrappers: set[ir.Node]) -> None:
+        self._scan = scan
+        self._trials = scan.ev.trials
+        self._wrappers = wrappers
+        self._patterns: dict[SourceFile, Patterns] = {}
+        self._read: Counter[SourceFile] = Counter()
+        """How many of a file's definitions have been looked at since it last gained a pattern."""
+        self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
+        self._requests: set[Hashable] = set()
+        self._fruitless: Counter[ir.Node] = Counter()
+        """How many copies of a function have shown no new request, less a credit for each that has."""
+        self._entered: set[tuple[ir.Node, Scope]] = set()
+        """The closures that have been run where they were made, and need no trial."""
+
+    def __contains__(self, file: SourceFile) -> bool:
+        return file in self._patterns
+
+    def watch(self, file: SourceFile, patterns: Patterns) -> None:
+        """The file's definitions that match any of the patterns will be tried."""
+        # What was tried before may call something that is only now known to be a wrapper.
+        for value, _ in self._trials.definitions(file) if file in self else ():
+            if _matches(value, patterns):
+                self._tried.pop(value.definition, None)
+                self._fruitless[value.definition] = min(self._fruitless[value.definition], 0)
+        self._patterns.setdefault(file, []).extend(patterns)
+        self._read[file] = 0
+
+    def may_send(self, value: Function | Class) -> bool:
+        return _matches(value, self._patterns.get(value.scope.module.file, []))
+
+    def note_tried(self, function: Function) -> None:
+        self._tried[function.definition].add(_identity(function))
+
+    def note_entered(self, closure: Function) -> None:
+        self._entered.add((closure.definition, closure.scope))
+
+    def try_definitions(self) -> None:
+        """Trying one definition may add others, to this file or to that of a base class."""
+        while unread := [file for file in self._patterns if self._read[file] < len(self._trials.definitions(file))]:
+            for file in unread:
+                definitions = self._trials.definitions(file)[self._read[file] :]
+                self._read[file] += len(definitions)
+                for value, parent in definitions:
+                    if self.may_send(value) and self._is_worth_trying(value):
+                        self._try(value, parent)
+
+    def _is_worth_trying(self, value: Function | Class) -> bool:
+        definition, tried = value.definition, self._tried[value.definition]
+        if self._fruitless[definition] >= MAX_FRUITLESS or (definition, value.scope) in self._entered:
+            return False
+        # An object with every verb for one URL says nothing of which are used. Its callers do.
+        is_verb = isinstance(value, Function) and value.is_closure and value.name in VERB_NAMES
+        if is_verb and tried and definition in self._wrappers:
+            return False
+        return len(tried) < MAX_VARIANTS and _identity(value) not in tried
+
+    def _try(self, value: Function | Class, parent: Trial | None) -> None:
+        self._tried[value.definition].add(_identity(value))
+        if isinstance(value, Class):
+            self._trials.note_instance(self._trials.instance_of(value))
+            return
+        sent_before, known_before = len(self._scan.sent), len(self._requests)
+        # Stale from the start, so that it neither adds a server's routes nor displaces any.
+        self._trials.attempt(value, Trial(value.definition, parent, superseded=True), MAX_STEPS)
+        for sent in self._scan.sent[sent_before:]:
+            self._requests.update((*sent.verbs, address.path) for address in sent.addresses)
+        self._fruitless[value.definition] += -CREDIT if len(self._requests) > known_before else 1
+
+
+def _matches(value: Function | Class, patterns: Patterns) -> bool:
+    return any(pattern.search(value.scope.module.file.source, *value.definition.span) for pattern in patterns)
+
+
+def _identity(value: Function | Class) -> Hashable:
+    """Two copies of a function send the same requests if they see the same class and the same strings."""
+    this = (value.this or value.scope.this) if isinstance(value, Function) else None
+    tables = [scope.variables for scope in value.scope.outwards() if scope.parent]
+    tables += [this.fields] if isinstance(this, Obj) else []
+    held = [one for table in tables for one in table.values()]
+    texts = frozenset(spell(one) for one in held if isinstance(one, Const | Text) and literals(one))
+    return this.cls if isinstance(this, Obj) else None, texts
