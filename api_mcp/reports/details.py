@@ -31,6 +31,11 @@ def standing(finding: Finding) -> str:
     return "Accepted" if finding.accepted else finding.confidence.capitalize()
 
 
+def where(finding: Finding) -> str:
+    first = f"{finding.method} {finding.path}"
+    return f"{first} and {len(finding.also):,} more" if finding.also else first
+
+
 def finding_facts(finding: Finding) -> list[tuple[str, str]]:
     facts = {
         "Expected": finding.expected,
@@ -39,7 +44,6 @@ def finding_facts(finding: Finding) -> list[tuple[str, str]]:
         "Source": place(finding.file, finding.line),
         "Guard": place(finding.guard_file, finding.guard_line),
         "Roles": ", ".join(finding.roles),
-        "Also affects": ", ".join(finding.also),
         "Accepted": finding.accepted,
         "Class": finding.classification,
         "ID": f"{finding.id} ({finding.history})",

@@ -18,7 +18,7 @@ def render(view: RunView) -> bytes:
     root.append(_suite("run", [_completion(view)]))
     root.append(_suite("findings", _finding_cases(view)))
     root.extend(_result_suites(view))
-    for total in ("tests", "failures", "errors"):
+    for total in ("tests", "failures", "errors", "skipped"):
         root.set(total, str(sum(int(suite.attrib[total]) for suite in root)))
     indent(root)
     content: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
@@ -37,12 +37,14 @@ def _finding_cases(view: RunView) -> Iterator[Element]:
     for finding in view.findings:
         case = _case(f"findings.{finding.check}", f"{finding.method} {finding.path} [{finding.id}]")
         message = f"{details.standing(finding)}, {finding.severity}: {finding.title}"
-        _mark(case, "failure" if finding.id in failing else "skipped", message, _describe(finding))
+        _mark(case, "failure" if finding.id in failing else "skipped", message, _describe(view, finding))
         yield case
 
 
-def _describe(finding: Finding) -> str:
-    return "\n".join([*(f"{name}: {value}" for name, value in details.finding_facts(finding)), finding.repro])
+def _describe(view: RunView, finding: Finding) -> str:
+    facts = [f"{name}: {value}" for name, value in details.finding_facts(finding)]
+    others = [f"Also affects: {affected}" for affected in view.also_affected(finding)]
+    return "\n".join([*facts, *others, finding.repro])
 
 
 def _result_suites(view: RunView) -> Iterator[Element]:

@@ -7,7 +7,7 @@ from api_mcp.reports import details
 from api_mcp.reports.access import LEGEND, row_labels
 from api_mcp.reports.exchanges import exchange_text
 from api_mcp.reports.markup import bullets, code, code_block, document, figure_table, plain, table
-from api_mcp.reports.palette import OUTCOMES, severity_label
+from api_mcp.reports.palette import OUTCOMES, Label, severity_label
 from api_mcp.reports.text import Code
 from api_mcp.reports.view import RunView
 
@@ -45,6 +45,9 @@ def _finding(view: RunView, finding: Finding) -> Iterator[str]:
     severity = severity_label(finding.severity).text
     yield f"**{severity}**, {details.standing(finding).lower()}: {code(f'{finding.method} {finding.path}')}"
     yield "\n".join(f"- **{name}:** {plain(value)}" for name, value in details.finding_facts(finding))
+    if affected := view.also_affected(finding):
+        yield "Also affects:"
+        yield bullets(map(str, affected))
     if finding.repro:
         yield code_block(finding.repro, "sh")
     for label, exchange in view.evidence(finding):
@@ -63,7 +66,9 @@ def _failures(view: RunView) -> Iterator[str]:
 def _matrix(view: RunView) -> Iterator[str]:
     if view.matrix:
         yield "## Access matrix"
-        rows = ([Code(f"{row.method} {row.path}"), *row_labels(row, view.identities)] for row in view.matrix)
+        rows: list[list[str | Label]] = [
+            [Code(f"{row.method} {row.path}"), *row_labels(row, view.identities)] for row in view.matrix
+        ]
         yield table(["Endpoint", *view.identities], rows)
         yield bullets(f"{label.text}: {meaning}" for label, meaning in LEGEND.items())
 

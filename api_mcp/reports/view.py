@@ -14,7 +14,7 @@ from api_mcp.model.settings import SEVERITIES
 from api_mcp.reports.access import row_rank
 from api_mcp.reports.inventory import noun_for
 from api_mcp.reports.palette import OUTCOMES, Figure, Label
-from api_mcp.reports.text import counted, folder_name
+from api_mcp.reports.text import counted, folder_name, place
 from api_mcp.reports.verdict import Verdict, judge_run
 
 _OUTCOME_ORDER = ["failed", "passed", "not-tested"]
@@ -41,6 +41,17 @@ class Gap(NamedTuple):
     reason: str
     remedy: str
     endpoints: list[Unreached]
+
+
+class Affected(NamedTuple):
+    """A further endpoint that shows a finding's cause."""
+
+    endpoint: str
+    particulars: str
+    source: str
+
+    def __str__(self) -> str:
+        return "  ".join(filter(None, [self.endpoint, self.particulars and f"({self.particulars})", self.source]))
 
 
 @dataclass(frozen=True)
@@ -174,6 +185,13 @@ class RunView:
 
     def evidence(self, finding: Finding) -> list[tuple[str, Exchange]]:
         return [(item.label, exchange) for item in finding.evidence if (exchange := self.exchange(item.exchange))]
+
+    def also_affected(self, finding: Finding) -> list[Affected]:
+        return [Affected(key, finding.particulars.get(key, ""), self._sources.get(key, "")) for key in finding.also]
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return {endpoint.key: place(endpoint.file, endpoint.line) for endpoint in self.run.endpoints}
 
     @cached_property
     def _exchanges(self) -> dict[int, Exchange]:

@@ -45,6 +45,8 @@ def run_full_of(text):
         **where,
         **filled("id", "file", "guard_file", "title", "classification", "expected", "observed", "fix", "repro"),
         roles=[text],
+        also=[text],
+        particulars={text: text},
         evidence=[Evidence(label=text, exchange=1)],
     )
     exchange = make_exchange(

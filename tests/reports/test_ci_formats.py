@@ -1,6 +1,11 @@
 import json
 from xml.etree import ElementTree
 
+import junitparser
+import pytest
+from pydantic import ValidationError
+from sarif_pydantic import Sarif
+
 from api_mcp.reports import junit, sarif
 from api_mcp.reports.view import RunView
 from tests.support.runs import make_finding, make_result, make_run, varied_run
@@ -29,6 +34,37 @@ def test_junit_counts_findings_and_tests():
         "as anonymous": [13, 1, 0],
     }
     assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("105", "8", "0")
+
+
+def test_a_junit_reader_counts_what_the_file_declares():
+    content = junit.render(RunView(varied_run()))
+    declared, recounted = (junitparser.JUnitXml.fromstring(content) for _ in range(2))
+    recounted.update_statistics()
+
+    def totals(report):
+        return [(part.name, part.tests, part.failures, part.errors, part.skipped) for part in (report, *report)]
+
+    assert totals(declared) == totals(recounted)
+    cases = [case for suite in declared for case in suite]
+    assert len({(case.classname, case.name) for case in cases}) == len(cases) == 105
+    worst = next(case for case in cases if case.classname == "findings.missing-auth")
+    [failure] = worst.result
+    assert isinstance(failure, junitparser.Failure)
+    assert failure.message == "Confirmed, critical: Anyone can list all users without logging in"
+    assert "Source: app/admin.py:21" in failure.text
+
+
+def test_a_sarif_reader_takes_the_file_and_finds_each_results_rule():
+    content = sarif.render(RunView(varied_run()))
+    with pytest.raises(ValidationError) as strict:
+        Sarif.model_validate_json(content, extra="forbid")
+    # SARIF 2.1.0 has these three, and the reader's model does not.
+    unknown = {(error["type"], error["loc"][-1]) for error in strict.value.errors()}
+    assert unknown == {
+        ("extra_forbidden", key) for key in ("baselineState", "suppressions", "toolExecutionNotifications")
+    }
+    [run] = Sarif.model_validate_json(content).runs
+    assert {result.rule_id for result in run.results} == {rule.id for rule in run.tool.driver.rules}
 
 
 def test_junit_has_an_error_for_an_incomplete_run():

@@ -1,6 +1,6 @@
 import pytest
 
-from api_mcp.model.run import AccessCell, Coverage
+from api_mcp.model.run import AccessCell, AccessRow, Coverage
 from api_mcp.reports.access import access_label
 from api_mcp.reports.view import RunView
 from tests.support.runs import make_endpoint, make_finding, make_login, make_result, make_run, varied_run
@@ -100,3 +100,10 @@ def test_a_folder_that_every_project_has_is_named_with_its_parent():
 )
 def test_matrix_cells(expected, observed, word):
     assert access_label(AccessCell(expected=expected, observed=observed)).text == word
+
+
+def test_the_matrix_has_surprises_first_and_untested_rows_last():
+    observed = {"/a": "not-tested", "/b": "denied", "/c": "allowed"}
+    cells = {path: AccessCell(expected="denied", observed=outcome) for path, outcome in observed.items()}
+    matrix = [AccessRow(method="GET", path=path, cells={"admin": cell}) for path, cell in cells.items()]
+    assert [row.path for row in RunView(make_run(matrix=matrix)).matrix] == ["/c", "/b", "/a"]

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from api_mcp.model.run import Run
 from api_mcp.reports.write import file_names, write_discovery, write_qa_report, write_test_report
 from detectors.model import Guard, Inventory, ThirdPartyCall, Unread
 from tests.reports.readers import text_of
-from tests.support.runs import make_endpoint, make_exchange, make_login, make_result, make_run, varied_run
+from tests.support.runs import make_endpoint, make_exchange, make_finding, make_login, make_result, make_run, varied_run
 
 FORMATS = ["pdf", "xlsx", "html", "md", "junit", "sarif"]
 
@@ -83,10 +84,27 @@ def test_the_formats_agree(tmp_path):
             "9 of 14",
             "Exposed 200",
             "app/auth.py:40",
-            "GET /admin/users/{userId}",
             "/orders/981",
         ]:
             assert phrase in text, path.name
+
+
+def test_every_endpoint_of_a_folded_finding_is_listed_with_its_particulars_and_source(tmp_path):
+    endpoints = [make_endpoint("GET", f"/kind-{number}", line=100 + number) for number in range(55)]
+    also = [endpoint.key for endpoint in endpoints]
+    run = make_run(endpoints=endpoints, findings=[make_finding(also=also, particulars={also[-1]: "offset, limit"})])
+    for path in write_test_report(run, tmp_path, ["pdf", "xlsx", "html", "md", "junit"]):
+        assert re.search(r"GET /kind-54\W+offset, limit\W+app/orders.py:154", text_of(path)), path.name
+
+
+def test_evidence_has_only_the_headers_that_bear_on_it(tmp_path):
+    exchange = make_exchange(
+        request_headers={"User-Agent": "api-mcp", "Origin": "https://example.test"},
+        response_headers={"etag": "abc", "access-control-allow-origin": "*"},
+    )
+    [path] = write_test_report(make_run(findings=[make_finding()], exchanges=[exchange]), tmp_path, ["md"])
+    shown = [name for name in (*exchange.request_headers, *exchange.response_headers) if name in text_of(path)]
+    assert shown == ["Origin", "access-control-allow-origin"]
 
 
 @pytest.mark.parametrize("run", [make_run(status="cancelled"), Run(id="empty", status="cancelled")])

@@ -76,3 +76,9 @@ def test_the_roles_workbooks_hold_every_result_once_and_every_finding(tmp_path):
 def test_excel_is_kept_from_decoding_character_codes(tmp_path):
     [path] = write_test_report(make_run(notes=["_x001B_"]), tmp_path, ["xlsx"])
     assert "_x005F_x001B_" in text_of(path)
+
+
+def test_a_row_of_prose_is_as_tall_as_its_text_up_to_a_limit(tmp_path):
+    [path] = write_test_report(make_run(logins=[], notes=["short", "word " * 50, "line\n" * 99]), tmp_path, ["xlsx"])
+    rows = load_workbook(path)["Notes"].row_dimensions
+    assert [rows[number].height for number in (2, 3, 4)] == [15, 45, 180]

@@ -30,7 +30,7 @@ FINDING_LIMIT = 100
 RESULT_LIMIT = 500
 ROW_LIMIT = 1000
 ENDPOINT_LIMIT = 5000
-REASON_LIMIT = 100
+LIST_LIMIT = 100
 ROLES_PER_MATRIX = 5
 ENDPOINTS_PER_REASON = 12
 EVIDENCE_BODY_LIMIT = 800
@@ -50,10 +50,10 @@ def finding_list(findings: Sequence[Finding], limit: int) -> Stack:
     rows: list[list[Cell]] = []
     for finding in findings[:limit]:
         title = Text(one_line(finding.title, 160), BOLD_CELL)
-        where = Text(one_line(f"{finding.method} {finding.path}", 120), CODE_CELL)
+        where = Text(one_line(details.where(finding), 120), CODE_CELL)
         origin = Text(one_line(place(finding.file, finding.line), 100), MUTED_CELL)
         rows.append([severity_label(finding.severity), Stack([title, where]), details.standing(finding), origin])
-    return grid([10, 55, 11, 24], ["Severity", "Finding", "Standing", "Source"], rows)
+    return grid([10, 48, 10, 32], ["Severity", "Finding", "Standing", "Source"], rows)
 
 
 def findings_in_full(view: RunView) -> Iterator[Flowable]:
@@ -66,6 +66,7 @@ def findings_in_full(view: RunView) -> Iterator[Flowable]:
         where = Code(f"{finding.method} {finding.path}")
         yield Row([12, 12, 76], [severity_label(finding.severity), Label(details.standing(finding)), where])
         yield grid([12, 89], [], ([Text(name, MUTED_CELL), value] for name, value in details.finding_facts(finding)))
+        yield from _also_affected(view, finding)
         if finding.repro:
             yield from _code("Reproduce", finding.repro)
         for label, exchange in view.evidence(finding):
@@ -99,14 +100,14 @@ def not_tested(view: RunView) -> Iterator[Flowable]:
                 Stack([Text(excerpt(gap.reason, 600), CELL), Text(one_line(gap.remedy, 300), MUTED_CELL)]),
                 Code("\n".join(details.gap_endpoints(gap, ENDPOINTS_PER_REASON))),
             ]
-            for gap in view.gaps[:REASON_LIMIT]
+            for gap in view.gaps[:LIST_LIMIT]
         ]
         yield grid([10, 48, 42], [f"{view.noun.capitalize()}s", "Why not reached, and what would help", "Which"], rows)
-        yield from left_out(len(view.gaps), REASON_LIMIT, "reasons")
+        yield from left_out(len(view.gaps), LIST_LIMIT, "reasons")
     if view.untested_cases:
-        cases = ([f"{count:,}", reason] for reason, count in view.untested_cases[:REASON_LIMIT])
+        cases = ([f"{count:,}", reason] for reason, count in view.untested_cases[:LIST_LIMIT])
         yield grid([10, 92], ["Tests", "Why not tested"], cases)
-        yield from left_out(len(view.untested_cases), REASON_LIMIT, "reasons")
+        yield from left_out(len(view.untested_cases), LIST_LIMIT, "reasons")
 
 
 def remarks(view: RunView) -> Iterator[Flowable]:
@@ -115,8 +116,8 @@ def remarks(view: RunView) -> Iterator[Flowable]:
         yield from section("Notes on the run")
     for title, items in lists.items():
         yield from _subheading(title)
-        yield grid([1], [], ([item] for item in items[:REASON_LIMIT]))
-        yield from left_out(len(items), REASON_LIMIT, "entries")
+        yield grid([1], [], ([item] for item in items[:LIST_LIMIT]))
+        yield from left_out(len(items), LIST_LIMIT, "entries")
 
 
 def results(view: RunView) -> Iterator[Flowable]:
@@ -126,7 +127,7 @@ def results(view: RunView) -> Iterator[Flowable]:
     yield Text("Failed tests come first, and those not tested last.", NOTE)
     yield from left_out(len(view.results), RESULT_LIMIT, "tests")
     rows = (_result_row(view, result) for result in view.results[:RESULT_LIMIT])
-    yield grid([11, 27, 30, 32], ["Outcome", "Test", "Request", "Response"], rows)
+    yield grid([10, 30, 25, 35], ["Outcome", "Test", "Request", "Response"], rows)
 
 
 def inventory(view: RunView) -> Iterator[Flowable]:
@@ -141,6 +142,14 @@ def guide(view: RunView) -> Iterator[Flowable]:
     for title, meanings in details.guide(view).items():
         yield from _subheading(title)
         yield grid([12, 88], [], meanings.items())
+
+
+def _also_affected(view: RunView, finding: Finding) -> Iterator[Flowable]:
+    if affected := view.also_affected(finding):
+        yield from _subheading("Also affects")
+        rows = ([Code(item.endpoint), item.particulars, Code(item.source)] for item in affected[:LIST_LIMIT])
+        yield grid([46, 18, 36], [], rows)
+        yield from left_out(len(affected), LIST_LIMIT, f"{view.noun}s")
 
 
 def _result_row(view: RunView, result: Result) -> list[Cell]:

@@ -6,12 +6,12 @@ from openpyxl import Workbook
 
 from api_mcp.model.run import Finding, Result
 from api_mcp.reports import details, exchanges
-from api_mcp.reports.access import LEGEND, access_with_status
+from api_mcp.reports.access import LEGEND, row_labels
 from api_mcp.reports.inventory import endpoint_cells, in_path_order
 from api_mcp.reports.palette import METHOD_TONES, OUTCOMES, SEVERITY_TONES, Label, method_label, severity_label
 from api_mcp.reports.text import excerpt, place
 from api_mcp.reports.view import RunView
-from api_mcp.reports.xlsx.sheet import Column, Value, add_table, new_workbook
+from api_mcp.reports.xlsx.sheet import Column, Rows, Value, add_table, new_workbook
 from api_mcp.reports.xlsx.summary import add_summary
 
 BODY_LIMIT = 2000
@@ -42,13 +42,13 @@ _FINDING_COLUMNS = [
     Column("Finding", 40),
     _METHOD,
     Column("Path", 30),
-    Column("Also affects", 30),
-    Column("Roles", 16),
+    _SOURCE,
     Column("Expected", 36),
     Column("Observed", 36),
     Column("Fix", 36),
-    Column("Source", 26),
     Column("Guard", 26),
+    Column("Roles", 16),
+    Column("Also affects", 70),
     Column("Reproduce", 60),
     Column("Class", 30),
     Column("Check", 22),
@@ -56,16 +56,28 @@ _FINDING_COLUMNS = [
     Column("Accepted because", 30),
     Column("ID", 26),
 ]
+_ENDPOINT_COLUMNS = [
+    _METHOD,
+    _PATH,
+    Column("Who may call", 28),
+    Column("Inputs", 36),
+    _SOURCE,
+    Column("Kind", 10),
+    Column("Framework", 14),
+    Column("App", 16),
+    Column("Summary", 50),
+]
 
 
 def results(view: RunView) -> bytes:
     book = new_workbook()
     add_summary(book, view)
-    add_table(book, "Findings", _FINDING_COLUMNS, map(_finding_row, view.findings), wrap=True)
+    add_table(book, "Findings", _FINDING_COLUMNS, (_finding_row(view, each) for each in view.findings), wrap=True)
     add_table(book, "Test Results", _RESULT_COLUMNS, (_result_row(view, result) for result in view.results))
     if view.matrix:
         _add_matrix(book, view)
-    _add_endpoints(book, view)
+    if not view.role:  # the roles' workbooks come with one of the endpoints
+        _add_endpoints(book, view)
     if view.gaps:
         _add_gaps(book, view)
     if remarks := [(title, item) for title, items in details.remarks(view).items() for item in items]:
@@ -79,20 +91,20 @@ def endpoints(view: RunView) -> bytes:
     return _content(book)
 
 
-def _finding_row(finding: Finding) -> list[Value]:
+def _finding_row(view: RunView, finding: Finding) -> list[Value]:
     return [
-        severity_label(finding.severity).text,
+        severity_label(finding.severity),
         details.standing(finding),
         finding.title,
         finding.method,
         finding.path,
-        "\n".join(finding.also),
-        ", ".join(finding.roles),
+        place(finding.file, finding.line),
         finding.expected,
         finding.observed,
         finding.fix,
-        place(finding.file, finding.line),
         place(finding.guard_file, finding.guard_line),
+        ", ".join(finding.roles),
+        "\n".join(map(str, view.also_affected(finding))),
         finding.repro,
         finding.classification,
         finding.check,
@@ -103,9 +115,8 @@ def _finding_row(finding: Finding) -> list[Value]:
 
 
 def _result_row(view: RunView, result: Result) -> list[Value]:
-    outcome = OUTCOMES[result.outcome].text
     test: list[Value] = [
-        outcome,
+        OUTCOMES[result.outcome],
         result.identity,
         result.method,
         result.path,
@@ -131,27 +142,16 @@ def _result_row(view: RunView, result: Result) -> list[Value]:
 
 def _add_matrix(book: Workbook, view: RunView) -> None:
     columns = [_METHOD, _PATH, *(Column(identity, 17, LEGEND) for identity in view.identities)]
-    rows = (
-        [row.method, row.path, *(access_with_status(row.cells.get(identity)).text for identity in view.identities)]
-        for row in view.matrix
-    )
+    rows: Rows = ([row.method, row.path, *row_labels(row, view.identities)] for row in view.matrix)
     add_table(book, "Access Matrix", columns, rows)
 
 
 def _add_endpoints(book: Workbook, view: RunView) -> None:
-    columns = [_METHOD, _PATH, Column("Who may call", 28), Column("Inputs", 36), _SOURCE]
-    columns += [Column("Kind", 10), Column("Framework", 14), Column("App", 16), Column("Summary", 50)]
-    rows = (
-        [
-            *(cell.text if isinstance(cell, Label) else str(cell) for cell in endpoint_cells(item)),
-            item.kind,
-            item.framework,
-            item.app,
-            item.summary,
-        ]
+    rows: Rows = (
+        [*endpoint_cells(item), item.kind, item.framework, item.app, item.summary]
         for item in in_path_order(view.run.endpoints)
     )
-    add_table(book, "Endpoints", columns, rows)
+    add_table(book, "Endpoints", _ENDPOINT_COLUMNS, rows)
 
 
 def _add_gaps(book: Workbook, view: RunView) -> None:

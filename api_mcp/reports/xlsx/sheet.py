@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from openpyxl import Workbook
@@ -20,7 +21,14 @@ FONT = "Calibri"
 # Excel would read `_x001B_` as the character with that code.
 _CHARACTER_CODE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 
-Value = str | float | None
+_LINE_HEIGHT = 15
+_MAX_LINES = 12
+_FILLED_SHARE = 0.9
+"""Of a column's width, since lines break between words."""
+_FORMULA_STARTS = ("=", "+", "-", "@", "#")
+
+Value = str | Label | float | None
+Rows = Iterable[Sequence[Value]]
 
 
 class Column(NamedTuple):
@@ -77,12 +85,13 @@ class Sheet:
         self.worksheet.append([self._cell(name, name_style), *(self._cell(count, count_style) for count in counts)])
 
     def _cell(self, value: Value, style: str) -> Cell | Value:
-        if isinstance(value, str):
-            value = _CHARACTER_CODE.sub("_x005F_", excerpt(value, CELL_LIMIT)) or None
-        looks_like_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "#"))
+        if isinstance(value, Label):
+            value = value.text
+        looks_like_formula = isinstance(value, str) and value.startswith(_FORMULA_STARTS)
+        stored = _stored(value) if isinstance(value, str) else value
         if not (style or looks_like_formula):
-            return value
-        cell = WriteOnlyCell(self.worksheet, value)
+            return stored
+        cell = WriteOnlyCell(self.worksheet, stored)
         if style:
             cell.style = style
         if looks_like_formula:
@@ -91,25 +100,44 @@ class Sheet:
         return cell
 
 
-def add_table(
-    book: Workbook, title: str, columns: Sequence[Column], rows: Iterable[Iterable[Value]], wrap: bool = False
-) -> None:
+def add_table(book: Workbook, title: str, columns: Sequence[Column], rows: Rows, *, wrap: bool = False) -> None:
     """Wrapping styles every cell, which doubles the cost, so it is for short tables of prose."""
     sheet = Sheet(book, title, (column.width for column in columns))
     sheet.worksheet.freeze_panes = "A2"
     sheet.worksheet.print_title_rows = "1:1"
     sheet.add((column.heading for column in columns), "heading", height=24)
     for row in rows:
-        sheet.add(row, "wrapped" if wrap else "")
+        if wrap:
+            sheet.add(row, "wrapped", _wrapped_height(row, columns))
+        else:
+            sheet.add(row)
     sheet.worksheet.auto_filter.ref = f"A1:{get_column_letter(len(columns))}{sheet.rows}"
     for number, column in enumerate(columns, 1):
-        letter = get_column_letter(number)
         for label in column.labels:
-            colours = COLOURS[label.tone]
-            test = f'LEFT({letter}2,{len(label.text)})="{label.text}"'
-            look = DifferentialStyle(font=Font(bold=True, color=colours.ink), fill=_fill(colours.wash))
-            rule = Rule("expression", formula=[test], dxf=look)
-            sheet.worksheet.conditional_formatting.add(f"{letter}2:{letter}{max(sheet.rows, 2)}", rule)
+            _colour_column(sheet, get_column_letter(number), label)
+
+
+def _wrapped_height(row: Sequence[Value], columns: Sequence[Column]) -> float:
+    """LibreOffice does not fit a row to its text on opening, and Excel would let one long cell fill the screen."""
+    lines = [
+        sum(len(line) // int(column.width * _FILLED_SHARE) + 1 for line in value.split("\n"))
+        for value, column in zip(row, columns, strict=True)
+        if isinstance(value, str)
+    ]
+    return _LINE_HEIGHT * min(max(lines, default=1), _MAX_LINES)
+
+
+def _colour_column(sheet: Sheet, letter: str, label: Label) -> None:
+    """By a rule, which costs nothing for each cell."""
+    colours = COLOURS[label.tone]
+    look = DifferentialStyle(font=Font(bold=True, color=colours.ink), fill=_fill(colours.wash))
+    rule = Rule("expression", formula=[f'LEFT({letter}2,{len(label.text)})="{label.text}"'], dxf=look)
+    sheet.worksheet.conditional_formatting.add(f"{letter}2:{letter}{max(sheet.rows, 2)}", rule)
+
+
+@lru_cache(maxsize=1024)  # most cells repeat one a few rows above
+def _stored(text: str) -> str | None:
+    return _CHARACTER_CODE.sub("_x005F_", excerpt(text, CELL_LIMIT)) or None
 
 
 def _fill(colour: str) -> PatternFill:

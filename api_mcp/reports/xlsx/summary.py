@@ -60,7 +60,7 @@ def _add_section(sheet: Sheet, title: str) -> None:
 
 
 def _add_tally(sheet: Sheet, tally: Tally) -> None:
-    sheet.add_counts(tally.name, [tally.passed, tally.failed, tally.not_tested, tally.total])
+    sheet.add_counts(tally.name, [*tally.counts.values(), tally.total])
 
 
 def _outcome_chart(sheet: Sheet, heading_row: int) -> BarChart:
