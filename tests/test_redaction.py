@@ -76,11 +76,47 @@ def test_a_short_password_is_masked_as_a_whole_word():
         "/cb?access_token=hidden&page=2",
         "user%5Bpassword%5D=hidden",
         "DB_PASSWORD=hidden",
+        "<user><password>hidden</password></user>",
+        '{"provider": "pay", "credentials": {"type": "key", "live": "hidden", "old": [{"v": "hidden"}]}, "a": "b"}',
+        '{"backupCodes": ["hidden", "hidden", "hidden',
+        '{"secrets": {"note": "a } in prose", "db": "hidden"}, "secrets2": {}, "tokens": [], "city": "Oslo"}',
+        '[{"key": "smtp_password", "group": "mail", "value": "hidden"}, {"key": "theme", "value": "dark"}]',
+        '[{"name": "API_TOKEN"}, {"value": "shown"}, {"Name": "DB_PASSWORD", "Value": "hidden"}]',
         "postgres://app:hidden@db/app",
     ],
 )
 def test_a_field_name_gives_a_secret_away(text):
     assert Redactor().scrub_data(text) == text.replace("hidden", MASK)
+
+
+def test_a_numeric_code_and_a_long_key_are_masked_in_their_fields():
+    key = "9f3a" * 8
+    text = json.dumps({"pin": 4711, "tokens": 1500, "mailgunKey": key, "publicKey": key})
+    assert json.loads(Redactor().scrub_data(text)) == {
+        "pin": MASK,
+        "tokens": 1500,
+        "mailgunKey": MASK,
+        "publicKey": key,
+    }
+
+
+@pytest.mark.parametrize("prefix", ["sk_live_", "whsec_", "ghp_", "xoxb-", "AKIA", "sk-proj-"])
+def test_a_services_key_is_masked_under_any_name(prefix):
+    text = f"use {prefix}{'A1' * 12} for task-{'a1' * 12}"
+    assert Redactor().scrub(text) == f"use {MASK} for task-{'a1' * 12}"
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.recursive(
+        st.text('ab"\\{}[]: ', max_size=5) | st.integers(),
+        lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["secrets", "pin", "a", '"']), inner),
+        max_leaves=8,
+    )
+)
+def test_masked_json_is_still_json_and_keeps_what_follows(value):
+    scrubbed = json.loads(Redactor().scrub_data(json.dumps({"credentials": value, "city": "Oslo"})))
+    assert scrubbed["city"] == "Oslo"
 
 
 def test_ordinary_fields_stay():

@@ -12,6 +12,7 @@ from api_mcp.model.run import Exchange, Run
 from api_mcp.model.settings import Config
 from api_mcp.redaction.known import KnownSecrets
 from api_mcp.redaction.shapes import MASK, is_secret_name, is_secret_parameter, mask_fields, mask_shapes, secret_values
+from api_mcp.redaction.structures import mask_structures
 
 T = TypeVar("T")
 
@@ -86,7 +87,7 @@ class Redactor:
     def scrub_data(self, text: str) -> str:
         """For a body or a URL, where the name of a field also marks a secret."""
         # Known secrets go first: a field's value may seem to end at a quote or an `&` inside one.
-        return mask_fields(self.scrub(text))
+        return mask_structures(mask_fields(self.scrub(text)))
 
     def scrub_exchange(self, exchange: Exchange) -> Exchange:
         """Bodies are cut after they are scrubbed, so that no cut leaves half a secret."""

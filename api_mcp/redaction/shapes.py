@@ -9,12 +9,16 @@ from api_mcp.words import words
 
 MASK = "[redacted]"
 
-# Each pattern opens with a literal, which the regex engine finds much faster than a choice of openings.
+# Each pattern opens with literals, which the regex engine finds much faster than a word boundary or a class.
 _SHAPES = {
     "private key": re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\:,.-]*"),
     "password hash": re.compile(
         r"\$(?:2[abxy]?\\?\$\d\d|argon2(?:id|i|d)|scrypt|pbkdf2[\w-]{0,10}|apr1|[156y])\\?\$[\w$./+=,\\-]{20,}"
         r"|pbkdf2[_:]sha\d{1,3}[$:][\w$./+=\\-]{20,}|scrypt:\d+:[\w:$./+=\\-]{20,}"
+    ),
+    "service key": re.compile(
+        r"(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|shpat_|AKIA|AIza|sk-(?<!\wsk-))"
+        r"[\w-]{16,}|SG\.[\w-]{16,}\.[\w-]{16,}|hooks\.slack\.com[\w/\\]{20,}"
     ),
     "token": re.compile(r"eyJ[\w-]{8,}(?:\.[\w-]*){0,4}"),
 }
@@ -27,6 +31,8 @@ _SECRET_ENDING = re.compile(
 )
 _SECRET_NAMES = frozenset({"pass", "pw", "otp", "totp", "pin", "sid", "auth", "bearer", "refresh"})
 _SIGNING_NAME = re.compile(r"^(key|sig|appid)$|signature$|(app|subscription)[-_]?key$", re.IGNORECASE)
+_LONG_KEY = re.compile(r"(?=\D*\d)[\w+/=-]{24,}")
+_OPEN_KEY_WORDS = frozenset({"public", "publishable", "idempotency", "cache", "object", "file", "storage"})
 _PAGING_WORDS = frozenset({"page", "next", "continuation", "total", "max"})
 
 # A value's closing quote may have been cut off. The second pattern reads JSON that sits inside a JSON string.
@@ -34,6 +40,7 @@ _FIELDS = (
     re.compile(r'"(?P<name>[\w .-]{1,64})"\s{0,8}:\s{0,8}(?:\[\s{0,20})?"(?P<value>(?:[^"\\]|\\.)*+)'),
     re.compile(r'\\"(?P<name>[\w .-]{1,64})\\":\s?\\"(?P<value>[^"\\]*+)'),
     re.compile(r"'(?P<name>[\w .-]{1,64})'\s?(?::|=>)\s?'(?P<value>[^']*+)"),
+    re.compile(r"<(?P<name>[\w.:-]{1,64})>(?P<value>[^<]*+)"),
 )
 _ASSIGNMENT = re.compile(r"(?<![\w.%-])(?P<name>[\w.%-]{1,64}+)=(?P<value>[^\s&;\"'<>\\]*+)")
 _NAME_HINTS = ("pass", "pw", "secret", "token", "jwt", "cred", "auth", "cookie", "salt", "srf", "key", "session",
@@ -41,7 +48,7 @@ _NAME_HINTS = ("pass", "pw", "secret", "token", "jwt", "cred", "auth", "cookie",
 
 
 def secret_kind(text: str) -> str | None:
-    """`private key`, `password hash` or `token`, if the text holds one."""
+    """`private key`, `password hash`, `service key` or `token`, if the text holds one."""
     for kind, shape in _SHAPES.items():
         if any(kind != "token" or match[0].count(".") >= 2 for match in shape.finditer(text)):
             return kind
@@ -80,9 +87,14 @@ def secret_values(text: str) -> Iterator[str]:
         yield from (field["value"] for field in pattern.finditer(text) if _is_secret(field))
 
 
-def _patterns_for(text: str) -> tuple[re.Pattern[str], ...]:
+def may_name_a_secret(text: str) -> bool:
+    """A quick test that spares most texts the search for fields."""
     lowered = text.lower()
-    if not any(hint in lowered for hint in _NAME_HINTS):
+    return any(hint in lowered for hint in _NAME_HINTS)
+
+
+def _patterns_for(text: str) -> tuple[re.Pattern[str], ...]:
+    if not may_name_a_secret(text):
         return ()
     return (*_FIELDS, _ASSIGNMENT) if "=" in text else _FIELDS
 
@@ -93,9 +105,16 @@ def _is_secret(field: re.Match[str]) -> bool:
 
 
 def _mask_field(field: re.Match[str]) -> str:
-    if not field["value"] or not _is_secret(field) or _is_complaint(field["value"]):
-        return field[0]
-    return field[0].removesuffix(field["value"]) + MASK
+    name, value = field.groups()
+    if value.strip() and (_is_secret(field) or _may_be_a_key(name, value)) and not _is_complaint(value):
+        return field[0].removesuffix(value) + MASK
+    return field[0]
+
+
+def _may_be_a_key(name: str, value: str) -> bool:
+    """As `mailgunKey` is. It may also be an object's ID, so it is masked in its field and not wherever it appears."""
+    parts = words(name)
+    return parts[-1:] == ("key",) and _OPEN_KEY_WORDS.isdisjoint(parts) and bool(_LONG_KEY.fullmatch(value))
 
 
 def _is_complaint(value: str) -> bool:
