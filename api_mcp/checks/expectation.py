@@ -10,7 +10,7 @@ from api_mcp.checks.roles import is_administrator, is_junior, is_ordinary, is_se
 from api_mcp.checks.siblings import Siblings
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.paths import matches_pattern
-from api_mcp.words import words
+from api_mcp.words import squashed, words
 from detectors.model import Endpoint, Guard
 
 _SIGNED_IN = "signed-in"
@@ -127,6 +127,8 @@ class Expectations:
         is_an_administrator = any(map(is_administrator, held))
         if _is_under_admin(endpoint) and self._admin_paths_stand_out and not is_an_administrator:
             return Expectation("denied", "its path marks it as for administrators", "siblings")
+        if all(map(is_ordinary, held)) and _is_backstage(endpoint):
+            return Expectation("denied", "its path marks it as for staff", "siblings")
         return None
 
     @cached_property
@@ -155,6 +157,10 @@ def _is_named_for_staff(guard: Guard) -> bool:
 
 def _is_under_admin(endpoint: Endpoint) -> bool:
     return "admin" in fixed_segments(endpoint.path) and not is_public_by_custom(endpoint.path)
+
+
+def _is_backstage(endpoint: Endpoint) -> bool:
+    return "backoffice" in map(squashed, fixed_segments(endpoint.path)) and not is_public_by_custom(endpoint.path)
 
 
 def _name(guard: Guard) -> str:

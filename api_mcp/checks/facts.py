@@ -33,6 +33,7 @@ class Facts:
         self.survey = survey
         self.attempts = survey.attempts
         self._done: set[tuple[str, ...]] = set()
+        self._siblings_by_role: dict[Identity, Siblings] = {}
 
     def first_time(self, *task: str) -> bool:
         """For work that needs doing once for a group of endpoints."""
@@ -54,6 +55,17 @@ class Facts:
     @cached_property
     def _readers(self) -> dict[str, Endpoint]:
         return {shape(read.endpoint.path): read.endpoint for read in self.reads}
+
+    def changers_at(self, path: str) -> list[Endpoint]:
+        return self._changers.get(shape(path), [])
+
+    @cached_property
+    def _changers(self) -> dict[str, list[Endpoint]]:
+        found = defaultdict(list)
+        for endpoint in self.survey.endpoints:
+            if endpoint.method in ("PUT", "PATCH", "DELETE"):
+                found[shape(endpoint.path)].append(endpoint)
+        return found
 
     @cached_property
     def reads(self) -> list[Attempt]:
@@ -105,7 +117,25 @@ class Facts:
         return Expectations(served or self.survey.endpoints, list(claimed), self.survey.settings.access, claimed)
 
     def expects(self, endpoint: Endpoint, identity: Identity) -> Expectation:
-        return self._expectations.of(endpoint, identity.role)
+        expectation = self._expectations.of(endpoint, identity.role)
+        guard = endpoint.guard
+        is_unsaid = (
+            guard.access in ("unknown", "signed-in") and not guard.permissions and expectation.source != "config"
+        )
+        if is_unsaid and expectation.access != "denied" and (sibling := self._sibling_refusing(endpoint, identity)):
+            return Expectation("denied", f"its siblings, such as {sibling.key}, turn the role away", "siblings")
+        return expectation
+
+    def _sibling_refusing(self, endpoint: Endpoint, identity: Identity) -> Endpoint | None:
+        """For role guards that the scan could not see. With an ID, a refusal may be about the object instead."""
+        if identity not in self.people or "{" in endpoint.path or not is_read(endpoint):
+            return None
+        if self.is_refused(endpoint, identity):
+            return None
+        if identity not in self._siblings_by_role:
+            served = [each for each in self.survey.endpoints if "{" not in each.path and self.attempts.working(each)]
+            self._siblings_by_role[identity] = Siblings(served, lambda each: self.is_refused(each, identity))
+        return self._siblings_by_role[identity].protected_sibling(endpoint, least=2)
 
     def is_administrator(self, identity: Identity) -> bool:
         return identity in self.people and any(map(is_administrator, (identity.role, *self.people[identity].roles)))

@@ -14,9 +14,12 @@ from api_mcp.checks.privacy import is_marked_shared
 from api_mcp.checks.stored import Stored, Write, read_back, write_as
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.paths import parameter_names
+from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.owned.objects import OwnObject
 from detectors.model import Endpoint
+
+_PURPOSE = "can another user's object be changed?"
 
 
 @dataclass
@@ -39,13 +42,15 @@ class ForeignChange(Trial):
         is_shared = is_marked_shared(record) or facts.people[intruder].is_involved_in(record)
         is_hidden = self.view is not None and self.view.record is None
         is_private = is_hidden or (self.listing is not None and not is_shared)
+        kept_out = None if is_private or is_shared else self._refused_by_another_method(facts)
         names_its_owner = bool(owners_of(record)) and self.attempt.request.method != "POST"
         # An account may be there for all to see, but never for all to change.
         is_an_account = made_by(self.target.creation.endpoint.path) == "user" and bool(self.write.took_effect)
-        if self.write.took_effect is False or not (is_private or names_its_owner or is_an_account):
+        if self.write.took_effect is False or not (is_private or kept_out or names_its_owner or is_an_account):
             return None
         verb = "deleted" if self.attempt.request.method == "DELETE" else "changed"
-        hidden = f", and {intruder.name} is not shown it" if is_private else ""
+        further = f", and {intruder.name} is not shown it" if is_private else ""
+        further += f", and {kept_out.endpoint.key} keeps {intruder.name} to their own" if kept_out else ""
         effect = "the write took effect" if self.write.took_effect else "its effect could not be read back"
         return self.fault(
             {
@@ -53,13 +58,24 @@ class ForeignChange(Trial):
                 f"control: {owner.name} creates the object": self.target.creation,
                 f"control: {intruder.name}'s own listing": self.listing.first_page if self.listing else None,
                 f"control: {intruder.name} asks for the object": self.view.read if self.view else None,
+                f"control: {intruder.name}'s other kind of write is refused": kept_out,
                 "the object afterwards": self.write.after.read if self.write.after else None,
             },
-            confirmed=is_private and bool(self.write.took_effect) and is_an_equal(facts, intruder, owner),
+            confirmed=bool((is_private or kept_out) and self.write.took_effect) and is_an_equal(facts, intruder, owner),
             title=f"Another user's object can be {verb}",
-            expected=f"{intruder.name} is turned away: {owner.name} created this object{hidden}.",
+            expected=f"{intruder.name} is turned away: {owner.name} created this object{further}.",
             observed=f"{intruder.name} was answered {self.attempt.answer.status}, and {effect}.",
         )
+
+    def _refused_by_another_method(self, facts: Facts) -> Attempt | None:
+        """An object that all may see is still its owner's, if a PATCH of it is refused where a DELETE is not."""
+        intruder = self.attempt.identity
+        for endpoint in facts.changers_at(self.endpoint.path) if self.endpoint.method != "POST" else ():
+            if endpoint.method != self.endpoint.method and facts.attempts.working(endpoint, intruder):
+                for attempt in facts.attempts.of(endpoint, intruder):
+                    if attempt.answer.purpose == _PURPOSE and attempt.answer.meaning in ("refused", "missing"):
+                        return attempt
+        return None
 
 
 async def change_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Trial | None:
@@ -77,7 +93,7 @@ async def change_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Tri
     view = await _view(facts, target, intruder)
     is_hidden = view is not None and view.record is None
     listing = None if is_hidden else await _listing_without(facts, request, target, intruder)
-    write = await write_as(facts, request, intruder, "can another user's object be changed?")
+    write = await write_as(facts, request, intruder, _PURPOSE)
     if write.before is not None and write.before.record is None:
         return None
     return ForeignChange(write.attempt, write, target, view, listing) if is_settled(write.attempt) else None

@@ -5,9 +5,12 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.intruders import intruders, names_another_owner
 from api_mcp.checks.names import noun_of
+from api_mcp.checks.owners import is_owner_field
 from api_mcp.checks.privacy import is_confidential_thing, is_marked_shared, is_private_thing
-from api_mcp.checks.roles import is_ordinary
+from api_mcp.checks.roles import is_ordinary, is_senior
 from api_mcp.checks.trial import Trial
+from api_mcp.runner.attempts import Attempt
+from api_mcp.words import snake
 from detectors.model import Endpoint
 
 _MAX_ROWS = 50
@@ -50,6 +53,12 @@ def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     is_open_to_all = facts.attempts.working(endpoint, facts.survey.anonymous) is not None
     if endpoint.method != "GET" or "{" in endpoint.path or is_open_to_all or not is_private_thing(endpoint.path):
         return []
-    readers = (identity for identity in intruders(facts, endpoint) if is_ordinary(identity.role))
-    served = (facts.attempts.working(endpoint, reader) for reader in readers)
-    return [ForeignRows(attempt) for attempt in served if attempt and not attempt.request.query]
+    served = (facts.attempts.working(endpoint, reader) for reader in intruders(facts, endpoint))
+    return [ForeignRows(each) for each in served if each and not each.request.query and _is_a_party(each)]
+
+
+def _is_a_party(listing: Attempt) -> bool:
+    """A clerk may see every order. A seller is staff by rank too, but is whom a payout belongs to."""
+    role = listing.identity.role
+    fields = (snake(name) for row in (rows(listing.answer.json) or [])[:1] for name in row if is_owner_field(name))
+    return is_ordinary(role) or (not is_senior(role) and any(name.startswith(snake(role)) for name in fields))

@@ -22,7 +22,7 @@ PERSONAL_FIELD = _any_word(f"{_SECRET}|{_PERSONAL}|email")
 _CONFIDENTIAL_THINGS = frozenset({
     "order", "invoice", "payment", "transaction", "statement", "receipt", "wallet", "balance", "billing", "payslip",
     "salary", "payroll", "address", "inbox", "notification", "booking", "reservation", "appointment", "prescription",
-    "grade", "cart", "token", "expense", "loan", "bill", "fine",
+    "grade", "cart", "token", "expense", "loan", "bill", "fine", "payout",
 })  # fmt: skip
 _PRIVATE_THINGS = _CONFIDENTIAL_THINGS | {
     "account", "card", "claim", "document", "export", "key", "message", "method", "note", "preference", "record",

@@ -22,6 +22,7 @@ _TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)
 _DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}")
 _MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
 _KEY_MATERIAL = re.compile(r"PRIVATE KEY-----[\s\\nr]{0,8}[\w+/=]{16}|PRIVATE KEY-----\s*Proc-Type")
+_SERVICE_KEY = re.compile(r"([sr]k_live_|whsec_|gh[pos]_|github_pat_|glpat-|xox[bp]-)[\w-]{16,}")
 _DOCUMENTATION = re.compile(r"(^|\.)(examples?|default|description|placeholder|schemas?|properties)(\.|$)")
 
 
@@ -49,6 +50,9 @@ def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
         return Secret(f"a {kind}", at, value, True)
     if any(token in value for token in others):
         return Secret("another user's token", at, value, True)
+    if _SERVICE_KEY.fullmatch(value):
+        # It may be the caller's own, from an API that gives its keys the same look.
+        return Secret("a service's secret key", at, value, False)
     name = snake(at.rpartition(".")[2])
     if not _PASSWORD_FIELD.fullmatch(name) or _MASKED.fullmatch(value) or " " in value or value[0] == "/":
         return None
@@ -99,11 +103,8 @@ def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     trials: dict[str, Exposure] = {}
     for attempt in reversed(distinct.values()):
         role = attempt.identity.role
-        if (
-            attempt.identity.name not in callers
-            or attempt.identity.forged_from
-            or (role in trials and trials[role].secret)
-        ):
+        is_a_given_caller = attempt.identity.name in callers and not attempt.identity.forged_from
+        if not is_a_given_caller or (role in trials and trials[role].secret):
             continue
         secrets = [secret for secret in _secrets_in(facts, attempt) if secret.certain or attempt.answer.served]
         if secrets:

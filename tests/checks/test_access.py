@@ -262,3 +262,25 @@ def test_a_sites_own_contact_details_are_not_personal(api, field, is_suspected):
 def test_a_guard_that_is_named_for_staff_and_admits_a_customer(api, evidence, is_suspected):
     api.route("GET /arrears", payroll, Guard(access="signed-in", evidence=evidence))
     assert summary(api.audit()) == (["suspected role-bypass GET /arrears"] if is_suspected else [])
+
+
+def test_role_guards_that_the_scan_missed_still_make_siblings(api):
+    api.route("GET /office/coupons", payroll)
+    api.route("GET /office/users", for_the_admin)
+    assert summary(api.audit()) == []
+    api.route("GET /office/takings", for_the_admin)
+    assert summary(api.audit()) == ["suspected role-bypass GET /office/coupons"]
+
+
+def test_a_back_office_is_not_for_customers(api):
+    api.users = {1: "admin", 2: "clerk", 3: "customer"}
+    api.route("GET /back-office/coupons", payroll)
+    assert [(each.confidence, each.roles) for each in api.audit().findings] == [("suspected", ["customer"])]
+
+
+def test_a_services_key_is_suspected_and_masked(api):
+    key = "sk_live_" + "made0up" * 3
+    api.route("GET /gateway", lambda user, request: {"provider": "cards", "value": key})
+    run = api.audit()
+    assert summary(run) == ["suspected secret-exposure GET /gateway"]
+    assert key not in str(run)

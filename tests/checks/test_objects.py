@@ -330,3 +330,10 @@ def test_a_parameter_that_is_named_for_the_owner_field_without_its_id(api, path,
 @pytest.mark.parametrize("name", ["user_created", "created_user_id", "createBy", "create_uid", "uploadedById"])
 def test_the_spellings_of_a_creator(name):
     assert Person(identifiers={"7": 7}).owns({name: 7})
+
+
+@pytest.mark.parametrize(("role", "expected"), [("seller", ["suspected object-access GET /payouts"]), ("clerk", [])])
+def test_a_listing_that_shows_one_party_anothers_money(api, role, expected):
+    api.users = {1: "admin", 2: role, 3: role}
+    api.route("GET /payouts", lambda user, request: [{"id": 40 + each, "seller": each} for each in (2, 3)])
+    assert summary(api.audit()) == expected

@@ -352,3 +352,13 @@ def test_writes_whose_guard_excludes_every_given_role_are_still_tried(api, is_op
     reported = [key for each in run.findings for key in (f"{each.method} {each.path}", *each.also)]
     assert sorted(reported) == (sorted(writes) if is_open else [])
     assert plans == {}
+
+
+def test_an_object_that_all_may_see_is_its_owners_if_another_method_says_so(api):
+    class OwnerEdits(Wiki):
+        def update(self, user, request, number):
+            is_anothers = number in self.table and user not in (1, self.table[number]["owner_id"])
+            return FORBIDDEN if is_anothers else super().update(user, request, number)
+
+    OwnerEdits(api)
+    assert summary(api.audit(include_writes=True)) == ["confirmed object-access DELETE /notes/{id}"]

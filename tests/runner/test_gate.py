@@ -42,7 +42,8 @@ def gate_for(*routes, **options):
         "action": "POST /check-in, POST /contact, GET /newsletter/send, POST /cache/clear, "
         "POST /auth/forgot-password, DELETE /cache",
         "sign-in": "POST /auth/login, POST /auth/token, POST /sign-in",
-        "sign-out": "GET /account/signout, POST /auth/logout, GET /sign_out, POST /auth/refresh, DELETE /session",
+        "sign-out": "GET /account/signout, POST /auth/logout, GET /sign_out, POST /auth/refresh, DELETE /session, "
+        "DELETE /sessions/current",
         "account": "POST /auth/change-password, DELETE /users/me, POST /users/me/tfa/enable, PUT /me/password, "
         "POST /settings/generate-api-token, "
         "POST /account/deactivate, POST /account/delete",
@@ -305,3 +306,18 @@ def test_a_clients_name_for_a_call_overrules_only_a_read():
     assert gate.refusal(Request(creation), USER) is None
     assert gate.refusal(Request(read), USER)
     assert gate.forbids(calls[1]).reason.endswith('(its name says "publish").')
+
+
+@pytest.mark.parametrize(
+    ("others", "fields", "body", "is_sent"),
+    [
+        ([], {"storing": "adds", "effects": ["destroy"]}, None, False),
+        (["GET /cart"], {}, {"note": "Soon"}, False),
+        (["GET /cart"], {}, {"lineItems": [{"quantity": 1}]}, True),
+        (["GET /cart"], {"storing": "adds"}, {"note": "Soon"}, True),
+        ([], {}, {"note": "Soon"}, True),
+    ],
+)
+def test_an_order_may_not_use_up_a_cart(others, fields, body, is_sent):
+    request = Request(route("POST /orders", **fields), body=body)
+    assert (gate_for(*others, **EVERYTHING).refusal(request, USER) is None) == is_sent

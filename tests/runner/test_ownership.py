@@ -226,3 +226,32 @@ def test_no_body_opens_an_existing_object_to_a_write(register):
     assert not register.allows(batch("PATCH /rules/{id}", "create"), operations, id=1)
     clear = route("POST /notes/{id}/clear", body=Body(schema={"properties": {"dry_run": {"type": "boolean"}}}))
     assert not register.allows(clear, {"dry_run": True}, id=1)
+
+
+def test_an_own_object_is_never_made_the_default(register):
+    register.create("POST /notes", 4)
+    assert not register.allows("POST /notes/{id}/default", id=4)
+    assert not register.allows("PUT /notes/{id}/make-primary", id=4)
+    assert not register.allows("PATCH /notes/{id}", {"isDefaultBilling": True}, id=4)
+    assert not register.allows("POST /notes", {"primary": True})
+    assert register.allows("POST /notes", {"primary": False, "default_open": True})
+
+
+def test_a_read_shows_which_field_a_path_takes(register):
+    issue = {"id": 3, "number": 1, "title": register.marker}
+    cause = register.answer("POST /issues", issue, 201)
+    assert register.owned.claim(cause, 1)
+    assert not register.allows("PATCH /issues/{index}", index=1)
+    assert register.owned.claim_shown(cause, register.answer("GET /issues/{index}", issue, index=1), 1)
+    assert register.allows("PATCH /issues/{index}", index=1)
+    assert not register.allows("PATCH /issues/{id}", id=1)
+
+
+def test_a_list_beside_the_one_that_is_named_for_the_resource_holds_other_things(register):
+    register.answer("GET /user-admin", {"users": [{"id": 1}], "roles": [{"id": 3}]})
+    created = [
+        number
+        for number in (1, 3)
+        if register.owned.claim(register.answer("POST /user-admin", {"id": number}, 201), number)
+    ]
+    assert created == [3]

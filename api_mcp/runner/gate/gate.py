@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from api_mcp.model.settings import Settings
 from api_mcp.paths import PathIndex, fill, matches_any, parameter_names, path_values, shape
 from api_mcp.runner.gate import reach, writes
-from api_mcp.runner.gate.impact import Impact, Impacts, Kind
+from api_mcp.runner.gate.impact import Impact, Impacts, Kind, also_deletes
 from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.singletons import Singletons
@@ -15,6 +15,8 @@ from api_mcp.runner.gate.vocabulary import PRIVILEGES, TAKING_STOCK
 from api_mcp.runner.messages import READS, Answer, Identity, Request
 from detectors.model import Endpoint, Inventory
 
+_BY_HAND = "Test it by hand, on throwaway data."
+_AS_ANOTHER_USER = "Test it by hand, with a throwaway account."
 _OWN_ONLY = "Only objects that the run itself creates are changed, so make sure that it can create one."
 
 
@@ -22,6 +24,9 @@ _OWN_ONLY = "Only objects that the run itself creates are changed, so make sure 
 class Refusal:
     reason: str
     remedy: str = ""
+
+
+_EXCLUDED = Refusal("It is excluded by the settings.", "Take it out of exclude.")
 
 
 class Gate:
@@ -55,14 +60,12 @@ class Gate:
         method = method or Request(endpoint).method
         impact = self._impacts.of(method, endpoint)
         if matches_any(self._settings.exclude, method, endpoint.path):
-            return Refusal("It is excluded by the settings.", "Take it out of exclude.")
+            return _EXCLUDED
         if refusal := self._missing_leave(method, impact):
             return refusal
         names_nothing = impact.kind == "change" and not parameter_names(endpoint.path)
         if impact.kind == "wipe" or (names_nothing and not self._can_be_aimed(endpoint)):
-            return Refusal(
-                "It could change or erase data that this run did not create.", "Test it by hand, on throwaway data."
-            )
+            return Refusal("It could change or erase data that this run did not create.", _BY_HAND)
         return None
 
     def refusal(self, request: Request, identity: Identity) -> Refusal | None:
@@ -70,7 +73,7 @@ class Gate:
             return Refusal(trick)
         path = fill(request.endpoint.path, request.path_values)
         if matches_any(self._settings.exclude, request.method, path):
-            return Refusal("It is excluded by the settings.", "Take it out of exclude.")
+            return _EXCLUDED
         for reading in self._readings(writes.as_read_by_server(request), path):
             if refusal := self.forbids(reading.endpoint, reading.method) or self._trespass(reading, identity):
                 return refusal
@@ -135,7 +138,9 @@ class Gate:
         is_own_user = self.owned.marker in identity.username
         if kind == "change" and writes.changes_a_credential(request) and not (is_own_user or identity.is_anonymous):
             # Some servers ignore the user in the path, and change the caller's.
-            return Refusal("It could change a given user's credentials.", "Test it by hand, with a throwaway account.")
+            return Refusal("It could change a given user's credentials.", _AS_ANOTHER_USER)
+        if kind in ("create", "change") and not is_own_user and reach.displaces_another(request):
+            return Refusal("It makes an object the default, which an existing one would then cease to be.", _BY_HAND)
         is_a_post = request.method == "POST" and kind in ("create", "action")
         if is_a_post and not is_own_user and (refusal := self._overreach(request)):
             return refusal
@@ -143,27 +148,32 @@ class Gate:
             return self._object_trespass(request, kind)
         if kind in ("sign-in", "sign-out") and not (identity.password or identity.is_anonymous):
             return Refusal("It could end a ready credential, which cannot be renewed.", "Give the role a password.")
+        reason = self._harm_to_accounts(request, identity, kind, is_own_user)
+        return Refusal(reason, _AS_ANOTHER_USER) if reason else None
+
+    def _harm_to_accounts(self, request: Request, identity: Identity, kind: Kind, is_own_user: bool) -> str | None:
+        """For the kinds of request that are aimed at no object."""
+        if kind == "sign-out":
+            return None
         if kind == "sign-in":
-            reason = writes.password_guess(request, identity, self.owned)
-        elif kind == "sign-out":
-            reason = None
-        elif kind == "account" and not is_own_user:
-            reason = "It could change a given user's credentials or end the account."
-        elif kind == "setting" and not is_own_user:
+            return writes.password_guess(request, identity, self.owned)
+        if kind == "account" and not is_own_user:
+            return "It could change a given user's credentials or end the account."
+        if kind == "setting" and not is_own_user:
             reason = self.singletons.overwrite(request, identity)
-            if not self.singletons.is_readable(request):
-                reason = reason or writes.foreign_reference(request, self.owned)
-        else:
-            reason = writes.foreign_reference(request, self.owned)
-        return Refusal(reason, "Test it by hand, with a throwaway account.") if reason else None
+            if reason or self.singletons.is_readable(request):
+                return reason
+        return writes.foreign_reference(request, self.owned)
 
     def _overreach(self, request: Request) -> Refusal | None:
         """Why a POST could change existing objects besides making a new one."""
         endpoint = request.endpoint
         is_removable, is_a_dealing = self._impacts.is_removable(endpoint), self._impacts.is_a_dealing(endpoint)
-        if is_a_dealing or endpoint.storing == "alters":
+        if self._impacts.may_empty_a_cart(endpoint) and not reach.names_goods(request):
+            return Refusal("It names no goods, so it may take them out of a given user's cart.", _BY_HAND)
+        if is_a_dealing or endpoint.storing == "alters" or also_deletes(endpoint):
             reason = reach.foreign_subject(request, self.owned, may_be_upsert=is_removable and not is_a_dealing)
-            return Refusal(reason, "Test it by hand, on throwaway data.") if reason else None
+            return Refusal(reason, _BY_HAND) if reason else None
         can_be_undone = is_removable and resource_of(endpoint.path) not in TAKING_STOCK
         is_safe = can_be_undone or endpoint.storing == "adds" or self._settings.include_destructive
         if is_safe or not reach.names_existing(request, self.owned):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from api_mcp.paths import shape
+from api_mcp.paths import segments, shape
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.naming import Name, names_a_login, resource_of
 from api_mcp.runner.messages import READS
@@ -50,6 +50,7 @@ class Impacts:
         deletes = [endpoint.path for endpoint in endpoints if endpoint.method == "DELETE"]
         self._deletable_collections = {shape(path).removesuffix("/{}") for path in deletes}
         self._deletable_resources = {resource_of(path) for path in deletes}
+        self._has_carts = any(resource_of(part) in said.CARTS for path in shapes for part in segments(path))
         self._known: dict[tuple[object, ...], Impact] = {}
 
     def of(self, method: str, endpoint: Endpoint) -> Impact:
@@ -66,6 +67,10 @@ class Impacts:
         last_word = singular("".join(words(Name(creator).last)[-1:]))
         is_named_so = not said.DEALINGS.isdisjoint({last_word, resource_of(creator.path)})
         return is_named_so and not (creator.storing == "adds" and self.is_removable(creator))
+
+    def may_empty_a_cart(self, creator: Endpoint) -> bool:
+        is_seen_to_add = creator.storing == "adds" and not also_deletes(creator)
+        return self._has_carts and resource_of(creator.path) == "order" and not is_seen_to_add
 
     def may_be_login(self, endpoint: Endpoint) -> bool:
         name = Name(endpoint)
@@ -109,6 +114,10 @@ class Impacts:
             return "setting"
         is_bulk = is_collection or name.is_plural or name.mentions(said.WHOLESALE | {"bulk", "batch"})
         return "change" if is_bulk or name.says(said.VERBS) else "setting"
+
+
+def also_deletes(creator: Endpoint) -> bool:
+    return not said.DELETING.isdisjoint(Name(creator).effects)
 
 
 def _impact_of_read(method: str, endpoint: Endpoint, name: Name) -> Impact:
@@ -157,7 +166,8 @@ def _credential_kind(method: str, name: Name) -> Kind | None:
         return "account"
     if (is_about_session and "refresh" in name.terms) or squashed(name.last) == "refresh":
         return "sign-out"
-    if method == "DELETE" and squashed(name.last) in said.SESSION:
+    is_the_session = squashed(name.last) in said.SESSION or (name.last == "current" and "session" in name.terms)
+    if method == "DELETE" and is_the_session:
         return "sign-out"
     return "sign-in" if method == "POST" and names_a_login(name.last) and not name.says(said.CHANGING) else None
 

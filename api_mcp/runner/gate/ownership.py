@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from api_mcp.paths import as_text, parameter_names
@@ -50,16 +51,20 @@ class OwnObjects:
         shows_marker = self.marker.encode() in creation.content or self.is_marked(text)
         if creation.status != 201 and not (shows_marker and _bears(self.marker, holder.record, text)):
             return False
-        return self._add_if_new(text, creation, place, holder)
+        return self._add_if_new(text, Claim(creation, place, holder))
 
     def claim_shown(self, cause: Answer, showing: Answer, value: Any) -> bool:
         """Register an object that a write did not return, and that a later read shows with the marker."""
         read, text = showing.request, as_text(value)
-        place = Place.above(read) if text in values_in_path(read)[-1:] else Place.under(read)
+        is_in_path = text in values_in_path(read)[-1:]
+        place = Place.above(read) if is_in_path else Place.under(read)
         holder = self._holder(showing, text, place) if showing.served else None
         if cause.request.method in READS or holder is None or not _bears(self.marker, holder.record, text):
             return False
-        return self._add_if_new(text, cause, place, holder)
+        # `/issues/1` may ignore its ID and list them all.
+        is_shown_alone = is_in_path and len(list(records(showing.outline, place.resource))) == 1
+        read_at = read.endpoint.path if is_shown_alone and read.endpoint.path.endswith("}") else ""
+        return self._add_if_new(text, Claim(cause, place, holder, read_at=read_at))
 
     def claim_part(self, listing: Answer, value: Any) -> bool:
         """Register an item that came into being with an own object: it is listed under it, and refers to it."""
@@ -84,7 +89,7 @@ class OwnObjects:
         holder = self._holder(readback, values[-1], Place.under(readback.request)) or Holder("id", record)
         if not _bears(marker, holder.record, values[-1]):
             return False
-        self._add(values[-1], Claim(readback, Place.above(readback.request), holder, is_unique=True))
+        self._add(values[-1], Claim(readback, Place.above(readback.request), holder))
         return True
 
     def release(self, creation: Answer) -> None:
@@ -139,11 +144,11 @@ class OwnObjects:
         earlier = (sighting for key in keys for sighting in self.seen.before(creation, place.resource, key))
         return any(sighting.may_be_under(place.parents) for sighting in earlier)
 
-    def _add_if_new(self, value: str, cause: Answer, place: Place, holder: Holder) -> bool:
-        earlier = self.seen.before(cause, place.resource, value)
-        if any(sighting.may_be_under(place.parents) for sighting in earlier):
+    def _add_if_new(self, value: str, claim: Claim) -> bool:
+        earlier = self.seen.before(claim.proof, claim.place.resource, value)
+        if any(sighting.may_be_under(claim.place.parents) for sighting in earlier):
             return False
-        self._add(value, Claim(cause, place, holder, is_unique=not earlier))
+        self._add(value, replace(claim, is_unique=not earlier))
         return True
 
     def _add(self, value: str, claim: Claim) -> None:

@@ -55,8 +55,10 @@ class Claim:
     proof: Answer
     place: Place
     holder: Holder
-    is_unique: bool
+    is_unique: bool = True
     """No object under another parent has been seen with the same value."""
+    read_at: str = ""
+    """The template of a path that showed the object when given the value, whatever field that is."""
 
 
 class Layout:
@@ -73,7 +75,8 @@ class Layout:
         is_there = place.url_segments == claim.place.url_segments or (
             self._is_same_collection(place, claim.place) and _has_same_parents(request, place, claim)
         )
-        return is_there and self._is_same_field(parameter, claim)
+        was_read_so = claim.read_at == f"{place.collection}{{{parameter}}}"
+        return is_there and (was_read_so or self._is_same_field(parameter, claim))
 
     def _is_same_collection(self, asked: Place, own: Place) -> bool:
         if shape(asked.collection) == shape(own.collection):

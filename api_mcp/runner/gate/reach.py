@@ -1,4 +1,4 @@
-"""Whether a POST that makes something new could also change what exists, as a transfer changes two accounts."""
+"""Whether a write to something new could also change what exists, as a transfer changes two accounts."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.writes import leaves
 from api_mcp.runner.messages import Request
-from api_mcp.words import noun, squashed, words
+from api_mcp.words import noun, singular, squashed, words
 
 
 def foreign_subject(request: Request, owned: OwnObjects, *, may_be_upsert: bool) -> str | None:
@@ -24,6 +24,25 @@ def foreign_subject(request: Request, owned: OwnObjects, *, may_be_upsert: bool)
 
 def names_existing(request: Request, owned: OwnObjects) -> bool:
     return not all(_references(request, owned))
+
+
+def names_goods(request: Request) -> bool:
+    fields = request.body if isinstance(request.body, dict) else ()
+    return any(singular(word) in said.GOODS for name in fields for word in words(name))
+
+
+def displaces_another(request: Request) -> bool:
+    """As `POST /addresses/{id}/default` and `isDefault: true` do."""
+    last = request.endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2]
+    named = [last] if request.method != "DELETE" else []
+    flags = [key for key, value in [*leaves(request.query), *leaves(request.body)] if value == "true"]
+    return any(map(_is_one_of_many, named + flags))
+
+
+def _is_one_of_many(name: str) -> bool:
+    """True of `make-default` and `isDefaultBilling`; false of `default_retries`."""
+    parts = words(name)
+    return not said.ONE_OF_MANY.isdisjoint(parts if parts[:1] == ("is",) else parts[-1:])
 
 
 def _references(request: Request, owned: OwnObjects) -> Iterator[bool]:

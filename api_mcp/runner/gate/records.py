@@ -26,9 +26,23 @@ def records(value: Any, resource: str) -> Iterator[dict[str, Any]]:
         if any(identifiers(value, resource)):
             yield value
         if not any(is_primary(key, resource) for key in value):
-            for key, item in value.items():
-                if isinstance(item, dict | list) and noun(key) not in {"user", "owner", "author"} - {resource}:
-                    yield from records(item, resource)
+            for item in _contents(value, resource):
+                yield from records(item, resource)
+
+
+def _contents(envelope: dict[str, Any], resource: str) -> list[Any]:
+    """In `{"users": [], "roles": []}` the roles are no users, and in any envelope its `owner` is no note."""
+    named = [item for key, item in envelope.items() if isinstance(item, list) and _is_named_for(key, resource)]
+    others = {"user", "owner", "author"} - {resource}
+    kept = [
+        item for key, item in envelope.items() if noun(key) not in others and not (named and isinstance(item, list))
+    ]
+    return named + kept
+
+
+def _is_named_for(key: str, resource: str) -> bool:
+    name = noun(key)
+    return name not in ("", squashed(key)) and (resource.startswith(name) or resource.endswith(name))
 
 
 def identifiers(record: dict[str, Any], resource: str) -> Iterator[tuple[str, str]]:

@@ -60,6 +60,10 @@ DEALINGS = _set(
 """To create one of these is to move money or stock."""
 TAKING_STOCK = _set("order booking reservation loan rental borrowing enrollment enrolment")
 """To create one of these often takes an item or a seat from the object that it refers to."""
+CARTS = _set("cart basket shoppingcart cartitem cartline")
+GOODS = _set("item line product sku variant")
+ONE_OF_MANY = _set("default primary preferred")
+"""To make an object this is to take it from another."""
 PARTIES = _set("from to source destination sender recipient receiver payer payee beneficiary account iban sku")
 WHOLESALE = _set("all everything database db schema snapshot maintenance setup install")
 NOT_A_NAMESPACE = _set("api rest admin internal public me my id by")
