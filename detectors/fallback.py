@@ -21,32 +21,53 @@ PATTERNS = [
         rb"\.route\(\s{0,40}" + _PATH + rb",\s{0,40}(?:\w{1,20}::)?" + _VERB + rb"\(",
     )
 ]
+DAMAGED = "does not parse"
+QUOTED_PATH = re.compile(rb"""/(?<=["'`]/)""")
+"""Far quicker to look for than the patterns, and most files have none."""
 COMMENT = re.compile(rb"\s*(//|#(?!\[)|\*|/\*|--|;)")
 
 
 def find_routes(scan: Scan) -> list[Endpoint]:
-    # A folder of route files alone may never import its framework. A client has `@GET("/x")` too, but sends it.
-    found_nothing = not scan.inventory.endpoints and not scan.sent
-    whole = [file for file in scan.project.files.values() if found_nothing or not file.language]
-    damaged = {file: spans for language in scan.ev.languages.values() for file, spans in language.damaged.items()}
     known = {(endpoint.file, endpoint.line) for endpoint in scan.inventory.endpoints}
     found: dict[tuple[str, str], Endpoint] = {}
-    for file, spans in ({file: [(0, len(file.source))] for file in whole} | damaged).items():
-        for start, end in spans:
-            routes = [one for one in _routes(file, start, end) if (one.file, one.line) not in known]
-            if routes or (file in damaged and file.is_triggered(start, end)):
-                unknown = "no known framework in sight" if file.language else "no grammar for this language"
-                reason = "does not parse" if file in damaged else unknown
-                line = file.source.count(b"\n", 0, start) + 1
-                scan.project.skip(file.path, f"{reason}; only literal routes were read, without their prefixes", line)
-            for endpoint in routes:
-                endpoint.app = scan.project.app_of(file.path)
-                found.setdefault((endpoint.app, endpoint.key), endpoint)
+    for file, (start, end), reason in _stretches(scan):
+        routes = [one for one in _routes(file, start, end) if (one.file, one.line) not in known]
+        if routes or (reason == DAMAGED and file.is_triggered(start, end)):
+            message = f"{reason}; only literal routes were read, without their prefixes"
+            scan.project.skip(file.path, message, file.line_at(start))
+        for endpoint in routes:
+            endpoint.app = scan.project.app_of(file.path)
+            found.setdefault((endpoint.app, endpoint.key), endpoint)
     return list(found.values())
+
+
+def _stretches(scan: Scan) -> Iterator[tuple[SourceFile, tuple[int, int], str]]:
+    """Where to look, and why no framework has."""
+    damaged = {file: spans for language in scan.ev.languages.values() for file, spans in language.damaged.items()}
+    unexplained = _unexplained_files(scan)
+    for file in scan.project.files.values():
+        if file in unexplained:
+            reason = "no known framework in sight" if file.language else "no grammar for this language"
+            yield file, (0, len(file.source)), DAMAGED if damaged.get(file) else reason
+        else:
+            yield from ((file, span, DAMAGED) for span in damaged.get(file, ()))
+
+
+def _unexplained_files(scan: Scan) -> set[SourceFile]:
+    """Those of a language in which no route was found. Not a client's: that has `@GET("/x")` too, but sends it."""
+    project = scan.project
+    declaring = filter(None, (project.files.get(endpoint.file) for endpoint in scan.inventory.endpoints))
+    served = {file.language for file in declaring}
+    sending = {call.scope.module.file for sent in scan.sent for call in (*sent.frames, sent.call)}
+    clients = {(project.app_of(file.path), file.language) for file in sending}
+    unserved = [file for file in project.files.values() if file.language not in served]
+    return {file for file in unserved if (project.app_of(file.path), file.language) not in clients}
 
 
 def _routes(file: SourceFile, start: int, end: int) -> Iterator[Endpoint]:
     source = file.source
+    if not QUOTED_PATH.search(source, start, end):
+        return
     for pattern in PATTERNS:
         line, counted = 1, 0
         for match in pattern.finditer(source, start, end):

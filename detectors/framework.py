@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from detectors.clients.sent import Sent
     from detectors.engine.scope import Module
     from detectors.languages.base import Language
+    from detectors.routing.idle import Idle
     from detectors.routing.routers import Part, Router
 
 
@@ -32,6 +33,7 @@ class Scan:
         self.routers: list[Router] = []
         self.sent: list[Sent] = []
         self.clients: list[Client] = []
+        self.idle_helpers: dict[object, Idle] = {}
 
 
 class Framework:

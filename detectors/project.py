@@ -20,6 +20,15 @@ SPARE_LINES = 10
 """A short file may have a long line or two."""
 
 
+def ancestors(folder: str) -> list[str]:
+    """The folder itself and those above it, up to the project's."""
+    found = [folder]
+    while folder:
+        folder = folder.rpartition("/")[0]
+        found.append(folder)
+    return found
+
+
 @dataclass(eq=False)
 class SourceFile:
     path: str
@@ -92,10 +101,7 @@ class Project:
 
     def app_of(self, path: str) -> str:
         """The folder of the nearest manifest, which tells one service of a repository from another."""
-        folder = posixpath.dirname(path)
-        while folder and folder not in self._packages:
-            folder = posixpath.dirname(folder)
-        return folder
+        return next((folder for folder in ancestors(posixpath.dirname(path)) if folder in self._packages), "")
 
     def skip(self, path: str, reason: str, line: int | None = None) -> None:
         self.unread[path, line, reason] = Unread(file=path, line=line, reason=reason)

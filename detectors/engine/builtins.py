@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call
-from detectors.engine.flow import elements
+from detectors.engine.flow import elements, perhaps
 from detectors.engine.text import concatenate, is_text, parts_of, string, strings
 from detectors.engine.values import (
     NONE,
@@ -195,6 +195,8 @@ def _list_method(items: Items, method: str, call: Call) -> Value | None:
         added = call.held[-1:] if method == "insert" else call.held
         if method in ("extend", "addall"):
             added = [item for value in call.arguments for item in elements(value)]
+        if call.scope.frame.open_branches and not call.context.watcher:
+            added = [perhaps(item) for item in added]
         position = 0 if method in ("unshift", "insert") else len(items.held)
         items.held[position:position] = added[: MAX_LIST_LENGTH - len(items.held)]
         return NONE

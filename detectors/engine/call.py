@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -92,6 +93,14 @@ class Watcher:
     assumes_success = False
     """Whether an error that a call may have returned is taken to be absent."""
 
+    def enter(self, call: Call, run: Callable[[], Value]) -> Value:
+        """Is handed the run of a function of the project, and may give a result without it."""
+        return run()
+
+    def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
+        """Sees the test of an `if`, and gives the one to use."""
+        return test
+
     def member(self, owner: Unknown, name: str) -> Value | None:
         return None
 
@@ -102,7 +111,7 @@ class Watcher:
     def assign(self, owner: Unknown, name: str, value: Value) -> None:
         """Sees a field of something unknown being set."""
 
-    def leave(self, value: Value) -> None:
+    def leave(self, value: Value, *, returns: bool) -> None:
         """Sees a value being returned or raised."""
 
     def typed(self, value: Value, declared: ir.Node, scope: Scope) -> None:

@@ -59,7 +59,7 @@ class Evaluator:
 
     def lookup(self, name: str, scope: Scope, arity: int | None = None) -> Value:
         outer: Scope | None = scope
-        while outer:
+        while outer is not None:
             if name in outer.variables:
                 return outer.variables[name]
             if outer.sees_members and outer.this:
@@ -123,11 +123,11 @@ class Evaluator:
 
     def typed(self, value: Value, declared: ir.Node | None, scope: Scope) -> Value:
         """Makes an unknown value an instance of its declared type."""
-        if declared and self.context.watcher:
-            self.context.watcher.typed(value, declared, scope)
-        if declared is None or type(value) is not Unknown or value.type or self.context.watcher:
-            return value
         context = self.context
+        if declared and context.watcher:
+            context.watcher.typed(value, declared, scope)
+        if declared is None or type(value) is not Unknown or value.type or context.watcher:
+            return value
 
         def compute() -> Value:
             kind = self.evaluate(declared, scope)

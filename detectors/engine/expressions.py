@@ -33,6 +33,8 @@ from detectors.engine.values import (
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
 
+COMPUTED = (ir.Call, ir.MapOf, ir.ListOf, ir.Template, ir.Binary, ir.If)
+
 
 def _opaque(ev: Evaluator, node: ir.Opaque, scope: Scope) -> Value:
     ev.run(node.parts, scope)
@@ -69,7 +71,7 @@ def _items(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Value]
     found: list[Value] = []
     for node in nodes:
         if isinstance(node, ir.Spread):
-            found += flow.elements(ev.evaluate(node.value, scope))
+            found += flow.spread(ev.evaluate(node.value, scope))
         else:
             found.append(ev.peek(node, scope))
     return found
@@ -155,7 +157,7 @@ def _import(ev: Evaluator, node: ir.Import, scope: Scope) -> Value:
     language = scope.module.language
 
     def load() -> Value:
-        return either(language.imported(one, node.name, scope.module) for one in options(specifier))
+        return either([language.imported(one, node.name, scope.module) for one in options(specifier)])
 
     return load() if language.is_library(specifier, scope.module) else ev.later(load, node.name, detached=True)
 
@@ -171,12 +173,17 @@ def _assign(ev: Evaluator, node: ir.Assign, scope: Scope) -> Value:
     if node.value is None:
         # A function that has not been run may be what sets a module's variable.
         value = NONE if scope.parent else Unknown(name)
-    elif scope.parent is None and not scope.module.file.triggers and _can_wait(node, scope):
+    elif _can_wait(node, scope):
         expression = node.value
         value = ev.later(lambda: members.named(ev.evaluate(expression, scope), name), name, detached=True)
     else:
         value = ev.peek(node.value, scope)
-        if scope.parent is None and value in (NONE, FALSE) and scope.module.file.reassigns(name):
+        if (
+            scope.parent is None
+            and isinstance(value, Const)
+            and value in (NONE, FALSE)
+            and scope.module.file.reassigns(name)
+        ):
             value = Unknown(name)
     if node.type:
         value = ev.typed(value, node.type, scope)
@@ -192,8 +199,10 @@ def _type_alias(ev: Evaluator, node: ir.TypeAlias, scope: Scope) -> Value:
 
 
 def _can_wait(node: ir.Assign, scope: Scope) -> bool:
-    is_new = isinstance(node.target, ir.Name) and node.target.name not in scope.variables
-    return is_new and isinstance(node.value, ir.Call | ir.MapOf | ir.ListOf | ir.Template | ir.Binary | ir.If)
+    """In a file that was only imported, a new variable's value is worked out when it is first used."""
+    if scope.parent or scope.module.file.triggers or not isinstance(node.value, COMPUTED):
+        return False
+    return isinstance(node.target, ir.Name) and node.target.name not in scope.variables
 
 
 def bind(ev: Evaluator, target: ir.Node, value: Value, scope: Scope, declares: bool) -> None:

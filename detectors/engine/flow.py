@@ -9,7 +9,21 @@ from typing import TYPE_CHECKING
 
 from detectors.engine import ir
 from detectors.engine.scope import Scope
-from detectors.engine.values import NONE, Class, Const, Either, Items, Model, Obj, Unknown, Value, either, options
+from detectors.engine.values import (
+    NONE,
+    Class,
+    Const,
+    Either,
+    Function,
+    Items,
+    Model,
+    Obj,
+    Unknown,
+    Value,
+    either,
+    made_by,
+    options,
+)
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
@@ -86,7 +100,8 @@ def _undo(journal: Journal) -> None:
 
 
 def run_if(ev: Evaluator, node: ir.If, scope: Scope) -> Value:
-    truth = ev.evaluate(node.test, scope).truth()
+    watcher = ev.context.watcher
+    truth = ev.evaluate(watcher.condition(node.test, scope) if watcher else node.test, scope).truth()
     if truth is None:
         return branch(ev, scope, [partial(_run_assuming, ev, node, scope, holds) for holds in (True, False)])
     return ev.run(node.then if truth else node.otherwise, scope)
@@ -136,6 +151,19 @@ def elements(value: Value) -> list[Value]:
     return found[:MAX_ITERATIONS]
 
 
+def perhaps(item: Value) -> Value:
+    """An item that a list has on some paths only. That matters for a function, which may be a guard."""
+    return either([item, NONE]) if isinstance(item, Function) or made_by(item) else item
+
+
+def spread(value: Value) -> list[Value]:
+    """The items that `...value` stands for."""
+    if not isinstance(value, Either):
+        return elements(value)
+    lists = [set(elements(option)) for option in value.options]
+    return [item if all(item in one for one in lists) else perhaps(item) for item in elements(value)]
+
+
 def run_loop(ev: Evaluator, node: ir.ForEach, scope: Scope) -> Value:
     collection = ev.evaluate(node.items, scope)
     if isinstance(collection, Class):
@@ -172,21 +200,21 @@ def run_try(ev: Evaluator, node: ir.Try, scope: Scope) -> Value:
         return ev.run(node.handler, scope)
 
 
-def _leaving(ev: Evaluator, node: ir.Node, scope: Scope) -> Value:
-    value = ev.peek(node, scope)
+def _leaving(ev: Evaluator, node: ir.Return | ir.Raise, scope: Scope) -> Value:
+    value = ev.peek(node.value, scope)
     if ev.context.watcher:
-        ev.context.watcher.leave(value)
+        ev.context.watcher.leave(value, returns=isinstance(node, ir.Return))
     return value
 
 
 def run_return(ev: Evaluator, node: ir.Return, scope: Scope) -> Value:
-    scope.frame.returned.append(_leaving(ev, node.value, scope))
+    scope.frame.returned.append(_leaving(ev, node, scope))
     raise Returned
 
 
 def run_raise(ev: Evaluator, node: ir.Raise, scope: Scope) -> Value:
     with suppress(Halted):
-        _leaving(ev, node.value, scope)
+        _leaving(ev, node, scope)
     # Set-up code that seems sure to fail has been misread, since the program does start.
     if ev.context.watcher or scope.frame.open_branches:
         raise Raised

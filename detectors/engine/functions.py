@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 MAX_CALL_DEPTH = 32
 MAX_RECURSION = 4
+# For a call that is run only for its result.
 MAX_SIDE_STEPS = 1500
 MIN_SIDE_STEPS = 60
 
@@ -140,13 +141,15 @@ def enter(ev: Evaluator, call: Call) -> Value:
     if isinstance(callee, Class):
         return construct(ev, callee, call)
     assert isinstance(callee, Function)
-    result = _run(ev, callee, call)
-    return (
-        Lazy(lambda: _made_by(result.force(), call), call.name) if isinstance(result, Lazy) else _made_by(result, call)
-    )
+    watcher = ev.context.watcher
+    result = watcher.enter(call, partial(_run, ev, callee, call)) if watcher else _run(ev, callee, call)
+    if isinstance(result, Lazy):
+        return Lazy(lambda: _with_maker(result.force(), call), call.name)
+    return _with_maker(result, call)
 
 
-def _made_by(result: Value, call: Call) -> Value:
+def _with_maker(result: Value, call: Call) -> Value:
+    """A closure remembers the call that returned it."""
     if isinstance(result, Function) and result.scope.parent and result not in call.held:
         return replace(result, call=call)
     return result
@@ -154,8 +157,7 @@ def _made_by(result: Value, call: Call) -> Value:
 
 def _run(ev: Evaluator, function: Function, call: Call) -> Value:
     definition, outer = function.definition, ev.context
-    repeats = sum(isinstance(one.callee, Function) and one.callee.definition is definition for one in outer.stack)
-    if len(outer.stack) >= MAX_CALL_DEPTH or repeats >= MAX_RECURSION:
+    if _is_too_deep(outer.stack, definition):
         return result_of(call)
     ev.trials.note_call(definition)
     scope = _scope_for(function)
@@ -173,6 +175,13 @@ def _run(ev: Evaluator, function: Function, call: Call) -> Value:
         ev.context = outer
     result = either(scope.frame.returned) if definition.body else result_of(call)
     return ev.typed(result, definition.returns, function.scope)
+
+
+def _is_too_deep(stack: tuple[Call, ...], definition: ir.FunctionDef) -> bool:
+    if len(stack) < MAX_RECURSION:
+        return False
+    running = [call.callee.definition for call in stack if isinstance(call.callee, Function)]
+    return len(stack) >= MAX_CALL_DEPTH or running.count(definition) >= MAX_RECURSION
 
 
 def _scope_for(function: Function) -> Scope:
@@ -195,8 +204,7 @@ def _bind_parameters(ev: Evaluator, definition: ir.FunctionDef, call: Call, scop
         elif parameter.collects == "keywords":
             value = Obj(keywords, open=ev.context.watcher is not None)  # a request may bring more
         else:
-            is_named = parameter.name in keywords
-            value = keywords.pop(parameter.name) if is_named else positional.pop(0) if positional else NONE
+            value = keywords.pop(parameter.name, None) or (positional.pop(0) if positional else NONE)
             if value is NONE and parameter.value:
                 value = ev.peek(parameter.value, scope)
             value = ev.typed(value, parameter.type, scope)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 Scalar = str | int | float | bool | None
 
@@ -247,6 +248,31 @@ def last_name(node: Node) -> str:
     return last_name(node.base) if isinstance(node, Generic) else ""
 
 
+def names_along(node: Node) -> list[str]:
+    """`os`, `environ` and `get` for `os.environ.get("X")`. The first is empty if it starts with no variable."""
+    match node:
+        case Member(owner, name):
+            return [*names_along(owner), name]
+        case Call(inner) | Index(inner):
+            return names_along(inner)
+        case Name(name):
+            return [name]
+    return [""]
+
+
+def walk(nodes: Sequence[Node]) -> Iterator[Node]:
+    """Each node and then those in it, the bodies of functions too."""
+    pending: list[object] = list(reversed(nodes))
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Node):
+            yield part
+            if not isinstance(part, (Name, Constant)):
+                pending += reversed(part.body if isinstance(part, FunctionDef) else astuple(part))
+        elif isinstance(part, (list, tuple)):
+            pending += reversed(part)
+
+
 def render(node: Node) -> str:
     """Roughly as it was written, for evidence and messages."""
     match node:
@@ -258,6 +284,8 @@ def render(node: Node) -> str:
             return "this"
         case Member(owner, name):
             return f"{render(owner)}.{name}"
+        case Index(owner, key):
+            return f"{render(owner)}[{render(key)}]"
         case ListOf(items):
             return f"[{', '.join(map(render, items))}]"
         case Call(callee, arguments, keywords):

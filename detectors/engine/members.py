@@ -39,7 +39,9 @@ def member(ev: Evaluator, owner: Value, name: str) -> Value:
         return either(member(ev, option, name) for option in present)
     if isinstance(owner, Unknown):
         watcher = ev.context.watcher
-        return (watcher and watcher.member(owner, name)) or unknown_member(owner, name)
+        if watcher:
+            return watcher.member(owner, name) or unknown_member(owner, name)
+        return _typed_field(ev, owner, name) or unknown_member(owner, name)
     found = find(ev, owner, name)
     if found is not None:
         return found
@@ -49,6 +51,16 @@ def member(ev: Evaluator, owner: Value, name: str) -> Value:
         return NONE
     watcher, unknown = ev.context.watcher, Unknown(owner.name, owner)
     return (watcher and not isinstance(owner, Model) and watcher.member(unknown, name)) or Unknown(name, owner)
+
+
+def _typed_field(ev: Evaluator, owner: Unknown, name: str) -> Value | None:
+    """An interface may say that a field holds an instance, as one that gathers an app's controllers does."""
+    if isinstance(owner.type, Class) and owner.type.definition.kind == "interface":
+        for cls in owner.type.lineage():
+            for variable in cls.definition.fields:
+                if variable.name == name:
+                    return ev.typed(Unknown(name, owner), variable.type, cls.scope)
+    return None
 
 
 def unknown_member(owner: Value, name: str) -> Unknown:

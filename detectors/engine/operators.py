@@ -15,6 +15,7 @@ from detectors.engine.values import (
     Applied,
     Const,
     Items,
+    Model,
     Obj,
     Symbol,
     Unknown,
@@ -64,13 +65,19 @@ def _short_circuit(ev: Evaluator, node: ir.Binary, left: Value, scope: Scope) ->
         return left
     kept = [option for option, answer in zip(options(left), answers, strict=True) if answer is not False]
     if not kept:
-        return ev.peek(node.right, scope)
+        return left if _is_blanked(left, node) else ev.peek(node.right, scope)
     right = branch(ev, scope, [lambda: ev.evaluate(node.right, scope), lambda: either(kept)])
     last = options(right)[0]
     # `unknown and false` is false, and `unknown or true` is true, whichever side gives the value.
     if node.operator == "and" and last.truth() is False and len(options(right)) == len(kept) + 1:
         return last
     return last if node.operator == "or" and last == Const(True) else right
+
+
+def _is_blanked(left: Value, node: ir.Binary) -> bool:
+    """In `token or ""` a missing credential is still missing."""
+    is_blank = isinstance(node.right, ir.Constant) and node.right.value in ("", None)
+    return is_blank and node.operator != "and" and isinstance(left, Model) and left.taints
 
 
 def combine(symbol: str, left: Value, right: Value) -> Value:

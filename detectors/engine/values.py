@@ -219,6 +219,8 @@ class Class(Value):
 
     def lineage(self) -> list[Class]:
         """Itself, then its ancestors in the project, nearest first."""
+        if not self.inherited.held:
+            return [self]
         found: list[Class] = []
         pending = [self]
         while pending:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, Future
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import tree_sitter
 from tree_sitter import Node
@@ -19,7 +18,7 @@ from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Class, Function, Symbol, Unknown, Value
-from detectors.project import SourceFile
+from detectors.project import SourceFile, ancestors
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator
@@ -84,7 +83,7 @@ def assignment(node: Node, target: ir.Node, value: ir.Node) -> ir.Node:
 
 
 def _shared_folders(first: SourceFile, second: SourceFile) -> int:
-    return len(posixpath.commonpath([first.folder, second.folder]))
+    return len(set(ancestors(first.folder)).intersection(ancestors(second.folder)))
 
 
 def _errors(root: Node) -> list[Node]:
@@ -101,11 +100,18 @@ def _errors(root: Node) -> list[Node]:
 class Lowering:
     """Turns a syntax node of type `x` into the shared tree with the method `on_x`."""
 
+    _by_node_type: ClassVar[dict[str, Callable[[Any, Node], ir.Node]]]
+
+    def __init_subclass__(cls) -> None:
+        cls._by_node_type = {
+            name.removeprefix("on_"): getattr(cls, name) for name in dir(cls) if name.startswith("on_")
+        }
+
     def lower(self, node: Node | None) -> ir.Node:
         if node is None:
             return ir.NULL
-        method: Callable[[Node], ir.Node] = getattr(self, "on_" + node.type, self.otherwise)
-        return method(node)
+        method = self._by_node_type.get(node.type)
+        return method(self, node) if method else self.otherwise(node)
 
     def otherwise(self, node: Node) -> ir.Node:
         return ir.Opaque(parts=self.each(children(node)))
@@ -122,7 +128,8 @@ class Lowering:
 
     def inner(self, node: Node) -> ir.Node:
         """For a node that only wraps another, such as parentheses or `await`."""
-        return self.lower(next(iter(children(node)), None))
+        wrapped = children(node)
+        return self.lower(wrapped[0]) if wrapped else ir.NULL
 
 
 class Language:
@@ -228,6 +235,8 @@ class Language:
 
     @staticmethod
     def nearest_first(files: list[SourceFile], near: SourceFile) -> list[SourceFile]:
+        if len(files) == 1:
+            return files
         return sorted(files, key=lambda file: (file.folder != near.folder, -_shared_folders(file, near)))
 
     @cached_property

@@ -1,17 +1,20 @@
 """Recognises where code gets a credential from, and hands it the stand-in for one."""
 
 import re
+from dataclasses import replace
+from typing import TypeGuard
 
 from detectors.engine import ir
 from detectors.engine.call import Call
+from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import string
-from detectors.engine.values import Model, Symbol, Unknown, Value, chain
+from detectors.engine.values import Function, Model, Symbol, Unknown, Value, chain
 from detectors.routing import signs
-from detectors.routing.callers import Absent, Asked, Caller
+from detectors.routing.callers import ROLE_TEST, Absent, Asked, Caller
 from detectors.routing.requests import handed, is_request
 
 READS_BY_KEY = re.compile(r"(?i)get(?!query|postform)|header|cookie|must_?get|value|locals")
-LOGIN_COOKIE = re.compile(r"(?i)^(?!.*[cx]srf).*(token|sess|auth|jwt)")
+LOGIN_COOKIE = re.compile(r"(?i)^(?!.*[cx]srf).*(token|sess|auth|jwt|(?<![a-z])sid$)")
 READS_QUERY = re.compile(r"Query(Param)?|FormValue")
 # Go keeps the caller under a key that is a constant or a type of its own.
 CONTEXT_KEY = re.compile(r"(?i)(ctx|context|key|_)*((current|auth)?user(id)?|claims|principal)(ctx|context|key|_)*")
@@ -44,14 +47,12 @@ class Credentials:
     def result(self, call: Call) -> Value | None:
         """For a library's call that fetches a credential, or looks something up by one."""
         receiver, given = call.receiver, handed(call)
-        is_keyed = isinstance(receiver, Unknown) and READS_BY_KEY.match(call.name) and signs.holds_credentials(receiver)
-        if is_request(receiver) and READS_QUERY.fullmatch(call.name):
-            is_token = signs.TOKEN.fullmatch(string(call.argument(0)) or "") is not None
-            is_keyed = self.were_read or (self._in_query and is_token)
-        if is_keyed and _is_context_key(call):
-            return self._read()
-        if is_keyed and isinstance(receiver, Unknown) and (key := string(call.argument(0))):
-            return self._read() if call.name == "Cookie" and LOGIN_COOKIE.search(key) else self.field(receiver, key)
+        if isinstance(receiver, Unknown) and self._reads_by_key(receiver, call):
+            if _is_context_key(call):
+                return self._read()
+            if key := string(call.argument(0)):
+                is_login_cookie = call.name == "Cookie" and LOGIN_COOKIE.search(key)
+                return self._read() if is_login_cookie else self.field(receiver, key)
         if call.symbol == "jwtauth.FromContext":
             return self._read()
         is_lookup = call.name.lower() == "getuser" or call.scope.module.language.returns_errors
@@ -60,7 +61,24 @@ class Credentials:
             return self._read()
         if any(map(is_request, call.held[:1])) and READS_FROM_REQUEST.match(call.name):
             return self._read() if any(map(signs.is_credential, signs.texts(given))) else None
+        if ROLE_TEST.fullmatch(call.name) and (holder := next(filter(_is_stand_in, call.held), None)):
+            return holder.invoke(call.name, replace(call, held=[one for one in call.held if one is not holder]))
         return self._stand_in if self._is_derived(call, given) else None
+
+    def _reads_by_key(self, receiver: Unknown, call: Call) -> bool:
+        if is_request(receiver) and READS_QUERY.fullmatch(call.name):
+            is_token = signs.TOKEN.fullmatch(string(call.argument(0)) or "") is not None
+            return self.were_read or (self._in_query and is_token)
+        return READS_BY_KEY.match(call.name) is not None and signs.holds_credentials(receiver)
+
+    def search_result(self, ev: Evaluator, call: Call) -> Value | None:
+        """For a search such as `sessions.find((one) => one.token === token)`."""
+        match call.held:
+            case [Function(ir.FunctionDef(parameters=[item, *_], body=[ir.Return(test)])) as search]:
+                wanted = [side for side in _equated(test) if ir.names_along(side)[0] != item.name]
+                if any(_is_stand_in(ev.evaluate(side, search.scope)) for side in wanted):
+                    return self._stand_in
+        return None
 
     def _is_derived(self, call: Call, given: list[Value]) -> bool:
         if self.were_read and signs.TOKEN_CHECK.search(call.symbol):
@@ -70,7 +88,21 @@ class Credentials:
         # In `users.filter_by(id=identity).first()` an earlier call was given the credential.
         if call.receiver and signs.USER_QUERY.match(ir.render(call.node.callee)):
             given = given + [value for step in chain(call.receiver) for value in handed(step)]
-        return any(isinstance(value, Absent | Caller) for value in given)
+        return any(map(_is_stand_in, given))
+
+
+def _is_stand_in(value: Value) -> TypeGuard[Model]:
+    return isinstance(value, (Absent, Caller))
+
+
+def _equated(test: ir.Node) -> list[ir.Node]:
+    """The sides of the equations that must hold for a test to hold."""
+    match test:
+        case ir.Binary("and", left, right):
+            return _equated(left) + _equated(right)
+        case ir.Binary("==", left, right):
+            return [left, right]
+    return []
 
 
 def _is_context_key(call: Call) -> bool:

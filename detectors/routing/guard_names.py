@@ -16,7 +16,7 @@ REQUIRES_LOGIN = re.compile(
     r"|\bis (auth\w*|logged in|signed in)\b|^protect(ed)?( route)?$"
 )
 CHECKS_LOGIN = re.compile(
-    rf"\b(verify|check|validate) (access |auth |id )?(?!user){LOGIN}\b|\b{LOGIN} (guard|verify)\b"
+    rf"\b(verify|check|validate|authenticate) (access |auth |id )?(?!user){LOGIN}\b|\b{LOGIN} (guard|verify)\b"
 )
 MAY_DEMAND_LOGIN = re.compile(
     r"^(express ?)?(auth|jwt|authenticate|authenticated|authentication|(basic|bearer|jwt|token|key) auth)"
@@ -25,6 +25,8 @@ MAY_DEMAND_LOGIN = re.compile(
 LENIENT = re.compile(
     r"\b(optional\w*|maybe|try|soft|unless|if|anonymous|guest|public|not|no|skip|csrf|captcha|limit\w*)\b"
 )
+STRICT_OPTION = re.compile("(?i)required|auto_?error")
+LENIENT_OPTION = re.compile("(?i)optional|passthrough|anonymous|except|exclude|skip")
 ADMIN_ONLY = re.compile(
     r"^((require[sd]?|ensure|is|only|verify|check|must be|authori[sz]e|assert) )*"
     r"(admin|superuser|staff)s?( (only|required|guard))?$"
@@ -37,6 +39,7 @@ REQUIRES_ROLE = re.compile(
 ADMITS = re.compile(r"^(allow|permit|only|require[sd]?|authori[sz]e|restrict to)\b|\broles?\b")
 DEMANDS = re.compile(r"(?:require[sd]?|ensure|only|must be|is) (.+?)(?: role)?|(.+) (?:only|required)")
 FETCHES_ADMIN = re.compile(r"(get )?(current )?(active )?admin( user)?")
+ORDINARY_ROLE = re.compile(r"(role )?(user|customer|member|guest|viewer|reader|client|student|basic)")
 BY_PERMISSION = re.compile(r"\b(permissions?|scopes?|can|ability|policy|acl)\b")
 TOKEN_STRATEGY = re.compile(r"(?i)jwt|bearer|token|api-?key|basic")
 
@@ -54,6 +57,10 @@ def evidence(value: Value) -> str:
     return value.name or "inline middleware"
 
 
+def _given_names(arguments: list[Value]) -> list[str]:
+    return [name for argument in arguments for name in names_in(argument)]
+
+
 def _names_and_arguments(value: Value) -> tuple[list[str], list[Value]]:
     calls = [value.call] if isinstance(value, Function) and value.call else chain(value)
     arguments = [argument for call in calls for argument in (*call.arguments, *call.keywords.values())]
@@ -65,9 +72,7 @@ def is_lenient(value: Value) -> bool:
     settings = [plain(argument) for argument in arguments]
     settings += [{name: plain(held)} for call in chain(value) for name, held in call.keywords.items()]
     for name, setting in (pair for one in settings if isinstance(one, dict) for pair in one.items()):
-        if (setting is False and re.search("(?i)required|auto_?error", name)) or (
-            setting and re.search("(?i)optional|passthrough|anonymous|except|exclude|skip", name)
-        ):
+        if (setting is False and STRICT_OPTION.search(name)) or (setting and LENIENT_OPTION.search(name)):
             return True
     return any(LENIENT.search(name) for name in [*names, *(words(one) for one in settings if isinstance(one, str))])
 
@@ -75,7 +80,7 @@ def is_lenient(value: Value) -> bool:
 def permissions_named(value: Value) -> list[str]:
     names, arguments = _names_and_arguments(value)
     is_about_rights = any(BY_PERMISSION.search(name) or BY_ROLE.search(name) for name in names)
-    given = [name for argument in arguments for name in names_in(argument)] if is_about_rights else []
+    given = _given_names(arguments) if is_about_rights else []
     return [name for name in given if name.lower() not in ("none", "public")]
 
 
@@ -84,7 +89,7 @@ def roles_named(value: Value) -> list[str]:
     names, arguments = _names_and_arguments(value)
     if not any(REQUIRES_ROLE.match(name) or ADMIN_ONLY.match(name) for name in names) or is_lenient(value):
         return []
-    given = [name for argument in arguments for name in names_in(argument)]
+    given = _given_names(arguments)
     # `authorize("posts:write")` names a right.
     if given and any(map(REQUIRES_ROLE.match, names)) and all(re.fullmatch(r"[\w -]+", name) for name in given):
         is_plain = any(map(BY_ROLE.search, names)) or any("admin" in name.lower() for name in given)
@@ -97,12 +102,21 @@ def roles_intended(value: Value, compared: list[str], *, refuses: bool) -> list[
     names, arguments = _names_and_arguments(value)
     if is_lenient(value) or any(" or " in name for name in names):
         return []
-    given = [name for argument in arguments for name in names_in(argument)]
+    given = _given_names(arguments)
     is_given = bool(given) and set(given) <= set(compared) and any(map(ADMITS.search, names))
     demanded = {found[1] or found[2] for name in names if (found := DEMANDS.fullmatch(name))}
     if is_given or any(words(role) in demanded for role in compared):
         return compared
     return roles_named(value) or (["admin"] if refuses and any(map(FETCHES_ADMIN.fullmatch, names)) else [])
+
+
+def roles_belied(value: Value, admitted: list[str]) -> list[str]:
+    """The ordinary roles that a guard admits, though its name says that it is for administrators."""
+    names, arguments = _names_and_arguments(value)
+    if arguments or not any(map(ADMIN_ONLY.match, names)):
+        return []
+    ordinary = [role for role in admitted if ORDINARY_ROLE.fullmatch(words(role))]
+    return ordinary if len(ordinary) < len(admitted) else []
 
 
 def leaves_no_doubt(value: Value) -> bool:
@@ -129,7 +143,7 @@ def judge_library(value: Value) -> Guard | None:
 
 def _implied_guard(value: Value) -> Guard | None:
     names, arguments = _names_and_arguments(value)
-    given = [name for argument in arguments for name in names_in(argument)]
+    given = _given_names(arguments)
     if given and any(name in ("authenticate", "auth guard") for name in names):
         # Passport's other strategies are ways to log in.
         is_token = all(TOKEN_STRATEGY.search(name) for argument in arguments for name in strings(argument))

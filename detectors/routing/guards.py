@@ -6,20 +6,25 @@ A guard that is claimed wrongly becomes a false finding, so whatever is in doubt
 from dataclasses import replace
 from itertools import pairwise
 
-from detectors.engine.evaluator import Evaluator
 from detectors.engine.values import Function, Unknown, Value, unwrap
+from detectors.framework import Scan
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs
+from detectors.routing.examining import find_switch
 from detectors.routing.outcomes import Layer, Outcomes
 from detectors.routing.probes import Outcome
 from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import Middleware, Route
 
+STRENGTH = ("unknown", "public", "signed-in", "roles")
+
 
 class Guards:
-    def __init__(self, ev: Evaluator) -> None:
-        self._outcomes = Outcomes(ev)
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._outcomes = Outcomes(scan)
         self._concluded: dict[tuple[Middleware, Outcome], Guard | None] = {}
+        self._switches: dict[tuple[Outcome, bool], str] = {}
         self._by_name: dict[Value, Guard | None] = {}
 
     def of(self, endpoint: Endpoint, route: Route, layers: list[Layer]) -> Guard:
@@ -45,7 +50,7 @@ class Guards:
             if not _may_check_caller(wrapped_chain(function)[-1] if layer.dialect else function, earlier):
                 return None
             outcome = self._outcomes.of(layer, function, route, endpoint)
-            return _from_outcome(outcome, []) if outcome.verdict == "refuses" else None
+            return self._with_switch(_from_outcome(outcome, []), outcome) if outcome.verdict == "refuses" else None
         outcome = self._outcomes.of(layer, function, route, endpoint)
         if (layer.middleware, outcome) not in self._concluded:
             self._concluded[layer.middleware, outcome] = self._conclude(value, layer, outcome)
@@ -54,9 +59,20 @@ class Guards:
     def _conclude(self, value: Value, layer: Layer, outcome: Outcome) -> Guard | None:
         guard = _from_outcome(outcome, guard_names.permissions_named(value))
         intended = guard_names.roles_intended(value, outcome.compared, refuses=outcome.verdict != "passes")
+        if outcome.verdict == "refuses" and (belied := guard_names.roles_belied(value, guard.roles)):
+            roles = [role for role in guard.roles if role not in belied]
+            return Guard(access="roles", roles=roles, switch=f"its own list of roles, which has {', '.join(belied)}")
         if outcome.verdict == "refuses" or self._is_meant_as_guard(value, layer, outcome, intended):
-            return Guard(access="roles", roles=intended) if intended and not guard.roles else guard
+            meant = Guard(access="roles", roles=intended) if intended and not guard.roles else guard
+            return self._with_switch(meant, outcome)
         return Guard(permissions=guard.permissions) if guard.permissions else None
+
+    def _with_switch(self, guard: Guard, outcome: Outcome) -> Guard:
+        by_role = guard.access == "roles"
+        if (outcome, by_role) not in self._switches:
+            self._switches[outcome, by_role] = find_switch(self._scan, outcome, by_role=by_role)
+        guard.switch = self._switches[outcome, by_role]
+        return guard
 
     @staticmethod
     def _is_meant_as_guard(value: Value, layer: Layer, outcome: Outcome, roles: list[str]) -> bool:
@@ -113,18 +129,20 @@ def _placed(guard: Guard, middleware: Middleware) -> Guard:
         evidence=guard.evidence or middleware.evidence or (guard_names.evidence(value) if value else ""),
         file=guard.file or place.file,
         line=guard.line or place.line,
+        switch=guard.switch or middleware.switch,
     )
 
 
 def combine(guards: list[Guard]) -> Guard:
     """The guard that several amount to when all must be passed."""
-    strength = ("unknown", "public", "signed-in", "roles")
     if not guards:
         return Guard()
-    strongest = max(
-        reversed(guards) if any(one.roles for one in guards) else guards, key=lambda one: strength.index(one.access)
-    )
+    # Of equals, the evidence is the first demand for a login, or the last for a role.
+    ordered = reversed(guards) if any(one.roles for one in guards) else guards
+    strongest = max(ordered, key=lambda one: STRENGTH.index(one.access))
     shared = [role for role in strongest.roles if all(role in one.roles for one in guards if one.roles)]
     strongest.roles = shared or strongest.roles
     strongest.permissions = list(dict.fromkeys(name for one in guards for name in one.permissions))
+    # A guard that is off often stands in a caller of its own, whom those after it then admit.
+    strongest.switch = next((one.switch for one in guards if one.switch and one.access != "unknown"), "")
     return strongest

@@ -50,6 +50,9 @@ class MethodRun(Trace):
         self.answers = False
         run_watched(scan.ev, self, handler, request_arguments(handler))
 
+    def _circumstances(self, call: Call) -> None:
+        """Any helper may be the one that answers."""
+
     def skip(self, call: Call) -> Value | None:
         self.refuses |= HTTPStatus.METHOD_NOT_ALLOWED in _statuses(call)
         return super().skip(call)

@@ -5,16 +5,18 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
-from detectors.engine.evaluator import Evaluator
 from detectors.engine.text import plain
 from detectors.engine.values import Const, Function, Value
+from detectors.framework import Scan
 from detectors.model import Endpoint
 from detectors.routing import guard_names
-from detectors.routing.probes import Outcome, Subject, probe
+from detectors.routing.examining import examine
+from detectors.routing.probes import Outcome, Subject
 from detectors.routing.requests import identity, is_inline, wrapped_chain
 from detectors.routing.routers import Dialect, Middleware, Route
 
 MAX_FRUITLESS_PATHS = 16
+"""After this many paths in a row have settled nothing, a middleware is no longer tried with each."""
 LABEL_TRIALS = 4
 LONG_STEP_BYTES = 250
 
@@ -44,8 +46,8 @@ class Layer:
 
 
 class Outcomes:
-    def __init__(self, ev: Evaluator) -> None:
-        self._ev = ev
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
         self._first: dict[Layer, Outcome] = {}
         self._known: dict[Hashable, Outcome] = {}
         self._by_wrapper: dict[Hashable, list[Outcome]] = defaultdict(list)
@@ -82,9 +84,9 @@ class Outcomes:
             is_wrapper = layer.inner is not None and not guard_names.is_lenient(function)
             alike = self._by_wrapper[identity(function, layer.inner, labels=False), setting] if is_wrapper else []
             if not _is_only_labelled(alike):
-                subject = Subject(function, layer.dialect, given, layer.inner, layer.is_handler)
+                subject = Subject(function, layer.dialect, given, layer.inner, layer.is_handler, facts)
                 ignores_roles = "path" in facts and self._first[layer].ignores_roles
-                alike.append(probe(self._ev, subject, facts, ignores_roles=ignores_roles))
+                alike.append(examine(self._scan, subject, ignores_roles=ignores_roles))
             self._known[key] = alike[-1]
         return self._known[key]
 

@@ -1,34 +1,24 @@
-"""Learns what a middleware or handler does by running it for a caller with no credential, then for one with no role."""
+"""Runs a middleware or a handler for one caller, and sees whether it turns them away."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from types import NoneType
+from typing import TYPE_CHECKING, Literal
 
-from detectors.engine.call import Budget, Call, Watcher
-from detectors.engine.evaluator import Evaluator
+from detectors.engine import ir
+from detectors.engine.call import Budget, Call
 from detectors.engine.flow import Halted, Raised
+from detectors.engine.scope import Scope
 from detectors.engine.text import string
-from detectors.engine.values import (
-    NONE,
-    Class,
-    Const,
-    Function,
-    Items,
-    Model,
-    Native,
-    Obj,
-    Symbol,
-    Unknown,
-    Value,
-    options,
-)
-from detectors.routing import signs
-from detectors.routing.callers import Absent, Asked
+from detectors.engine.values import FALSE, NONE, Class, Function, Model, Native, Obj, Symbol, Unknown, Value, options
+from detectors.routing import refusals, signs, switches
+from detectors.routing.callers import Absent, Asked, Held
 from detectors.routing.credentials import Credentials
 from detectors.routing.guard_names import judge_library
+from detectors.routing.idle import SparingWatcher
 from detectors.routing.requests import (
     MAX_REQUEST_STEPS,
     handed,
@@ -39,28 +29,36 @@ from detectors.routing.requests import (
 )
 from detectors.routing.routers import Dialect
 
+if TYPE_CHECKING:
+    from detectors.framework import Scan
+
 MAX_FOLLOWED_DEPTH = 8
 MAX_HANDLER_STEPS = 800
-MAX_ROLES = 24
-NAMES_ERROR = re.compile("(?i)exc|error|denied|forbidden|unauth")
 REQUEST_LOGGER = re.compile(r"\.log(ger)?\b")
-TURNED_AWAY = ("refuses", "stops")
+SEARCHES = {"find", "findLast"}
+CALLS_BACK_LATER = {"catch", "on", "once"}
+MAKES_ERROR = re.compile("Error|Exception")
 
 Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
 """`stops`: the request is never handed on, though nothing was seen that plainly says no."""
+Assumption = tuple[ir.Node, bool]
+"""A part of a condition, and whether it is taken to hold."""
 
 
 @dataclass(eq=False)
 class Outcome:
+    subject: Subject
     verdict: Verdict
     asked: Asked
     consulted: set[str] = field(default_factory=set)
     """Which facts of the route it looked at."""
     read_credentials: bool = False
-    compared: list[str] = field(default_factory=list)
-    """The roles that it compared the caller's with, whatever came of that."""
     ran_out: bool = False
     """Whether the steps ended before the function did."""
+    conditions: dict[ir.Node, Scope] = field(default_factory=dict)
+    """The tests of the `if`s that it met."""
+    compared: list[str] = field(default_factory=list)
+    """The roles that it compared the caller's with, whatever came of that."""
     ignores_roles: bool = False
     """Whether it was followed to its end for a signed-in caller, and asked for no role or permission."""
 
@@ -76,40 +74,58 @@ class Subject:
     inner: Function | None = None
     """What it wraps. To call that is to hand the request on."""
     is_handler: bool = False
+    facts: Mapping[str, Value] = field(default_factory=dict)
+    """What is known of the route: its `path`, `method` or `config`."""
 
 
-class Probe(Watcher):
-    def __init__(self, ev: Evaluator, subject: Subject, facts: Mapping[str, Value], role: str | None) -> None:
+class Probe(SparingWatcher):
+    def __init__(self, scan: Scan, subject: Subject, role: str | None, assumed: Assumption | None = None) -> None:
         """`role` is None for an anonymous caller, and empty for one who holds none."""
-        self._ev = ev
+        super().__init__(scan)
+        self._ev = scan.ev
         self._subject = subject
+        self._assumed = assumed
         self._is_handler = subject.is_handler
         self._budget = Budget(MAX_HANDLER_STEPS if self._is_handler else MAX_REQUEST_STEPS)
-        self._facts = facts
         self._returns_errors = subject.function.scope.module.language.returns_errors
         self._signed_in = role is not None
         self._credentials = Credentials(role, in_query=not self._is_handler)
         self._next = Native(self._hand_on, "next")
         self._consulted: set[str] = set()
+        self._conditions: dict[ir.Node, Scope] = {}
         self._denied = self._passed = self._lost = False
 
     def run(self) -> Outcome:
         function, dialect, given = self._subject.function, self._subject.dialect, self._subject.arguments
         next_position = dialect.next_position if dialect else None
         arguments = list(request_arguments(function) if given is None else given)
-        parameters = function.definition.parameters
-        takes_next = next_position is not None and (
-            next_position < len(parameters) or any(parameter.collects for parameter in parameters)
-        )
         if next_position is not None and next_position < len(arguments):
             arguments[next_position] = self._next
         result = run_watched(self._ev, self, function, arguments, self._budget)
-        if result is not None and not takes_next and not self._subject.inner:
-            noes = [given is not None and (one == Const(False) or isinstance(one, Absent)) for one in options(result)]
+        if result is not None and self._passes_by_returning:
+            # A test that the framework calls with arguments of its own says no by its result.
+            noes = [given is not None and (one == FALSE or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
             self._passed |= not all(noes)
-        asked, were_read = self._credentials.asked, self._credentials.were_read
-        return Outcome(self._verdict(), asked, self._consulted, were_read, ran_out=self._budget.steps < 0)
+        return Outcome(
+            self._subject,
+            self._verdict(),
+            self._credentials.asked,
+            consulted=self._consulted,
+            read_credentials=self._credentials.were_read,
+            ran_out=self._budget.steps < 0,
+            conditions=self._conditions,
+        )
+
+    @property
+    def _passes_by_returning(self) -> bool:
+        """Any other has to call the next step, or the function that it wraps."""
+        dialect, parameters = self._subject.dialect, self._subject.function.definition.parameters
+        if self._subject.inner:
+            return False
+        if dialect is None or dialect.next_position is None:
+            return True
+        return dialect.next_position >= len(parameters) and not any(one.collects for one in parameters)
 
     def _verdict(self) -> Verdict:
         refused = self._denied and self._credentials.were_read
@@ -119,7 +135,13 @@ class Probe(Watcher):
             return "unreadable"
         return "refuses" if refused else "stops"
 
+    def _deny(self) -> None:
+        self._denied = True
+        self._touches += 1
+
     def _hand_on(self, call: Call) -> Value:
+        """An argument of `next` is an error, unless it is the request, a field of something, or a word like `route`."""
+        self._touches += 1
         error = None if self._returns_errors else call.argument(0)
         if error is None or is_request(error) or string(error) is not None or (type(error) is Unknown and error.parent):
             self._passed = True
@@ -128,37 +150,54 @@ class Probe(Watcher):
     def _settle(self) -> Value:
         """The request got through, and nothing that follows can change that."""
         self._passed = True
+        self._touches += 1
         self._budget.steps = 0
         return Unknown()
 
+    def _circumstances(self, call: Call) -> Hashable:
+        if self._assumed or any(isinstance(value, Held) or value is self._next for value in handed(call)):
+            return None
+        return self._signed_in, self._is_handler, self._credentials.were_read, super()._circumstances(call)
+
+    def _progress(self) -> int:
+        asked = self._credentials.asked
+        return self._touches + len(asked.roles) + len(asked.permissions)
+
+    def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
+        self._conditions[test] = scope
+        return switches.assuming(test, *self._assumed) if self._assumed else _as_meant(test)
+
     def member(self, owner: Unknown, name: str) -> Value | None:
         if name in signs.FACTS and signs.holds_credentials(owner):
+            self._touches += 1
             self._consulted.add(signs.FACTS[name])
-            return self._facts.get(signs.FACTS[name])
-        return self._credentials.field(owner, name)
+            return self._subject.facts.get(signs.FACTS[name])
+        credential = self._credentials.field(owner, name)
+        self._touches += credential is not None
+        return credential
 
     def assign(self, owner: Unknown, name: str, value: Value) -> None:
-        if is_request(owner) and name.lower().startswith("status") and signs.is_denial(value):
-            self._denied = True
+        if is_request(owner) and name.lower().startswith("status") and refusals.is_denial(value):
+            self._deny()
             raise Halted
 
-    def leave(self, value: Value) -> None:
-        """A refusal may be a pair of body and status, or an error that was made beforehand."""
-        is_pair = isinstance(value, Items) and len(value.held) in (2, 3) and signs.is_denial(value.held[1])
-        error = value.force() if NAMES_ERROR.search(value.name) else None
-        is_made = (
-            isinstance(error, Unknown) and error.call is not None and any(map(signs.is_denial, handed(error.call)))
-        )
-        is_sent = is_pair or self._is_error_answer([value])
-        if is_sent or is_made or (isinstance(error, Class | Symbol) and signs.is_denial(error)):
-            self._denied = True
-        if is_sent:
+    def leave(self, value: Value, *, returns: bool) -> None:
+        if refusals.is_refusing_pair(value) or self._is_error_answer([value]):
+            self._deny()
             raise Halted
+        if refusals.is_refusing_error(value):
+            self._deny()
+        if returns and self._is_in_handler and self._passes_by_returning and not (self._signed_in or self._consulted):
+            # Only a handler that refuses on every path is a guard, and this path depends on no fact of the route.
+            self._settle()
+
+    @property
+    def _is_in_handler(self) -> bool:
+        return self._is_handler and len(self._ev.context.stack) <= 1
 
     def _is_error_answer(self, values: Sequence[Value]) -> bool:
         """A helper's error may yet be ignored, so only the handler's own counts."""
-        is_in_handler = self._is_handler and len(self._ev.context.stack) <= 1
-        return is_in_handler and any(map(signs.is_error_body, values))
+        return self._is_in_handler and any(map(refusals.is_error_body, values))
 
     def skip(self, call: Call) -> Value | None:
         return None if self.follows(call) else Unknown(call.name)
@@ -169,15 +208,17 @@ class Probe(Watcher):
             return True
         if isinstance(callee, Function) and callee.owner and callee.this is call.scope.this and not self._is_handler:
             return True
-        kinds = Absent if self._is_handler else Model | Function
+        if signs.bears_on_access(call.name):
+            return True
+        kinds = (Absent,) if self._is_handler else (Model, Function)
         is_traced = any(isinstance(value, kinds) or _may_tell_caller(value) for value in handed(call))
-        return is_traced or signs.bears_on_access(call.name) or self._is_answer(call)
+        return is_traced or refusals.is_refusal(call)
 
     def call(self, call: Call) -> Value | None:
         if call.callee is self._next:
             return None
         inner = self._subject.inner
-        if inner and any(_is_same(value, inner) for value in (call.callee, call.receiver)):
+        if inner and (_is_same(call.callee, inner) or _is_same(call.receiver, inner)):
             return self._settle()
         if call.name == "assert" and len(call.held) > 1:
             return self._assert(call)
@@ -188,11 +229,18 @@ class Probe(Watcher):
         if isinstance(call.receiver, Absent) and signs.SIGNS_IN.fullmatch(call.name):
             return self._settle()
         self._note_denial(call)
+        return self._result_of(call)
+
+    def _result_of(self, call: Call) -> Value | None:
+        """None if it is to be run."""
         if isinstance(call.callee, Class):
             return Obj(cls=call.callee, open=True)
         if isinstance(call.callee, Function):
             return None if self._enters(call) else Unknown(call.name)
-        if isinstance(call.callee, Unknown) and isinstance(call.receiver, Unknown | Obj | Class | None):
+        if call.name in SEARCHES and (found := self._credentials.search_result(self._ev, call)):
+            self._touches += 1
+            return found
+        if isinstance(call.callee, Unknown) and isinstance(call.receiver, (Unknown, Obj, Class, NoneType)):
             return self._library_call(call)
         if call.name == "then" and isinstance(call.receiver, Model):
             return self._ev.call(call.arguments[0], [call.receiver], at=call)
@@ -202,75 +250,94 @@ class Probe(Watcher):
         if len(call.context.stack) >= MAX_FOLLOWED_DEPTH:
             self._lost |= self._next in call.held
             return False
-        return not signs.is_logging(call) and (not self._is_handler or self.follows(call))
+        return not refusals.is_logging(call) and (not self._is_handler or self.follows(call))
 
     def _assert(self, call: Call) -> Value:
         if call.arguments[0].truth() is False:
-            self._denied |= self._is_answer(call)
+            if refusals.is_refusal(call):
+                self._deny()
             raise Raised
         return NONE
 
-    @staticmethod
-    def _is_answer(call: Call) -> bool:
-        return signs.says_no(call.name) or any(map(signs.is_denial, handed(call, depth=1)))
-
     def _note_denial(self, call: Call) -> None:
-        given = handed(call, depth=1)
-        if self._returns_errors and not is_request(call.receiver) and not any(map(is_argument, given)):
+        if self._returns_errors and not is_request(call.receiver) and not any(map(is_argument, handed(call, depth=1))):
             # An error that is only made or logged may yet be ignored.
-            self._denied |= self._is_answer(call)
-            return
-        redirects = "redirect" in call.name.lower() and signs.names_login_page(given)
-        if signs.is_logging(call):
-            return
-        sends_error = signs.ANSWERS.search(call.name) and self._is_error_answer(call.held)
-        if redirects or sends_error or self._is_answer(call):
-            self._denied = True
+            if refusals.is_refusal(call):
+                self._deny()
+        elif self._refuses(call):
+            if refusals.is_logging(call):
+                return
+            self._deny()
             if call.name in ("throw", "abort"):
                 raise Raised
-            is_sent = self._returns_errors or not re.search("Error|Exception", call.name)
+            is_sent = self._returns_errors or not MAKES_ERROR.search(call.name)
             if is_sent and not isinstance(call.callee, Function):
                 raise Halted
-        elif (
-            isinstance(call.callee, Symbol)
-            and signs.ANSWERS.search(call.name)
-            and any(map(signs.is_error_status, given))
-        ):
-            # An error of another kind gives the caller nothing either.
+        elif refusals.sends_other_error(call):
+            # It gives the caller nothing either.
             raise Halted
 
+    def _refuses(self, call: Call) -> bool:
+        if refusals.is_refusal(call) or refusals.redirects_to_login(call):
+            return True
+        return self._is_error_answer(call.held) and refusals.ANSWERS.search(call.name) is not None
+
     def _library_call(self, call: Call) -> Value | None:
-        if self._subject.dialect and self._subject.dialect.stops(call):
+        dialect, inner = self._subject.dialect, self._subject.inner
+        if dialect and dialect.stops(call):
             raise Halted
-        if signs.demands_login(call) and not self._signed_in:
-            self._denied = self._credentials.were_read = True
+        if not self._signed_in and signs.demands_login(call):
+            self._credentials.were_read = True
+            self._deny()
             raise Raised
         if call.name == "Next" and is_request(call.receiver):
             return self._hand_on(call)
-        if any(_is_same(value, self._subject.inner) for value in call.held):
+        if inner and any(_is_same(value, inner) for value in call.held):
             return self._settle()
         if self._next in call.held and call.name != "catch":
             return self._delegate(call)
-        result = self._credentials.result(call)
+        credential = self._credentials.result(call)
+        self._touches += credential is not None
         callbacks = [value for value in call.held if isinstance(value, Function)]
-        if result is not None and not self._signed_in and signs.VERIFIES.match(call.name):
-            self._denied = True
+        if credential is not None and not self._signed_in and signs.VERIFIES.match(call.name):
+            self._deny()
             if not callbacks and not self._returns_errors:
                 raise Raised
-        for callback in callbacks if call.name not in ("catch", "on", "once") else ():
-            error = Unknown() if result is None else NONE if self._signed_in else Obj(open=True)
-            self._ev.call(callback, [error, result or Unknown(), Unknown()], at=call)
-        return result
+        if call.name not in CALLS_BACK_LATER:
+            for callback in callbacks:
+                self._call_back(callback, credential, call)
+        return credential
+
+    def _call_back(self, callback: Function, credential: Value | None, call: Call) -> None:
+        """In Node's way: with an error first, and then the result."""
+        error: Value = Unknown()
+        if credential is not None:
+            error = NONE if self._signed_in else Obj(open=True)
+        self._ev.call(callback, [error, credential or Unknown(), Unknown()], at=call)
 
     def _delegate(self, call: Call) -> Value:
         """A library's middleware is called from this one."""
-        if judge_library(call.callee) and not self._signed_in:
-            self._denied = self._credentials.were_read = True
-        elif self._signed_in:
+        self._touches += 1
+        if self._signed_in:
             self._passed = True
+        elif judge_library(call.callee):
+            self._denied = self._credentials.were_read = True
         else:
             self._lost = True
         return Unknown()
+
+
+def _as_meant(test: ir.Node) -> ir.Node:
+    """`role == "manager" or "admin"` always holds, but the guard is what its author meant."""
+    if isinstance(test, ir.Not):
+        meant = _as_meant(test.value)
+        return test if meant is test.value else ir.Not(meant)
+    if not isinstance(test, ir.Binary) or test.operator != "or":
+        return test
+    match [*switches.parts_of(test.left), test.right]:
+        case [ir.Binary("==", subject, first), *others] if all(isinstance(one, ir.Constant) for one in others):
+            return ir.Binary("in", subject, ir.ListOf([first, *others]))
+    return test
 
 
 def _may_tell_caller(value: Value) -> bool:
@@ -278,38 +345,6 @@ def _may_tell_caller(value: Value) -> bool:
     return isinstance(value, Symbol) and is_request(value) and not REQUEST_LOGGER.search(value.path)
 
 
-def _is_same(value: Value | None, function: Function | None) -> bool:
+def _is_same(value: Value | None, function: Function) -> bool:
     """Binding a function to an object makes a copy of it."""
-    if not isinstance(value, Function) or function is None:
-        return False
-    return value.definition is function.definition and value.scope is function.scope
-
-
-def probe(ev: Evaluator, subject: Subject, facts: Mapping[str, Value], *, ignores_roles: bool = False) -> Outcome:
-    """The outcome for an anonymous caller, with the roles that a signed-in one would need.
-
-    `ignores_roles` says that it did so for an unknown path, and so will for any one path.
-    """
-
-    def attempt(role: str | None) -> Outcome:
-        return Probe(ev, subject, facts, role).run()
-
-    outcome = attempt(None)
-    if not outcome.read_credentials or (subject.is_handler and outcome.verdict not in TURNED_AWAY):
-        return outcome
-    if ignores_roles and "path" in outcome.consulted and outcome.verdict != "stops":
-        return outcome
-    plain = attempt("")
-    outcome.ignores_roles = not (plain.ran_out or plain.asked.roles or plain.asked.permissions)
-    outcome.compared = list(dict.fromkeys(plain.asked.roles))
-    if outcome.verdict == "passes":
-        return outcome
-    holders = {role: attempt(role).verdict for role in outcome.compared[:MAX_ROLES]}
-    admitted = [role for role, verdict in holders.items() if verdict not in TURNED_AWAY]
-    if outcome.verdict == "stops":
-        outcome.verdict = "refuses" if admitted or plain.verdict in ("passes", "may refuse") else "unreadable"
-    is_by_role = plain.verdict in TURNED_AWAY or (plain.asked.ranked and len(admitted) < len(holders))
-    roles = admitted if is_by_role and len(holders) < MAX_ROLES else []
-    outcome.asked = Asked(roles, plain.asked.permissions if is_by_role else [])
-    outcome.consulted |= plain.consulted
-    return outcome
+    return isinstance(value, Function) and value.definition is function.definition and value.scope is function.scope

@@ -29,9 +29,14 @@ def wrapped_chain(handler: Value | None) -> list[Function]:
     function = unwrap(handler)
     while function and len(found) < MAX_WRAPPERS:
         found.append(function)
-        given = function.call.arguments if function.call else []
-        function = next(filter(None, map(unwrap, reversed(given))), None)
+        given = filter(None, map(unwrap, reversed(function.call.arguments if function.call else [])))
+        function = next((one for one in given if not _handles_errors(one)), None)
     return found
+
+
+def _handles_errors(function: Function) -> bool:
+    """As the last argument in `attempt(handler, (error, res) => ...)` does."""
+    return any(first.name in ("err", "error") for first in function.definition.parameters[:1])
 
 
 def is_inline(value: Value) -> bool:

@@ -71,7 +71,7 @@ def _literal_start(path: str) -> str:
 class Resolver:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
-        self._guards = Guards(scan.ev)
+        self._guards = Guards(scan)
         self._handlers = Handlers(scan)
         self._found: dict[tuple[str, str, str], Endpoint] = {}
         self._mounts_left = MAX_MOUNTS

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from detectors.engine.call import Call, Context, Place
-from detectors.engine.values import Const, Model, Value, flatten
+from detectors.engine.flow import Journal
+from detectors.engine.values import Const, Either, Items, Model, Value, flatten
 from detectors.model import Endpoint, Guard
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ Part = Literal["body", "form", "file", "query", "header", "cookie", "path", "any
 HTTP_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 VERBS = {method.lower(): method for method in HTTP_METHODS} | {"all": "ANY", "any": "ANY", "del": "DELETE"}
 NO_PREFIX = Const("")
+A_CONDITION = "a condition around it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +63,24 @@ class Middleware:
     """Whether it stands before many routes, some of which it may let through."""
     evidence: str = ""
     """How it was written, if its value does not show that."""
+    switch: str = ""
+    """What decides whether it is there at all."""
 
 
 def middleware_of(values: Iterable[Value | None], call: Call) -> list[Middleware]:
-    return [Middleware(value, call.place) for value in flatten(values)]
+    """One that the call is given as one of several alternatives may not be there."""
+    optional = set(_alternatives(call.arguments))
+    return [Middleware(one, call.place, switch=A_CONDITION if one in optional else "") for one in flatten(values)]
+
+
+def _alternatives(values: Iterable[Value], depth: int = 3) -> Iterator[Value]:
+    """What some alternatives hold, and others lack."""
+    for value in values:
+        if isinstance(value, Either):
+            held = [set(flatten([option])) for option in value.options]
+            yield from set.union(*held) - set.intersection(*held)
+        elif isinstance(value, Items) and depth:
+            yield from _alternatives(value.items, depth - 1)
 
 
 @dataclass(eq=False)
@@ -118,13 +134,24 @@ class Router(Model):
         self.prefix = prefix or NO_PREFIX
         self.is_app = False
         """Where a project has an app, the routes of a router that is never mounted get low confidence."""
-        self._entries: list[tuple[Route | Mount | Use, Context]] = []
+        self._entries: list[tuple[Route | Mount | Use, Context, Journal | None]] = []
+        self._branch = scan.ev.journal
         scan.routers.append(self)
 
     def add(self, entry: Route | Mount | Use) -> None:
-        if not self.scan.ev.context.watcher:
-            self._entries.append((entry, self.scan.ev.context))
+        ev = self.scan.ev
+        if not ev.context.watcher:
+            self._entries.append((entry, ev.context, ev.journal))
 
     @property
     def entries(self) -> list[Route | Mount | Use]:
-        return [entry for entry, context in self._entries if not context.stale]
+        """Middleware is in doubt if a branch adds it that adds no route and did not make the router."""
+        current = [(entry, id(branch)) for entry, context, branch in self._entries if not context.stale]
+        certain = {id(None), id(self._branch), *(branch for entry, branch in current if not isinstance(entry, Use))}
+        return [entry if branch in certain else _in_doubt(entry) for entry, branch in current]
+
+
+def _in_doubt(entry: Route | Mount | Use) -> Route | Mount | Use:
+    if not isinstance(entry, Use):
+        return entry
+    return replace(entry, middleware=[replace(one, switch=A_CONDITION) for one in entry.middleware])

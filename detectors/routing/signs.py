@@ -1,4 +1,4 @@
-"""The words and numbers by which code shows that it reads a credential or turns a caller away."""
+"""The words by which code shows that it reads a credential or is about access."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from functools import lru_cache
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.text import strings
-from detectors.engine.values import Const, Function, Obj, Symbol, Unknown, Value
+from detectors.engine.values import Const, Symbol, Unknown, Value
 from detectors.routing.requests import is_request
 
 CREDENTIAL = re.compile(
@@ -42,15 +42,7 @@ ABOUT_ACCESS_IN_SOURCE = re.compile(
     rb"40[13]|[Aa]uth|AUTH|[Ff]orbidden|FORBIDDEN|[Ss]ession|[Dd]enied|[Rr]equire|Admin|[Tt]oken|verify|ensure|[Cc]urrent_?[Uu]ser"
 )
 ABOUT_ROLES_IN_SOURCE = re.compile(rb"[Rr]ole|[Aa]dmin|ADMIN|[Ss]taff|[Ss]uper_?[Uu]ser|[Mm]anager|\bkind\b")
-DENIAL = re.compile(
-    r"(?i)unauthori[sz]ed|forbidden|unauthenticated|not[ _]?(authenticated|authori[sz]ed|logged)"
-    r"|(access|permission)[ _]?denied|auth\w*(error|exception|required|failed)"
-    r"|(invalid|missing|no)[ _]?(token|credentials)|(authentication|login) required"
-)
-ANSWERS = re.compile(r"(?i)status|json|response|code|text|writeHead")
 FAILURE = re.compile(r"(?i)bad_?request|not_?found|method_?not_?allowed")
-LOGIN_PAGE = re.compile(r"(?i)log_?-?in|sign_?-?in")
-LOGGING = re.compile(r"(?i)log|debug|info|warn|warning|error|trace|print\w*")
 # What a request says about its route, by the names that frameworks give it.
 FACTS = {
     **dict.fromkeys(("path", "url", "originalUrl", "pathname", "Path", "path_info", "routerPath"), "path"),
@@ -62,12 +54,6 @@ FACTS = {
 
 def texts(values: Sequence[Value]) -> list[str]:
     return [text for value in values if isinstance(value, Const) for text in strings(value)]
-
-
-def names_login_page(values: Sequence[Value]) -> bool:
-    """Directly, or through a call such as `url_for("login")`."""
-    inner = [held for value in values if isinstance(value, Unknown) and value.call for held in value.call.held]
-    return any(LOGIN_PAGE.search(text) for text in texts([*values, *inner]))
 
 
 @lru_cache(maxsize=4096)
@@ -97,40 +83,7 @@ def demands_login(call: Call) -> bool:
     return DEMANDS_LOGIN.fullmatch(call.name) is not None
 
 
-def is_logging(call: Call) -> bool:
-    """Some frameworks send an answer with `error(401)`."""
-    is_named_so = call.receiver is not None and LOGGING.fullmatch(call.name) is not None
-    return is_named_so and not any(is_status(value) for value in call.held)
-
-
-def is_status(value: Value) -> bool:
-    return isinstance(value, Const) and value.value in (401, 403)
-
-
-@lru_cache(maxsize=4096)
-def says_no(text: str) -> bool:
-    return DENIAL.search(text) is not None
-
-
 @lru_cache(maxsize=4096)
 def bears_on_access(name: str) -> bool:
     """Whether a function of this name is worth following."""
     return name in TABLE_LOOKUPS or ABOUT_ACCESS.search(name) is not None or FAILURE.fullmatch(name) is not None
-
-
-def is_denial(value: Value) -> bool:
-    if isinstance(value, Const):
-        return is_status(value) or (isinstance(value.value, str) and says_no(value.value))
-    return says_no(value.name) and not isinstance(value, Function)
-
-
-def is_error_status(value: Value) -> bool:
-    return isinstance(value, Const) and value.value in (400, 404, 405, 406, 409, 410, 413, 415, 422, 429, 500, 503)
-
-
-def is_error_body(value: Value) -> bool:
-    """Such as `{"error": "admins only"}`, which gives the caller nothing whatever its status."""
-    if not isinstance(value, Obj) or value.cls:
-        return False
-    is_failure = any(value.fields.get(name) == Const(False) for name in ("ok", "success"))
-    return is_failure or ("error" in value.fields and any(texts([value.fields["error"]])))

@@ -2,10 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
-
-from msgspec.structs import astuple
+from collections.abc import Iterator
+from typing import Literal
 
 from detectors.engine import ir
 from detectors.engine.call import Context
@@ -15,6 +13,7 @@ from detectors.routing.guard_names import words
 
 MAX_DEPTH = 12
 MAX_HELPER_DEPTH = 2
+TELLING_NODES = (ir.Assign, ir.Call, ir.Member, ir.Opaque, ir.Return, ir.ForEach, ir.FunctionDef)
 MUTATORS = frozenset({
     "push", "pop", "shift", "unshift", "splice", "append", "extend", "insert", "remove", "clear", "delete", "set",
     "add", "update", "discard", "popitem",
@@ -61,7 +60,7 @@ class _Body:
     def __init__(self, ev: Evaluator, function: Function) -> None:
         self._ev = ev
         self._function = function
-        self._nodes = list(_walk(function.definition.body))
+        self._nodes = [node for node in ir.walk(function.definition.body) if isinstance(node, TELLING_NODES)]
         self._locals: dict[str, list[ir.Node]] = defaultdict(list)
         for node in (function.definition, *self._nodes):
             for name, value in _bindings(node):
@@ -172,11 +171,8 @@ class _Body:
     def _outer_value(self, node: ir.Node) -> Value | None:
         root = node.owner if isinstance(node, ir.Member) else node
         name, this = root.name if isinstance(root, ir.Name) else None, self._function.this
-        if (
-            this
-            and isinstance(node, ir.Member)
-            and (type(root) is ir.This or name == self._function.definition.receiver)
-        ):
+        is_this = isinstance(root, ir.This) or name == self._function.definition.receiver
+        if this and is_this and isinstance(node, ir.Member):
             return self._ev.find(this, node.name)
         return self._ev.evaluate(node, self._function.scope) if name and name not in self._locals else None
 
@@ -203,15 +199,6 @@ def _is_lookup(node: ir.Node) -> bool:
         return _is_lookup(node.left)
     is_input = isinstance(node, ir.Call) and re.search("(?i)request|body|json|payload", _spelled(node.callee))
     return isinstance(node, ir.Call) and not is_input and LOOKS_UP.fullmatch(ir.last_name(node)) is not None
-
-
-def _walk(part: Any) -> Iterator[ir.Node]:
-    if isinstance(part, ir.Node):
-        yield part
-        yield from _walk(part.body if isinstance(part, ir.FunctionDef) else astuple(part))
-    elif isinstance(part, Sequence) and not isinstance(part, str):
-        for each in part:
-            yield from _walk(each)
 
 
 def _subject(call: ir.Call) -> ir.Node:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Watcher
+from detectors.engine.call import Call
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
-from detectors.engine.values import Class, Function, Lazy, Model, Obj, Symbol, Unknown, Value
+from detectors.engine.values import Class, Function, Lazy, Model, Symbol, Unknown, Value
 from detectors.model import JsonSchema
-from detectors.routing.requests import (
-    handed,
-    is_argument,
-    is_request,
-)
+from detectors.routing.effects import EFFECT, effect_of
+from detectors.routing.idle import SparingWatcher
+from detectors.routing.requests import handed, is_argument, is_request
 from detectors.routing.routers import Dialect, Part
 from detectors.schemas.types import Schemas
 
@@ -39,21 +38,7 @@ VALIDATES = re.compile(r"(?i)(safe|model_)?(parse|validate|load|assert|attempt|c
 DECLARES_INPUT = re.compile(r"(Schema|Serializer|Form|^parse_args)$")
 NAMES_INPUT = re.compile(r"(?i)body|json|payload|input|request|fields|param|args|pagina|valid|(^|_)(form|data)$")
 USES_REQUEST = re.compile(rb"\brequest\.")
-EFFECT = re.compile(
-    r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
-    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|force_?delete|deliver_(now|later)|perform_(later|async)"
-    r"|persist"
-    r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
-)
 WORTH_TRACING = re.compile(rb"\b(?:" + EFFECT.pattern.encode() + rb"|Query\b|getParameter|queryParam)")
-COLLECTION_NAME = re.compile(
-    r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
-)
-HARMLESS = re.compile(
-    r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
-    r"|query_?builder|element|context(?!\.(save|remove|update))|(form|result|node|prefix|suffix|scope)$"
-    r"|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
-)
 
 
 @dataclass
@@ -130,21 +115,9 @@ class InputField(Unknown):
             self.schema |= {"type": METHOD_TYPES[method]} if method in METHOD_TYPES else {}
 
 
-def _is_collection(call: Call) -> bool:
-    """Whether the call only changes a map or a set that the handler has made."""
-    receiver = call.receiver
-    if isinstance(receiver, Obj):
-        return receiver.cls is None and not isinstance(call.callee, Function)
-    if isinstance(receiver, Symbol) and receiver.path in ("dict()", "set()", "Map()", "Set()"):
-        return True
-    target = call.node.callee
-    name = target.owner.name if isinstance(target, ir.Member) and isinstance(target.owner, ir.Name) else ""
-    return call.name in ("update", "remove", "delete") and COLLECTION_NAME.fullmatch(name) is not None
-
-
-class Trace(Watcher):
+class Trace(SparingWatcher):
     def __init__(self, scan: Scan, dialect: Dialect, method: Value) -> None:
-        self._scan = scan
+        super().__init__(scan)
         self.method = method
         self._dialect = dialect
         self._has_global_request = any(".request." in symbol for symbol in dialect.inputs if symbol[0] != "$")
@@ -152,6 +125,7 @@ class Trace(Watcher):
 
     def member(self, owner: Unknown, name: str) -> Value | None:
         if isinstance(owner, InputField) and owner.in_body and name != "length" and not name.isdigit():
+            self._touches += 1
             return InputField(name, owner, schema=owner.nested.setdefault(name, {}), in_body=True)
         if name.lower() == "method" and (is_request(owner) or (isinstance(owner, Symbol) and owner.name == "request")):
             return self.method
@@ -161,7 +135,13 @@ class Trace(Watcher):
         return self.input(part) if part else None
 
     def input(self, part: Part) -> Input:
+        self._touches += 1
         return Input(part, self.facts, self._scan.schemas)
+
+    def _circumstances(self, call: Call) -> Hashable:
+        if any(isinstance(value, (Input, InputField)) for value in handed(call)):
+            return None
+        return self._dialect, string(self.method), super()._circumstances(call)
 
     def _is_in_shared_code(self) -> bool:
         callees = [call.callee for call in self._scan.ev.context.stack]
@@ -205,7 +185,7 @@ class Trace(Watcher):
         if any(map(is_argument, given)) or self._reads_global_request(call.callee):
             return True
         is_input = any(isinstance(value, Input) for value in given)
-        return (is_input and VALIDATES.match(call.name) is not None) or (is_input and call.receiver is None)
+        return is_input and (call.receiver is None or VALIDATES.match(call.name) is not None)
 
     def _reads_global_request(self, callee: Value) -> bool:
         if not self._has_global_request or not isinstance(callee, Function):
@@ -215,29 +195,21 @@ class Trace(Watcher):
     def _note_input(self, call: Call) -> None:
         if isinstance(call.receiver, InputField) and call.receiver.in_body:
             call.receiver.called(call.name)
+        made = call.callee if isinstance(call.callee, Class) else None
         given = [*call.held, *call.held_keywords.values()]
         for value in given:
-            if isinstance(value, InputField) and call.name in CONVERSIONS:
-                value.schema.setdefault("type", CONVERSIONS[call.name])
-            elif (
-                isinstance(value, InputField)
-                and isinstance(call.callee, Class)
-                and value is call.held_keywords.get("data")
-            ):
-                value.schema |= self._scan.schemas.declared_by(call.callee) or {}
-            elif isinstance(value, Input) and (VALIDATES.match(call.name) or isinstance(call.callee, Class)):
+            if isinstance(value, InputField):
+                if call.name in CONVERSIONS:
+                    value.schema.setdefault("type", CONVERSIONS[call.name])
+                elif made and value is call.held_keywords.get("data"):
+                    value.schema |= self._scan.schemas.declared_by(made) or {}
+            elif isinstance(value, Input) and (made or VALIDATES.match(call.name)):
                 others = [one.force() for one in given if isinstance(one, Lazy | Symbol | Class)]
-                for candidate in (call.receiver, call.callee if isinstance(call.callee, Class) else None, *others):
+                for candidate in (call.receiver, made, *others):
                     value.validated_by(candidate)
 
     def _note_effect(self, call: Call) -> None:
-        if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
-            return
-        if _is_collection(call):
-            return
-        if call.name.lower().startswith("create") and call.receiver is None:
-            # Most are factories, which change nothing.
-            return
-        label = ".".join(re.sub(r"\(.*\)", "", ir.render(call.node.callee)).split(".")[-2:])
-        if not HARMLESS.search(label) and label not in self.facts.effects:
-            self.facts.effects.append(label)
+        if label := effect_of(call):
+            self._touches += 1
+            if label not in self.facts.effects:
+                self.facts.effects.append(label)

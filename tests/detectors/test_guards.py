@@ -35,6 +35,11 @@ def with_body(body, name="step"):
         ("jwt.verify(req.get('Authorization'), 'k', (error) => error ? res.sendStatus(403) : next());", "signed-in"),
         ("try { jwt.verify(req.headers['x-access-token'], 'k'); next(); } catch { res.sendStatus(401); }", "signed-in"),
         ("passport.authenticate('jwt')(req, res, next);", "signed-in"),
+        ("if (!sessions.get((req.get('Authorization') ?? '').slice(7))) return deny(res); next();", "signed-in"),
+        ("if (![].find((one) => one.token === req.get('Authorization'))) return deny(res); next();", "signed-in"),
+        ("if (![].find((one) => one.token !== req.get('Authorization'))) return deny(res); next();", "unknown"),
+        ("if (!library.hasRole(req.user, 'owner')) return deny(res); next();", "roles owner"),
+        ("if (req.user.role === 'clerk' || 'owner') return next(); deny(res);", "roles clerk owner"),
         ("if (req.method === 'OPTIONS' || req.user) return next(); res.sendStatus(401);", "signed-in"),
         ("if (req.user.role === 'banned') return deny(res); next();", "unknown"),
         ("if (!req.user || req.user.role === 'banned') return deny(res); next();", "signed-in"),
@@ -168,3 +173,22 @@ def test_a_role_that_only_some_paths_need_is_found_for_those(tmp_path):
     found = lines(scan_files(tmp_path, {"app.js": source}))
 
     assert found == ["GET /admin/users roles=admin", "GET /login", "GET /notes signed-in"]
+
+
+@pytest.mark.parametrize(("other", "roles"), [("customer", ["admin"]), ("owner", ["admin", "owner"])])
+def test_an_ordinary_role_in_a_guard_for_administrators_is_in_doubt(tmp_path, other, roles):
+    body = f"if (!['admin', '{other}'].includes(req.user.role)) return deny(res); next();"
+
+    guard = endpoint(scan_files(tmp_path, {"app.js": START + with_body(body, "adminOnly")}), "GET /x").guard
+
+    assert (guard.roles, other in guard.switch) == (roles, other not in roles)
+
+
+def test_a_wrapper_may_be_given_an_error_handler_after_the_handler(tmp_path):
+    code = """
+    const attempt = (run, recover) => (req, res) => run(req, res).catch((error) => recover(error, res));
+    const own = (req, res) => (req.user ? res.json([]) : res.sendStatus(401));
+    app.get('/x', attempt(own, (error, res) => res.sendStatus(500)));
+    """
+
+    assert verdict(tmp_path, code) == "signed-in"

@@ -173,3 +173,22 @@ def test_route_files_that_import_no_framework_still_give_their_literal_routes(tm
     found = scan(tmp_path)
     assert [(one.key, one.confidence) for one in found.endpoints] == [("GET /lockers/{id}", "low")]
     assert found.unread[0].reason.startswith("no known framework")
+
+
+@pytest.mark.parametrize(
+    ("server", "source"),
+    [
+        ("app.rb", "get '/lockers' do\nend\n"),
+        ("api/server.js", "const server = require('restify').createServer();\nserver.get('/lockers', () => {});"),
+    ],
+)
+def test_a_known_front_end_does_not_hide_a_server_of_an_unknown_stack(tmp_path, server, source):
+    front_end = "const get = (path) => fetch(path);\nget('/lockers');\nget('/keys');"
+    files = {"package.json": "{}", "api/package.json": "{}", "web/calls.js": front_end, server: source}
+
+    assert lines(scan_files(tmp_path, files)) == [
+        "GET /lockers low",
+        "client GET /keys",
+        "client GET /lockers",
+        f"unread {server}:1",
+    ]

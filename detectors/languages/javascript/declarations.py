@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from detectors.engine import ir
 from detectors.languages.base import children, line, text
+from detectors.languages.deferred import Deferred
 from detectors.languages.javascript.expressions import Expressions
 
 
@@ -16,6 +17,10 @@ def name_of(node: Node) -> str:
 
 def _words(node: Node) -> set[str]:
     return {child.type for child in node.children}
+
+
+def _type_parameters(node: Node) -> list[str]:
+    return [name_of(one) for one in children(node.child_by_field_name("type_parameters"))]
 
 
 class Declarations(Expressions):
@@ -33,12 +38,9 @@ class Declarations(Expressions):
                 return self.statements(body)
             return [ir.Return(self.lower(body))]
 
-        single = node.child_by_field_name("parameter")
-        listed = [single] if single else children(node.child_by_field_name("parameters"))
-        parameters = [self._parameter(one) for one in listed]
         return ir.FunctionDef(
             name_of(node),
-            [parameter for parameter in parameters if parameter.name != "this"],
+            Deferred(lambda: self._parameters(node)),
             lower_body,
             line(node),
             node.byte_range,
@@ -46,6 +48,11 @@ class Declarations(Expressions):
         )
 
     on_arrow_function = on_generator_function = on_method_definition = on_function_expression
+
+    def _parameters(self, function: Node) -> list[ir.Variable]:
+        single = function.child_by_field_name("parameter")
+        listed = [single] if single else children(function.child_by_field_name("parameters"))
+        return [parameter for parameter in map(self._parameter, listed) if parameter.name != "this"]
 
     def _parameter(self, node: Node) -> ir.Variable:
         pattern = node.child_by_field_name("pattern")
@@ -70,7 +77,6 @@ class Declarations(Expressions):
     def on_class(self, node: Node) -> ir.ClassDef:
         heritage = [clause for child in children(node) if child.type == "class_heritage" for clause in children(child)]
         bases = [self.field(clause, "value") for clause in heritage if clause.type == "extends_clause"]
-        exported = self.decorators(node.parent) if node.parent and node.parent.type == "export_statement" else []
         fields, methods = self._members(node.child_by_field_name("body"))
         return ir.ClassDef(
             name_of(node),
@@ -79,15 +85,21 @@ class Declarations(Expressions):
             methods,
             line(node),
             node.byte_range,
-            [*exported, *self.decorators(node)],
-            type_parameters=[name_of(one) for one in children(node.child_by_field_name("type_parameters"))],
+            Deferred(lambda: self._class_decorators(node)),
+            type_parameters=_type_parameters(node),
         )
+
+    def _class_decorators(self, node: Node) -> list[ir.Node]:
+        """They may stand before `export`."""
+        outer = node.parent
+        exported = self.decorators(outer) if outer and outer.type == "export_statement" else []
+        return exported + self.decorators(node)
 
     def _members(self, body: Node | None) -> tuple[list[ir.Variable], list[ir.FunctionDef]]:
         fields, methods, decorators = [], [], []
         for member in children(body):
             if member.type == "decorator":
-                decorators.append(self.lower(member))
+                decorators.append(member)
             elif member.type == "method_definition":
                 methods.append(self._method(member, decorators))
                 decorators = []
@@ -95,9 +107,9 @@ class Declarations(Expressions):
                 fields.append(self._field(member))
         return fields, methods
 
-    def _method(self, node: Node, decorators: list[ir.Node]) -> ir.FunctionDef:
+    def _method(self, node: Node, decorators: list[Node]) -> ir.FunctionDef:
         method, words = self.on_function_expression(node), _words(node)
-        method.annotations = decorators
+        method.annotations = Deferred(lambda: self.each(decorators))
         if method.name == "constructor":
             method.kind = "constructor"
         elif "get" in words:
@@ -114,14 +126,14 @@ class Declarations(Expressions):
             name_of(node),
             self.optional(node, "type"),
             self.optional(node, "value"),
-            self.decorators(node),
+            Deferred(lambda: self.decorators(node)),
             optional="?" in words,
             static="static" in words,
             line=line(node),
         )
 
     def on_object_type(self, node: Node) -> ir.ClassDef:
-        return ir.ClassDef("", fields=self._members(node)[0], line=line(node), kind="interface")
+        return ir.ClassDef("", fields=Deferred(lambda: self._members(node)[0]), line=line(node), kind="interface")
 
     def on_intersection_type(self, node: Node) -> ir.ClassDef:
         return ir.ClassDef("", self.each(children(node)), line=line(node), kind="interface")
@@ -132,9 +144,14 @@ class Declarations(Expressions):
     def _interface(self, node: Node) -> ir.ClassDef:
         bases = [base for clause in children(node) if clause.type == "extends_type_clause" for base in children(clause)]
         fields, _ = self._members(node.child_by_field_name("body"))
-        definition = ir.ClassDef(name_of(node), self.each(bases), fields, line=line(node), kind="interface")
-        definition.type_parameters = [name_of(one) for one in children(node.child_by_field_name("type_parameters"))]
-        return definition
+        return ir.ClassDef(
+            name_of(node),
+            self.each(bases),
+            fields,
+            line=line(node),
+            kind="interface",
+            type_parameters=_type_parameters(node),
+        )
 
     def on_type_alias_declaration(self, node: Node) -> ir.Node:
         return ir.TypeAlias(name_of(node), lambda: self.field(node, "value"))

@@ -5,11 +5,13 @@ import re
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import Lowering, children, line, text
+from detectors.languages.base import Lowering, array_of, children, dotted, line, text
 
 OPERATORS = {"===": "==", "!==": "!=", "&&": "and", "||": "or"}
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+# What compilers add around `require`, to make it look like `import`.
+INTEROP_HELPERS = {"__importDefault", "__importStar", "_interopRequireDefault", "_interopRequireWildcard", "__toESM"}
 
 
 def unescape(written: str) -> str:
@@ -21,8 +23,15 @@ def unescape(written: str) -> str:
     return ESCAPE.sub(character, written) if "\\" in written else written
 
 
-def generic(name: str, *arguments: ir.Node) -> ir.Node:
-    return ir.Generic(ir.Name(name), arguments)
+def _as_import(callee: ir.Node, argument: ir.Node) -> ir.Node | None:
+    """For `require(x)`, `import(x)` and what compilers wrap them in."""
+    if isinstance(callee, ir.Name) and callee.name in ("require", "import"):
+        return ir.Import(argument, "*" if callee.name == "import" else "")
+    if not isinstance(argument, ir.Import):
+        return None
+    if ir.last_name(callee) == "__exportStar" and isinstance(argument.module, ir.Constant):
+        return ir.ImportAll(str(argument.module.value))
+    return ir.Import(argument.module, "*") if ir.last_name(callee) in INTEROP_HELPERS else None
 
 
 class Expressions(Lowering):
@@ -34,7 +43,7 @@ class Expressions(Lowering):
     def on_identifier(self, node: Node) -> ir.Node:
         return ir.Name(text(node))
 
-    on_type_identifier = on_predefined_type = on_shorthand_property_identifier_pattern = on_identifier
+    on_import = on_type_identifier = on_predefined_type = on_shorthand_property_identifier_pattern = on_identifier
 
     def on_property_identifier(self, node: Node) -> ir.Node:
         return ir.Constant(text(node))
@@ -83,21 +92,18 @@ class Expressions(Lowering):
         return ir.Index(self.field(node, "object"), self.field(node, "index"))
 
     def on_call_expression(self, node: Node) -> ir.Node:
-        target, listed = node.child_by_field_name("function"), node.child_by_field_name("arguments")
+        callee, listed = self.field(node, "function"), node.child_by_field_name("arguments")
         is_tagged_template = listed is not None and listed.type == "template_string"
         arguments = [self.lower(listed)] if is_tagged_template else self.each(children(listed))
-        callee = self.lower(target)
-        if (
-            arguments
-            and target
-            and (target.type == "import" or (isinstance(callee, ir.Name) and callee.name == "require"))
-        ):
-            return ir.Import(arguments[0], "*" if target.type == "import" else "")
-        types = self.each(children(node.child_by_field_name("type_arguments")))
+        if arguments and (imported := _as_import(callee, arguments[0])):
+            return imported
+        declared = node.child_by_field_name("type_arguments")
+        call = ir.Call(callee, arguments, (), line(listed or node), self.each(children(declared)) if declared else ())
         # The grammar reads `!f<T>(x)` as a call of `!f`.
         if isinstance(callee, ir.Not):
-            return ir.Not(ir.Call(callee.value, arguments, (), line(listed or node), types))
-        return ir.Call(callee, arguments, (), line(listed or node), types)
+            call.callee = callee.value
+            return ir.Not(call)
+        return call
 
     def on_new_expression(self, node: Node) -> ir.Node:
         arguments = self.each(children(node.child_by_field_name("arguments")))
@@ -191,24 +197,23 @@ class Expressions(Lowering):
     on_jsx_self_closing_element = on_jsx_opening_element = on_jsx_attribute = on_jsx_element
 
     def on_nested_type_identifier(self, node: Node) -> ir.Node:
-        first, *rest = text(node).split(".")
-        result: ir.Node = ir.Name(first)
-        for name in rest:
-            result = ir.Member(result, name)
-        return result
+        return dotted(text(node).split("."))
 
     def on_generic_type(self, node: Node) -> ir.Node:
         return ir.Generic(self.field(node, "name"), self.each(children(node.child_by_field_name("type_arguments"))))
 
     def on_array_type(self, node: Node) -> ir.Node:
-        return generic("Array", self.inner(node))
+        return array_of(self.inner(node))
 
     def on_union_type(self, node: Node) -> ir.Node:
         options: list[ir.Node] = []
         for option in self.each(children(node)):
-            is_union = isinstance(option, ir.Generic) and ir.last_name(option) == "Union"
-            options += option.arguments if is_union and isinstance(option, ir.Generic) else [option]
-        return generic("Union", *options)
+            match option:
+                case ir.Generic(ir.Name("Union"), nested):
+                    options += nested
+                case _:
+                    options.append(option)
+        return ir.Generic(ir.Name("Union"), options)
 
     def on_function_type(self, node: Node) -> ir.Node:
         return ir.Opaque()

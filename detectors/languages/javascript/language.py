@@ -22,8 +22,6 @@ SCRIPT = re.compile(rb"<script\b[^<>]{0,300}>(.*?)(?:</script>|\Z)", re.DOTALL)
 # This type makes the grammar lose the rest of the file.
 IMPORT_TYPE = re.compile(rb"<typeof import\([^()\n]*\)>")
 NOT_NEWLINE = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-# What compilers add around `require`, to make it look like `import`.
-INTEROP_HELPERS = {"__importDefault", "__importStar", "_interopRequireDefault", "_interopRequireWildcard", "__toESM"}
 
 
 def _blank(source: bytes) -> bytes:
@@ -37,17 +35,6 @@ def _scripts_only(source: bytes) -> bytes:
     return bytes(kept)
 
 
-class JavaScriptLowering(Statements):
-    def on_call_expression(self, node: Node) -> ir.Node:
-        call = super().on_call_expression(node)
-        if isinstance(call, ir.Call) and call.arguments and isinstance(required := call.arguments[0], ir.Import):
-            if ir.last_name(call.callee) in INTEROP_HELPERS:
-                return ir.Import(required.module, "*")
-            if ir.last_name(call.callee) == "__exportStar" and isinstance(required.module, ir.Constant):
-                return ir.ImportAll(str(required.module.value))
-        return call
-
-
 class JavaScript(Language):
     class_body_sees_members = False
     null_is_blank = False
@@ -55,7 +42,7 @@ class JavaScript(Language):
     def __init__(self, ev: Evaluator, files: list[SourceFile]) -> None:
         super().__init__(ev, files)
         self.modules = Modules(self.project)
-        self._lowering = JavaScriptLowering()
+        self._lowering = Statements()
         self._initial_exports: dict[Module, Obj] = {}
 
     def lower(self, module: Module) -> Sequence[ir.Node]:

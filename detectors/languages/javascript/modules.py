@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from detectors.project import Project, SourceFile
+from detectors.project import Project, SourceFile, ancestors
 
 SUFFIXES = (".ts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts")
 ENDINGS = ("", *SUFFIXES, *(f"/index{suffix}" for suffix in SUFFIXES))
 COMMENT_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[}\]])', re.DOTALL)
+# TypeScript imports a file by the name that it has once compiled.
+COMPILED_SUFFIX = re.compile(r"\.[cm]?jsx?$")
 MAX_EXTENDS = 8
 # Example folders are often named after the library that they show.
 LIBRARY_NAMES = {"express", "fastify", "koa", "hono", "next", "axios", "zod"}
@@ -21,13 +23,6 @@ Aliases = list[tuple[str, str]]
 
 def _within(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
-
-
-def _ancestors(folder: str) -> Iterator[str]:
-    while folder:
-        yield folder
-        folder = posixpath.dirname(folder)
-    yield ""
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -45,21 +40,27 @@ class Modules:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._aliases: dict[str, Aliases] = {}
+        self._settings_folders: dict[str, str] = {}
         self._resolved: dict[tuple[str, str], SourceFile | None] = {}
 
     def resolve(self, specifier: str, folder: str) -> SourceFile | None:
         if not specifier.startswith("."):
             # Every folder under the same settings gives the same answer.
-            folder = next(one for one in _ancestors(folder) if not one or one in self._configured)
+            folder = self._nearest_configured(folder)
         if (specifier, folder) not in self._resolved:
             files = map(self._file, self._candidates(specifier, folder))
             self._resolved[specifier, folder] = next(filter(None, files), None)
         return self._resolved[specifier, folder]
 
+    def _nearest_configured(self, folder: str) -> str:
+        if folder not in self._settings_folders:
+            self._settings_folders[folder] = next((one for one in ancestors(folder) if one in self._configured), "")
+        return self._settings_folders[folder]
+
     def settings(self, path: str) -> dict[str, Any]:
         """A JSON file that may have comments. A broken one gives no settings."""
         content = self._project.text(path) or "{}"
-        for _ in range(2):
+        for _ in range(2):  # a comma may only be trailing once the comment after it is gone
             content = COMMENT_OR_TRAILING_COMMA.sub(lambda found: found[1] or "", content)
         try:
             return _mapping(json.loads(content))
@@ -68,22 +69,25 @@ class Modules:
             return {}
 
     def _file(self, path: str) -> SourceFile | None:
-        stems = (path, re.sub(r"\.[cm]?jsx?$", "", path))
-        names = ((stem + ending).removeprefix("./") for stem in stems for ending in ENDINGS)
-        return next(filter(None, map(self._project.files.get, names)), None)
+        files = self._project.files
+        for stem in dict.fromkeys([path, COMPILED_SUFFIX.sub("", path)]):
+            for ending in ENDINGS:
+                if file := files.get((stem + ending).removeprefix("./")):
+                    return file
+        return None
 
     def _candidates(self, specifier: str, folder: str) -> Iterator[str]:
         if specifier.startswith("."):
             yield _within(folder, specifier)
             return
-        for ancestor in _ancestors(folder):
+        for ancestor in ancestors(folder):
             yield from _expand(self._aliases_in(ancestor), specifier)
         yield from _expand(self._packages, specifier)
         # An alias that is set in a bundler's code, or in a file outside the scanned folder.
         first, _, rest = specifier.partition("/")
         if rest and (first[:1] in "@~#$" or first in ("src", "app")):
             name = first.lstrip("@~#$")
-            for ancestor in _ancestors(folder):
+            for ancestor in ancestors(folder):
                 yield from (_within(ancestor, posixpath.join(base, name, rest)) for base in ("", "src"))
             if name == self._project.root.name:
                 yield rest

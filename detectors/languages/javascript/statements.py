@@ -3,10 +3,11 @@
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import children, text
+from detectors.languages.base import child_of, children, text
 from detectors.languages.javascript.declarations import Declarations, name_of
 
 HOISTED = {"import_statement", "function_declaration", "generator_function_declaration"}
+STATEMENT_LISTS = {"statement_block", "program", "ERROR", "else_clause"}
 ENDS_CASE = {"break_statement", "return_statement", "throw_statement", "continue_statement"}
 MODULE_EXPORTS = ir.Member(ir.Name("module"), "exports")
 
@@ -20,13 +21,17 @@ class Statements(Declarations):
     def statements(self, node: Node | None) -> list[ir.Node]:
         if node is None:
             return []
-        is_list = node.type in ("statement_block", "program", "ERROR", "else_clause")
-        return self._flat(sorted(children(node), key=lambda child: not _is_hoisted(child)) if is_list else [node])
+        if node.type not in STATEMENT_LISTS:
+            return self._flat([node])
+        return self._flat(sorted(children(node), key=_is_hoisted, reverse=True))
 
     def _flat(self, nodes: list[Node]) -> list[ir.Node]:
         """One statement may lower to several, which come wrapped in an `Opaque`."""
-        lowered = self.each(nodes)
-        return [part for one in lowered for part in (one.parts if isinstance(one, ir.Opaque) else [one])]
+        statements: list[ir.Node] = []
+        for node in nodes:
+            lowered = self.lower(node)
+            statements += lowered.parts if isinstance(lowered, ir.Opaque) else [lowered]
+        return statements
 
     def on_statement_block(self, node: Node) -> ir.Node:
         return ir.Block(self.statements(node))
@@ -105,19 +110,19 @@ class Statements(Declarations):
     on_function_signature = on_ambient_declaration
 
     def on_import_statement(self, node: Node) -> ir.Node:
+        clause = child_of(node, "import_clause", "import_require_clause")
+        if clause and clause.type == "import_require_clause":
+            return ir.Assign(self.inner(clause), ir.Import(self.field(clause, "source")))
+        names: list[tuple[str, str]] = []
+        for part in children(clause):
+            if part.type == "named_imports":
+                names += _specifiers(part)
+            elif part.type == "namespace_import":
+                names.append(("*", text(children(part)[0])))
+            else:
+                names.append(("default", text(part)))
         source = self.field(node, "source")
-        bindings: list[tuple[str, ir.Node]] = []
-        for clause in children(node):
-            if clause.type == "import_require_clause":
-                bindings.append((text(children(clause)[0]), ir.Import(self.field(clause, "source"))))
-            for part in children(clause) if clause.type == "import_clause" else ():
-                if part.type == "identifier":
-                    bindings.append((text(part), ir.Import(source, "default")))
-                elif part.type == "namespace_import":
-                    bindings.append((text(children(part)[0]), ir.Import(source, "*")))
-                else:
-                    bindings += [(alias, ir.Import(source, name)) for name, alias in _specifiers(part)]
-        return ir.Opaque(parts=[ir.Assign(ir.Name(name), value) for name, value in bindings])
+        return ir.Opaque(parts=[ir.Assign(ir.Name(alias), ir.Import(source, name)) for name, alias in names])
 
     def on_export_statement(self, node: Node) -> ir.Node:
         if declaration := node.child_by_field_name("declaration"):
@@ -135,12 +140,15 @@ class Statements(Declarations):
         if not isinstance(source, ir.Constant):
             return ir.Assign(MODULE_EXPORTS, self.lower(first))
         if first.type == "namespace_export":
-            return ir.Assign(
-                ir.Name(text(first.named_children[-1]) if first.named_children else "default"), ir.Import(source, "*")
-            )
+            alias = text(first.named_children[-1]) if first.named_children else "default"
+            return ir.Assign(ir.Name(alias), ir.Import(source, "*"))
         return ir.ImportAll(str(source.value))
 
 
 def _specifiers(node: Node) -> list[tuple[str, str]]:
     """Each name, and what it is called on the other side."""
-    return [(name_of(one), text(one.child_by_field_name("alias")) or name_of(one)) for one in children(node)]
+    pairs = []
+    for specifier in children(node):
+        name, alias = name_of(specifier), specifier.child_by_field_name("alias")
+        pairs.append((name, text(alias) if alias else name))
+    return pairs

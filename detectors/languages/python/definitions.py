@@ -4,42 +4,21 @@ A decorated name stays bound to the definition itself. Each decorator is called 
 and is kept as an annotation for frameworks to read.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from tree_sitter import Node
 
 from detectors.engine import ir
 from detectors.languages.base import children, line, text
+from detectors.languages.deferred import Deferred
 from detectors.languages.python.statements import Statements
 
-Part = TypeVar("Part")
 DEFINITIONS = ("function_definition", "class_definition", "decorated_definition")
 COLLECTORS: dict[str, Literal["arguments", "keywords"]] = {
     "list_splat_pattern": "arguments",
     "dictionary_splat_pattern": "keywords",
 }
-
-
-class Deferred(Sequence[Part]):
-    """Parts that are lowered when first read. Most definitions in an imported file never are."""
-
-    def __init__(self, lower: Callable[[], list[Part]]) -> None:
-        self._lower = lower
-
-    @cached_property
-    def _parts(self) -> list[Part]:
-        return self._lower()
-
-    def __getitem__(self, position: Any) -> Any:
-        return self._parts[position]
-
-    def __len__(self) -> int:
-        return len(self._parts)
-
-    def __iter__(self) -> Iterator[Part]:
-        return iter(self._parts)
 
 
 class Definitions(Statements):

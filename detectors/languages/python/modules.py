@@ -7,7 +7,7 @@ import posixpath
 import sys
 from collections import defaultdict
 
-from detectors.project import SourceFile
+from detectors.project import SourceFile, ancestors
 
 # Projects name their own modules and folders after these, and never mean those by a bare import.
 LIBRARIES = {"django", "fastapi", "flask", "marshmallow", "pydantic", "rest_framework", "sqlalchemy", "starlette"}
@@ -17,7 +17,7 @@ class ModuleFinder:
     def __init__(self, files: list[SourceFile], project_name: str) -> None:
         self._project_name = project_name
         self._files = {file.path: file for file in files}
-        self._folders = {folder for file in files for folder in _ancestors(file.folder)}
+        self._folders = {folder for file in files for folder in ancestors(file.folder)}
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for location in sorted(self._folders | {path.removesuffix(".py") for path in self._files}):
             self._by_name[posixpath.basename(location)].append(location)
@@ -58,7 +58,7 @@ class ModuleFinder:
         top, _, rest = specifier.partition(".")
         if top in LIBRARIES or (top in sys.stdlib_module_names and not rest):
             return None
-        above = _ancestors(folder)
+        above = ancestors(folder)
 
         def is_on_path(start: str) -> bool:
             root, location = posixpath.dirname(start), self.child(start, rest)
@@ -71,7 +71,7 @@ class ModuleFinder:
 
         def distance(start: str) -> tuple[bool, bool, int]:
             root = posixpath.dirname(start)
-            return root not in above, bool(self._init_of(root)), -len(set(above) & set(_ancestors(root)))
+            return root not in above, bool(self._init_of(root)), -len(set(above) & set(ancestors(root)))
 
         if starts := [start for start in self._by_name.get(top, ()) if is_on_path(start)]:
             return self.child(min(starts, key=distance), rest)
@@ -85,11 +85,3 @@ class ModuleFinder:
 
     def _init_of(self, folder: str) -> SourceFile | None:
         return self._files.get(posixpath.join(folder, "__init__.py"))
-
-
-def _ancestors(folder: str) -> list[str]:
-    """The folder itself and those above it, up to the project's."""
-    found = [folder]
-    while folder:
-        found.append(folder := posixpath.dirname(folder))
-    return found

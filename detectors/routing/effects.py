@@ -1,0 +1,46 @@
+"""Tells by its name whether a call changes something outside the handler."""
+
+import re
+
+from detectors.engine import ir
+from detectors.engine.call import Call
+from detectors.engine.values import Class, Function, Obj, Symbol, Unknown
+
+EFFECT = re.compile(
+    r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
+    r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|force_?delete|deliver_(now|later)|perform_(later|async)"
+    r"|persist"
+    r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
+)
+COLLECTION_NAME = re.compile(
+    r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
+)
+HARMLESS = re.compile(
+    r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
+    r"|query_?builder|element|context(?!\.(save|remove|update))|(form|result|node|prefix|suffix|scope)$"
+    r"|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
+)
+
+
+def effect_of(call: Call) -> str | None:
+    """Such as `db.delete` or `send_mail`."""
+    if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
+        return None
+    is_factory = call.receiver is None and call.name.lower().startswith("create")
+    if is_factory or _is_collection(call):
+        return None
+    names = re.sub(r"\(.*\)|\[.*\]", "", ir.render(call.node.callee)).split(".")
+    label = ".".join(names[-2:])
+    return None if HARMLESS.search(label) else label
+
+
+def _is_collection(call: Call) -> bool:
+    """Whether the call only changes a map or a set that the handler has made."""
+    receiver = call.receiver
+    if isinstance(receiver, Obj):
+        return receiver.cls is None and not isinstance(call.callee, Function)
+    if isinstance(receiver, Symbol) and receiver.path in ("dict()", "set()", "Map()", "Set()"):
+        return True
+    target = call.node.callee
+    name = target.owner.name if isinstance(target, ir.Member) and isinstance(target.owner, ir.Name) else ""
+    return call.name in ("update", "remove", "delete") and COLLECTION_NAME.fullmatch(name) is not None

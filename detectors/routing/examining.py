@@ -1,0 +1,62 @@
+"""Learns what a middleware demands by probing it with one caller after another."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from detectors.routing import switches
+from detectors.routing.callers import Asked
+from detectors.routing.probes import Outcome, Probe, Subject, Verdict
+
+if TYPE_CHECKING:
+    from detectors.framework import Scan
+
+MAX_ROLES = 24
+MAX_SETTINGS = 8
+TURNED_AWAY = ("refuses", "stops")
+LENIENCE: dict[Verdict, int] = {"refuses": 0, "stops": 0, "may refuse": 1, "passes": 2}
+
+
+def examine(scan: Scan, subject: Subject, *, ignores_roles: bool = False) -> Outcome:
+    """The outcome for an anonymous caller, with the roles that a signed-in one would need.
+
+    `ignores_roles` says that it did so for an unknown path, and so will for any one path.
+    """
+    outcome = Probe(scan, subject, None).run()
+    if not outcome.read_credentials or (subject.is_handler and outcome.verdict not in TURNED_AWAY):
+        return outcome
+    if ignores_roles and "path" in outcome.consulted and outcome.verdict != "stops":
+        return outcome
+    plain = Probe(scan, subject, "").run()
+    outcome.ignores_roles = not (plain.ran_out or plain.asked.roles or plain.asked.permissions)
+    outcome.compared = list(dict.fromkeys(plain.asked.roles))
+    outcome.conditions |= plain.conditions
+    if outcome.verdict == "passes":
+        return outcome
+    tried = outcome.compared[:MAX_ROLES]
+    admitted = [role for role in tried if Probe(scan, subject, role).run().verdict not in TURNED_AWAY]
+    if outcome.verdict == "stops":
+        outcome.verdict = "refuses" if admitted or plain.verdict in ("passes", "may refuse") else "unreadable"
+    is_by_role = plain.verdict in TURNED_AWAY or (plain.asked.ranked and len(admitted) < len(tried))
+    roles = admitted if is_by_role and len(tried) < MAX_ROLES else []
+    outcome.asked = Asked(roles, plain.asked.permissions if is_by_role else [])
+    outcome.consulted |= plain.consulted
+    return outcome
+
+
+def find_switch(scan: Scan, outcome: Outcome, *, by_role: bool) -> str:
+    """The setting that decides whether an anonymous caller, or one with no role, gets through."""
+    subject = outcome.subject
+    settings = (
+        (part, setting)
+        for test, scope in outcome.conditions.items()
+        for part in switches.parts_of(test)
+        if (setting := switches.setting_in(part, scope, subject.facts.values()))
+    )
+    for part, setting in islice(settings, MAX_SETTINGS):
+        for role in (None, "") if by_role else (None,):
+            verdicts = [Probe(scan, subject, role, (part, holds)).run().verdict for holds in (True, False)]
+            if "unreadable" not in verdicts and LENIENCE[verdicts[0]] != LENIENCE[verdicts[1]]:
+                return setting
+    return ""
