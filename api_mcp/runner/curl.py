@@ -18,8 +18,10 @@ def curl_command(answer: Answer, base_url: str, gateway_headers: dict[str, str],
     url = _word(url_of(base_url, request), redactor)
     for index, name in enumerate(identity.query):
         joiner = "&" if index or request.query else "?"
-        url += shlex.quote(f"{joiner}{name}=") + _credential(identity, name, identity.query[name])
-    parts = ["curl -i --globoff"]
+        url += _credential(f"{joiner}{name}=", identity, name, identity.query[name])
+    parts = ["curl -i"]
+    if re.search(r"[][{}]", answer.url):
+        parts.append("--globoff")
     if request.method == "HEAD":
         parts.append("--head")
     elif request.method != "GET" or answer.sent_body:
@@ -50,23 +52,23 @@ def _headers(answer: Answer, gateway_headers: dict[str, str], redactor: Redactor
         if name in gateway_headers:
             yield shlex.quote(f"{name}: ") + f'"${variable("gateway", name)}"'
         elif name in identity.headers or is_csrf or (name == "Cookie" and identity.cookies):
-            yield shlex.quote(f"{name}: ") + _credential(identity, name, value)
+            yield _credential(f"{name}: ", identity, name, value)
         else:
             yield _word(f"{name}: {value}" if value else f"{name};", redactor)
 
 
-def _credential(identity: Identity, carrier: str, value: str) -> str:
-    """The shell word for a header's or a parameter's value."""
+def _credential(opening: str, identity: Identity, carrier: str, value: str) -> str:
+    """The shell word for a header or a parameter. `opening` is what stands before its value."""
     original = identity.forged_from
     is_whole_jar = carrier == "Cookie" and not original
     if not identity.token or identity.token not in value or is_whole_jar:
-        return scheme_of(value).replace(" ", "' '") + f'"${variable(identity.name, carrier)}"'
+        return shlex.quote(opening + scheme_of(value)) + f'"${variable(identity.name, carrier)}"'
     name = variable(identity.name, "token")
     token = f'"${name}"'
     if original:
         token = _forgery(name, original.token, identity.token)
     before, _, after = value.partition(identity.token)
-    return _quoted(before) + token + _quoted(after)
+    return shlex.quote(opening + before) + token + _quoted(after)
 
 
 def _forgery(name: str, genuine: str, forged: str) -> str:

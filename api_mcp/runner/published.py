@@ -20,10 +20,12 @@ MAX_SPEC = 30 * 2**20
 _USUAL_PATHS = (
     "/openapi.json", "/swagger.json", "/v3/api-docs", "/swagger/v1/swagger.json", "/api-json", "/api-docs.json",
     "/openapi.yaml", "/v2/api-docs", "/api/schema/", "/documentation/json", "/docs/json", "/swagger/doc.json",
+    "/docs/openapi.json", "/swagger.v1.json", "/q/openapi",
 )  # fmt: skip
 _SPEC_ROUTE = re.compile(
     r"(openapi|swagger|oas|api-?docs|api-?json|api-?spec)(\.json|\.ya?ml|/json)?/?$", re.IGNORECASE
 )
+_SPEC_PLACE = re.compile(r"(?=.*(?:schema|openapi|swagger|docs))(/[\w.-]+)+/?", re.IGNORECASE)
 _SPEC_CONTENT = re.compile(rb"""(openapi|swagger)["']?\s*:\s*["']?[23]""")
 
 
@@ -75,12 +77,15 @@ class PublishedSpec:
         nested = [base_url + prefix + path for prefix in common_prefixes(inventory) for path in _USUAL_PATHS[:2]]
         return list(dict.fromkeys([*declared, *usual, *nested]))
 
-    async def _try(self, url: str, identity: Identity) -> bool:
+    async def _try(self, url: str, identity: Identity, *, may_follow: bool = True) -> bool:
         parts = urlsplit(url)
         request = Request(Endpoint(method="GET", path=parts.path or "/"), query=dict(parse_qsl(parts.query)))
         answer = await self._session.sender.send(origin_of(url), request, identity, PURPOSE, MAX_SPEC)
         if answer.meaning == "refused" and identity.is_anonymous and self._guarded is not None:
             self._guarded.append(url)
+        moved_to = answer.headers.get("location", "").removeprefix(origin_of(url))
+        if answer.meaning == "redirected" and may_follow and _SPEC_PLACE.fullmatch(moved_to):
+            return await self._try(origin_of(url) + moved_to, identity, may_follow=False)
         if not answer.served or "html" in answer.media_type or not _SPEC_CONTENT.search(answer.content):
             return False
         if len(answer.content) > self._size:

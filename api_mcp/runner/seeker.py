@@ -81,7 +81,7 @@ class _Search:
             self.lessons = Lessons()
             yield True
         for other_style, other_turn in _VARIATIONS:
-            is_about_content = self.last is None or self.last.answer.meaning in ("invalid", "crashed")
+            is_about_content = self.last is None or _is_about_content(self.last.answer)
             if not self.lessons.proven or not is_about_content:
                 self.lessons.reference_turn = other_turn
                 self.lessons.style = other_style if is_about_content else self.lessons.style
@@ -159,7 +159,7 @@ class Seeker:
                     return
                 if answer.meaning == "throttled":  # it was never looked at, so a later round may ask anew
                     search.history.spent.discard(signature)
-                if answer.meaning in ("invalid", "crashed") and search.lessons.learn(answer, search.blueprint):
+                if _is_about_content(answer) and search.lessons.learn(answer, search.blueprint):
                     continue
             if not next(variations, False):
                 return
@@ -177,3 +177,10 @@ class Seeker:
         values = str((request.query, request.headers, request.body, request.media_type))
         bare = self._made_up.sub(lambda found: found[0] if self._pool.has_seen(found[0]) else "", values)
         return hash((str(request.path_values), bare))
+
+
+def _is_about_content(answer: Answer) -> bool:
+    """Whether other fields or parameters might be served. A read with no ID in its path can miss only by its query."""
+    if answer.meaning == "missing":
+        return answer.request.method == "GET" and not answer.request.path_values and not answer.unknown_route
+    return answer.meaning in ("invalid", "crashed")

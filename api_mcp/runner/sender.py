@@ -34,6 +34,9 @@ MAX_TIMEOUTS = 30
 REQUESTS_PER_FURTHER_TIMEOUT = 200
 """A live server on which many endpoints hang would otherwise hold a run for hours."""
 
+_SHORTEST_SECRET_COOKIE = 12
+_ANSWERS_RECALLED = 3
+_REQUESTS_RECALLED = 12
 _DEFAULT_HEADERS = {"User-Agent": "api-mcp", "Accept": "application/json, */*;q=0.8", "Accept-Encoding": "identity"}
 
 
@@ -142,12 +145,8 @@ class Sender:
                 self.recording.add(answer)
             return error.failure
         answer.duration_ms = (time.monotonic() - answer.started) * 1000
-        answer.status, answer.headers, answer.content, answer.cut = (
-            reply.status,
-            reply.headers,
-            reply.content,
-            reply.cut,
-        )
+        answer.status, answer.headers = reply.status, reply.headers
+        answer.content, answer.cut = reply.content, reply.cut
         interpret(answer, reply.status, self.unknown_routes)
         self._pacer.observe(answer.duration_ms / 1000, overloaded=answer.meaning in ("throttled", "unavailable"))
         self.gate.observe(answer)
@@ -167,20 +166,19 @@ class Sender:
         answer.sent_body, content_type = body_of(request)
         layers = [_DEFAULT_HEADERS, {"Content-Type": content_type} if content_type else {}]
         if identity.cookies:
-            layers.append({"Cookie": cookies.cookie_header(identity.cookies)})
+            # Some servers honour a session only from their own pages.
+            layers.append({"Cookie": cookies.cookie_header(identity.cookies), "Referer": f"{origin}/"})
             if request.method not in READS:
-                layers.append({"Referer": f"{origin}/", **cookies.csrf_headers(identity.cookies)})
+                layers.append(cookies.csrf_headers(identity.cookies))
         layers += [request.headers, identity.headers, self._settings.gateway_headers if origin == self.origin else {}]
-        answer.sent_headers = dict(
-            {name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values()
-        )
+        answer.sent_headers = _overlaid(layers)
         headers = [(name.encode(), value.strip().encode()) for name, value in answer.sent_headers.items()]
         return httpx.Request(request.method, answer.url, headers=headers, content=answer.sent_body or None)
 
     def _keep_cookies(self, answer: Answer, identity: Identity) -> None:
         issued: dict[str, str] = {}
         cookies.absorb(issued, answer.headers)
-        self.redactor.add(*(value for value in issued.values() if len(value) >= 12))
+        self.redactor.add(*(value for value in issued.values() if len(value) >= _SHORTEST_SECRET_COOKIE))
         # A test that signs up or signs in must not turn its caller into someone else.
         is_test_write = answer.purpose != LOGIN and answer.request.method not in READS
         changes_user = is_test_write and self.gate.is_destructive(answer.request.endpoint)
@@ -221,12 +219,18 @@ class Sender:
         return await self._exchange(self.origin, base_url, again, MAX_BODY) is None
 
     def _give_up(self, cause: str, remedy: str) -> None:
-        last = self.recording.answers[max(self._last_answered - 3, 0) :][:12]
+        last = self.recording.answers[max(self._last_answered - _ANSWERS_RECALLED, 0) :][:_REQUESTS_RECALLED]
         lines = [f"{sent.request.method} {urlsplit(sent.url).path} ({sent.status or 'no answer'})" for sent in last]
         self.death = self.death or (
             f"{cause} The last requests that it was sent: {', '.join(dict.fromkeys(lines))}. "
             f"Look in its log for the cause, {remedy} and repeat the run."
         )
+
+
+def _overlaid(layers: list[dict[str, str]]) -> dict[str, str]:
+    """A header replaces an earlier one of that name, however either is cased."""
+    by_lower_name = {name.lower(): (name, value) for layer in layers for name, value in layer.items()}
+    return dict(by_lower_name.values())
 
 
 def _key(request: Request) -> str:

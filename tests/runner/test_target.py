@@ -113,6 +113,13 @@ async def test_the_fullest_spec_is_fetched_from_a_route_of_the_inventory(to_stra
         assert "GET /audits" in [endpoint.key for endpoint in session.inventory.endpoints]
 
 
+@pytest.mark.parametrize(("moved_to", "is_followed"), [("/docs/schema/json/", True), ("/orders/1", False)])
+async def test_a_spec_is_followed_only_to_a_place_for_one(moved_to, is_followed):
+    replies = {"GET /swagger.json": (301, b"", {"Location": moved_to}), f"GET {moved_to}": (200, spec_of("/carts"))}
+    async with session_with(replies | {"GET /carts": (200, [])}, ["GET /carts"]) as (_, mock):
+        assert (f"GET {moved_to}" in mock.keys) == is_followed
+
+
 async def test_a_named_spec_must_be_there():
     async with session_with({"GET /my.json": (200, spec_of("/carts")), "GET /carts": (200, [])}, spec="/my.json") as (
         session,

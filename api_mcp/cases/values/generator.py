@@ -1,5 +1,6 @@
 """Builds candidates for a schema and takes the first that the validator accepts."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
@@ -29,6 +30,8 @@ _MAX_ITEMS = 1000
 _MAX_STEPS = 3000
 _MAX_ROUNDS = 2
 _TRUE_WORDS = {"active", "enabled", "accept", "accepted", "agree", "terms", "consent"}
+_FLAG_WORDS = {"active", "enabled", "disabled", "published", "archived", "completed", "done", "public", "private"}
+_OBJECT_WORDS = {"meta", "metadata", "config", "settings", "attributes", "properties", "preferences"}
 
 
 class _Place(NamedTuple):
@@ -58,12 +61,18 @@ class Values:
         self._depths = Depths(definitions)
         self._random = Random(seed)
         self._marker = marker
+        # A user that a run fails to remove must not be left with a password that anyone can read here.
+        self._password = strings.password_from(secrets.token_hex(4) if marker else "Sample")
         self._steps_left = 0
 
     def valid(self, schema: JsonSchema, name: str = "", *, full: bool = False) -> Any:
         """Required fields only, or with `full` the optional ones too. The nearest miss if nothing satisfies it."""
         self._steps_left = _MAX_STEPS
         return self._build(schema, _Place(name, full))[0]
+
+    def high_number(self, digits: int) -> str:
+        """From the top tenth of the range, which a counter is the least likely to have reached."""
+        return str(self._random.randrange(9 * 10 ** (digits - 1), 10**digits))
 
     def _build(self, schema: Any, place: _Place) -> tuple[Any, bool]:
         """A value, and whether it is valid."""
@@ -121,7 +130,7 @@ class Values:
                 yield from self._strings(flat, place, examples)
 
     def _strings(self, flat: JsonSchema, place: _Place, examples: list[Any]) -> Iterator[Any]:
-        made = strings.candidates(flat, place.name, self._random, self._marker)
+        made = strings.candidates(flat, place.name, self._random, self._marker, self._password)
         if self._marker and place.depth and strings.wants_fresh_value(flat, place.name):
             yield from islice(made, 2)
         yield from (as_text(example) for example in examples if example not in ("", "string"))
@@ -193,6 +202,8 @@ class Values:
 def _guessed_type(examples: list[Any], name: str) -> str:
     if examples:
         return json_type(examples[0])
-    if words(name)[:1] in (("is",), ("has",)):
+    if words(name)[:1] in (("is",), ("has",)) or _FLAG_WORDS.intersection(words(name)[-1:]):
         return "boolean"
+    if _OBJECT_WORDS.intersection(words(name)[-1:]):
+        return "object"
     return "integer" if meaning(name) in ("identifier", "number", "page-size", "offset") else "string"

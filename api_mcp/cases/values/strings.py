@@ -12,6 +12,8 @@ from api_mcp.words import words
 from detectors.model import JsonSchema
 
 MAX_LENGTH = 100_000
+LATER_YEAR = "2034"
+"""For a date that ends a range or is a deadline."""
 
 _SAME_FORMAT = {
     "url": "uri",
@@ -38,7 +40,7 @@ _TEMPLATES = {
     "ipv4": IPV4,
     "ipv6": IPV6,
     "phone": PHONE,
-    "password": "Xk7!pw-Sample-42q",  # the same each time, so that a confirmation field agrees
+    "password": "{password}",  # the same each time, so that a confirmation field agrees
     "date-time": "2024-01-15T10:30:00Z",
     "date": "2024-01-15",
     "time": "10:30:00Z",
@@ -79,7 +81,12 @@ def wants_fresh_value(flat: JsonSchema, name: str) -> bool:
     return kind_of(flat, name) in _UNIQUE and not flat.get("x-discriminates")
 
 
-def candidates(flat: JsonSchema, name: str, random: Random, marker: str) -> Iterator[str]:
+def password_from(secret: str) -> str:
+    """With each class of character that a policy may ask for."""
+    return f"Xk7!pw-{secret}-42q"
+
+
+def candidates(flat: JsonSchema, name: str, random: Random, marker: str, password: str) -> Iterator[str]:
     shortest = min(int(flat.get("minLength", 0)), MAX_LENGTH)
     longest = int(flat.get("maxLength", MAX_LENGTH))
     kind = kind_of(flat, name)
@@ -88,16 +95,16 @@ def candidates(flat: JsonSchema, name: str, random: Random, marker: str) -> Iter
 
     if kind == "uuid":
         yield str(uuid.UUID(int=random.getrandbits(128), version=4))
-    template = _TEMPLATES.get(kind, "{token}")
+    template = _TEMPLATES.get(kind, "{token}").replace("{password}", password)
     if _LATER_WORDS.intersection(words(name)):
-        template = template.replace("2024", "2034")
+        template = template.replace("2024", LATER_YEAR)
     yield template.replace("{token}", token)
     # Cut from the left, since the end of the token is what makes it unique.
     room = max(longest - len(template.replace("{token}", "")), 1)
     yield template.replace("{token}", token.ljust(shortest, "x")[-room:])
     if "pattern" in flat:
-        for common in ("uri", "email", "password"):
-            yield _TEMPLATES[common].replace("{token}", token)
+        yield from (_TEMPLATES[common].replace("{token}", token) for common in ("uri", "email"))
+        yield password
         for text in patterns.matching(flat["pattern"], shortest, random):
             yield with_reserved_names(text)
             yield with_reserved_names(text.ljust(shortest, text[-1:] or "x")[:longest])

@@ -8,7 +8,8 @@ from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.blueprint import Blueprint, Parts
 from api_mcp.runner.binding.drafts import Drafts
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, with_value
-from api_mcp.runner.binding.lessons import Lessons, Note
+from api_mcp.runner.binding.lessons import Lessons
+from api_mcp.runner.binding.marking import Marking
 from api_mcp.runner.binding.references import References
 from api_mcp.runner.binding.samples import Samples, samples_for
 from api_mcp.runner.binding.uploads import with_uploads
@@ -29,6 +30,7 @@ class Binder:
         self._routes = routes
         self._pool = pool
         self._drafts = Drafts(session, self.values)
+        self._marking = Marking(session.marker, self.values)
         self._references = References(routes, pool, definitions)
         self._blueprints: dict[str, Blueprint] = {}
 
@@ -53,7 +55,7 @@ class Binder:
         settled |= self._fill_samples(parts, blueprint, lessons)
         is_empty_update = endpoint.method in ("PUT", "PATCH") and parts["body"] == {} and not aim.body
         if blueprint.kind == "create" or (is_empty_update and blueprint.kind == "change"):
-            parts["body"] = self._drafts.marked(blueprint, parts["body"], lessons, settled)
+            parts["body"] = self._marking.marked(blueprint, parts["body"], lessons, settled)
         _settle(parts, blueprint, aim)
         media_type = lessons.media_type or (endpoint.body.media_type if endpoint.body else JSON)
         body, media_type = with_uploads(parts["body"], media_type, blueprint, lessons.files, self.token)
@@ -87,7 +89,7 @@ class Binder:
             taken = [
                 name for name in samples.fields if name in blueprint.fields or name in body or not blueprint.fields
             ]
-            kept = [name for name in taken if not lessons.notes.get(("body", (name,)), Note()).dropped]
+            kept = [name for name in taken if not lessons.note_on(name).dropped]
             fields = {name: samples.fields[name] for name in kept}
         given = _overlaid(fields or None, samples.body)
         parts["body"] = _overlaid(body, given)

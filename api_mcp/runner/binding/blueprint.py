@@ -6,6 +6,7 @@ from typing import Any
 from api_mcp.cases.schemas import Definitions, alternatives, resolve, type_of, writable_fields
 from api_mcp.runner.binding.fields import name_of, schema_at
 from api_mcp.runner.gate.impact import Kind
+from api_mcp.runner.gate.vocabulary import PRIVILEGES
 from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.ids.slots import Slot
 from api_mcp.runner.repair import FieldPath
@@ -24,6 +25,7 @@ class Blueprint:
         self.kind = kind
         self.path_slots = routes.slots(endpoint)
         self.nouns = routes.nouns_of(endpoint)
+        self.grants_a_right = not PRIVILEGES.isdisjoint(self.nouns)
         self._routes = routes
         self._definitions = definitions
 
@@ -36,6 +38,10 @@ class Blueprint:
     @cached_property
     def fields(self) -> dict[str, JsonSchema]:
         return writable_fields(self.schema, self._definitions)
+
+    @cached_property
+    def query_parameters(self) -> dict[str, JsonSchema]:
+        return {item.name: item.schema for item in self.endpoint.parameters if item.location == "query"}
 
     @cached_property
     def answer_schema(self) -> JsonSchema:

@@ -18,6 +18,11 @@ _BOOKKEEPING = frozenset({"created", "updated", "modified", "deleted", "inserted
 _STORAGE = frozenset({"file", "filename", "path", "disk", "dir", "directory", "location"})
 _LOGIN_FIELDS = ("email", "username", "password")
 _CATEGORY = re.compile(r"[A-Za-z][A-Za-z_/-]{0,39}|\d{4}-\d\d-\d\d.{0,25}")
+_SHARED_MEANINGS = ("postcode", "country", "currency", "language", "timezone", "color")
+"""Kinds of value that many objects have in common, and that so name none of them."""
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_SERIAL = re.compile(r"(?=.*\d{3})[A-Za-z\d -]{3,30}")
+_DIGITS = re.compile(r"\d+")
 _MAX_COPIED_FIELDS = 30
 
 
@@ -37,7 +42,7 @@ class Bodies:
         required = schema.get("required", [])
         draft = {name: value for name, value in draft.items() if name in required or is_plain(name, style)}
         if style == "seen" or not fields:
-            draft |= self._copied(blueprint, example) if example else self._as_answered(blueprint)
+            draft |= self._copied(blueprint, example, draft) if example else self._as_answered(blueprint)
         if blueprint.kind == "create":
             draft |= self._names(blueprint)
         return self._without_blank_items(draft, schema)
@@ -59,6 +64,17 @@ class Bodies:
             return seen
         return self.fresh(name, {"type": "string"})
 
+    def shaped_like(self, name: str, seen: Any) -> Any:
+        """For a field whose made-up value was refused, and that so may have a format which only `seen` shows."""
+        if not isinstance(seen, str) or is_secret_name(name) or _STORAGE.intersection(words(name)):
+            return self.like(name, seen)
+        if meaning(name) in _SHARED_MEANINGS or _TIME_OF_DAY.fullmatch(seen):
+            return seen
+        if _SERIAL.fullmatch(seen) and not _CATEGORY.fullmatch(seen) and meaning(name) != "identifier":
+            # The same serial number could make the server update the object that has it.
+            return _DIGITS.sub(lambda digits: self._values.high_number(len(digits[0])), seen)
+        return self.like(name, seen)
+
     def is_free_text(self, schema: JsonSchema) -> bool:
         flat = resolve(schema, self._values.definitions)
         return type_of(flat) in ("string", "") and not options_of(flat) and not flat.keys() & {"format", "pattern"}
@@ -72,21 +88,29 @@ class Bodies:
         names = {name: self.token(strings[name]) for name in keys[:1]}
         return names | {name: self.fresh(name, strings[name]) for name in logins}
 
-    def _copied(self, blueprint: Blueprint, example: dict[str, Any]) -> dict[str, Any]:
+    def _copied(self, blueprint: Blueprint, example: dict[str, Any], draft: dict[str, Any]) -> dict[str, Any]:
         fields = blueprint.fields
         is_closed = bool(fields) and blueprint.schema.get("additionalProperties") is False
         names = [name for name, value in example.items() if isinstance(value, str | int | float)]
+        # Where a field's type is not declared, the example shows that text will not do.
+        names += [name for name in draft if isinstance(draft[name], str) and isinstance(example.get(name), list | dict)]
         names = [name for name in names if is_plain(name) and (name in fields or not is_closed)]
         copies = {name: self.like(name, example[name]) for name in names[:_MAX_COPIED_FIELDS]}
-        accepts = self._values.validator.accepts
-        return {name: value for name, value in copies.items() if accepts(fields.get(name, {}), value)}
+        return self._fitting(blueprint, copies)
 
     def _as_answered(self, blueprint: Blueprint) -> dict[str, Any]:
         """With no object to go by, the fields that a creation is declared to answer with."""
         if blueprint.kind != "create" or not blueprint.answer_schema.get("properties"):
             return {}
         shaped = self._values.valid(blueprint.answer_schema, full=True)
-        return {name: value for name, value in shaped.items() if is_plain(name)} if isinstance(shaped, dict) else {}
+        if not isinstance(shaped, dict):
+            return {}
+        return self._fitting(blueprint, {name: value for name, value in shaped.items() if is_plain(name)})
+
+    def _fitting(self, blueprint: Blueprint, values: dict[str, Any]) -> dict[str, Any]:
+        """A field may be answered in another type than it is sent in."""
+        accepts = self._values.validator.accepts
+        return {name: value for name, value in values.items() if accepts(blueprint.fields.get(name, {}), value)}
 
     def _without_blank_items(self, draft: dict[str, Any], schema: JsonSchema) -> dict[str, Any]:
         """An item of which the schema says nothing is likelier to be refused than no item."""

@@ -69,4 +69,9 @@ def as_spelled(path: FieldPath, body: Any, declared: Iterable[str]) -> FieldPath
     known: list[FieldPath] = [*(found for found, _ in fields_in(body)), *((name,) for name in declared)]
     exact = [found for found in known if squashed(name_of(found)) == wanted]
     partial = [found for found in known if words(name_of(found))[-1:] == (wanted,) and value_at(body, found) is ABSENT]
-    return next(iter(exact or (partial if len(partial) == 1 and wanted not in ("name", "id") else [])), path)
+    if exact:
+        return exact[0]
+    if len(partial) == 1 and wanted not in ("name", "id"):
+        return partial[0]
+    # The capital most often only opens a sentence, and the servers that mean it ignore case.
+    return (name_of(path).lower(),) if name_of(path).istitle() else path

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from api_mcp.runner.binding.blueprint import Blueprint, Place
+from api_mcp.runner.binding.dates import is_date
 from api_mcp.runner.binding.fields import ABSENT, as_spelled, fields_in, value_at
 from api_mcp.runner.messages import READS, Answer, Request
 from api_mcp.runner.repair import Complaint, FieldPath, read_complaints
@@ -18,9 +19,7 @@ _MAX_TURNS = 5
 _READ_LENGTH = 2000
 _ASKS_FOR_ONE = re.compile(r"(?:one of|either)[^.]{1,200}", re.IGNORECASE)
 _MEDIA_TYPES = (JSON, FORM, MULTIPART)
-_WANTS_THE_FUTURE = re.compile(
-    r"(be|is) (in the|a) future|(not|cannot|can't) be in the past|after (today|now)", re.IGNORECASE
-)
+_ABOUT_TIME = re.compile(r"\b(past|future|passed|expired|today|backdat\w+|in advance|notice)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,10 @@ class Lessons:
     def files(self) -> list[FieldPath]:
         return [path for (_, path), note in self.notes.items() if note.wanted.get("format") == "binary"]
 
+    def note_on(self, name: str) -> Note:
+        """For a field at the top of the body."""
+        return self.notes.get(("body", (name,)), Note())
+
     def afresh(self) -> "Lessons":
         """A copy for another search. One that failed leaves what it learnt, but not its guesses."""
         if self.proven:
@@ -60,8 +63,8 @@ class Lessons:
         """Take in what the answer says is wrong. False if that leads to no other request."""
         request, before = answer.request, replace(self, notes=dict(self.notes))
         complaints = read_complaints(answer.text if answer.json is None else answer.json)
-        if answer.meaning == "crashed":
-            # Most of a crash's text is about the code. A database's word on a column is the exception.
+        if answer.meaning in ("crashed", "missing"):
+            # Most of such a text is not about the request. A database's word on a column is an exception.
             complaints = [complaint for complaint in complaints if complaint.fault in ("missing", "taken")]
         if any(complaint.location == "path" for complaint in complaints):
             return False
@@ -71,12 +74,12 @@ class Lessons:
 
         if answer.status == 415 or (not blueprint.is_declared and self._body_went_unread(request, by_place)):
             self._next_media_type(request)
-        elif not self.in_future and _WANTS_THE_FUTURE.search(answer.text[:_READ_LENGTH]):
+        elif not self.in_future and _may_want_the_future(answer, by_place):
             self.in_future = True
         else:
             for place, about_it in by_place.items():
                 self._amend(place, about_it, value_at(_part(request, place[0]), place[1]), blueprint)
-            if self == before and answer.meaning == "invalid":
+            if self == before and answer.meaning != "crashed":
                 self._add_mentioned(answer, blueprint)
         self.varied |= answer.status == 409 or any(complaint.fault == "taken" for complaint in complaints)
         return self != before
@@ -103,10 +106,12 @@ class Lessons:
     def _add_mentioned(self, answer: Answer, blueprint: Blueprint) -> None:
         """For a rule about several fields, such as "give one of a and b": the first plain one that is not there yet."""
         rule = _ASKS_FOR_ONE.search(answer.text[:_READ_LENGTH])
-        named = [name for name in re.findall(r"\w+", rule[0]) if name in blueprint.fields] if rule else []
-        if all(value_at(answer.request.body, (name,)) is ABSENT for name in named):
-            for name in sorted(named, key=lambda name: "array" in str(blueprint.fields[name]))[:1]:
-                self.notes["body", (name,)] = Note(required=True)
+        location = "query" if answer.request.method in READS else "body"
+        declared = blueprint.query_parameters if location == "query" else blueprint.fields
+        named = [name for name in re.findall(r"\w+", rule[0]) if name in declared] if rule else []
+        if named and all(value_at(_part(answer.request, location), (name,)) is ABSENT for name in named):
+            plainest = min(named, key=lambda name: "array" in str(declared[name]))
+            self.notes[location, (plainest,)] = Note(required=True)
 
     def _body_went_unread(self, request: Request, by_place: dict[Place, list[Complaint]]) -> bool:
         """Fields that were sent are said to be missing, as when a server that reads forms is sent JSON."""
@@ -117,15 +122,24 @@ class Lessons:
 
     def _next_media_type(self, request: Request) -> None:
         tried = _MEDIA_TYPES.index(self.media_type) if self.media_type else -1
-        untried = [media_type for media_type in _MEDIA_TYPES[tried + 1 :] if media_type != request.media_type]
+        refused = "" if request.body is None else request.media_type
+        untried = [media_type for media_type in _MEDIA_TYPES[tried + 1 :] if media_type != refused]
         if untried:
             self.media_type = untried[0]
             self.notes = {place: replace(note, turn=0) for place, note in self.notes.items()}
 
 
+def _may_want_the_future(answer: Answer, by_place: dict[Place, list[Complaint]]) -> bool:
+    """The dates that are sent at first lie in the past."""
+    dates = [("body", path) for path, value in fields_in(answer.request.body) if is_date(value)]
+    complaints = [complaint for place in dates for complaint in by_place.get(place, [])]
+    is_refused = any(complaint.fault == "wrong" and not complaint.wanted for complaint in complaints)
+    return is_refused or bool(dates and _ABOUT_TIME.search(answer.text[:_READ_LENGTH]))
+
+
 def _place_of(complaint: Complaint, request: Request, blueprint: Blueprint) -> Place:
     location, path = complaint.location, complaint.path
-    parameters = [item.name for item in request.endpoint.parameters if item.location == "query"]
+    parameters = blueprint.query_parameters
     if not location:
         location = "query" if request.method in READS or (path and path[0] in parameters) else "body"
     if location == "body":

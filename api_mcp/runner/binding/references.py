@@ -1,5 +1,6 @@
 """Foreign keys: the fields of a body or a query that take another object's ID."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -9,16 +10,16 @@ from api_mcp.cases.schemas import Definitions, json_type, options_of, resolve, t
 from api_mcp.runner.binding.blueprint import Blueprint, Parts, Place
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value
 from api_mcp.runner.binding.lessons import Lessons, Note
-from api_mcp.runner.gate.vocabulary import PRIVILEGES
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes
+from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.ids.slots import ID_WORDS, Slot
 from api_mcp.runner.messages import Identity
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import JsonSchema
 
 _MAX_REFERENCES = 8
+_MAX_CANDIDATES = 40
 _TURNS_BY_NAME_ALONE = 3
 """A field called `category` may take plain text after all, once this many IDs were refused."""
 
@@ -28,6 +29,8 @@ class References:
         self._routes = routes
         self._pool = pool
         self._definitions = definitions
+        self._uses: Counter[tuple[str, str, Any]] = Counter()
+        """By endpoint, field and ID, how often it was sent since the endpoint said that something is taken."""
 
     def slots_in(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> dict[Place, Slot]:
         places = [(location, path) for location, part in parts.items() for path, _ in fields_in(part)]
@@ -47,9 +50,12 @@ class References:
         twins = {slot.name: blueprint.path_slot_like(slot) for slot in slots.values()}
         given = {name: path_values[twin.name] for name, twin in twins.items() if twin and twin.name in path_values}
         turn = lessons.reference_turn + max(lessons.notes.get(place, Note()).turn for place in slots)
-        chain = list(islice(distinct(self._chains(list(slots.values()), blueprint, viewer, given, lessons)), turn + 1))[
-            -1
-        ]
+        chains = distinct(self._chains(list(slots.values()), blueprint, viewer, given, lessons))
+        *_, chain = islice(chains, turn + 1)
+        if lessons.varied and blueprint.kind == "create" and not blueprint.grants_a_right:
+            chain = chain | self._least_used(
+                [slot for slot in slots.values() if slot.name not in given], blueprint, viewer
+            )
         for place, slot in slots.items():
             location, path = place
             drafted = value_at(parts[location], path)
@@ -108,7 +114,7 @@ class References:
     ) -> Iterator[Chain]:
         """A write takes own objects first, so that existing ones gain no children. A right takes no others."""
         if blueprint.kind not in ("read", "query"):
-            grants_a_right = not PRIVILEGES.isdisjoint(blueprint.nouns)
+            grants_a_right = blueprint.grants_a_right
             own = {slot.name: self._own(slot, viewer, even_user=grants_a_right or lessons.varied) for slot in slots}
             settled = {name: value for name, value in own.items() if value is not None} | given
             if grants_a_right:
@@ -116,6 +122,21 @@ class References:
                 return
             yield next(Chains(self._pool, viewer, settled).of(slots))
         yield from Chains(self._pool, viewer, given).of(slots)
+
+    def _least_used(self, slots: list[Slot], blueprint: Blueprint, viewer: Identity) -> Chain:
+        """A seat can be booked only once, so each request takes one that no booking is known to have."""
+        siblings = list(self._pool.listed(collection_of(blueprint.endpoint), viewer))
+        chain = {}
+        for slot in slots:
+            if self._own(slot, viewer, even_user=True) is not None:
+                continue
+            taken = {sibling.reference_to(slot) for sibling in siblings}
+            seen = (value for _, value in islice(self._pool.find(slot, viewer, only_seen=True), _MAX_CANDIDATES))
+            uses = {value: self._uses[blueprint.endpoint.key, slot.name, value] + (value in taken) for value in seen}
+            if uses and "user" not in slot.nouns:
+                chain[slot.name] = min(uses, key=uses.__getitem__)
+                self._uses[blueprint.endpoint.key, slot.name, chain[slot.name]] += 1
+        return chain
 
     def _own(self, slot: Slot, viewer: Identity, *, even_user: bool) -> Any:
         # A user in a body is most often the caller.

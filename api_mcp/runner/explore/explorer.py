@@ -68,9 +68,9 @@ class Explorer:
         """Every case that has not run gets a result all the same."""
         has_result = {result.case_id for result in self._survey.results}
         for endpoint in self._open:
-            callers = self._callers(endpoint) or [self._survey.anonymous]
+            caller = self._callers(endpoint)[0]
             self._survey.results += [
-                _unrun(case, endpoint, callers[0], reason)
+                _unrun(case, endpoint, caller, reason)
                 for case in self._cases[endpoint.key]
                 if case.id not in has_result
             ]
@@ -78,10 +78,8 @@ class Explorer:
     def _callers(self, endpoint: Endpoint) -> list[Identity]:
         survey = self._survey
         permitted = [identity for identity in survey.identities if not survey.is_denied(endpoint, identity)]
-        if not permitted and self._only_reads(endpoint):
-            # Its guard is still to be tried, and no permitted caller's request is there to copy.
-            permitted = survey.identities[:1]
-        return permitted if survey.identities else [survey.anonymous]
+        # A guard that excludes everybody is still to be tried, and no permitted caller's request is there to copy.
+        return permitted or survey.identities[:1] or [survey.anonymous]
 
     def _only_reads(self, endpoint: Endpoint) -> bool:
         return self._gate.kind(endpoint) in ("read", "query")

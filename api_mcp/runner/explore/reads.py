@@ -65,17 +65,33 @@ class Reads:
 
     async def _visit(self, visit: Visit, *, guess: bool, own_first: bool) -> None:
         endpoint, identity = visit
-        count = len(self._survey.routes.slots(endpoint))
+        survey, slots = self._survey, self._survey.routes.slots(endpoint)
         chains = distinct(self._chains(endpoint, identity, own_first))
+        first = next(chains)
+        named = self._named_chain(endpoint, identity, first)
         if guess:
             # A declared type may be out of date, so an ID of another type is worth a try too.
-            untyped = [replace(slot, form="") for slot in self._survey.routes.slots(endpoint)]
-            partial_chains = [next(chains), next(Chains(self._survey.pool, identity, {}).of(untyped))]
+            untyped = [replace(slot, form="") for slot in slots]
+            partial_chains = [first, next(Chains(survey.pool, identity, {}).of(untyped))]
             chains = (self._completed(endpoint, chain) for chain in partial_chains)
-        aims = (Aim(chain) for chain in chains if len(chain) == count)
+        else:
+            chains = chained([first, named], chains)
+        aims = (Aim(chain) for chain in chains if len(chain) == len(slots))
         # An empty listing under one parent says nothing of the next, and its members' endpoints depend on it.
-        await self._survey.seeker.pursue(endpoint, identity, aims, wants_data=self._has_members(endpoint))
+        wants_data = survey.routes.has_members(shape(endpoint.path))
+        attempt = await survey.seeker.pursue(endpoint, identity, aims, wants_data=wants_data)
+        if attempt and attempt.worked and not attempt.answer.empty and attempt.request.path_values == named:
+            survey.routes.learn_names(named, first)
         self._tick()
+
+    def _named_chain(self, endpoint: Endpoint, identity: Identity, first: Chain) -> Chain:
+        """The first chain with names in place of its IDs, for as long as it is not known what the path takes."""
+        slots = self._survey.routes.slots(endpoint)
+        if all(slot.attribute for slot in slots) or self._survey.attempts.working(endpoint):
+            return first
+        settled = {slot.name: first[slot.name] for slot in slots if slot.attribute and slot.name in first}
+        settled |= self._listed_options(endpoint) | self._survey.binder.samples(endpoint).for_path(slots)
+        return next(Chains(self._survey.pool, identity, settled).of([slot.taking_a_name() for slot in slots]))
 
     def _chains(self, endpoint: Endpoint, identity: Identity, own_first: bool) -> Iterator[Chain]:
         pool, slots = self._survey.pool, self._survey.routes.slots(endpoint)
@@ -111,6 +127,3 @@ class Reads:
             for slot in self._survey.routes.slots(endpoint)
         }
         return {name: value if fits_path(value) else 1 for name, value in guesses.items()}
-
-    def _has_members(self, endpoint: Endpoint) -> bool:
-        return self._survey.routes.has_members(shape(endpoint.path))

@@ -6,13 +6,15 @@ from dataclasses import replace
 from api_mcp.runner.explore.reads import Visit
 from api_mcp.runner.gate.vocabulary import DELETING, LOCKING_OUT, WIPING
 from api_mcp.runner.gate.writes import changes_a_credential
+from api_mcp.runner.ids.routes import closing_words
 from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.owned.maker import Use
 from api_mcp.runner.survey import Survey
-from api_mcp.words import words
 from detectors.model import Endpoint
 
-_ENDING = DELETING | WIPING | LOCKING_OUT | {"cancel", "close", "archive", "trash", "leave", "reject", "complete"}
+_CLOSING = frozenset({"cancel", "close", "archive", "trash", "leave", "reject", "complete", "rename"})
+_ENDING = DELETING | WIPING | LOCKING_OUT | _CLOSING
+"""After these, an object is no longer fit to be the parent of others."""
 _REVIVING = frozenset({"restore", "reopen"})
 
 
@@ -68,12 +70,8 @@ class Writes:
         return self._survey.session.gate.kind(endpoint) == "create" or self._survey.maker.can_create_by_put(endpoint)
 
 
-def _last_words(endpoint: Endpoint) -> tuple[str, ...]:
-    return words(endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2])
-
-
 def _ends_the_object(endpoint: Endpoint) -> bool:
-    return endpoint.method == "DELETE" or not _ENDING.isdisjoint(_last_words(endpoint))
+    return endpoint.method == "DELETE" or not _ENDING.isdisjoint(closing_words(endpoint))
 
 
 def _order(endpoint: Endpoint) -> tuple[bool, bool, int, int]:
@@ -83,7 +81,7 @@ def _order(endpoint: Endpoint) -> tuple[bool, bool, int, int]:
 
 def _life_stage(endpoint: Endpoint) -> int:
     """Pause, unpause, cancel, restore."""
-    verbs = set(_last_words(endpoint))
+    verbs = set(closing_words(endpoint))
     undone = {verb.removeprefix("un") for verb in verbs if verb.startswith("un")}
     if verbs & _REVIVING or undone & _ENDING:
         return 3

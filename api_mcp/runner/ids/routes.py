@@ -2,18 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 from api_mcp.cases.schemas import Definitions, resolve, type_of
-from api_mcp.paths import PARAMETER, parameter_names, segments, shape
+from api_mcp.paths import PARAMETER, segments, shape
 from api_mcp.runner.gate.naming import resource_of
-from api_mcp.runner.gate.vocabulary import CREATING, DELETING, REGISTERING
+from api_mcp.runner.gate.vocabulary import CHANGING, CREATING, DELETING, REGISTERING, UPDATING
 from api_mcp.runner.ids.slots import Slot, noun_of_path, slot_named
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import Endpoint, JsonSchema
 
 _BULK_SUFFIX = re.compile(r"/[\w-]*(bulk|batch|many|multiple)[\w/-]*$", re.IGNORECASE)
+_OTHER_VERBS = CHANGING | UPDATING
+_NEXT_PARAMETER = re.compile(r"/\{([^{}/]+)\}")
 _MAX_NAMESAKES = 4
+"""With more endpoints than this under one noun, the noun no longer says which of them belong together."""
+_MAX_NAMESAKES_OF_HOME = 12
 
 
 class Routes:
@@ -25,9 +31,12 @@ class Routes:
         self.resources = {noun(part) for _, path in self._by_shape for part in segments(path) if "{" not in part}
         self._left_out: set[str] = set()
         self._addressed: set[str] = set()
+        self._by_name: set[str] = set()
         self._slots: dict[str, tuple[Slot, ...]] = {}
         self._slot_at: dict[str, Slot] = {}
         self._slots_by_noun: dict[str, dict[str, Slot]] = defaultdict(dict)
+        self._homes: dict[str, Slot] = {}
+        """By noun, the slot of a path that opens with it: `/repos/{repo}`, and not `/teams/{id}/repos/{repo}`."""
         self._posts_by_noun: dict[str, list[Endpoint]] = defaultdict(list)
         self._deleters: dict[str, Endpoint] = {}
         self._bulk_deleters: dict[str, Endpoint] = {}
@@ -44,9 +53,11 @@ class Routes:
                 self._addressed.add(noun_of_path(slot.collection))
             if slot.nouns:
                 self._slots_by_noun[slot.nouns[0]].setdefault(slot.prefix, slot)
-        if method == "POST":
-            self._posts_by_noun["user" if _is_registration(path) else resource_of(path)].append(endpoint)
+                if _opening_noun(slot.prefix) == slot.nouns[0] == noun_of_path(slot.collection):
+                    self._homes.setdefault(slot.nouns[0], slot)
         parent, _, last = path.rpartition("/")
+        if method == "POST" and _OTHER_VERBS.isdisjoint(words(last)):
+            self._posts_by_noun["user" if _is_registration(path) else resource_of(path)].append(endpoint)
         if method == "DELETE" and "{" in last:
             self._deleters[path] = endpoint
         elif method == "DELETE" or (method != "GET" and not DELETING.isdisjoint(words(last))):
@@ -66,13 +77,26 @@ class Routes:
     def slots(self, endpoint: Endpoint) -> tuple[Slot, ...]:
         """One for each path parameter, outermost first."""
         if endpoint.key not in self._slots:
-            schemas = {item.name: item.schema for item in endpoint.parameters if item.location == "path"}
-            prefixes = [shape(endpoint.path[: found.end()]) for found in PARAMETER.finditer(endpoint.path)]
-            self._slots[endpoint.key] = tuple(
-                slot_named(name, self.resources, form=self._form(schemas.get(name, {})), prefix=prefix)
-                for name, prefix in zip(parameter_names(endpoint.path), prefixes, strict=True)
-            )
+            parameters = PARAMETER.finditer(endpoint.path)
+            self._slots[endpoint.key] = tuple(self._path_slot(endpoint, found) for found in parameters)
         return self._slots[endpoint.key]
+
+    def _path_slot(self, endpoint: Endpoint, parameter: re.Match[str]) -> Slot:
+        name = parameter[1]
+        declared = (item.schema for item in endpoint.parameters if (item.location, item.name) == ("path", name))
+        following = _NEXT_PARAMETER.match(endpoint.path, parameter.end())
+        slot = slot_named(
+            name,
+            self.resources,
+            form=self._form(next(declared, {})),
+            prefix=shape(endpoint.path[: parameter.end()]),
+            next_name=following[1] if following else "",
+        )
+        return replace(slot, by_name=self._by_name)
+
+    def learn_names(self, served: Mapping[str, Any], by_id: Mapping[str, Any]) -> None:
+        """These path values were served where the IDs were not, so such parameters take names in every path."""
+        self._by_name.update(name for name, value in served.items() if value != by_id.get(name))
 
     def field_slot(self, name: str, schema: JsonSchema) -> Slot:
         """For a query parameter or a body field."""
@@ -80,11 +104,13 @@ class Routes:
 
     def member_slots(self, collection: str) -> list[Slot]:
         """Where paths name one object of a collection: right below it, or under its noun elsewhere."""
-        below = self._slot_at.get(collection)
-        namesakes = self._slots_by_noun.get("user" if _is_registration(collection) else noun_of_path(collection), {})
-        if below or len(namesakes) > _MAX_NAMESAKES:
-            return [below] if below else []
-        return list(namesakes.values())
+        if below := self._slot_at.get(collection):
+            return [below]
+        name = "user" if _is_registration(collection) else noun_of_path(collection)
+        namesakes = self._slots_by_noun.get(name, {})
+        if len(namesakes) <= _MAX_NAMESAKES:
+            return list(namesakes.values())
+        return [home] if (home := self._homes.get(name)) else []
 
     def is_named_in_paths(self, name: str) -> bool:
         return name in self._slots_by_noun or name in self._addressed
@@ -97,10 +123,11 @@ class Routes:
         nearby = (slot.collection, *(f"{slot.collection}/{word}" for word in sorted(CREATING)))
         found = [endpoint for path in nearby if slot.collection and (endpoint := self.at("POST", path))]
         namesakes = self._posts_by_noun.get(slot.nouns[0], []) if slot.nouns else []
-        if found or len(namesakes) > _MAX_NAMESAKES:
+        is_home = bool(slot.nouns) and slot.nouns[0] in self._homes
+        if found or len(namesakes) > (_MAX_NAMESAKES_OF_HOME if is_home else _MAX_NAMESAKES):
             return found
         namesakes = [endpoint for endpoint in namesakes if endpoint.key not in self._left_out]
-        return sorted(namesakes, key=lambda endpoint: len(self.slots(endpoint)))
+        return sorted(namesakes, key=lambda endpoint: len(self.slots(endpoint)))[:_MAX_NAMESAKES]
 
     def bulk_deleter(self, slot: Slot) -> Endpoint | None:
         """An endpoint that takes the IDs to delete in its body or query."""
@@ -150,6 +177,16 @@ def collection_of(endpoint: Endpoint) -> str:
     path = shape(endpoint.path)
     parent, _, last = path.rpartition("/")
     return parent if parent and words(last) and set(words(last)) <= CREATING else path
+
+
+def closing_words(endpoint: Endpoint) -> tuple[str, ...]:
+    """Where a path has its verb, if it has one: `/notes/{id}/mark-read`, `/notes/{id}:archive`."""
+    return words(endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2])
+
+
+def _opening_noun(path: str) -> str:
+    names = (noun_of_path(segment) for segment in segments(path))
+    return next((name for name in names if name and name not in ("api", "rest")), "")
 
 
 def _is_registration(path: str) -> bool:

@@ -6,13 +6,14 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
-from api_mcp.runner.ids.slots import ID_WORDS, Slot
+from api_mcp.runner.ids.slots import ID_WORDS, NAME_WORDS, Slot
 from api_mcp.words import noun, squashed
 
 _MAX_LIST_ITEMS = 50
 _MAX_DEPTH = 6
 _NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username", "ref", "reference", "sku", "isbn")
 _WILDCARDS = ("~", "-", "*")
+"""In a path these stand for any parent, as `-` does in Google's API design guide."""
 _LINK_FIELDS = ("self", "href", "url")
 
 
@@ -31,10 +32,14 @@ class Sighting:
     own: bool = False
     gone: bool = False
     fields: dict[str, Any] = field(init=False)
-    """Its plain values by squashed name; `author: {id}` is there as `authorid`."""
+    """Its plain values by squashed name; `author: {id, login}` is there as `authorid` and `authorname`."""
 
     def __post_init__(self) -> None:
         self.fields = _plain_fields(self.content)
+
+    def bears(self, marker: str) -> bool:
+        """In a text of its own. An object that only refers to a marked one is not marked."""
+        return any(isinstance(value, str) and marker in value for value in _flattened(self.content).values())
 
     def keys_for(self, slot: Slot) -> list[Any]:
         """Taking this to be the slot's kind of object: the values that may name it, likeliest first."""
@@ -107,13 +112,20 @@ def _has_name(sighting: Sighting) -> bool:
     return any(name in sighting.fields for name in names)
 
 
+def _flattened(content: dict[str, Any]) -> dict[str, Any]:
+    """JSON:API keeps an object's fields one level down."""
+    attributes = content.get("attributes")
+    return attributes | content if isinstance(attributes, dict) else content
+
+
 def _plain_fields(content: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(attributes := content.get("attributes"), dict):  # JSON:API
-        content = attributes | content
+    content = _flattened(content)
     fields = {squashed(key): value for key, value in content.items() if isinstance(value, str | int | float)}
     for key, value in content.items():
         if isinstance(value, dict) and isinstance(value.get("id"), str | int):
             fields.setdefault(f"{squashed(key)}id", value["id"])
+            if name := next((value[word] for word in NAME_WORDS if isinstance(value.get(word), str)), None):
+                fields.setdefault(f"{squashed(key)}name", name)
     if not fields.keys() & set(ID_WORDS) and (link := _own_link(content)):
         fields["id"] = last_segment(link)
     return fields

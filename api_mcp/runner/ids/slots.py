@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from api_mcp.words import noun, singular, squashed, words
 
 ID_WORDS = ("id", "uuid", "pk", "guid", "uid")
 KEY_WORDS = (*ID_WORDS, "key", "slug", "name", "code", "username", "handle", "number", "email", "identifier", "ref")
+NAME_WORDS = ("slug", "username", "login", "handle", "key", "code", "name")
+"""The fields by which a path may name an object in place of its ID, likeliest first."""
 
 _UUID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}", re.IGNORECASE)
 _VERSION = re.compile(r"v\d+(?:\.\d+)*")
@@ -41,10 +43,33 @@ class Slot:
     """For a path parameter, the shape of the path up to and including it: `/courses/{}`."""
     collection: str = ""
     """The shape of the path that would list its objects: `/courses`."""
+    by_name: Container[str] = field(default=(), compare=False)
+    """The API's parameters that were found to take a name where an ID was expected. It grows during a run."""
 
-    @cached_property
+    @property
     def references(self) -> tuple[str, ...]:
         """The fields by which another object would point at this one, squashed."""
+        return self._name_references if self.name in self.by_name else self._id_references
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The fields of the object itself that may hold the value, likeliest first."""
+        return self._name_keys if self.name in self.by_name else self._id_keys
+
+    def taking_a_name(self) -> "Slot":
+        """`{org}` may take a name, whereas `{orgId}` has said what it takes."""
+        return self if self.attribute else replace(self, by_name=(self.name,))
+
+    @cached_property
+    def _name_references(self) -> tuple[str, ...]:
+        return (*(f"{name}name" for name in self.nouns), *self._id_references)
+
+    @cached_property
+    def _name_keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([squashed(self.name), *NAME_WORDS, "number", *self._id_keys]))
+
+    @cached_property
+    def _id_references(self) -> tuple[str, ...]:
         parts = words(self.name)
         names = ["".join(parts[start:]) for start in range(max(len(parts) - 1, 1))]
         names += [name + (self.attribute or "id") for name in self.nouns]
@@ -54,9 +79,8 @@ class Slot:
         return tuple(name for name in dict.fromkeys(names) if name not in KEY_WORDS or name in ("username", "email"))
 
     @cached_property
-    def keys(self) -> tuple[str, ...]:
-        """The fields of the object itself that may hold the value, likeliest first."""
-        named = [name for name in self.references if name not in self.nouns]
+    def _id_keys(self) -> tuple[str, ...]:
+        named = [name for name in self._id_references if name not in self.nouns]
         if self.attribute not in ("", *ID_WORDS):
             return tuple(dict.fromkeys([*named, self.attribute, *self.nouns, *ID_WORDS]))
         # A course's `course_id` is its key only if the slot spells that out, or it has no `id`.
@@ -72,8 +96,11 @@ class Slot:
         return len(text) <= _MAX_ID_LENGTH and fits_path(text) and (not pattern or bool(pattern.fullmatch(text)))
 
 
-def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: str = "") -> Slot:
-    """`resources` holds the noun of every fixed segment in the API's paths."""
+def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: str = "", next_name: str = "") -> Slot:
+    """`resources` holds the noun of every fixed segment in the API's paths.
+
+    `next_name` is the parameter that comes directly after this one in the path, if any does.
+    """
     parts = list(words(name))
     attribute = singular(parts.pop()) if parts and singular(parts[-1]) in KEY_WORDS else ""
     if attribute in ("username", "email") and not parts:
@@ -84,7 +111,10 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
     collection = prefix.rpartition("/")[0]
     holder = noun_of_path(collection)
     # In `/comments/{postId}` the ID is a post's; in `/people/{personId}` the path only spells the noun otherwise.
-    if any(other in resources and other not in holder and holder not in other for other in nouns[:1]):
+    names_another = any(other in resources and other not in holder and holder not in other for other in nouns[:1])
+    # In `/repos/{owner}/{repo}` it is the next parameter that names the repository.
+    is_a_namespace = bool(nouns and holder) and "".join(words(next_name)[:1]) == holder and holder not in nouns
+    if names_another or is_a_namespace:
         collection = ""
     elif holder:
         nouns.append(holder)

@@ -30,6 +30,7 @@ class CleanUp:
     async def run(self) -> list[Leftover]:
         await self._ledger.finish_writes()
         found_for = await self._sweep()
+        await self._find_outliving_children()
         # An object that something else still refers to may be refused the first time round.
         for _ in range(2):
             for own in reversed(self._ledger.created):
@@ -58,6 +59,18 @@ class CleanUp:
             for attempt in self._ledger.unidentified
             if any(str(token).encode() in attempt.answer.sent_body for token in tokens)
         }
+
+    async def _find_outliving_children(self) -> None:
+        """A child with no path of its own is taken to go with its parent, but a fork or a copy is listed elsewhere."""
+        first_of: dict[Identity, Attempt] = {}
+        for own in self._ledger.created:
+            if own.parent and not (own.read or own.removal or own.deleted):
+                first_of.setdefault(own.creation.identity, own.creation)
+        collections = {collection_of(own.creation.endpoint) for own in self._ledger.created if own.removal}
+        for collection in sorted(path for path in collections if "{" not in path):
+            for cause in first_of.values():
+                for own in await self._strays(collection, cause):
+                    self._ledger.add(own)
 
     def _collection_touched(self, attempt: Attempt) -> str:
         collection = collection_of(attempt.endpoint)

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt, Attempts
+from api_mcp.runner.binding.fields import fields_in
 from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes, collection_of
+from api_mcp.runner.ids.routes import Routes, closing_words, collection_of
 from api_mcp.runner.ids.sightings import Sighting, last_segment, path_sighting, sightings_in
 from api_mcp.runner.ids.slots import ID_WORDS, Slot, noun_of_path
-from api_mcp.runner.messages import Answer, Identity
+from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.session import Session
+from detectors.model import Endpoint
 
 _KEYS_TRIED = 3
 _BARE_ID_FIELDS = ("data", "result", "insertId", "insertedId", "lastID")
@@ -24,8 +27,8 @@ class Identifier:
         self._attempts = attempts
         self._routes = routes
         self._pool = pool
-        self._proven_keys: dict[tuple[str, str], int] = {}
-        """Which of an object's keys a path takes, once reading one back has shown it."""
+        self._proven_keys: dict[tuple[str, str], str] = {}
+        """By creator and path, the field that the path takes, once reading an object back has shown it."""
 
     async def created_by(self, creation: Attempt) -> OwnObject | None:
         """None if the answer and the listing do not prove that an object is new."""
@@ -54,6 +57,7 @@ class Identifier:
     ) -> OwnObject | None:
         own = OwnObject(cause, sighting, proofs=[cause.answer])
         for slot in slots:
+            await self._learn_names(own, slot)
             if (key := await self._key_for(own, slot, listing)) is not None:
                 sighting.path[slot.prefix] = key
                 own.slots.append(slot)
@@ -68,8 +72,21 @@ class Identifier:
         answer = await self._session.send(request, viewer, _PURPOSE)
         return answer if answer.served else None
 
+    def key_after(self, own: OwnObject, update: Attempt) -> Any:
+        """The key that an update shows or gives the object, if any. One that is made from the title changes with it."""
+        path = shape(update.endpoint.path)
+        is_renaming = renames(update.endpoint)
+        if (path.rpartition("/")[0] if is_renaming else path) not in {slot.prefix for slot in own.slots}:
+            return None
+        names = [name for name in own.slots[0].keys if own.sighting.fields.get(name) == own.key]
+        shown = next((sighting.fields for sighting in self._pool.read(update.answer) if sighting.listed), {})
+        keys = [shown[name] for name in names if name in shown]
+        if is_renaming and self._session.marker in str(own.key):
+            keys += [value for _, value in fields_in(update.request.body) if self._session.marker in str(value)]
+        return next(iter(keys), None)
+
     def is_marked(self, sighting: Sighting) -> bool:
-        return any(self._session.marker in value for value in sighting.fields.values() if isinstance(value, str))
+        return sighting.bears(self._session.marker)
 
     def items_in(self, creation: Answer) -> list[Sighting]:
         """The list that a creation answers with, unless the new object stands beside it."""
@@ -112,14 +129,25 @@ class Identifier:
                 return listing, sighting.content
         return None, {}
 
+    async def _learn_names(self, own: OwnObject, slot: Slot) -> None:
+        """On an empty server, the run's first object is the first chance to see whether a path takes names."""
+        reader = self._routes.at("GET", slot.prefix)
+        if reader is None or self._attempts.working(reader):
+            return
+        slots = self._routes.slots(reader)
+        by_id = {each.name: own.sighting.value_for(each) for each in slots}
+        by_name = {each.name: own.sighting.value_for(each.taking_a_name()) for each in slots}
+        if by_name != by_id and None not in by_name.values():
+            readback = await self._read(Request(reader, by_name), self._viewer(own.creation, slot.prefix))
+            if readback.served and self._session.marker in readback.text:
+                self._routes.learn_names(by_name, by_id)
+
     async def _key_for(self, own: OwnObject, slot: Slot, listing: Answer | None) -> Any:
         """A path may take a number other than the `id`, and the wrong one could be another object's."""
         owned, cause = self._session.owned, own.creation.answer
         lesson = (own.creation.endpoint.key, slot.prefix)
         unconfirmed = None
-        for rank, key in enumerate(dict.fromkeys(own.sighting.keys_for(slot)[:_KEYS_TRIED])):
-            if self._proven_keys.get(lesson, rank) != rank:
-                continue
+        for name, key in self._keys_to_try(own.sighting, slot, self._proven_keys.get(lesson)):
             is_claimed = owned.claim(cause, key) or bool(listing and owned.claim_shown(cause, listing, key))
             is_at_home = slot.collection == collection_of(own.creation.endpoint)
             if is_claimed and is_at_home and lesson in self._proven_keys:
@@ -128,16 +156,25 @@ class Identifier:
             if readback is None or not readback.served:
                 unconfirmed = key if is_claimed and unconfirmed is None else unconfirmed
             elif owned.claim_shown(cause, readback, key) or (is_claimed and self._agrees(own, readback)):
-                self._proven_keys[lesson] = rank
+                self._proven_keys[lesson] = name
                 return key
         return unconfirmed
+
+    def _keys_to_try(self, sighting: Sighting, slot: Slot, proven: str | None) -> list[tuple[str, Any]]:
+        """Each value once, with the field that holds it."""
+        fields: dict[Any, str] = {}
+        for name in [proven] if proven else slot.keys:
+            if slot.fits(sighting.fields.get(name)):
+                fields.setdefault(sighting.fields[name], name)
+        return [(name, key) for key, name in fields.items()][:_KEYS_TRIED]
 
     async def _read_back(self, own: OwnObject, slot: Slot, key: Any) -> Answer | None:
         at_key = replace(own.sighting, path=own.sighting.path | {slot.prefix: key})
         request = request_for(at_key, self._routes.at("GET", slot.prefix), self._routes)
-        if request is None:
-            return None
-        answer = await self._session.send(request, self._viewer(own.creation, slot.prefix), _PURPOSE)
+        return await self._read(request, self._viewer(own.creation, slot.prefix)) if request else None
+
+    async def _read(self, request: Request, viewer: Identity) -> Answer:
+        answer = await self._session.send(request, viewer, _PURPOSE)
         if answer.served:
             self._attempts.add(Attempt(answer, valid=True))
         return answer
@@ -153,6 +190,10 @@ class Identifier:
         created = own.sighting.fields
         telling = [name for name, value in created.items() if name == "id" or self._session.marker in str(value)]
         return _have_same(read, created, telling)
+
+
+def renames(endpoint: Endpoint) -> bool:
+    return "rename" in closing_words(endpoint)
 
 
 def _have_same(read: dict[str, Any], known: dict[str, Any], names: Iterable[str]) -> bool:

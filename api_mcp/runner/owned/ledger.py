@@ -11,9 +11,9 @@ from api_mcp.runner.gate.vocabulary import DELETING
 from api_mcp.runner.gate.writes import leaves
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
-from api_mcp.runner.ids.slots import Slot
+from api_mcp.runner.ids.slots import Slot, noun_of_path
 from api_mcp.runner.messages import READS, Answer, Identity, Request
-from api_mcp.runner.owned.identify import Identifier
+from api_mcp.runner.owned.identify import Identifier, renames
 from api_mcp.runner.owned.journal import Address, Entry, Journal
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.owned.selectors import selecting
@@ -24,6 +24,7 @@ _UNTRACEABLE = (
     "With no 201 and no text to carry the run's marker, what it creates could not be recognised and removed.",
     "Run with includeDestructive, and remove the object by hand.",
 )
+_IS_IT_GONE = "is the run's object gone?"
 
 _Place = tuple[str, tuple[str, ...]]
 """The shape of an object's path, and the values in it."""
@@ -131,7 +132,9 @@ class Ledger:
             await self._register(attempt, target)
         elif meaning == "served" and target and self._removes(request, target):
             await self.note_removal(target, attempt.answer)
-        elif meaning == "served" and target and request.method in ("PUT", "PATCH"):
+        elif meaning == "served" and (namesake := self._deleted_elsewhere(request)):
+            await self._forget_if_gone(namesake)
+        elif meaning == "served" and target and (request.method in ("PUT", "PATCH") or renames(request.endpoint)):
             self._follow_renaming(target, attempt)
         elif meaning != "invalid" and (request.method == "POST" or target is None):
             self.suspects.append(attempt)
@@ -210,32 +213,44 @@ class Ledger:
             return says_so or request.method == "DELETE"
         return (request.method == "DELETE" and path in own_paths) or (says_so and parent in own_paths)
 
+    def _deleted_elsewhere(self, request: Request) -> OwnObject | None:
+        """The own object that a DELETE names by another path than its usual one, such as `/admin/notes/7`."""
+        slots = self.routes.slots(request.endpoint)
+        deleter = self.routes.deleter(slots[-1].prefix) if slots else None
+        if deleter is None or (deleter.method, deleter.path) != (request.method, request.endpoint.path):
+            return None
+        own = self.holds(request.path_values[slots[-1].name], [noun_of_path(slots[-1].collection)])
+        # `/teams/1/users/7` may only take the user out of the team.
+        return own if own and (own.read or len(slots) == 1) else None
+
+    async def _forget_if_gone(self, own: OwnObject) -> None:
+        readback = await self.session.send(own.read, own.creation.identity, _IS_IT_GONE) if own.read else None
+        if readback is None or readback.meaning == "missing":
+            self.forget(own)
+
     async def note_removal(self, own: OwnObject, removal: Answer) -> None:
         """A DELETE from a user without the right may be answered kindly and do nothing, so at first it is checked."""
-        remover, top = removal.identity, next(iter(self.session.identities), removal.identity)
+        remover, creator = removal.identity, own.creation.identity
+        top = next(iter(self.session.identities), remover)
         pair = (removal.request.endpoint.key, remover)
-        is_routine = remover is own.creation.identity and own.creation.valid
-        if remover is top or (is_routine and (own.read is None or pair in self._true_deleters)):
+        is_routine = own.creation.valid and (own.read is None or pair in self._true_deleters)
+        if remover is creator and (remover is top or is_routine):
             self.forget(own)
-        elif own.read and not (await self.session.send(own.read, top, "is the run's object gone?")).served:
-            reader_would_know = self.attempts.working(own.read.endpoint, top) is not None
-            if reader_would_know or remover is own.creation.identity:
+        elif own.read:
+            readers = [user for user in (creator, top) if self.attempts.working(own.read.endpoint, user)]
+            readback = await self.session.send(own.read, next(iter(readers), top), _IS_IT_GONE)
+            if not readback.served and (readers or remover in (creator, top)):
                 self._true_deleters.add(pair)
                 self.forget(own)
+        elif remover is top:
+            self.forget(own)
+            self.suspects.append(own.creation)  # if it is still there, its listing will show the marker
 
     def _follow_renaming(self, own: OwnObject, update: Attempt) -> None:
-        """A key that is made from the title changes with it."""
-        slot = self.routes.slots(update.endpoint)[-1:]
-        shown = next((sighting for sighting in self.pool.read(update.answer) if sighting.listed), None)
-        if not (
-            shown and slot and shape(update.endpoint.path) == slot[0].prefix and slot[0].prefix in own.sighting.path
-        ):
-            return
-        old = own.sighting.path[slot[0].prefix]
-        new = next((shown.fields.get(name) for name in slot[0].keys if own.sighting.fields.get(name) == old), None)
+        old, new = own.key, self.identifier.key_after(own, update)
         if new is not None and as_text(new) != as_text(old) and self.session.owned.claim(update.answer, new):
             own.proofs.append(update.answer)
-            own.sighting.fields |= shown.fields
+            own.sighting.fields |= {name: new for name, value in own.sighting.fields.items() if value == old}
             own.sighting.path |= {each.prefix: new for each in own.slots if own.sighting.path[each.prefix] == old}
             self._file(own)
 

@@ -9,7 +9,7 @@ from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.lessons import Lessons
-from api_mcp.runner.gate.vocabulary import MEMBER_LISTS, PRIVILEGES, WIDENING
+from api_mcp.runner.gate.vocabulary import MEMBER_LISTS, WIDENING
 from api_mcp.runner.gate.writes import is_batch, selectors_of
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.routes import collection_of
@@ -83,7 +83,7 @@ class Maker:
         return own
 
     async def pursue(self, endpoint: Endpoint, identity: Identity, aims: list[Aim]) -> Attempt | None:
-        grants_a_right = not PRIVILEGES.isdisjoint(self._routes.nouns_of(endpoint))
+        grants_a_right = self._binder.blueprint(endpoint).grants_a_right
 
         async def provide_foreign_keys(lessons: Lessons) -> None:
             for slot in self._binder.foreign_keys(endpoint, identity, lessons):

@@ -34,8 +34,8 @@ _FORMATS = {
     "binary": _pattern(r"\b(upload)?file\b|\bimage\b"),
 }
 _TYPES = {
-    "integer": "integer int pk",
-    "number": "number numeric float decimal double",
+    "integer": "integer int int32 int64 uint uint32 uint64 pk",
+    "number": "number numeric float float32 float64 decimal double",
     "boolean": "boolean bool true",
     "array": "array list",
     "object": "object dictionary dict map mapping record",
@@ -63,6 +63,7 @@ _UPPER = _pattern(
 _ABOVE = _pattern(rf"(?<!not be )(?:greater than|>) ?{_NUMBER}")
 _BELOW = _pattern(rf"(?<!not be )(?:less than|<) ?{_NUMBER}")
 _EXACT_LENGTH = _pattern(r"(?:exactly|must be) (\d{1,4}) char")
+_EXACT_DIGITS = _pattern(r"(?:exactly|be(?: an?)?|have|contain) (\d{1,2})[ -]digit")
 _REGEX = _pattern(r"match(?: the)?(?: required)?(?: pattern)?:? (?:/(.+)/|'(.+)'|\"(.+)\")")
 
 
@@ -99,6 +100,8 @@ def options(listed: Any) -> JsonSchema:
 def _described(message: str) -> JsonSchema:
     if regex := _REGEX.search(message):
         return {"type": "string", "pattern": regex[regex.lastindex or 0]}
+    if digits := _EXACT_DIGITS.search(message):
+        return {"type": "string", "pattern": f"^[1-9][0-9]{{{max(int(digits[1]) - 1, 0)}}}$"}
     if (listed := _OPTIONS.search(message)) and (choices := _choices(listed[1])):
         return options(choices)
     wanted = _limits(message)

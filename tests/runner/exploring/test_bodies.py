@@ -1,5 +1,8 @@
 """Bodies that get through: from schemas, from objects already read, and from the server's complaints."""
 
+import re
+from datetime import UTC, date, datetime, timedelta
+
 import pytest
 
 from detectors.model import Body
@@ -126,14 +129,19 @@ def test_a_raw_upload_is_sent_as_its_media_type():
     assert accepted(lambda request: None, schema).body.startswith(b"\x89PNG")
 
 
-def test_a_range_of_dates_is_short_and_moves_when_the_server_objects():
+@pytest.mark.parametrize(
+    "objection", ["The stay must be in the future", "Leave cannot start in the past", "start must be later"]
+)
+def test_a_range_of_dates_is_short_and_moves_when_the_server_objects(objection):
     day = {"type": "string", "format": "date"}
     judge = first_of(
-        (lambda sent: sent["start"] > "2030", "The stay must be in the future"),
+        (lambda sent: date.fromisoformat(sent["start"]) > datetime.now(UTC).date(), objection),
         (lambda sent: sent["room"] != 1, (409, {"error": "Conflict"})),
     )
     sent = accepted(judge, body("start end room", start=day, end=day, room="integer")).json
-    assert sent["start"][:7] == sent["end"][:7] and sent["start"] < sent["end"]
+    start, end = (date.fromisoformat(sent[name]) for name in ("start", "end"))
+    assert (start.weekday(), (end - start).days) == (0, 2)
+    assert start < datetime.now(UTC).date() + timedelta(days=60)
 
 
 def test_samples_win_over_generated_values():
@@ -160,3 +168,38 @@ def test_an_endpoint_that_refuses_everything_is_given_up_on():
     run, mock = run_against(replies, list(replies), include_writes=True)
     assert len(writes(mock)) < 30
     assert "in sampleValues" in unreached(run)["POST /things"].remedy
+
+
+def test_a_field_that_opens_a_sentence_is_sent_in_lower_case():
+    assert "kind" in accepted(first_of((lambda sent: "kind" in sent, "Kind is required"))).json
+
+
+@pytest.mark.parametrize(
+    ("name", "seen", "pattern", "is_copied"),
+    [
+        ("postcode", "N1 7AA", r"[A-Z]\d \d[A-Z]{2}", True),
+        ("opens", "09:30", r"\d\d:\d\d", True),
+        ("plate", "AB-1204", r"[A-Z]{2}-\d{4}", False),
+    ],
+)
+def test_a_refused_field_takes_the_shape_of_a_listed_value_but_never_a_serial_number(name, seen, pattern, is_copied):
+    judge = first_of((lambda sent: re.fullmatch(pattern, sent[name]), f"{name} is not valid"))
+    sent = accepted(judge, body(name, **{name: "string"}), others={"/things": [{"id": 1, name: seen}]})
+    assert (sent.json[name] == seen) == is_copied
+
+
+def test_a_field_of_unknown_type_becomes_the_container_that_a_listed_object_has():
+    judge = first_of((lambda sent: sent.get("result") == [], (500, {"error": "Oops"})))
+    assert accepted(judge, body("result", result={}), others={"/things": [{"id": 1, "result": [{"a": 1}]}]})
+
+
+def test_a_booking_moves_on_to_a_seat_that_is_free():
+    listings = {"/seats": [{"id": n} for n in range(1, 9)], "/guests": [{"id": 1}, {"id": 2}]}
+    listings["/things"] = [{"id": n, "seatId": n} for n in range(1, 7)]
+    judge = first_of((lambda sent: sent["seatId"] == 8, (409, {"error": "That seat is taken"})))
+    assert accepted(judge, body("seatId guestId", seatId="integer", guestId="integer"), others=listings)
+
+
+def test_each_run_gives_its_users_another_password():
+    schema = body("password", password="string")
+    assert len({accepted(lambda request: None, schema).json["password"] for _ in range(2)}) == 2

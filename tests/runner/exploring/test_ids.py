@@ -124,3 +124,14 @@ def test_a_parameter_named_key_falls_back_on_a_uuid():
     routes = {"GET /bills": (200, [{"uuid": "b-7", "total": 4}]), "GET /bills/b-7": (200, {"total": 4})}
     run, _ = run_against(routes, ["GET /bills", "GET /bills/{key}"], only_valid=True)
     assert not unreached(run)
+
+
+@pytest.mark.parametrize("message", ["No Team matches the given query.", "Neither team nor view was given"])
+def test_a_listing_that_misses_without_a_filter_is_given_the_one_that_it_names(message):
+    replies = {
+        "GET /teams": (200, [{"id": 41}]),
+        "GET /teams/41": (200, {"id": 41}),
+        "GET /stats": lambda request: (200, [1]) if request.query == {"team": "41"} else (404, {"detail": message}),
+    }
+    filters = [Parameter(name=name, location="query") for name in ("team", "view") if "Neither" in message]
+    reach(replies, "GET /teams", "GET /teams/{id}", route("GET /stats", parameters=filters))

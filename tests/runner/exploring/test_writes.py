@@ -274,3 +274,42 @@ def test_a_new_object_with_thousands_of_keys_is_removed():
     api.answer_creation = lambda row: (201, {f"key{number}": 0 for number in range(20_000)} | row)
     run, _ = write_to(api, only_valid=True)
     assert (api.rows, run.leftovers) == (api.original, [])
+
+
+@pytest.mark.parametrize("routes", [Notes.ROUTES, [*Notes.ROUTES[:2], Notes.ROUTES[4]]], ids=["readable", "listed"])
+def test_a_delete_that_does_nothing_for_anyone_but_the_author_leaves_nothing_behind(routes):
+    api, authors = Notes(), {}
+
+    def handle(request):
+        caller, key = request.headers["Authorization"], request.path.rpartition("/")[2]
+        if not caller:
+            return 401, {}
+        if request.method == "DELETE" and authors.get(key) != caller:
+            return (204,)
+        reply = api(request)
+        authors.update(dict.fromkeys(api.rows.keys() - authors.keys(), caller))
+        return reply
+
+    roles = [Role(role="clerk", token="first-token"), Role(role="clerk", token="other-token")]
+    run, _ = write_to(handle, routes=routes, roles=roles)
+    assert (run.leftovers, api.rows) == ([], api.original)
+
+
+def test_an_id_that_was_deleted_by_another_path_is_not_deleted_again():
+    api = Notes()
+
+    def handle(request):
+        if not request.path.startswith("/admin/notes/"):
+            return api(request)
+        return api.delete(request, request.path.rpartition("/")[2])
+
+    _, mock = write_to(handle, "DELETE /admin/notes/{id}", only_valid=True)
+    deleted = [request.path.rpartition("/")[2] for request in writes(mock) if request.method == "DELETE"]
+    assert (len(deleted), api.rows) == (len(set(deleted)), api.original)
+
+
+def test_a_delete_gets_a_content_type_if_it_wants_one():
+    api = Notes()
+    api.other = lambda request: (200, {"a": 1}) if request.json == {} else (415, {})
+    run, _ = write_to(api, "DELETE /notes/{id}/star", only_valid=True)
+    assert unreached(run) == {}

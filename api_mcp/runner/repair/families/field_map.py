@@ -6,10 +6,8 @@ from typing import Any
 from api_mcp.runner.repair.complaint import MAX_PATH_LENGTH, Complaint, FieldPath, field_path, split_location
 from api_mcp.runner.repair.wording import complaint_from
 
-ENVELOPES = frozenset({
-    "error", "errors", "detail", "details", "message", "messages", "msg", "data", "fieldErrors", "fields",
-    "validation", "validationErrors", "issues", "non_field_errors", "formErrors", "_errors", "_schema", "__all__",
-})  # fmt: skip
+_ENVELOPE_ENDINGS = ("error", "errors", "issues", "violations")
+_ENVELOPES = ("detail", "details", "message", "messages", "msg", "data", "fields", "validation", "_schema", "__all__")
 _SPEAKS_OF_ITS_KEY = ("This field", "Required", "is ", "must ")
 _ABOUT_THE_ERROR = frozenset({"stack", "trace", "traceback", "extensions"})
 
@@ -43,7 +41,7 @@ def _members(node: dict[str, Any], path: FieldPath, *, enveloped: bool) -> Itera
     for key, value in node.items():
         if key in _ABOUT_THE_ERROR:
             continue
-        if key in ENVELOPES and not _is_about_this_field(value):
+        if _is_envelope(key) and not _is_about_this_field(value):
             if isinstance(value, str) and path:
                 yield path, value
             else:
@@ -54,6 +52,10 @@ def _members(node: dict[str, Any], path: FieldPath, *, enveloped: bool) -> Itera
             yield (*path, *steps), value
         else:
             yield from _leaves(value, (*path, *steps), enveloped=enveloped)
+
+
+def _is_envelope(key: str) -> bool:
+    return key in _ENVELOPES or key.lower().endswith(_ENVELOPE_ENDINGS)
 
 
 def _is_about_this_field(value: Any) -> bool:

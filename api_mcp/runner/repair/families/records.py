@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from api_mcp.runner.repair.complaint import Complaint, FieldPath, field_path, location_named
+from api_mcp.runner.repair.complaint import Complaint, FieldPath, field_path, location_named, split_location
 from api_mcp.runner.repair.wording import complaint_from
 
 _FIELD_KEYS = ("field", "fieldName", "propertyPath", "propertyName", "property", "param", "parameter", "attr", "path")
@@ -14,12 +14,16 @@ def read(error: dict[str, Any]) -> Iterator[Complaint]:
     path = _path_of(error)
     if not path:
         return
-    location = location_named(error.get("location") or error.get("in"))
+    name, location = str(path[-1]), location_named(error.get("location") or error.get("in"))
+    if _is_within_request(error.get("path")):
+        location, path = split_location(path)
     for message in _messages_of(error):
-        yield complaint_from(path, message.replace(str(path[-1]), "", 1), location)
+        yield complaint_from(path, message.replace(name, "", 1), location)
 
 
 def _path_of(error: dict[str, Any]) -> FieldPath:
+    if _is_within_request(error.get("path")):
+        return field_path(error["path"])
     for holder in (error, error.get("source"), error.get("extensions")):
         if not isinstance(holder, dict):
             continue
@@ -30,6 +34,11 @@ def _path_of(error: dict[str, Any]) -> FieldPath:
             if holder.get(key) and not str(holder[key]).startswith("/"):
                 return field_path(holder[key])
     return ()
+
+
+def _is_within_request(path: Any) -> bool:
+    """As `/body/name` is, from validators that work from an OpenAPI document."""
+    return isinstance(path, str) and f"{path}/".startswith(("/body/", "/query/", "/params/", "/headers/"))
 
 
 def _messages_of(error: dict[str, Any]) -> list[str]:

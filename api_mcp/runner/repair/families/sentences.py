@@ -19,21 +19,25 @@ _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"validation for '(?P<names>{_NAME})' failed on the (?P<says>.*)",
+        rf"into Go struct field \w*\.(?P<names>{_NAME}) (?P<says>of type .*)",
         rf"constraint failed: \w+\.(?P<names>{_NAME})",
         rf"(?:column|for field) [\"'`](?P<names>{_NAME})[\"'`]",
         rf"(?:^|\s)(?P<within>{_NAME}) must have (?P<says>required) property '(?P<names>{_NAME})'",
         rf"must contain at least (?P<one>one) of \[(?P<names>{_NAME})",
         rf"(?P<one>not|must) (?:contain|include|have) (?:the|an?) [\"'`](?P<names>{_NAME})[\"'`]",
+        rf"(?P<one>missing) (?P<within>{_NAME}) (?:option|setting):? (?P<names>{_NAME})",
+        r"^(?P<one>no) (?P<names>\w+) matches the given query",
         rf"(?:missing|required)(?: required)?(?: {_PART})? {_KIND}:? \[?(?!is\b|in\b){_NAMES}",
         rf"(?P<says>(?:unknown|unrecogni[sz]ed|unexpected) {_KIND})(?: in object)?:? {_NAMES}",
         rf"(?<![\w-]){_NAMES}(?: {_KIND})? (?P<says>{_VERB}\b.*|required\W*$)",
         rf"^(?:error: )?(?P<one>missing|please (?:provide|enter|specify))(?: required| an?| valid)*:? {_NAMES}",
         rf"^(?:error: )?(?P<says>invalid):? {_NAMES}",
         rf"^no (?P<names>{_NAME}) (?:was |were )?(?P<one>provided|given|specified|uploaded|sent|included)",
-        rf"^(?P<names>{_NAME}): (?P<says>.+)",
+        rf"^\[?(?P<names>{_NAME}): (?P<says>.+)",
     )
 ]
 _SENTENCE_END = re.compile(r"(?<=[a-z\"'\]])\. |;|\n|, (?=\"\w+\" (?:is|must))|, (?=(?:body|querystring)[/ ])")
+_NEXT_CLAUSE = re.compile(r"(\b(?:is|are|must|should)\b[^\n]{1,80}?)(?:,? and |, )(?=\w+ (?:is|must|should)\b)")
 _NAME_SEPARATOR = re.compile(r",? and |, ?")
 _NOT_FIELDS = frozenset({
     "this", "that", "it", "there", "you", "we", "which", "the", "a", "an", "all", "both", "one", "field", "fields",
@@ -41,10 +45,12 @@ _NOT_FIELDS = frozenset({
     "validation", "foreign",
 })  # fmt: skip
 _MAX_SENTENCES = 40
+_MAX_TEXT_LENGTH = 4 * MAX_MESSAGE_LENGTH
 
 
 def read(text: str) -> Iterator[Complaint]:
-    for sentence in _SENTENCE_END.split(text[: MAX_MESSAGE_LENGTH * 4])[:_MAX_SENTENCES]:
+    clauses = _NEXT_CLAUSE.sub("\\1\n", text[:_MAX_TEXT_LENGTH])
+    for sentence in _SENTENCE_END.split(clauses)[:_MAX_SENTENCES]:
         sentence = sentence.strip()[:MAX_MESSAGE_LENGTH]
         for pattern in _PATTERNS:
             if (found := pattern.search(sentence)) and (complaints := list(_complaints(found, sentence))):
