@@ -413,6 +413,21 @@ async def test_a_login_that_cannot_be_renewed_is_never_taken_for_a_guard(role):
     assert attempts(mock) <= 2 and "stopped working" in session.problems[0]
 
 
+async def test_a_request_that_ends_the_session_does_not_cost_the_login():
+    api = ExpiringApi(refusal=(302, b"", {"Location": "/login"}))
+
+    def handle(request):
+        if request.path == "/things/leave":
+            api.uses[request.headers["Authorization"]] = 10
+        return api(request)
+
+    async with session_with(handle, [LOGIN, "GET /me"], roles=[ANN]) as (session, _):
+        for _ in range(3):
+            await session.send(Request(route("GET /things/leave")), session.identities[0])
+        assert (await session.send(ME, session.identities[0])).served
+    assert session.problems == []
+
+
 async def test_an_unproved_login_is_renewed_once_for_an_endpoint_that_refuses_everybody():
     async with session_with(ExpiringApi(), [LOGIN], roles=[ANN]) as (session, mock):
         answers = [await session.send(Request(route("GET /things/0")), session.identities[0]) for _ in range(5)]

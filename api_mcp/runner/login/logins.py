@@ -110,6 +110,9 @@ class Logins:
             if watch.fruitless_renewals > MAX_FRUITLESS_RENEWALS:
                 raise LoginError("New logins did not help.", "Check whether another client uses the same account.")
             await self._credentials.renew(login)
+            # A request that ends the session, as a logout under another name does, is no fault of the new login.
+            if login.proof and await self._still_works(watch):
+                watch.fruitless_renewals = 0
         except LoginError as error:
             watch.is_lost = True
             self.losses.append(f"The login of {login.identity.name} stopped working during the run. {error}")
