@@ -14,7 +14,7 @@ from api_mcp.openapi.load import METHODS
 from api_mcp.openapi.operations import distinct_operations, joined_parameters
 from api_mcp.openapi.subschemas import unused_name
 from api_mcp.paths import PARAMETER, parameter_names, shape
-from detectors.model import Endpoint, Guard, Inventory, Parameter, SecurityScheme
+from detectors.model import JSON, Endpoint, Guard, Inventory, Parameter, SecurityScheme
 
 Json = dict[str, Any]
 
@@ -93,14 +93,14 @@ def _parameter(parameter: Parameter, components: Components) -> Json:
 
 
 def _responses(endpoint: Endpoint, components: Components) -> Json:
-    responses = {
-        status: {
-            "description": STATUS_PHRASES.get(int(status), "Response") if status.isdigit() else "Response",
-            **({"content": {"application/json": {"schema": components.convert(schema)}}} if schema else {}),
-        }
-        for status, schema in endpoint.responses.items()
-        if re.fullmatch("[1-5]([0-9]{2}|XX)|default", status)
-    }
+    responses: Json = {}
+    for status, schema in endpoint.responses.items():
+        if not re.fullmatch("[1-5]([0-9]{2}|XX)|default", status):
+            continue
+        phrase = STATUS_PHRASES.get(int(status)) if status.isdigit() else None
+        responses[status] = {"description": phrase or "Response"}
+        if schema:
+            responses[status]["content"] = {JSON: {"schema": components.convert(schema)}}
     return responses or {"default": {"description": "The response is not declared."}}
 
 

@@ -1,15 +1,15 @@
 """Rewrites one level of a schema, in any OpenAPI or JSON Schema dialect, as well-formed JSON Schema 2020-12."""
 
-import json
-import math
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
 
+from api_mcp.openapi.literals import as_number
 from api_mcp.openapi.subschemas import HOLDS_LIST, HOLDS_MAP, HOLDS_ONE
 from detectors.model import JsonSchema
+
+MAX_EXAMPLES = 3
 
 _TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")}
 _TYPES |= {"int": "integer", "long": "integer", "float": "number", "double": "number", "bool": "boolean"}
@@ -77,34 +77,27 @@ def _as_schema(raw: Any) -> dict[str, Any]:
 
 
 def _limits(raw: dict[str, Any]) -> JsonSchema:
-    limits = {keyword: _number(raw[keyword]) for keyword in (*_BOUNDS, *_COUNTS) if keyword in raw}
+    limits = {keyword: as_number(raw[keyword]) for keyword in (*_BOUNDS, *_COUNTS) if keyword in raw}
     for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if raw.get(exclusive) is True:
             limits[exclusive] = limits.pop(inclusive, None)
     return {
         keyword: int(limit) if keyword in _COUNTS else limit
         for keyword, limit in limits.items()
-        if limit is not None
-        and not (keyword in _COUNTS and not 0 <= limit < 2**53)
-        and not (keyword == "multipleOf" and limit <= 0)
+        if limit is not None and _is_possible(keyword, limit)
     }
 
 
-def _number(value: Any) -> int | float | None:
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return None
-    return value if abs(value) < 1e308 and math.isfinite(value) else None
+def _is_possible(keyword: str, limit: float) -> bool:
+    if keyword in _COUNTS:
+        return 0 <= limit < 2**53
+    return keyword != "multipleOf" or limit > 0
 
 
 def _values(raw: dict[str, Any], types: list[str]) -> JsonSchema:
-    schema: JsonSchema = {
-        keyword: _as_declared(raw[keyword], types) for keyword in ("const", "default") if keyword in raw
-    }
-    if isinstance(raw.get("enum"), list) and raw["enum"]:
-        options = [_as_declared(option, types) for option in raw["enum"]]
+    schema: JsonSchema = {keyword: raw[keyword] for keyword in ("const", "default") if keyword in raw}
+    options = raw.get("enum")
+    if isinstance(options, list) and options:
         if "array" in types and not any(isinstance(option, list) for option in options):
             schema["items"] = {"enum": options} | _as_schema(raw.get("items"))  # it was meant for the items
         else:
@@ -112,20 +105,8 @@ def _values(raw: dict[str, Any], types: list[str]) -> JsonSchema:
     examples = [raw[keyword] for keyword in ("example", "x-example") if keyword in raw]
     examples += raw["examples"] if isinstance(raw.get("examples"), list) else []
     if examples:
-        schema["examples"] = [_as_declared(example, types) for example in examples[:3]]
+        schema["examples"] = examples[:MAX_EXAMPLES]
     return schema
-
-
-def _as_declared(value: Any, types: list[str]) -> Any:
-    """People write `enum: [1, 2]` for a string, and `default: "5"` for a number."""
-    wanted = set(types) - {"null"}
-    if wanted == {"string"} and isinstance(value, int | float):
-        return json.dumps(value)
-    if wanted and wanted <= {"integer", "number"} and _number(value) is not None:
-        return _number(value)
-    if wanted == {"boolean"} and value in ("true", "false"):
-        return value == "true"
-    return value
 
 
 def _required(raw: dict[str, Any]) -> list[str]:

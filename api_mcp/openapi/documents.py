@@ -21,11 +21,21 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
 
+class Numeral(float):
+    """A number whose `str` is its spelling, for where text is wanted: `1.10` is another version than `1.1`."""
+
+    def __init__(self, spelling: str) -> None:
+        self._spelling = spelling
+
+    def __str__(self) -> str:
+        return self._spelling
+
+
 def parse_document(content: bytes, name: str) -> Any:
     if len(content) > MAX_MEGABYTES * 2**20:
         raise InputError(f"{name} is larger than {MAX_MEGABYTES} MB.", "Split it into several specs.")
     try:
-        document = json.loads(content, object_pairs_hook=_mapping, parse_constant=lambda _: None)
+        document = json.loads(content, object_pairs_hook=_mapping, parse_float=_decimal, parse_constant=lambda _: None)
     except (ValueError, RecursionError):
         document = _parse_yaml(content, name)
     else:
@@ -40,6 +50,11 @@ def parse_document(content: bytes, name: str) -> Any:
 def reads_as_text(scalar: str) -> bool:
     """Whether YAML 1.2 reads this as a string when it has no quotes."""
     return scalar.lower() not in _WORDS and not re.fullmatch(r"[-+]?\.?[0-9][0-9a-fA-Fxo.+-]*", scalar)
+
+
+def _decimal(spelling: str) -> float:
+    number = float(spelling)
+    return number if str(number) == spelling else Numeral(spelling)
 
 
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -103,9 +118,8 @@ class _Builder:
             self._open.append(_Collection(isinstance(event, yaml.MappingStartEvent), event.anchor, []))
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = self._open.pop()
-            self._add(
-                _yaml_mapping(closed.members) if closed.is_mapping else closed.members, closed.size, closed.anchor
-            )
+            value = _yaml_mapping(closed.members) if closed.is_mapping else closed.members
+            self._add(value, closed.size, closed.anchor)
         elif isinstance(event, yaml.AliasEvent):
             self._add(*self._alias(event), anchor=None)
 
@@ -115,7 +129,7 @@ class _Builder:
         if is_key or event.style or (event.tag or "").endswith(":str"):
             return event.value
         if _NUMBER.fullmatch(event.value):
-            return json.loads(event.value)
+            return json.loads(event.value, parse_float=_decimal)
         return _WORDS.get(event.value.lower(), event.value)
 
     def _alias(self, event: yaml.AliasEvent) -> tuple[Any, int]:

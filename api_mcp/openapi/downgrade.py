@@ -9,6 +9,7 @@ from typing import Any
 import jsonschema_rs
 
 from api_mcp.openapi.dialects import normalised
+from api_mcp.openapi.literals import with_declared_types
 from api_mcp.openapi.subschemas import SAME_VALUE, map_subschemas, referenced_name, references, unused_name
 from detectors.model import JsonSchema
 
@@ -38,7 +39,7 @@ class Components:
     def convert(self, original: JsonSchema, owner: str = "") -> JsonSchema:
         """`owner` is the definition of which this schema describes the whole value."""
         schema, nullable = _without_null(normalised(original))
-        converted = _own_keywords(schema)
+        converted = _own_keywords(with_declared_types(schema, self._definitions))
         converted = map_subschemas(
             converted, lambda keyword, child: self.convert(child, owner if keyword in SAME_VALUE else "")
         )
@@ -52,8 +53,8 @@ class Components:
             converted["allOf"] = [self._reference(name), *converted.get("allOf", [])]
         if "allOf" in converted and "required" in converted:  # validators look for these among the properties
             converted["properties"] = {name: {} for name in converted["required"]} | converted.get("properties", {})
-        only_part: JsonSchema = converted["allOf"][0] if converted.keys() == {"allOf"} else {}
-        return only_part if only_part and len(converted["allOf"]) == 1 else converted
+        parts: list[JsonSchema] = converted["allOf"] if converted.keys() == {"allOf"} else []
+        return parts[0] if len(parts) == 1 else converted
 
     def _reference(self, name: str) -> JsonSchema:
         if name not in self._names:
@@ -135,9 +136,10 @@ def _is_plainly_valid(default: Any, schema: JsonSchema) -> bool:
     """OpenAPI 3.0 requires a default to be valid, and tools disagree on all but the plain cases."""
     if isinstance(default, dict | list) or schema.keys() & {"$ref", "pattern", "multipleOf", *SAME_VALUE}:
         return False
-    if ("format" in schema and not (isinstance(default, int) and abs(default) < 2**31)) or (
-        schema.get("type") == "integer" and isinstance(default, float)
-    ):
+    fits_any_format = isinstance(default, int) and abs(default) < 2**31
+    if "format" in schema and not fits_any_format:
+        return False
+    if schema.get("type") == "integer" and isinstance(default, float):
         return False
     try:
         return jsonschema_rs.is_valid(schema, default, offline=True)

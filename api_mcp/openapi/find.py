@@ -18,7 +18,7 @@ from detectors.walk import path_of, walk
 _SUFFIXES = (".json", ".yaml", ".yml")
 _SPEC_FOLDERS = ("spec", "specs")
 _NAMED_AS_SPEC = re.compile(r"(?i)(openapi|swagger)\.\w+")
-_VERSION_KEY = re.compile(rb"""(openapi|swagger)["']?\s{0,9}:\s{0,9}["']?[23]""")
+_VERSION_KEY = re.compile(rb"""(openapi|swagger)["']?\s{0,9}:\W{0,10}[23]""")
 
 
 class SpecFile(Record, kw_only=True):
@@ -64,7 +64,7 @@ def _describe(file: Path, project: Path) -> SpecFile | None:
     looks_like_spec = bool(_NAMED_AS_SPEC.fullmatch(file.name))
     try:
         name, content = read_spec_file(file, project)
-        looks_like_spec = looks_like_spec or (b"paths" in content and bool(_VERSION_KEY.search(content)))
+        looks_like_spec = looks_like_spec or _has_the_keys_of_a_spec(content)
         root = Node(parse_document(content, name) if looks_like_spec else None, name)
     except InputError as error:
         return SpecFile(file=file.as_posix(), problem=str(error)) if looks_like_spec else None
@@ -74,3 +74,8 @@ def _describe(file: Path, project: Path) -> SpecFile | None:
     keys = (key.lower() for _, path_item in root.at("paths").entries() for key in path_item.mapping)
     operations = sum(key in METHODS or key == "$ref" for key in keys)
     return SpecFile(file=name, version=version, title=root.at("info").at("title").text, operations=operations)
+
+
+def _has_the_keys_of_a_spec(content: bytes) -> bool:
+    letters = content.replace(b"\0", b"")  # PowerShell saves a download as UTF-16
+    return b"paths" in letters and bool(_VERSION_KEY.search(letters))

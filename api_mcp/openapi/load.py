@@ -13,8 +13,9 @@ from api_mcp.openapi.documents import MAX_MEGABYTES, parse_document
 from api_mcp.openapi.messages import MessageReader
 from api_mcp.openapi.references import Node, References
 from api_mcp.openapi.security import read_guard, read_scheme
-from api_mcp.paths import PARAMETER, parameter_names, segments, with_braces
-from detectors.model import Endpoint, Inventory, Parameter, Unread
+from api_mcp.openapi.servers import clean_base, server_paths
+from api_mcp.paths import parameter_names, with_braces
+from detectors.model import Endpoint, Inventory, Parameter, SecurityScheme, Unread
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 MAX_OPERATIONS = 50_000
@@ -58,7 +59,6 @@ class _Loader:
         self._reader = MessageReader(References(self._root, project), self._warn)
         self._warnings: dict[str, Unread] = {}
         self._place, self._line = "paths", 0
-        self._servers = self._root.at("servers").members()
         self._own_bases: list[str] = []
         """For each endpoint, the path of the server that it names for itself, if any."""
 
@@ -68,25 +68,32 @@ class _Loader:
             endpoints.append(endpoint)
             if len(endpoints) > MAX_OPERATIONS:
                 raise InputError(f"{self._root.file} has over {MAX_OPERATIONS:,} operations.", "Split it by service.")
-        self._place, self._line = "security schemes", 0
-        components = self._reader.follow(self._root.at("components"))
-        declared = components.at("securitySchemes") if components.mapping else self._root.at("securityDefinitions")
-        schemes = [read_scheme(self._reader.follow(node)) for _, node in self._reader.follow(declared).entries()]
-        base_paths = [_clean_base(self._root.at("basePath").text), *map(_server_path, self._servers), *self._own_bases]
-        usual = next(map(_server_path, self._servers), "")
-        bases = [own or usual for own in self._own_bases]
-        if len(set(bases)) > 1:
-            # No one base URL would serve them all, so each path takes its own prefix.
-            for endpoint, base in zip(endpoints, bases, strict=True):
-                endpoint.path = base + endpoint.path
-            base_paths = []
+        security = self._security_schemes()
         return Inventory(
             endpoints=endpoints,
             unread=list(self._warnings.values()),
             definitions=self._reader.schemas.definitions,
-            security=[scheme for scheme in schemes if scheme],
-            base_paths=list(dict.fromkeys(path for path in base_paths if path)),
+            security=security,
+            base_paths=self._settle_bases(endpoints),
         )
+
+    def _security_schemes(self) -> list[SecurityScheme]:
+        self._place, self._line = "security schemes", 0
+        follow = self._reader.follow
+        components = follow(self._root.at("components"))
+        declared = components.at("securitySchemes") if components.mapping else self._root.at("securityDefinitions")
+        return [scheme for _, node in follow(declared).entries() if (scheme := read_scheme(follow(node)))]
+
+    def _settle_bases(self, endpoints: list[Endpoint]) -> list[str]:
+        """The spec's base paths. If no one of them serves every endpoint, each takes its own as a prefix instead."""
+        shared = server_paths(self._root)
+        bases = [own or next(iter(shared), "") for own in self._own_bases]
+        if len(set(bases)) > 1:
+            for endpoint, base in zip(endpoints, bases, strict=True):
+                endpoint.path = base + endpoint.path
+            return []
+        named = [clean_base(self._root.at("basePath").text), *shared, *self._own_bases]
+        return list(dict.fromkeys(filter(None, named)))
 
     def _warn(self, problem: str) -> None:
         reason = f"{self._place}: {problem}."
@@ -109,8 +116,7 @@ class _Loader:
     def _endpoint(self, method: str, written: str, path_item: Node, operation: Node) -> Endpoint:
         if operation.value is not None and not isinstance(operation.value, dict):
             self._warn("the operation is not an object, so only its method and path are known")
-        own_servers = operation.at("servers").members() or path_item.at("servers").members()
-        self._own_bases.append(next(map(_server_path, own_servers), ""))
+        self._own_bases.append(next(iter(server_paths(operation) or server_paths(path_item)), ""))
         written, _, fixed_query = written.partition("#")[0].partition("?")
         path = "/" + with_braces(written.strip()).lstrip("/")
         declared = self._reader.declared_parameters(path_item, operation)
@@ -121,7 +127,7 @@ class _Loader:
             line=self._line,
             framework="openapi",
             handler=operation.at("operationId").text,
-            summary=operation.at("summary").text.strip(),
+            summary=operation.at("summary").text,
             parameters=_fitted(self._reader.parameters(declared), path, fixed_query),
             body=self._reader.body(operation, declared),
             responses=self._reader.responses(operation),
@@ -140,26 +146,6 @@ def _fitted(parameters: list[Parameter], path: str, fixed_query: str) -> list[Pa
         if parameter.location != "path" or ("path", parameter.name) in fitted:
             fitted[parameter.location, parameter.name] = parameter
     return list(fitted.values())
-
-
-def _server_path(server: Node) -> str:
-    """Only the path counts: the host in a spec may be production."""
-
-    def default(variable: re.Match[str]) -> str:
-        declared = server.at("variables").at(variable[1])
-        return declared.at("default").text if "default" in declared.mapping else variable[0]
-
-    url = PARAMETER.sub(default, server.at("url").text or server.text).strip()
-    if "//" in url:
-        url = url.partition("//")[2].partition("/")[2]
-    elif re.match(r"[^/]*\.[a-z]{2,}(/|$)|[^/]*:|\{|localhost", url):
-        url = url.partition("/")[2]
-    return _clean_base(url)
-
-
-def _clean_base(path: str) -> str:
-    parts = [part for part in segments(re.split("[?#]", path)[0]) if part not in (".", "..")]
-    return "" if "{" in path else "".join(f"/{part}" for part in parts)
 
 
 def _lines_of_operations(content: bytes) -> dict[tuple[str, str], int]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
+from api_mcp.openapi.dialects import MAX_EXAMPLES
+from api_mcp.openapi.literals import as_declared
 from api_mcp.openapi.references import BrokenReference, Node, References
 from api_mcp.openapi.schemas import SchemaReader
 from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema, Parameter, QueryStyle
@@ -103,13 +105,14 @@ class MessageReader:
         schema = self.schemas.read(schema_node)
         shown: list[Any] = [holder.at("example").value]
         shown += [self.follow(example).at("value").value for _, example in holder.at("examples").entries()]
-        if examples := [example for example in shown if example is not None]:
-            schema["examples"] = [*examples[:3], *schema.get("examples", [])]
+        if examples := [example for example in shown if example is not None][:MAX_EXAMPLES]:
+            typed = [as_declared(example, schema, self.schemas.definitions) for example in examples]
+            schema["examples"] = [*typed, *schema.get("examples", [])]
         return schema
 
 
 def _place(parameter: Node) -> str:
-    return parameter.at("in").text.strip().lower()
+    return parameter.at("in").text.lower()
 
 
 def _query_style(parameter: Node) -> QueryStyle | None:

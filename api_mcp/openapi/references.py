@@ -31,7 +31,7 @@ class Node(NamedTuple):
 
     @property
     def text(self) -> str:
-        return str(self.value) if isinstance(self.value, str | int | float) else ""
+        return str(self.value).strip() if isinstance(self.value, str | int | float) else ""
 
     @property
     def is_true(self) -> bool:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from api_mcp.openapi.dialects import is_nullable, normalised
+from api_mcp.openapi.literals import with_declared_types
 from api_mcp.openapi.references import BrokenReference, Node, References
 from api_mcp.openapi.subschemas import REFERENCE_PREFIX, map_subschemas, unused_name
 from detectors.model import JsonSchema
@@ -25,10 +26,17 @@ class SchemaReader:
 
     def read(self, node: Node) -> JsonSchema:
         schema = self._convert(node)
+        added = []
         while self._waiting:  # a queue, since chains of references outgrow the stack
             name, definition = self._waiting.pop()
             self.definitions[name] = self._convert(definition)
-        return schema
+            added.append(name)
+        # Only now is every type known that a value's schema refers to.
+        self.definitions.update({name: self._typed(self.definitions[name]) for name in added})
+        return self._typed(schema)
+
+    def _typed(self, schema: JsonSchema) -> JsonSchema:
+        return map_subschemas(with_declared_types(schema, self.definitions), lambda _, child: self._typed(child))
 
     def _convert(self, node: Node) -> JsonSchema:
         schema = map_subschemas(normalised(node.mapping), lambda _, child: self._convert(Node(child, node.file)))
@@ -53,9 +61,8 @@ class SchemaReader:
         if place not in self._names:
             wanted = self._name_prefix + (keys[-1] if keys else PurePosixPath(target.file).stem)
             self._uses[wanted] += 1
-            name = unused_name(
-                wanted if self._uses[wanted] == 1 else f"{wanted}_{self._uses[wanted]}", self.definitions
-            )
+            numbered = wanted if self._uses[wanted] == 1 else f"{wanted}_{self._uses[wanted]}"
+            name = unused_name(numbered, self.definitions)
             self._names[place] = name
             self.definitions[name] = {}
             self._waiting.append((name, target))

@@ -45,7 +45,7 @@ def _mask_containers(text: str) -> str:
 
 def _secrets_within(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
     """The spans to mask in the list or object that opens at `start`, and where it ends."""
-    spans = []
+    spans: list[tuple[int, int]] = []
     depth = 0
     for piece in _PIECE.finditer(text, start):
         depth += bool(piece["opens"]) - bool(piece["closes"])

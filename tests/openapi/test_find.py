@@ -28,3 +28,12 @@ def test_a_broken_spec_is_listed_and_the_others_are_used(tmp_path):
     inventory = with_project_specs(Inventory(), root)
     assert [endpoint.key for endpoint in inventory.endpoints] == ["GET /carts", "POST /carts"]
     assert [(unread.file, "not valid YAML" in unread.reason) for unread in inventory.unread] == [("a.yaml", True)]
+
+
+def test_a_spec_of_any_name_is_found_however_it_was_saved(tmp_path):
+    spec = "openapi: 3.0.3\npaths: {/a: {get: {}}}\n"
+    (tmp_path / "downloaded.yaml").write_text(spec, encoding="utf-16")
+    (tmp_path / "pasted.yaml").write_text(spec.replace(" ", "\N{NO-BREAK SPACE}", 1), encoding="utf-8")
+    found = {spec.file: spec for spec in find_specs(tmp_path)}
+    assert found["downloaded.yaml"].operations == 1
+    assert "not valid YAML" in found["pasted.yaml"].problem

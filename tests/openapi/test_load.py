@@ -283,3 +283,35 @@ def test_junk_anywhere_costs_no_other_operation(operation, schema):
     inventory = served({"/a/{id}": {"get": operation} | posting(schema), "/sound": {"get": {}}})
     assert "/sound" in {case.path for case in make_plan(inventory).cases}
     assert b"/sound" in dump(build_document(inventory, title="Junk"), "yaml")
+
+
+@pytest.mark.parametrize("spelling", ["1.10", "2.0", "1e3", "10.50", "7"])
+def test_a_number_keeps_its_spelling_where_text_is_wanted(spelling):
+    text = """openapi: 3.0.0
+servers: [{url: "/api/{v}", variables: {v: {default: N}}}]
+paths:
+  /releases:
+    post:
+      parameters:
+        - {name: a, in: query, example: N, schema: {type: string, enum: [N], default: N}}
+        - {name: b, in: query, example: N, schema: {$ref: "#/components/schemas/Version"}}
+        - {name: c, in: query, example: N, schema: {type: number, maximum: N, enum: [N]}}
+        - {name: d, in: query, schema: {const: {any: [N]}}}
+      requestBody:
+        content:
+          application/json:
+            example: {tags: [N], price: N}
+            schema: {properties: {tags: {items: {$ref: "#/components/schemas/Version"}}}}
+components: {schemas: {Version: {type: string, example: N}}}
+"""
+    inventory = msgspec.json.decode(msgspec.json.encode(load_served(text.replace("N", spelling).encode(), "api.yaml")))
+    [endpoint], number = inventory["endpoints"], float(spelling)
+    assert [parameter["schema"] for parameter in endpoint["parameters"]] == [
+        {"type": "string", "enum": [spelling], "default": spelling, "examples": [spelling]},
+        {"$ref": "#/$defs/Version", "examples": [spelling]},
+        {"type": "number", "maximum": number, "enum": [number], "examples": [number]},
+        {"const": {"any": [number]}},
+    ]
+    assert endpoint["body"]["schema"]["examples"] == [{"tags": [spelling], "price": number}]
+    assert inventory["definitions"]["Version"]["examples"] == [spelling]
+    assert inventory["basePaths"] == [f"/api/{spelling}"]
