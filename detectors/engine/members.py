@@ -55,11 +55,13 @@ def member(ev: Evaluator, owner: Value, name: str) -> Value:
 
 def _typed_field(ev: Evaluator, owner: Unknown, name: str) -> Value | None:
     """An interface may say that a field holds an instance, as one that gathers an app's controllers does."""
-    if isinstance(owner.type, Class) and owner.type.definition.kind == "interface":
-        for cls in owner.type.lineage():
-            for variable in cls.definition.fields:
-                if variable.name == name:
-                    return ev.typed(Unknown(name, owner), variable.type, cls.scope)
+    if not isinstance(owner.type, Class) or owner.type.definition.kind != "interface":
+        return None
+    for cls in owner.type.lineage():
+        declared = next((field.type for field in cls.definition.fields if field.name == name), None)
+        # A library's type would give a new router or client at each use of the field.
+        if declared and isinstance(ev.evaluate(declared, cls.scope), Class):
+            return ev.typed(Unknown(name, owner), declared, cls.scope)
     return None
 
 

@@ -8,16 +8,19 @@ from typing import Literal
 from detectors.engine import ir
 from detectors.engine.call import Context
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.values import Function, Items, Obj, Value
+from detectors.engine.values import Function, Items, Obj, Unknown, Value
 from detectors.routing.guard_names import words
+from detectors.schemas.types import LISTS, MAPS
 
 MAX_DEPTH = 12
 MAX_HELPER_DEPTH = 2
 TELLING_NODES = (ir.Assign, ir.Call, ir.Member, ir.Opaque, ir.Return, ir.ForEach, ir.FunctionDef)
 MUTATORS = frozenset({
     "push", "pop", "shift", "unshift", "splice", "append", "extend", "insert", "remove", "clear", "delete", "set",
-    "add", "update", "discard", "popitem",
+    "add", "update", "discard", "popitem", "put", "removeif", "removeall",
 })  # fmt: skip
+"""In lower case, since C# writes `Clear` and Java `clear`."""
+SETTER = re.compile(r"set[A-Z]\w*")
 PICKS_ONE = frozenset({"find", "findLast", "get", "at", "next"})
 PICKS_SOME = frozenset({"filter", "values", "slice", "sort", "sorted", "list", "reversed"})
 CHANGING_HELPER = re.compile(
@@ -25,8 +28,9 @@ CHANGING_HELPER = re.compile(
     r"(?![a-z])\w*"
 )
 """Only helpers with such names are read, which spares the files of all the others."""
+CHANGING_CALL = rf"(?i:{'|'.join(sorted(MUTATORS))})|{SETTER.pattern}|assign|{CHANGING_HELPER.pattern}"
 MAY_CHANGE = re.compile(
-    rf"\b(?:{'|'.join(sorted(MUTATORS))}|assign|{CHANGING_HELPER.pattern})\(|\bdel(?:ete)? |\b(\w+) = (?:\1\.|\[)"
+    rf"\b(?:{CHANGING_CALL})\(|\bdel(?:ete)? |\b(\w+) = (?:\1\.|\[)"
     r"|(?:\]|\.\w+)\s*(?:[-+*/]?=[^=>]|\+\+|--)".encode()
 )
 BOOKKEEPING = re.compile(
@@ -76,7 +80,7 @@ class _Body:
                 if not BOOKKEEPING.search(words(label)) and self._is_stored(changed):
                     yield label
             elif isinstance(node, ir.Call) and depth < MAX_HELPER_DEPTH and CHANGING_HELPER.match(ir.last_name(node)):
-                helper = self._outer_value(node.callee)
+                helper = self._helper(node.callee)
                 yield from _Body(self._ev, helper).changes(depth + 1) if isinstance(helper, Function) else ()
 
     def alters(self) -> bool:
@@ -120,6 +124,8 @@ class _Body:
     def _change_in(self, node: ir.Node) -> tuple[ir.Node, str] | None:
         """What the node changes in place, and how to name that."""
         match node:
+            case ir.Assign(ir.Member(), ir.Constant("")) if self._function.scope.module.file.language == "go":
+                return None  # a struct is usually a copy, whose secret is blanked before it is sent
             case ir.Assign(ir.Member(owner) | ir.Index(owner) as target):
                 return owner, f"{_spelled(target)}="
             case ir.Assign(ir.Name(name) as target) if name not in self._locals:
@@ -128,7 +134,9 @@ class _Body:
                 return owner, f"{_spelled(owner)}.delete"
             case ir.Call(ir.Member(ir.Name("Object"), "assign"), [target, *_]):
                 return target, f"{_spelled(target)}.update"
-            case ir.Call(ir.Member(owner, name) as callee) if name in MUTATORS:
+            case ir.Call(ir.Name("delete"), [owner, _]):
+                return owner, f"{_spelled(owner)}.delete"
+            case ir.Call(ir.Member(owner, name) as callee) if name.lower() in MUTATORS or SETTER.fullmatch(name):
                 return owner, _spelled(callee)
         return None
 
@@ -138,7 +146,7 @@ class _Body:
         match node:
             case ir.Name(name) if name in self._locals:
                 return any(self._is_stored(value, depth + 1) for value in self._locals[name])
-            case ir.Name() | ir.Member(ir.Name() | ir.This()) if _is_data(self._outer_value(node)):
+            case ir.Name() | ir.Member() if _is_data(self._outer_value(node)):
                 return True
             case ir.Member(owner):
                 return self._is_stored(owner, depth + 1)
@@ -146,7 +154,7 @@ class _Body:
                 return self._holds_stored(owner, depth + 1)
             case ir.Binary("or" | "??", first):
                 return self._is_stored(first, depth + 1)
-            case ir.Call(callee) if isinstance(helper := self._outer_value(callee), Function):
+            case ir.Call(callee) if isinstance(helper := self._helper(callee), Function):
                 return _Body(self._ev, helper)._returns_stored(depth + 2)
             case ir.Call() if ir.last_name(node) in PICKS_ONE:
                 return self._holds_stored(_subject(node), depth + 1)
@@ -168,13 +176,27 @@ class _Body:
     def _returns_stored(self, depth: int) -> bool:
         return any(isinstance(node, ir.Return) and self._is_stored(node.value, depth) for node in self._nodes)
 
+    def _helper(self, callee: ir.Node) -> Value | None:
+        """Only one that is close by: to follow `this.service.load` would read the file of every service."""
+        is_far = isinstance(callee, ir.Member) and isinstance(callee.owner, ir.Member)
+        return None if is_far else self._outer_value(callee)
+
     def _outer_value(self, node: ir.Node) -> Value | None:
-        root = node.owner if isinstance(node, ir.Member) else node
-        name, this = root.name if isinstance(root, ir.Name) else None, self._function.this
-        is_this = isinstance(root, ir.This) or name == self._function.definition.receiver
-        if this and is_this and isinstance(node, ir.Member):
-            return self._ev.find(this, node.name)
-        return self._ev.evaluate(node, self._function.scope) if name and name not in self._locals else None
+        """Of a name or a chain of members that starts outside the function."""
+        match node:
+            case ir.This():
+                this = self._function.this
+                return this.type if isinstance(this, Unknown) else this
+            case ir.Name(name) if name == self._function.definition.receiver or self._holds_this(name):
+                return self._outer_value(ir.This())
+            case ir.Name(name) if name not in self._locals:
+                return self._ev.evaluate(node, self._function.scope)
+            case ir.Member(owner, name) if holder := self._outer_value(owner):
+                return self._ev.member(holder, name)
+        return None
+
+    def _holds_this(self, name: str) -> bool:
+        return any(isinstance(value, ir.This) for value in self._locals.get(name, ()))
 
 
 def _bindings(node: ir.Node) -> Iterator[tuple[str, ir.Node]]:
@@ -182,9 +204,13 @@ def _bindings(node: ir.Node) -> Iterator[tuple[str, ir.Node]]:
     match node:
         case ir.Assign(ir.Name(name), value, declares=True):
             yield name, value or ir.NULL
+        case ir.Assign(ir.ListOf([ir.Name(name), *_]), ir.Call(ir.Name("$unpack"), [value, *_])):
+            yield name, value  # Go's `note, ok := notes[id]`
+        case ir.ForEach(ir.ListOf([_, ir.Name(name)]), ir.Call(ir.Name("$range"), [items])):
+            yield name, ir.Index(items, ir.NULL)
         case ir.ForEach(ir.Name(name), items):
             yield name, ir.Index(items, ir.NULL)
-        case ir.Call(ir.Member(items, "forEach"), [ir.FunctionDef(parameters=[item, *_])]):
+        case ir.Call(ir.Member(items, "forEach" | "ForEach"), [ir.FunctionDef(parameters=[item, *_])]):
             yield item.name, ir.Index(items, ir.NULL)
         case ir.FunctionDef(parameters=parameters):
             yield from ((parameter.name, ir.NULL) for parameter in parameters)
@@ -212,11 +238,16 @@ def _is_data(value: Value | None) -> bool:
     """A list or a map, and not a service made of functions."""
     if isinstance(value, Obj):
         return value.cls is None and not any(isinstance(field, Function) for field in value.fields.values())
+    if isinstance(value, Unknown):
+        kind = value.type or (value.call and value.call.callee)
+        return kind is not None and kind.name.lower() in LISTS | MAPS
     return isinstance(value, Items)
 
 
 def _spelled(node: ir.Node) -> str:
     match node:
+        case ir.Member(ir.This(), name):
+            return name
         case ir.Index(owner, ir.Constant(str(key))) | ir.Member(owner, key):
             return f"{_spelled(owner)}.{key}"
         case ir.Index(owner):

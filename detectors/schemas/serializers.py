@@ -84,6 +84,8 @@ class Serializers(Framework):
         choices = options.get("choices") or (call.argument(0) if call and kind == "choice" else None)
         if choices and kind != "multiplechoice" and (schema := choices_schema(self.ev, choices)):
             return schema
+        if kind == "regex" and call and (pattern := call.argument(0, "regex")):
+            options = options | {"regex": pattern}
         schema = limited(scalar_schema(field), options)
         if kind == "list" and (child := options.get("child")):
             schema["items"] = self._schema(child, options_of(child))

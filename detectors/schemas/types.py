@@ -13,8 +13,8 @@ from detectors.engine.members import class_scope, type_scope
 from detectors.engine.text import plain
 from detectors.engine.values import NONE, Applied, Class, Const, Either, Symbol, Unknown, Value, class_of
 from detectors.model import JsonSchema
-from detectors.schemas.shapes import JSON_TYPES  # noqa: F401
 from detectors.schemas.shapes import (
+    JSON_TYPES,  # noqa: F401
     REFERENCE,
     any_of,
     array_schema,
@@ -50,6 +50,7 @@ SCALARS = {
 LISTS = {"array", "list", "set", "sequence", "collection", "iterable", "tuple", "frozenset", "arraylist", "hashset"}
 LISTS |= {"ilist", "icollection", "ienumerable", "ireadonlylist", "readonlyarray", "mutablelist", "mutableset"}
 MAPS = {"dict", "map", "mapping", "record", "hashmap", "dictionary", "idictionary", "mutablemap"}
+MAPS |= {"linkedhashmap", "concurrenthashmap", "concurrentdictionary"}
 WRAPPERS = {"promise", "task", "future", "mono", "responseentity", "actionresult", "annotated", "readonly", "required"}
 
 

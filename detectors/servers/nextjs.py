@@ -10,12 +10,12 @@ from typing import NamedTuple
 from detectors.engine.call import Call, Place
 from detectors.engine.scope import Module
 from detectors.engine.text import strings
-from detectors.engine.values import Const, Model, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.values import Const, Function, Model, Obj, Unknown, Value, field_of, flatten, unwrap
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile
 from detectors.routing.methods import answers_get, methods_tested
-from detectors.routing.requests import wrapped_chain
+from detectors.routing.requests import MAX_WRAPPERS, wrapped_chain
 from detectors.routing.routers import HTTP_METHODS, VERBS, Dialect, Middleware, Route, Router, middleware_of
 from detectors.servers.express import EXPRESS
 from detectors.servers.node import router_in
@@ -114,6 +114,8 @@ class NextJs(Framework):
             return handler.routes
         if _is_adapter(handler):
             return []
+        if table := _handlers_by_method(handler):
+            return [Export(method, "default", self._default_of(one)) for method, one in table.items()]
         # A wrapper may be given the list of methods.
         chain = wrapped_chain(handler)
         tested = (method for function in chain for method in methods_tested(self.scan, function))
@@ -121,6 +123,10 @@ class NextJs(Framework):
         if methods and "GET" not in methods and answers_get(self.scan, chain[0]):
             methods.append("GET")
         return [Export(method, "default", handler) for method in methods or ["ANY"]]
+
+    def _default_of(self, handler: Value) -> Value:
+        """A table's entry may be `import("./_get")`."""
+        return self.ev.member(handler, "default") if isinstance(handler, Module) else handler
 
     def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:
         if (root, dialect) not in self._routers:
@@ -159,6 +165,17 @@ def _matches(matcher: str, path: str) -> bool:
         return not any(start and path.startswith("/" + start) for start in starts)
     start, *open_end = re.split(r"/:\w+[*+]$|/?\(\.\*\)$", matcher)
     return path == start or (bool(open_end) and path.startswith(start + "/"))
+
+
+def _handlers_by_method(handler: Value, depth: int = MAX_WRAPPERS) -> dict[str, Value]:
+    """The table in `dispatch({ GET: list, POST: create })`, which other wrappers may surround."""
+    call = handler.call if isinstance(handler, Function | Unknown) else None
+    for given in call.arguments if call and depth else ():
+        if isinstance(given, Obj) and given.fields and all(name.upper() in HTTP_METHODS for name in given.fields):
+            return {name.upper(): one for name, one in given.entries()}
+        if table := _handlers_by_method(given, depth - 1):
+            return table
+    return {}
 
 
 def _is_adapter(handler: Value) -> bool:

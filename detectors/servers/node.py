@@ -18,6 +18,7 @@ from detectors.engine.values import (
     base_of,
     field_of,
     flatten,
+    options,
     unwrap,
 )
 from detectors.framework import Framework, Scan
@@ -69,6 +70,13 @@ def _forwarded_to(value: Value) -> Router | None:
     return None
 
 
+def _one_handler(value: Value) -> Value:
+    """A helper may return a handler either wrapped or as it is. These are not two steps."""
+    functions = [one for one in options(value) if isinstance(one, Function)]
+    plain = [one for one in functions if not any(held in functions for held in one.scope.variables.values())]
+    return next(iter(plain or functions), value)
+
+
 class NodeRouter(Router):
     """Has `get(path, ...handlers)` and its like, and `use(path?, ...middleware or routers)`."""
 
@@ -93,7 +101,7 @@ class NodeRouter(Router):
         return function is None or len(function.definition.parameters) > (self.dialect.next_position or 0)
 
     def add_route(self, methods: list[str], path: Value, handlers: list[Value], call: Call) -> None:
-        *before, handler = list(flatten(handlers)) or [Unknown()]
+        *before, handler = list(flatten([*handlers[:-1], *map(_one_handler, handlers[-1:])])) or [Unknown()]
         is_catch_all = any(text.endswith("*") for text in strings(path))
         if is_catch_all and methods in (["ANY"], ["OPTIONS"]) and self.hands_on(handler):
             self.add(Use(middleware_of([*before, handler] if methods == ["ANY"] else [], call), path))
@@ -113,7 +121,10 @@ class NodeRouter(Router):
             if router := router_in(value) or _forwarded_to(value):
                 self.add(Mount(router, prefix))
             else:
-                self.add(Use(middleware_of([value], call), prefix, exact=self.exact_use))
+                self.add_middleware(value, prefix, call)
+
+    def add_middleware(self, value: Value, prefix: Value, call: Call) -> None:
+        self.add(Use(middleware_of([value], call), prefix, exact=self.exact_use))
 
 
 class NodeFramework(Framework):

@@ -256,3 +256,26 @@ def test_effects(tmp_path):
     found = endpoint(scan_files(tmp_path, {"Program.cs": program(pipeline=pipeline)}), "GET /tidy")
 
     assert found.effects == ["Carts.ExecuteDeleteAsync", "_context.SaveChangesAsync"]
+
+
+@pytest.mark.parametrize(
+    ("assertion", "expected"),
+    [
+        ('c.User.IsInRole("Admin") || c.User.IsInRole("Clerk")', "GET /till roles=Admin,Clerk"),
+        ('c.User.IsInRole("Admin") || IsOpenDay()', "GET /till permissions=Staff"),
+    ],
+)
+def test_an_assertion_gives_roles_only_if_it_asks_nothing_else(tmp_path, assertion, expected):
+    services = policies(f'options.AddPolicy("Staff", policy => policy.RequireAssertion(c => {assertion}));')
+    source = program(services, 'app.MapGet("/till", () => 1).RequireAuthorization("Staff");')
+
+    assert lines(scan_files(tmp_path, {"Program.cs": source})) == [expected]
+
+
+def test_an_attribute_that_makes_its_own_check_is_not_public(tmp_path):
+    attribute = "class RightOrGuestAttribute(string right) : AuthorizeAttribute, IAllowAnonymous { }"
+    controller = CONTROLLER.replace("HttpPost, Authorize", 'HttpPost, RightOrGuest("orders")')
+
+    found = lines(scan_files(tmp_path, {"Lines.cs": controller, "RightOrGuestAttribute.cs": attribute}))
+
+    assert found == [LIST, f"{ADD} permissions=orders"]

@@ -91,3 +91,42 @@ def test_a_framework_that_is_not_read_is_named_once(tmp_path, package, name):
 
     assert (unread.file, unread.line) == ("items.go", 3)
     assert name in unread.reason
+
+
+def test_a_library_is_not_taken_for_a_folder_of_its_name(tmp_path):
+    files = {
+        "main.go": 'package main\nimport "net/http"\nfunc main() { http.HandleFunc("GET /home", nil) }\n',
+        "http/errors.go": "package http\n",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /home"]
+
+
+def test_a_dispatcher_of_the_projects_own_gives_the_prefix_that_it_strips(tmp_path):
+    source = """package main
+import ("net/http"; "strings"; "github.com/gorilla/mux")
+type Users struct { *mux.Router }
+func NewUsers() *Users {
+	users := &Users{Router: mux.NewRouter()}
+	users.HandleFunc("/users", nil).Methods("GET")
+	return users
+}
+type Front struct { Users *Users }
+func (front *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/api/users") { http.StripPrefix("/api", front.Users).ServeHTTP(w, r) }
+}
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /api/users"]
+
+
+def test_an_engine_and_its_jwt_middleware_may_come_from_a_container(tmp_path):
+    source = """package main
+import ("github.com/gin-gonic/gin"; jwt "github.com/appleboy/gin-jwt/v2")
+func NewEngine() *gin.Engine { engine := gin.New(); engine.GET("/health", nil); return engine }
+func Routes(engine *gin.Engine, tokens *jwt.GinJWTMiddleware) {
+	engine.Group("/chores", tokens.MiddlewareFunc()).GET("", nil)
+}
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /chores signed-in", "GET /health"]

@@ -73,3 +73,29 @@ def test_a_file_that_requires_itself_is_read_once(tmp_path):
     files = {"routes/web.php": "<?php Route::get('a', 'A@b'); require __DIR__.'/web.php';"}
 
     assert lines(scan_files(tmp_path, files)) == ["GET /a"]
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("true", "POST /users"),
+        ("$this->user()->role === 'admin'", "POST /users roles=admin"),
+        ("$this->user() !== null", "POST /users signed-in"),
+        ("$this->route('invitation')->isOpen()", "POST /users"),
+    ],
+)
+def test_a_form_request_may_authorize(tmp_path, test, expected):
+    files = {
+        "routes/web.php": "<?php Route::post('users', fn (App\\Requests\\Join $form) => 1);",
+        "app/Requests/Join.php": "<?php namespace App\\Requests;"
+        f"class Join {{ function authorize() {{ return {test}; }} }}",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == [expected]
+
+
+@pytest.mark.parametrize("roles", ["admin,editor", "admin|editor", "admin|editor,api"])
+def test_a_packages_role_middleware_lists_every_role(tmp_path, roles):
+    routes = f"<?php Route::get('drafts', fn () => 1)->middleware('role:{roles}');"
+
+    assert lines(scan_files(tmp_path, {"routes/web.php": routes})) == ["GET /drafts roles=admin,editor"]

@@ -85,3 +85,22 @@ def test_a_guard_is_claimed_or_lifted_only_when_that_is_sure(tmp_path, statement
     }
 
     assert lines(scan_files(tmp_path, files)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"), [("->(user) { user.admin? }", "roles=admin"), ("->(user) { user.paid? }", "signed-in")]
+)
+def test_authenticate_may_test_the_user(tmp_path, test, expected):
+    inventory = scan_routes(tmp_path, f"authenticate :user, {test} do\nget 'stats', to: 'stats#show'\nend")
+
+    assert lines(inventory) == [f"GET /stats {expected}"]
+
+
+def test_token_authentication_has_a_way_to_log_in(tmp_path):
+    mount = "mount_devise_token_auth_for 'User', at: 'account', skip: [:registrations, :passwords]"
+
+    assert lines(scan_routes(tmp_path, mount)) == [
+        "DELETE /account/sign_out",
+        "GET /account/validate_token",
+        "POST /account/sign_in",
+    ]

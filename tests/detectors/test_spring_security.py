@@ -167,3 +167,25 @@ def test_a_definite_match_holds_for_every_request_to_the_route(pattern, route, v
     answer = path_matches(pattern, route)
 
     assert answer is None or path_matches(pattern, route.replace("{id}", value)) is answer
+
+
+def test_a_copied_list_of_open_paths_is_read(tmp_path):
+    body = """List<String> open = new ArrayList<>(Arrays.asList("/files/**"));
+        http.authorizeRequests().antMatchers(open.toArray(new String[0])).permitAll().anyRequest().authenticated();"""
+
+    assert scanned(tmp_path, chain(body)) == ["GET /admin/stats signed-in", "GET /files/{name} public"]
+
+
+def test_a_beans_question_names_a_role_or_a_right():
+    assert from_expression("@rights.isAdmin()").roles == ["admin"]
+    either = from_expression("@rights.canUpload() or @rights.isAdmin()")
+    assert (either.roles, either.permissions) == ([], ["admin", "canUpload"])
+
+
+@pytest.mark.parametrize(("profile", "switch"), [("!dev", "@Profile('!dev')"), ("!test", "")])
+def test_a_chain_that_a_profile_leaves_out_has_a_switch(tmp_path, profile, switch):
+    files = {"Security.java": chain(ADMIN_ONLY, f'@Profile("{profile}")'), "Files.java": CONTROLLER}
+
+    guard = endpoint(scan_files(tmp_path, files), "GET /admin/stats").guard
+
+    assert (guard.roles, guard.switch) == (["ADMIN"], switch)

@@ -71,6 +71,47 @@ def test_python(tmp_path, code, effects):
     assert endpoint(scan_files(tmp_path, {"app.py": FLASK % code}), "GET /x/{id}").effects == effects
 
 
+GO = """package main
+import "net/http"
+type Fine struct { Pence int; Secret string }
+type Store struct { Fines []*Fine; ByID map[int]*Fine }
+type Server struct { db *Store }
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) { %s }
+func (s *Server) Routes(mux *http.ServeMux) { mux.HandleFunc("GET /x", s.handle) }
+"""
+JAVA = """import org.springframework.web.bind.annotation.*;
+@RestController class Fines {
+    private final List<Fine> fines = new ArrayList<>();
+    private final Map<Long, Fine> byId = new HashMap<>();
+    @GetMapping("/x") void handle() { %s }
+}
+"""
+CSHARP = """var app = WebApplication.Create(args);
+var fines = new List<Fine>();
+app.MapGet("/x", () => { %s });
+"""
+TYPED_APPS = {"main.go": GO, "Fines.java": JAVA, "Program.cs": CSHARP}
+
+
+@pytest.mark.parametrize(
+    ("file", "code", "effects"),
+    [
+        ("main.go", "for _, fine := range s.db.Fines { fine.Pence = 0 }", ["fine.Pence="]),
+        ("main.go", "fine, ok := s.db.ByID[1]; fine.Pence--", ["fine.Pence="]),
+        ("main.go", 'shown := *s.db.ByID[1]; shown.Secret = ""', []),
+        ("main.go", 'var total Fine; total.Pence = 1; w.Header().Set("Vary", "*")', []),
+        ("Fines.java", "for (Fine fine : fines) fine.setPence(0);", ["fine.setPence"]),
+        ("Fines.java", "this.byId.clear();", ["byId.clear"]),
+        ("Fines.java", 'var shown = new HashMap<>(); shown.put("fines", fines); new Fine().setPence(1);', []),
+        ("Program.cs", "fines.Clear();", ["fines.Clear"]),
+        ("Program.cs", "foreach (var fine in fines) fine.Paid = true;", ["fine.Paid="]),
+        ("Program.cs", "var shown = new List<Fine>(); shown.Add(fines[0]);", []),
+    ],
+)
+def test_typed_languages(tmp_path, file, code, effects):
+    assert endpoint(scan_files(tmp_path, {file: TYPED_APPS[file] % code}), "GET /x").effects == effects
+
+
 @pytest.mark.parametrize(
     ("code", "storing"),
     [

@@ -23,6 +23,8 @@ DECLARATION = re.compile(rb"\n(?:func ?(?:\((?:\w+ +)?\*?(\w+)[^)]{0,80}\) ?)?|v
 GROUP = re.compile(rb"\n(?:var|const|type) ?\((.*?)\n\)", re.DOTALL)
 GROUPED_NAME = re.compile(rb"\n[\t ]+(\w+)")
 NEVER_BUILT = re.compile(rb"//(?:go:| \+)build (?:ignore|wireinject)\s")
+STANDARD_FOLDERS = ("net/", "encoding/", "crypto/", "database/")
+"""Without a module file an import goes by its ending, and projects have folders named `http` and `json` too."""
 MAX_HEADER_BYTES = 2000
 VERSION = re.compile(r"[/.]v\d+$")
 
@@ -51,7 +53,7 @@ class Go(Language):
         """The first file of the package."""
         roots = [(name, root) for name, root in self._modules if f"{specifier}/".startswith(f"{name}/")]
         folders = [posixpath.join(root, specifier[len(name) + 1 :]).rstrip("/") for name, root in roots]
-        if not self._modules:
+        if not self._modules and not specifier.startswith(STANDARD_FOLDERS):
             folders = [folder for folder in self._folders if folder and specifier.endswith(f"/{folder}")]
         firsts = [self._folders[folder][0] for folder in folders if folder in self._folders]
         return next(iter(self.nearest_first(firsts, importer)), None)

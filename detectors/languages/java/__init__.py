@@ -11,6 +11,7 @@ from detectors.engine.values import Const, Items, Obj, Symbol, Value, flatten
 from detectors.languages.java.declarations import JavaLowering
 from detectors.languages.jvm import JvmLanguage
 
+COLLECTIONS = {"ArrayList", "LinkedList", "HashSet", "LinkedHashSet"}
 LIST_FACTORIES = {"List.of", "Set.of", "Stream.of", "Arrays.asList", "Arrays.stream", "Collections.singletonList"}
 
 
@@ -23,6 +24,9 @@ class Java(JvmLanguage):
 
     def call_builtin(self, call: Call) -> Value | None:
         receiver = call.receiver
+        if receiver is None and call.name in COLLECTIONS:
+            # Its argument is a collection to copy, or a capacity.
+            return Items([one for one in flatten(call.arguments) if not _is_number(one)])
         if isinstance(receiver, Symbol):
             return _static_function(f"{receiver.name}.{call.name}", call)
         if isinstance(receiver, Items) and call.name == "toArray":
@@ -33,6 +37,10 @@ class Java(JvmLanguage):
             # Lombok writes the getter.
             return self.ev.find(receiver, call.name[3].lower() + call.name[4:])
         return None
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, Const) and isinstance(value.value, int)
 
 
 def _static_function(name: str, call: Call) -> Value | None:

@@ -12,6 +12,8 @@ DOCUMENTATION = ("Produces", "Swagger", "OpenApi", "Endpoint")
 INHERITED_PROPERTIES = ("Roles", "Policy")
 FILTER = "<filter>"
 """The name given to an attribute that is itself an authorization filter."""
+OWN_CHECK = "<own check>"
+"""The name given to one that lets everyone past the framework's check, in order to make its own."""
 INTERFACES = {
     "IRouteTemplateProvider": "Route",
     "IActionHttpMethodProvider": "AcceptVerbs",
@@ -50,4 +52,6 @@ def _inherited(ev: Evaluator, cls: Class, written: Call) -> list[Annotation]:
     names = [INTERFACES.get(base.name, base.name.removesuffix("Attribute")) for base in cls.library_bases()]
     if "AcceptVerbs" in names:
         return [Annotation("AcceptVerbs", call)]
+    if "Authorize" in names and "AllowAnonymous" in names:
+        return [Annotation(OWN_CHECK, call)]
     return [Annotation(name, call) for name in names if name]

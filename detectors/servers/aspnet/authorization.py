@@ -14,10 +14,11 @@ from detectors.engine.text import string, strings
 from detectors.engine.values import Class, Value, flatten, made_by
 from detectors.model import Guard
 from detectors.servers.annotated.access import any_of, written
-from detectors.servers.aspnet.attributes import FILTER
+from detectors.servers.aspnet.attributes import FILTER, OWN_CHECK
 from detectors.servers.aspnet.policies import DEFAULT, FALLBACK, SIGNED_IN, Definition, all_of, policy_of, roles_guard
 
 AUTHORIZING = ("Authorize", "RequireAuthorization", "AuthorizeFilter")
+LIFTING = ("AllowAnonymous", OWN_CHECK)
 
 
 class Authorization:
@@ -40,11 +41,11 @@ class Authorization:
         found: list[Guard] = []
         for marks in levels:
             found += [written(guard, _evidence(one), one.call.place) for one in marks if (guard := self._guard(one))]
-            for one in named(marks, "AllowAnonymous"):
-                found = [written(Guard(access="public"), _evidence(one), one.call.place)]
+            for one in named(marks, *LIFTING):
+                found = [written(self._guard(one) or Guard(access="public"), _evidence(one), one.call.place)]
         # `[Authorize]` under an outer `[AllowAnonymous]` does nothing, but it is what the code intends.
         demands = [one for one in found if one.access != "public"]
-        if any(named(marks, *AUTHORIZING, "AllowAnonymous") for marks in levels):
+        if any(named(marks, *AUTHORIZING, *LIFTING) for marks in levels):
             return demands or found
         return [self._policies.get(FALLBACK, Guard()), *found]
 
@@ -54,7 +55,7 @@ class Authorization:
         given = [ir.last_name(node) or ir.render(node).strip("'") for node in call.node.arguments] if is_own else []
         if mark.name == FILTER and call.name == "Authorize":
             return Guard(access="signed-in", permissions=given)
-        if mark.name == FILTER:
+        if mark.name in (FILTER, OWN_CHECK):
             return Guard(permissions=given or [call.name])
         if mark.name == "Authorize":
             guard = self._declared(call.argument(0, "Policy", "policy"), call.argument(None, "Roles"))

@@ -37,6 +37,24 @@ def roles_guard(given: list[Value], written_as: str) -> Guard:
     return Guard(access="roles", roles=[role.strip() for text in texts for role in (text or "").split(",")])
 
 
+def _roles_asserted(assertion: Value | None) -> list[Value]:
+    """Of a function that is no more than `context.User.IsInRole(a) || context.User.IsInRole(b)`."""
+    match assertion:
+        case Function(definition=ir.FunctionDef(body=[ir.Return(test)]), scope=scope):
+            return [scope.module.language.ev.evaluate(node, scope) for node in _role_tests(test)]
+    return []
+
+
+def _role_tests(test: ir.Node) -> list[ir.Node]:
+    match test:
+        case ir.Call(ir.Member(name="IsInRole"), [role]):
+            return [role]
+        case ir.Binary("or", left, right):
+            sides = _role_tests(left), _role_tests(right)
+            return [*sides[0], *sides[1]] if all(sides) else []
+    return []
+
+
 class Policy(Model):
     """Stands for an `AuthorizationPolicyBuilder`, and for what it builds."""
 
@@ -57,6 +75,8 @@ class Policy(Model):
             self.demands.append(roles_guard(call.arguments[1:], claim))
         elif method in ("RequireClaim", "RequireUserName", "RequireScope"):
             self.demands.append(Guard(access="signed-in", permissions=strings(call.argument(1)) or [claim]))
+        elif method == "RequireAssertion" and (roles := _roles_asserted(first)):
+            self.demands.append(roles_guard(roles, ir.render(call.node)))
         elif method not in ("Build", "AddAuthenticationSchemes") and not call_extension(call):
             self.is_free_form = True
             self.has_assertion |= method == "RequireAssertion"

@@ -12,6 +12,7 @@ from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.routing.paths import from_regex
 from detectors.routing.routers import NO_PREFIX, Mount, Router
+from detectors.servers.django.library import login_route
 from detectors.servers.django.permissions import SAFE_METHODS, PermissionsModule
 from detectors.servers.django.settings import Settings
 from detectors.servers.django.views import DJANGO, Views
@@ -110,6 +111,9 @@ class Django(PythonFramework):
                 found.append(self._router_of(module))
             elif isinstance(named, Unknown):
                 self.note_unread(call)
+                if login := login_route(string(option) or "", call.place):
+                    found.append(Router(self.scan, DJANGO, call.place))
+                    found[-1].add(login)
             else:
                 found.append(self._router_of_list(named, call))
         return found

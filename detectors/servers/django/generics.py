@@ -36,7 +36,7 @@ def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, hand
             schema=object_schema(fields, []) if endpoint.method == "PATCH" else schema,
             media_type=MULTIPART if has_file else JSON,
         )
-    library.describe(endpoint, bases)
+    library.describe(bases, endpoint)
     if action == "list" or (action == "get" and any(base.startswith("List") for base in bases)):
         for name in _filters(scan.ev, view):
             add_parameter(endpoint, Parameter(name=name, location="query", schema={"type": "string"}))

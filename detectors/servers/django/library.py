@@ -1,7 +1,11 @@
 """What the views of Django, REST framework and its common token libraries provide."""
 
-from detectors.engine.values import Class
+from functools import partial
+
+from detectors.engine.call import Place
+from detectors.engine.values import Class, Const
 from detectors.model import FORM, JSON, Body, Endpoint
+from detectors.routing.routers import Route
 from detectors.schemas.shapes import required_strings
 from detectors.servers.python.views import base_names
 
@@ -51,6 +55,20 @@ BODIES = {
     "TokenVerifyView": ["token"],
 }
 
+# The ways to log in that a library's URL configuration has, by its module. Its other routes are not read.
+LOGIN_PATHS = {
+    "djoser.urls.jwt": "jwt/create/",
+    "djoser.urls.authtoken": "token/login/",
+    "dj_rest_auth.urls": "login/",
+    "rest_auth.urls": "login/",
+}
+
+
+def login_route(module: str, place: Place) -> Route | None:
+    if module not in LOGIN_PATHS:
+        return None
+    return Route(["POST"], Const(LOGIN_PATHS[module]), place, describe=partial(describe, ["ObtainAuthToken"]))
+
 
 def handler_names(cls: Class, action: str) -> list[str]:
     """The methods that a request passes through, outermost first. The first that the project defines is its handler."""
@@ -60,7 +78,7 @@ def handler_names(cls: Class, action: str) -> list[str]:
     return [action, *DELEGATES.get(action, ())] if "APIView" in bases or action == "partial_update" else [action]
 
 
-def describe(endpoint: Endpoint, views: list[str]) -> None:
+def describe(views: list[str], endpoint: Endpoint) -> None:
     """Not as declared, since a project's own user model may rename the fields."""
     name = next((view for view in views if view in BODIES), None)
     if name and endpoint.method == "POST" and endpoint.body is None:

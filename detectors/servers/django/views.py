@@ -81,7 +81,7 @@ class Views:
         return Route(methods or ["ANY"], path, place, view, middleware, partial(summarise, view))
 
     def _library_route(self, path: Value, name: str, method: str, place: Place) -> Route:
-        return Route([method], path, place, describe=lambda endpoint: library.describe(endpoint, [name]))
+        return Route([method], path, place, describe=partial(library.describe, [name]))
 
     def _class_routes(self, path: Value, cls: Value, as_view: Call, place: Place) -> Iterator[Route]:
         if not isinstance(cls, Class):
@@ -104,6 +104,14 @@ class Views:
             if not allowed or method in (*allowed, "ANY"):
                 yield self._action_route(path, cls, method, action, settings)
 
+    def _of_mixins(self, cls: Class, view: Obj) -> list[Middleware]:
+        bases, found = base_names(cls), []
+        if mixin := next((base for base in bases if base in LOGIN_MIXINS), None):
+            found.append(Middleware(None, place_of(cls), Guard(access="signed-in", evidence=mixin)))
+        if "UserPassesTestMixin" in bases and isinstance(test := self._ev.find(view, "test_func"), Function):
+            found.append(Middleware(test, place_of(test), arguments=[]))
+        return found
+
     def _action_route(self, path: Value, cls: Class, method: str, action: str, settings: Overrides) -> Route:
         ev, decorators = self._ev, self._decorators
         view = view_instance(cls, **{**settings, "action": Const(action)})
@@ -113,8 +121,7 @@ class Views:
         defined_at = place_of(cls)
         middleware = [one for owner in reversed(cls.lineage()) for one in decorators.on(owner, action)]
         middleware += decorators.on(ev.find(view, "dispatch")) if action != "dispatch" else []
-        if mixin := next((base for base in base_names(cls) if base in LOGIN_MIXINS), None):
-            middleware.append(Middleware(None, defined_at, Guard(access="signed-in", evidence=mixin)))
+        middleware += self._of_mixins(cls, view)
         if any(base.path.startswith("rest_framework") for base in cls.library_bases()):
             middleware += self._permissions.of_view(chooser, view, defined_at)
             if method in ("POST", "PUT", "PATCH") and (serializer := serializer_of(ev, chooser)):

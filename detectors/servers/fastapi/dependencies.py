@@ -12,7 +12,7 @@ from detectors.engine.text import string, strings
 from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value, base_of, made_by
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Dialect, Middleware
-from detectors.servers.fastapi.signatures import Argument, arguments_of, fields_of, marker_in, sent_name
+from detectors.servers.fastapi.signatures import Argument, arguments_of, as_dependency, fields_of, marker_in, sent_name
 from detectors.servers.python.framework import PythonFramework
 
 # A shared dependency, such as an audit log, may read fields that the operation does not take.
@@ -72,8 +72,9 @@ class Dependencies:
 
     def operation(self, handler: Value | None, markers: list[Value]) -> Resolved:
         result = Resolved(handler)
-        for marker in filter(None, map(marker_in, markers)):
-            result.absorb(self._depend(marker, None))
+        for listed in markers:
+            if marker := as_dependency(self._ev, listed) if isinstance(listed, Function) else marker_in(listed):
+                result.absorb(self._depend(marker, None))
         if isinstance(handler, Function):
             # A class-based view declares shared dependencies as its fields.
             for shared in fields_of(self._ev, handler.this) if isinstance(handler.this, Class) else ():

@@ -75,8 +75,22 @@ def _argument(ev: Evaluator, variable: ir.Variable, scope: Scope) -> Argument:
         return Argument(variable.name, marker.callee.name, kind, marker, None)
     if marker := _annotated_marker(kind):
         return Argument(variable.name, marker.callee.name, kind, marker, default)
+    if forgotten := _without_depends(ev, kind, default):
+        return Argument(variable.name, "Depends", kind, forgotten, None)
     name = core.name if (core := bare(kind)) else variable.name.title()
     return Argument(variable.name, SOURCES_BY_TYPE.get(name, ""), kind, None, default)
+
+
+def _without_depends(ev: Evaluator, kind: Value | None, default: Value | None) -> Call | None:
+    """`user=require_admin` and `Annotated[User, require_admin]` run nothing, but they say what was meant."""
+    notes = kind.arguments[1:] if isinstance(kind, Applied) and kind.name == "Annotated" else []
+    return next((as_dependency(ev, one) for one in (default, *notes) if isinstance(one, Function)), None)
+
+
+def as_dependency(ev: Evaluator, function: Function) -> Call:
+    """What `Depends(function)` would be."""
+    node = ir.Call(ir.Name("Depends"), [ir.Name(function.name)], line=function.definition.line)
+    return Call(Symbol.named("fastapi.Depends"), [function], {}, node, function.scope, ev.context, name="Depends")
 
 
 def marker_in(value: Value | None) -> Call | None:

@@ -30,6 +30,7 @@ class Flask(PythonFramework):
     markers = (b"from flask", b"import flask", b"from apiflask", b"from quart")
     declarations = (
         rb"Flask\(",
+        rb"def create_app\(",
         rb"Quart\(",
         rb"Blueprint\(",
         rb"Api\((?<!\wApi\()",
@@ -64,10 +65,12 @@ class Flask(PythonFramework):
             return Blueprint(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         if name in APPS:
             app = Blueprint(self, call.place)
-            app.is_app = True
+            app.is_app, app.endpoint_prefix = True, ""
             return app
         if name in BLUEPRINTS:
-            return Blueprint(self, call.place, call.argument(None, "url_prefix"))
+            blueprint = Blueprint(self, call.place, call.argument(None, "url_prefix"))
+            blueprint.endpoint_prefix = f"{own}." if (own := string(call.argument(0, "name"))) else None
+            return blueprint
         if name == "Namespace" and "socketio" not in call.symbol:
             return self.namespace(call)
         if name == "Api":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from detectors.engine.call import Call, Place
 from detectors.engine.declarations import place_of
 from detectors.engine.text import is_text, string
-from detectors.engine.values import Class, Items, Model, Obj, Unknown, Value, flatten
+from detectors.engine.values import Class, Const, Function, Items, Model, Obj, Unknown, Value, flatten
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.flask.arguments import NOTES, Note, RequestParser, RestModel, describe_view
 from detectors.servers.python.framework import routers_in
@@ -72,6 +72,8 @@ class Blueprint(Router):
     def __init__(self, framework: Flask, place: Place, prefix: Value | None = None) -> None:
         super().__init__(framework.scan, FLASK, place, prefix)
         self.framework = framework
+        self.endpoint_prefix: str | None = None
+        """What `request.endpoint` starts with in its views, if that is known."""
         self._config = Config(framework)
 
     def member(self, name: str) -> Value | None:
@@ -110,6 +112,19 @@ class Blueprint(Router):
             self.framework.note_unread(call)
         for router in routers:
             self.add(Mount(router, prefix or NO_PREFIX, replaces_prefix=prefix is not None))
+            if isinstance(router, Blueprint) and (not self.is_app or call.argument(None, "name")):
+                router._forget_endpoint_names()
+
+    def _forget_endpoint_names(self) -> None:
+        self.endpoint_prefix = None
+        for entry in self.entries:
+            if isinstance(entry, Route):
+                entry.config = None
+
+    def _endpoint_name(self, call: Call, view: Value | None) -> Value | None:
+        """Hooks exempt views by it."""
+        name = string(call.argument(1, "endpoint")) or (view.name if isinstance(view, Function) else "")
+        return Const(self.endpoint_prefix + name) if name and self.endpoint_prefix is not None else None
 
     def _add_hook(self, call: Call) -> None:
         hook = call.argument(0)
@@ -121,12 +136,13 @@ class Blueprint(Router):
         outer = decorators.middleware(wrappers, call.place)
         cls = as_view.receiver if (as_view := as_view_call(view)) else view
         handlers = self._handlers(cls, methods) if isinstance(cls, Class) else dict.fromkeys(methods or ["GET"], view)
+        name = self._endpoint_name(call, view)
         for method, handler in handlers.items():
             shared = self._class_middleware(cls, method) if isinstance(cls, Class) else []
             written = [value for one in dict.fromkeys([handler, cls]) for value, _ in decorators.written_on(one)]
             describe = partial(describe_view, self.scan, handler, written)
             middleware = [*outer, *shared, *decorators.on(handler)]
-            self.add(Route([method], path, call.place_of(path), handler, middleware, describe))
+            self.add(Route([method], path, call.place_of(path), handler, middleware, describe, config=name))
 
     def _handlers(self, cls: Class, methods: list[str]) -> dict[str, Value | None]:
         ev = self.scan.ev

@@ -7,7 +7,7 @@ from itertools import product
 
 from detectors.engine.call import Call, Place
 from detectors.engine.text import string
-from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, field_of
+from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value, class_of, field_of
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.go import Go
@@ -26,6 +26,7 @@ LIBRARIES: dict[type[GoRouter], str] = {
     HttpRouter: "httprouter.New httprouter.Router",
 }
 ROUTERS = {symbol: kind for kind, symbols in LIBRARIES.items() for symbol in symbols.split()}
+NEVER_MOUNTED = {"gin.Engine", "echo.Echo"}
 ROUTING_METHOD = re.compile(r"(?i:get|post|put|patch|delete|any)|Handle(Func)?|Group|Use")
 LISTENERS = {"http.ListenAndServe", "http.ListenAndServeTLS", "http.Serve"}
 
@@ -37,7 +38,7 @@ class GoServers(Framework):
         rb'|(?:Get|Post|Put|Patch|Delete|Any|All|Handle|Route|Group)\(\s{0,20}"(?:/|",|"\)|[A-Z]+[" ])'
         rb"|(?i:add|register|handle|route|method|get|post|put|patch|delete)\w{0,20}"
         rb'\((?:"/|"[A-Z]{3,6}", "/|http\.Method)'
-        rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\()"
+        rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\(|StripPrefix\()"
         rb"|(?:(?<=\bgin\.)|(?<=echo\.)|(?<=fiber\.)|(?<=httprouter\.))(?:New|Default)\()"
     )
 
@@ -46,12 +47,17 @@ class GoServers(Framework):
         self._wrappers = Wrappers(scan)
         self._default_muxes: dict[str, Router] = {}
         self._adopted: dict[Value, Router] = {}
+        self._owners: dict[Router, Class | None] = {}
+        """The struct that embeds each router."""
+        self._strippings: list[Call] = []
         self._through_interfaces: dict[str, list[Call]] = defaultdict(list)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
-        if isinstance(kind, Symbol) and kind.path in ROUTERS:
-            return ROUTERS[kind.path](self._wrappers, place)
-        return None
+        if not isinstance(kind, Symbol) or kind.path not in ROUTERS:
+            return None
+        router = ROUTERS[kind.path](self._wrappers, place)
+        router.is_app = kind.path in NEVER_MOUNTED
+        return router
 
     def on_call(self, call: Call) -> Value | None:
         if call.symbol in ROUTERS:
@@ -62,7 +68,10 @@ class GoServers(Framework):
             return self._default_mux(call.place).invoke(call.name, call)
         if call.symbol in LISTENERS or call.symbol == "http.Server":
             self._serve(call.argument(-1) if call.symbol in LISTENERS else field_of(call.argument(0), "Handler"), call)
+        elif call.symbol == "http.StripPrefix":
+            self._strippings.append(call)
         elif embedded := self._embedded_router(call.receiver):
+            self._owners[embedded] = class_of(call.receiver)
             return embedded.invoke(call.name, call)
         elif adopted := self._adopt(call):
             return adopted.invoke(call.name, call)
@@ -71,6 +80,20 @@ class GoServers(Framework):
         return None
 
     def finish(self) -> None:
+        self._follow_interfaces()
+        self._mount_stripped()
+
+    def _mount_stripped(self) -> None:
+        """A `ServeHTTP` of the project's own may hand requests on with `http.StripPrefix(prefix, handler)`."""
+        mounted = {entry.router for one in self.scan.routers for entry in one.entries if isinstance(entry, Mount)}
+        for call in self._strippings:
+            handler = call.argument(1)
+            routers = [router for router, owner in self._owners.items() if owner is class_of(handler)]
+            for router in [handler] if isinstance(handler, Router) else routers:
+                if router not in mounted and not call.context.stale:
+                    self._new_server(router.place).add(Mount(router, call.arguments[0]))
+
+    def _follow_interfaces(self) -> None:
         """Follows `module.Register(router)` to the methods of that name, unless it is unclear which gets what."""
         assert isinstance(self.language, Go)
         while self._through_interfaces:
@@ -90,17 +113,19 @@ class GoServers(Framework):
     def _default_mux(self, place: Place) -> Router:
         app = self.scan.project.app_of(place.file)
         if app not in self._default_muxes:
-            self._default_muxes[app] = ServeMux(self._wrappers, place)
-            self._default_muxes[app].is_app = True
+            self._default_muxes[app] = self._new_server(place)
         return self._default_muxes[app]
 
     def _serve(self, handler: Value | None, call: Call) -> None:
         """Middleware may be wrapped around a whole router on its way to the server."""
         for found in self._wrappers.peel(Wrapped(handler), call.place) if handler else ():
             if isinstance(found.core, Router):
-                server = ServeMux(self._wrappers, found.core.place)
-                server.is_app = True
-                server.add(Mount(found.core, found.prefix, list(found.middleware)))
+                self._new_server(found.core.place).add(Mount(found.core, found.prefix, list(found.middleware)))
+
+    def _new_server(self, place: Place) -> Router:
+        server = ServeMux(self._wrappers, place)
+        server.is_app = True
+        return server
 
     def _adopt(self, call: Call) -> Router | None:
         """A router that came from somewhere that could not be followed, or from a library that is like these."""

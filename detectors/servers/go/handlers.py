@@ -21,7 +21,7 @@ from detectors.routing.routers import NO_PREFIX, Middleware, Router
 MAX_WRAPPERS = 24
 REQUEST_TYPE = re.compile(r"http\.(ResponseWriter|Request)|(gin|echo)\.Context|fiber\.Ctx")
 LIBRARY_GUARD = re.compile(
-    r"(echojwt|jwtware|jwt|basicauth|keyauth)\.(WithConfig|New)\(\)(\.MiddlewareFunc\(\))?"
+    r"(echojwt|jwtware|(gin)?jwt|basicauth|keyauth)\.(WithConfig|New)\(\)(\.MiddlewareFunc\(\))?"
     r"|middleware\.(JWT|BasicAuth|KeyAuth)WithConfig\(\)|jwtauth\.Authenticator(\(\))?"
 )
 EXEMPTIONS = ("Skipper", "Filter", "Next", "ContinueOnIgnoredError")
@@ -151,11 +151,19 @@ def is_handler(value: Value, depth: int = MAX_WRAPPERS) -> bool:
     return False
 
 
+def _is_known_guard(value: Value) -> bool:
+    if isinstance(value, Symbol):
+        return LIBRARY_GUARD.fullmatch(value.path) is not None
+    # gin-jwt's is often handed to the function that declares the routes.
+    call = made_by(value)
+    kind = call.receiver.type if call and isinstance(call.receiver, Unknown) else None
+    return kind is not None and (kind.name, value.name) == ("GinJWTMiddleware", "MiddlewareFunc")
+
+
 def _library_guard(value: Value) -> Guard | None:
     if any(field_of(one, *EXEMPTIONS) for call in chain(value) for one in call.arguments):
         return None
-    is_known = isinstance(value, Symbol) and LIBRARY_GUARD.fullmatch(value.path)
-    guard = Guard(access="signed-in") if is_known else guard_names.judge_library(value)
+    guard = Guard(access="signed-in") if _is_known_guard(value) else guard_names.judge_library(value)
     if guard:
         guard.evidence = guard_names.evidence(value)
     return guard

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from itertools import takewhile
 
 from detectors.engine import ir
@@ -17,6 +18,7 @@ from detectors.languages.php.standard import values
 from detectors.project import SourceFile
 from detectors.routing.adapters import adapted
 from detectors.routing.requests import run_watched
+from detectors.routing.routers import Middleware
 from detectors.servers.laravel.declarations import Attributes, Named, named
 from detectors.servers.laravel.requests import REQUEST
 
@@ -61,6 +63,7 @@ class Controllers:
         self._language = language
         self._middleware: dict[Class, list[Named]] = {}
         self._handlers: dict[tuple[object, ...], Function] = {}
+        self._authorizations: dict[Class, list[Middleware]] = {}
 
     def target(self, action: Value | None, attributes: Attributes, near: SourceFile) -> tuple[Value | None, str]:
         """The controller and the name of its method, from any of the ways of writing them."""
@@ -89,20 +92,40 @@ class Controllers:
 
     def handler(self, controller: Value | None, method: str) -> Function | None:
         """With the request in each parameter that is declared as one."""
-        found = self._ev.find(Obj(cls=controller, open=True), method) if isinstance(controller, Class) else controller
-        if not isinstance(found, Function):
+        found = self._method(controller, method)
+        if found is None:
             return None
         key = (controller, found.definition)
         if key not in self._handlers:
             bound: dict[str, Value] = {}
             prologue: list[ir.Node] = []
             for parameter in found.definition.parameters:
-                is_request = REQUEST_CLASS.search(_class_name(parameter.type)) is not None
+                is_request = _is_request(parameter)
                 bound[f"${parameter.name}"] = REQUEST if is_request else Unknown(parameter.name)
                 if is_request and parameter.type:
                     prologue.append(ir.Call(ir.Name("$form_request"), [parameter.type]))  # for `LaravelTrace`
             self._handlers[key] = adapted(found, [], bound, [*prologue, *found.definition.body])
         return self._handlers[key]
+
+    def _method(self, controller: Value | None, name: str) -> Function | None:
+        found = self._ev.find(Obj(cls=controller, open=True), name) if isinstance(controller, Class) else controller
+        return found if isinstance(found, Function) else None
+
+    def authorizations(self, controller: Value | None, method: str) -> list[Middleware]:
+        """The `authorize` methods of the form requests that a handler takes."""
+        if (found := self._method(controller, method)) is None:
+            return []
+        types = [one.type for one in found.definition.parameters if one.type and _is_request(one)]
+        requests = [self._ev.evaluate(kind, found.scope) for kind in types]
+        return [step for cls in requests if isinstance(cls, Class) for step in self._authorization(cls)]
+
+    def _authorization(self, request: Class) -> list[Middleware]:
+        if request not in self._authorizations:
+            self._authorizations[request] = []
+            if method := self._method(request, "authorize"):
+                test, evidence = replace(method, this=REQUEST, name=""), f"{request.name}::authorize"
+                self._authorizations[request] = [Middleware(test, place_of(method), arguments=[], evidence=evidence)]
+        return self._authorizations[request]
 
     def middleware(self, controller: Value | None) -> list[Named]:
         if not isinstance(controller, Class):
@@ -139,8 +162,11 @@ class Controllers:
         return watcher.middleware
 
 
-def _class_name(kind: ir.Node | None) -> str:
-    return str(kind.module.value) if isinstance(kind, ir.Import) and isinstance(kind.module, ir.Constant) else ""
+def _is_request(parameter: ir.Variable) -> bool:
+    match parameter.type:
+        case ir.Import(ir.Constant(str(name))):
+            return REQUEST_CLASS.search(name) is not None
+    return False
 
 
 def _fit(file: SourceFile, ending: str) -> tuple[int, int]:

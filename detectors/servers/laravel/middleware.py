@@ -25,6 +25,7 @@ MAX_GROUP_DEPTH = 6
 # By alias or by class, those of the framework, Sanctum, Passport, jwt-auth and the permission packages.
 SIGNED_IN = re.compile(r"auth|auth\.basic|jwt\.auth|verified|Authenticate(WithBasicAuth)?|EnsureEmailIsVerified")
 BY_ROLE = {"role", "RoleMiddleware"}
+AUTH_GUARDS = {"web", "api", "sanctum"}
 BY_RIGHT = re.compile(
     r"permission|role_or_permission|abilit(y|ies)|scopes?|(RoleOr)?PermissionMiddleware|Check(ForAny)?(Abilit|Scope)\w*"
 )
@@ -129,7 +130,8 @@ def _library_guard(name: str, given: list[str]) -> Guard | None:
     if SIGNED_IN.fullmatch(name):
         return Guard(access="signed-in")
     if name in BY_ROLE and listed:
-        return Guard(access="roles", roles=listed)
+        # After a comma, one package takes more roles and another the name of an authentication guard.
+        return Guard(access="roles", roles=[*listed, *(one for one in given[1:] if one not in AUTH_GUARDS)])
     if BY_RIGHT.fullmatch(name):
         return Guard(access="signed-in", permissions=listed)
     if name in ("can", "Authorize"):

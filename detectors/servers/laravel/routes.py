@@ -31,12 +31,13 @@ def routes_of(declaration: Declaration, controllers: Controllers, kernel: Kernel
     excluded = [each for one in lineage for each in one.excluded]
     for methods, path, action in parts:
         whole = map_text(join([*prefixes, path], "/"), lambda text: BINDING_COLUMN.sub("", text))
+        stack = kernel.stack(_for(action, used), _for(action, excluded, in_doubt=True))
         yield Route(
             methods,
             resources.with_rules(whole, rules),
             call.place_of(declaration.path),
             controllers.handler(controller, action),
-            kernel.stack(_for(action, used), _for(action, excluded, in_doubt=True)),
+            [*stack, *controllers.authorizations(controller, action)],
         )
 
 

@@ -4,6 +4,7 @@ import re
 
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.declarations import source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Raised
 from detectors.engine.text import plain, spell, strings
@@ -19,6 +20,7 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
+    class_of,
     flatten,
 )
 from detectors.model import Guard
@@ -26,6 +28,7 @@ from detectors.routing.guard_names import judge_library
 from detectors.routing.routers import Middleware
 
 OPT_OUT = re.compile(r"(?i)(is_?)?public|(allow_?)?anonymous|(skip|no)_?auth\w*")
+ROLES = re.compile(r"(Has|Require|Allow)?Roles")
 ASKS_GUARD = ir.FunctionDef(
     "canActivate",
     [ir.Variable("context")],
@@ -110,13 +113,25 @@ class PassportGuard(Model):
         return TRUE
 
 
-def _numbered_roles(found: list[Annotation], guards: list[Value], place: Place) -> list[Middleware]:
-    """`@Roles(Role.admin)` where the enum holds numbers, so that only the decorator has the names."""
-    one = next((one for one in found if one.name == "Roles"), None)
-    if one is None or strings(Items(one.call.arguments)) or not any("Role" in guard.name for guard in guards):
+def _declared_roles(found: list[Annotation], guards: list[Value], place: Place) -> list[Middleware]:
+    """The nearest `@Roles(...)`, where trying the guards cannot show what it means.
+
+    Either none of them looks at roles, which is a fault, or the roles are numbers and only the decorator has the names.
+    """
+    mark = next((one for one in found if ROLES.fullmatch(one.call.name) or ROLES.fullmatch(one.name)), None)
+    if mark is None:
         return []
-    roles = [node.name for node in one.call.node.arguments if isinstance(node, ir.Member)]
-    return [Middleware(None, place, Guard(access="roles", roles=roles, evidence=one.text))] if roles else []
+    names = strings(Items(mark.call.arguments))
+    if names and any(map(_looks_at_roles, flatten(guards))):
+        return []
+    roles = names or [node.name for node in mark.call.node.arguments if isinstance(node, ir.Member)]
+    return [Middleware(None, place, Guard(access="roles", roles=roles, evidence=mark.text))] if roles else []
+
+
+def _looks_at_roles(guard: Value) -> bool:
+    cls = class_of(guard)
+    source = b"".join(map(source_of, cls.lineage())) if cls else b""
+    return "role" in guard.name.lower() or re.search(rb"(?i)role|reflect", source) is not None
 
 
 class NestGuards:
@@ -131,9 +146,11 @@ class NestGuards:
         handler, controller = metadata_of(own), metadata_of(inherited)
         # Routes with the same metadata share a context, so each guard is tried once for all of them.
         key = repr([{name: plain(value) or id(value) for name, value in one.items()} for one in (handler, controller)])
-        context = self._contexts.setdefault(key, ExecutionContext(Target(handler), Target(controller)))
+        # A guard that asks only the handler, or only the controller, misses what the code means it to see.
+        targets = Target(controller | handler), Target(handler | controller)
+        context = self._contexts.setdefault(key, ExecutionContext(*targets))
         found = [Middleware(self._function(guard), place, arguments=[context]) for guard in flatten(guards)]
-        found += _numbered_roles(own + inherited, guards, place)
+        found += _declared_roles(own + inherited, guards, place)
         opt_outs = [name for name, value in (controller | handler).items() if OPT_OUT.fullmatch(name) and value.truth()]
         opt_outs += [one.name for one in own + inherited if OPT_OUT.fullmatch(one.name)]
         return [Middleware(None, place, Guard(access="public", evidence=name)) for name in opt_outs[:1]] + found

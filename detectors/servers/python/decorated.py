@@ -1,8 +1,9 @@
-"""Route decorators on an object that no framework accounts for, such as another library's router."""
+"""Route decorators that no framework accounts for: another library's, and the project's own."""
 
+from detectors.engine import functions
 from detectors.engine.call import Call
 from detectors.engine.text import string
-from detectors.engine.values import Function, Value, made_by
+from detectors.engine.values import Function, Unknown, Value, base_of, made_by
 from detectors.routing.routers import HTTP_METHODS, Dialect, Route, Router
 from detectors.servers.python.framework import PythonFramework
 from detectors.servers.verbs import methods_in
@@ -27,6 +28,15 @@ class DecoratedRoutes(PythonFramework):
             self.defer(call, lambda: self._add(declaration, methods or ["GET"], path, view))
         return None
 
+    def on_project_call(self, call: Call) -> Value | None:
+        """Applies a decorator such as `@protected(router.get, "/x")` now, since nothing will ask for its result."""
+        factory = call.callee.call if isinstance(call.callee, Function) else None
+        return functions.enter(self.ev, call) if factory and any(map(_is_router_or_its_method, factory.held)) else None
+
     def _add(self, declaration: Call, methods: list[str], path: Value, view: Function) -> None:
         router = Router(self.scan, UNKNOWN, declaration.place)
         router.add(Route(methods, path, declaration.place, view, self.decorators.on(view), sure=False))
+
+
+def _is_router_or_its_method(value: Value) -> bool:
+    return isinstance(value.parent if isinstance(value, Unknown) else base_of(value), Router)

@@ -1,12 +1,17 @@
-"""The routes that `devise_for` draws, among which is the way to log in."""
+"""What Devise adds to `routes.rb`: its own routes, among which is the way to log in, and `authenticate`."""
 
 import re
 from collections.abc import Iterator
 
+from detectors.engine import ir
+from detectors.engine.call import Call
 from detectors.engine.text import string, strings
-from detectors.engine.values import field_of
+from detectors.engine.values import Function, field_of
+from detectors.model import Guard
 from detectors.project import Project
+from detectors.routing.adapters import adapted
 from detectors.routing.resources import singular
+from detectors.routing.routers import Middleware
 from detectors.servers.rails.scopes import Options
 
 # For each module of the model: its controller, and each route's methods, path and action.
@@ -24,6 +29,33 @@ MODULES = {
     "confirmable": ("confirmations", "GET confirmation/new new, GET confirmation show, POST confirmation create"),
     "lockable": ("unlocks", "GET unlock/new new, GET unlock show, POST unlock create"),
 }
+
+# The same for devise_token_auth, by controller.
+TOKEN_ROUTES = {
+    "sessions": "POST sign_in create, DELETE sign_out destroy",
+    "registrations": "POST / create, PUT|PATCH / update, DELETE / destroy",
+    "passwords": "POST password create, PUT|PATCH password update",
+    "token_validations": "GET validate_token validate_token",
+}
+TEST_OF_USER = ir.Return(ir.Call(ir.Name("$test"), [ir.Member(ir.Name("request"), "user")]))
+
+
+def authentication(call: Call) -> list[Middleware]:
+    """For `authenticate :user, ->(user) { user.admin? } do`. The last argument is the block."""
+    found = [Middleware(None, call.place, Guard(access="signed-in", evidence="authenticate"))]
+    for test in call.arguments[:-1]:
+        if isinstance(test, Function):
+            step = adapted(test, [], {"$test": test}, [TEST_OF_USER])
+            found.append(Middleware(step, call.place, arguments=[], evidence="authenticate"))
+    return found
+
+
+def token_routes(options: Options) -> Iterator[tuple[list[str], str, str, str]]:
+    for name, listed in TOKEN_ROUTES.items():
+        if name not in strings(options.get("skip")):
+            controller = string(field_of(options.get("controllers"), name)) or ""
+            for methods, path, action in map(str.split, listed.split(", ")):
+                yield methods.split("|"), path, controller, action
 
 
 def routes(project: Project, resource: str, options: Options) -> Iterator[tuple[list[str], str, str, str]]:

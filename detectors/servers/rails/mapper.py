@@ -13,9 +13,8 @@ from detectors.engine.scope import Module
 from detectors.engine.text import is_text, spell, string, strings
 from detectors.engine.values import NONE, TRUE, Class, Const, Function, Items, Model, Obj, Value, flatten
 from detectors.framework import Scan
-from detectors.model import Guard
 from detectors.routing import resources
-from detectors.routing.routers import HTTP_METHODS, Middleware
+from detectors.routing.routers import HTTP_METHODS
 from detectors.servers.rails import devise
 from detectors.servers.rails.scopes import Options, Position, Resource, options_of
 from detectors.servers.verbs import methods_in
@@ -140,8 +139,8 @@ class Mapper(Model):
     on_authenticated = on_constraints
 
     def on_authenticate(self, line: Line) -> None:
-        guard = Middleware(None, line.call.place, Guard(access="signed-in", evidence="authenticate"))
-        self._run(line.block, replace(self._here, middleware=(*self._here.middleware, guard)), line.call)
+        added = devise.authentication(line.call)
+        self._run(line.block, replace(self._here, middleware=(*self._here.middleware, *added)), line.call)
 
     def on_member(self, line: Line) -> None:
         self._run(line.block, self._here.at(line.call.name), line.call)
@@ -237,6 +236,11 @@ class Mapper(Model):
             app, path = next(iter(line.names), NONE), line.options.get("at", NONE)
         if isinstance(app, Class):
             self.mounted.append((app, self._here.full_path(path), self._here, line.call.place))
+
+    def on_mount_devise_token_auth_for(self, line: Line) -> None:
+        base = self._here.scoped({"path": line.options.get("at", Const("auth"))})
+        for methods, page, controller, action in devise.token_routes(line.options):
+            self.drawn.append(Drawn(methods, base.full_path(page), controller, action, base, line.call.place))
 
     def on_devise_for(self, line: Line) -> None:
         for name in strings(Items(line.names)):

@@ -21,6 +21,7 @@ QUOTED = re.compile(r"""["']([^"']*)["']""")
 LITERAL_CALL = re.compile(r"""(\w+)\s*(?:\(((?:\s*["'][^"']*["']\s*,?)*)\s*\))?""")
 # A bean of the project that is asked about one right, as in `@rights.hasPermission('orders:read')`.
 BEAN_CHECK = re.compile(r"@\w+\.has(Any)?(Role|Perm|Authorit)\w*\('[^']*'\)")
+BEAN_QUESTION = re.compile(r"@\w+\.(\w+)\(\)")
 OPERATORS = {"or": ("or", "||"), "and": ("and", "&&")}
 MAX_NESTING = 8
 
@@ -60,6 +61,9 @@ def from_expression(expression: str, depth: int = MAX_NESTING) -> Guard:
         return from_expression(expression[1:-1], depth - 1)
     if found := LITERAL_CALL.fullmatch(expression):
         return decision(found[1], QUOTED.findall(found[2] or ""))
+    if found := BEAN_QUESTION.fullmatch(expression):
+        flag = ROLE_FLAG.fullmatch(found[1])
+        return Guard(access="roles", roles=[flag[1].lower()]) if flag else Guard(permissions=[found[1]])
     asks_for_right = BEAN_CHECK.fullmatch(expression) is not None
     return Guard(access="signed-in" if asks_for_right else "unknown", permissions=QUOTED.findall(expression))
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from msgspec.structs import replace
+
 from detectors.engine.call import Annotation, Context, Place
 from detectors.engine.declarations import argument_of, is_concrete, methods_of, named, source_of, type_name
 from detectors.engine.evaluator import Evaluator
@@ -39,6 +41,8 @@ class Placed:
     owner: Class
     order: int
     certain: bool
+    switch: str = ""
+    """The annotation by which a deployment may leave it out."""
 
 
 class Security:
@@ -101,7 +105,7 @@ class Security:
         given = argument_of(marks, "Order", "value")
         order = plain(given) if given else default_order
         if isinstance(order, int):
-            self._chains.append(Placed(chain, cls, order, certain=self._is_active(marks) is True))
+            self._chains.append(Placed(chain, cls, order, self._is_active(marks) is True, _switch_among(marks)))
         else:
             self._chains.append(Placed(chain, cls, -LAST, certain=False))
         self._chains.sort(key=lambda one: one.order)
@@ -143,7 +147,7 @@ class Security:
                 settled_by = settled_by or (placed if applies and placed.certain else None)
         guard = any_of(guards if settled or settled_by else [*guards, Guard()])
         is_in_doubt = guard.access == "unknown" or (guard.access != "public" and self._has_unseen_openings)
-        return Guard() if is_in_doubt else guard
+        return Guard() if is_in_doubt else replace(guard, switch=settled_by.switch if settled_by else "")
 
     @cached_property
     def _has_unseen_openings(self) -> bool:
@@ -155,6 +159,12 @@ class Security:
             if b".permitAll()" in file.source and b'@Profile("test")' not in file.source
             for found in OPENING.finditer(file.source)
         )
+
+
+def _switch_among(marks: list[Annotation]) -> str:
+    """No server runs under the test profile."""
+    switches = named(marks, "Profile", "ConditionalOnProperty")
+    return next((one.text for one in switches if strings(one.call.argument(0, "value")) != ["!test"]), "")
 
 
 def _candidates(rules: list[Rule], takes_in: Callable[[list[Matcher]], Answer]) -> tuple[list[Guard], bool]:

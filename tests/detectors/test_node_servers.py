@@ -1,0 +1,92 @@
+"""Ways of declaring routes and guards in Express, Nest and Next.js that the fixtures do not show."""
+
+import pytest
+
+from tests.detectors.harness import lines, scan_files
+
+NEST = """
+import { Controller, Get, SetMetadata, UseGuards } from "@nestjs/common";
+import { Reflector } from "@nestjs/core";
+import { AuthGuard } from "@nestjs/passport";
+
+const Roles = (...roles: string[]) => SetMetadata("roles", roles);
+
+class RolesGuard {
+  constructor(private reflector: Reflector) {}
+  canActivate(context) {
+    const roles = this.reflector.get("roles", context.getHandler());
+    const { user } = context.switchToHttp().getRequest();
+    return !roles || user.role === "owner" || roles.includes(user.role);
+  }
+}
+
+@Controller("cards") %s
+class Cards { @Get() %s list() {} }
+"""
+
+
+@pytest.mark.parametrize(
+    ("on_class", "on_method", "roles"),
+    [
+        ("@UseGuards(RolesGuard)", '@Roles("clerk")', "owner,clerk"),
+        ('@UseGuards(RolesGuard) @Roles("clerk")', "", "owner,clerk"),
+        ('@UseGuards(RolesGuard) @Roles("clerk")', '@Roles("driver")', "owner,driver"),
+        ('@UseGuards(AuthGuard("jwt"))', '@Roles("clerk")', "clerk"),
+    ],
+)
+def test_roles_that_no_nest_guard_sees_are_still_what_was_meant(tmp_path, on_class, on_method, roles):
+    assert lines(scan_files(tmp_path, {"cards.ts": NEST % (on_class, on_method)})) == [f"GET /cards roles={roles}"]
+
+
+@pytest.mark.parametrize(
+    ("exempt", "expected"),
+    [
+        ("{ path: ['/login'] }", ["GET /login/history signed-in", "POST /login public"]),
+        ("{ path: [/^.log/] }", ["GET /login/history", "POST /login"]),
+        ("{ path: ['/login'], method: 'GET' }", ["GET /login/history", "POST /login"]),
+    ],
+)
+def test_a_guard_with_unless_counts_if_it_exempts_plain_paths(tmp_path, exempt, expected):
+    source = f"""const app = require('express')();
+const {{ expressjwt }} = require('express-jwt');
+app.use(expressjwt({{ secret }}).unless({exempt}));
+app.post('/login', (req, res) => res.end());
+app.get('/login/history', (req, res) => res.end());
+"""
+
+    assert lines(scan_files(tmp_path, {"app.js": source})) == expected
+
+
+def test_controllers_are_found_through_the_interface_that_gathers_them(tmp_path):
+    source = """import { Express } from "express";
+class Notes { add = (req, res) => res.json(req.body.title); }
+interface Controllers { notes: Notes }
+export function route(app: Express, controllers: Controllers) { app.post("/notes", controllers.notes.add); }
+"""
+
+    assert lines(scan_files(tmp_path, {"routes.ts": source})) == ["POST /notes body=title"]
+
+
+def test_a_handler_that_may_be_wrapped_is_one_step(tmp_path):
+    source = """const app = require('express')();
+const caught = (handler) => (handler.isAsync ? (req, res, next) => handler(req, res).catch(next) : handler);
+app.get('/me', caught((req, res) => (req.user ? res.json(req.user) : res.sendStatus(401))));
+"""
+
+    (found,) = scan_files(tmp_path, {"app.js": source}).endpoints
+
+    assert (found.guard.access, found.guard.evidence) == ("signed-in", "a check in the handler")
+
+
+def test_a_next_page_may_be_a_table_of_handlers(tmp_path):
+    files = {
+        "pages/api/notes.ts": """import { byMethod, traced } from "../../lib/api";
+export default traced(byMethod({ GET: (req, res) => res.json(req.query.tag), POST: import("./_add") }));
+""",
+        "pages/api/_add.ts": "export default (req, res) => res.json(req.body.title);",
+        "lib/api.ts": """export const byMethod = (table) => (req, res) => tracer.run(() => table[req.method](req, res));
+export const traced = (handler) => (req, res) => handler(req, res);
+""",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /api/notes query=tag", "POST /api/notes body=title"]
