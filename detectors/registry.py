@@ -51,6 +51,7 @@ FRAMEWORKS = [
     ("ruby", "servers.rails:Rails"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.browser:Browser"),
+    ("javascript", "clients.frontend:Frontend"),
     ("javascript", "clients.fetch:Fetch"),
     ("javascript", "clients.axios:Axios"),
     ("javascript", "clients.angular:Angular"),
@@ -68,6 +69,7 @@ FRAMEWORKS = [
     ("dart", "clients.dio:Dio"),
     ("dart", "clients.retrofit_dart:RetrofitDart"),
     ("dart", "clients.chopper:Chopper"),
+    ("dart", "clients.descriptions:DescribedCalls"),
     ("dart", "clients.wrappers:Wrappers"),
     ("kotlin", "clients.retrofit:Retrofit"),
     ("java", "clients.retrofit:Retrofit"),

@@ -2,6 +2,7 @@
 
 import re
 
+from detectors.clients.addresses import addresses
 from detectors.clients.holes import PATH_NAME
 from detectors.clients.library import ClientLibrary
 from detectors.clients.sent import Sent
@@ -73,7 +74,7 @@ def _is_session(value: Unknown) -> bool:
 
 
 def _may_be_url(value: Value | None, call: Call) -> bool:
-    if is_text(value) or _is_unknown(value, "URL"):
+    if is_text(value) or _is_unknown(value, "URL") or any(address.is_known for address in addresses(value)):
         return True
     is_named_url = value is not None and PATH_NAME.search(value.name) is not None
     return isinstance(value, Unknown) and ("method" in call.held_keywords or (is_named_url and not value.type))

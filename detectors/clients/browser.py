@@ -1,8 +1,7 @@
-"""What URLs and bodies pass through in a browser: `URL`, `URLSearchParams`, `FormData` and React's `useMemo`."""
+"""What URLs and bodies pass through in a browser: `URL`, `URLSearchParams` and `FormData`."""
 
 from detectors.engine.builtins import join_paths, merge
 from detectors.engine.call import Call
-from detectors.engine.functions import apply
 from detectors.engine.text import string, with_query
 from detectors.engine.values import Model, Obj, Unknown, Value, field_of
 from detectors.framework import Framework
@@ -47,8 +46,6 @@ class Url(Model):
 
 class Browser(Framework):
     def on_call(self, call: Call) -> Value | None:
-        if call.name == "useMemo" and call.held:
-            return apply(self.ev, self.ev.prepare(call.arguments[0], [], at=call))
         first = call.argument(0) if call.name in ("URL", "URLSearchParams", "HttpParams") else None
         if call.symbol in ("URL", "url.URL") and first:
             base = call.argument(1)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
 
-from detectors.clients.addresses import PREFIX_SEGMENT, Address
+from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address
 from detectors.clients.openness import is_argument, open_parts
 from detectors.clients.sent import Route, Sent, inner_routes
 
@@ -70,9 +70,12 @@ def _is_lesser(address: Address, other: Address) -> bool:
     prefix = other.shape.removesuffix(address.shape).split("/")[1:]
     if other.shape.endswith(address.shape) and (address.base or all(map(PREFIX_SEGMENT.fullmatch, prefix))):
         return True
+    # `/files${path}` may or may not be given its slash.
+    if any(hole in other.holes.values() for hole in address.ending):
+        return True
     # `/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if a parameter is missing.
     emptied = [other.path.replace(f"{{{name}}}", "").replace("//", "/") for name in other.holes]
-    return address.path in emptied
+    return PARAMETER.sub("{}", address.path) in [PARAMETER.sub("{}", path) for path in emptied]
 
 
 def with_verbs(addresses: list[Address], verbs: list[str]) -> Iterable[tuple[Address, str]]:

@@ -25,6 +25,8 @@ class Dio(ClientLibrary):
             return self.create(call, field_of(call.argument(0), "baseUrl"))
         if call.symbol and call.name in OPTIONS:
             return Obj(call.held_keywords)
+        if call.name == "copyWith" and "method" in call.held_keywords:
+            return Obj(call.held_keywords, open=True)
         is_verb = isinstance(call.receiver, Unknown) and call.name in {*VERB_METHODS, "request"}
         if is_verb and NAMED_DIO.search(ir.render(call.node.callee)):
             return self.invoke(Client(self, injected=True), call.name, call)

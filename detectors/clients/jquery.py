@@ -4,9 +4,9 @@ import re
 
 from detectors.clients.library import ClientLibrary
 from detectors.engine import ir
-from detectors.engine.builtins import map_text
+from detectors.engine.builtins import map_text, merge
 from detectors.engine.call import Call
-from detectors.engine.values import Function, Obj, Unknown, Value, chain
+from detectors.engine.values import Const, Function, Obj, Unknown, Value, chain
 from detectors.model import FORM
 
 SENDERS = {"ajax", "get", "getJSON", "post"}
@@ -25,11 +25,14 @@ class JQuery(ClientLibrary):
     def on_call(self, call: Call) -> Value | None:
         if call.name == "load" and _is_selection(call.receiver):
             self._load(call)
-        if not call.held or call.name not in SENDERS:
+        if not call.held or call.name not in (*SENDERS, "extend"):
             return None
         # As it is written, too: `$` is often a parameter.
         if not FUNCTION.fullmatch(call.symbol) and not FUNCTION.fullmatch(ir.render(call.node.callee)):
             return None
+        if call.name == "extend":
+            # A flag may come first, to ask for a deep copy.
+            return merge([one for one in call.arguments if not isinstance(one, Const)] or [Obj()])
         if call.name == "ajax" or isinstance(call.argument(0), Obj):
             sent = self.send_request(self.default, call)
         else:

@@ -43,7 +43,7 @@ class _Listing:
                 self._through[route].append(sent)
         kept = most_telling(with_descriptions_placed(scan.sent))
         hosts = Hosts(scan, kept)
-        for sent in sorted(kept, key=lambda sent: (not sent.is_described, _start(sent))):
+        for sent in sorted(kept, key=_precedence):
             with scan.ev.guarded(Context(), sent.call.scope.module.file, sent.call.node.line):
                 self._add(sent, kept[sent], hosts)
         for (file, line), is_listed in self._is_listed.items():
@@ -100,5 +100,12 @@ class _Listing:
             endpoint.body = body
 
 
+def _precedence(sent: Sent) -> tuple[bool, bool, Place]:
+    """An endpoint is placed by the first request for it. A wrapper's own closure is the least telling place."""
+    return not sent.is_described, sent.root is not None and not sent.root.name, _start(sent)
+
+
 def _start(sent: Sent) -> Place:
-    return (sent.frames[0] if sent.frames else sent.call).place
+    """A callback that a file's top level hands to a library, such as an interceptor, is where its requests start."""
+    is_callback = sent.root is None and not all(frame.name for frame in sent.frames)
+    return (sent.frames[0] if sent.frames and not is_callback else sent.call).place

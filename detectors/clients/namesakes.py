@@ -17,7 +17,7 @@ class Namesakes:
         self._wrappers: dict[str, list[Function]] = defaultdict(list)
 
     def add(self, wrapper: Function) -> None:
-        known = self._wrappers[name_of(wrapper)]
+        known = self._wrappers[name_of(wrapper).lstrip("$")]
         if all(one.definition is not wrapper.definition for one in known):
             known.append(wrapper)
 
@@ -28,7 +28,9 @@ class Namesakes:
     def method(self, call: Call, *, may_be_route: bool) -> Function | None:
         """`may_be_route` if the call may be a server's `app.get(path, handler)`."""
         labels = set(call.held_keywords)
-        fitting = [one for one in self._wrappers.get(call.name, ()) if shortest_taking([one.definition], labels)]
+        fitting = [
+            one for one in self._wrappers.get(call.name.lstrip("$"), ()) if shortest_taking([one.definition], labels)
+        ]
         if related := next((one for one in fitting if _is_related(call.receiver, one)), None):
             return related
         if not fitting or (may_be_route and call.name in COMMON_NAMES and any(map(unwrap, call.arguments))):

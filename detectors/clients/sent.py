@@ -105,9 +105,10 @@ def inner_routes(route: Route) -> list[Route]:
 def verb_of(value: Value) -> str | None:
     """From `"post"`, `Method.POST` or `HTTPMethod.post.rawValue`."""
     if isinstance(value, Obj):
-        is_enum = value.cls is not None and value.cls.definition.kind == "enum"
-        constants = [held for _, held in value.entries() if is_enum and isinstance(held, Const)]
-        return next(filter(None, map(verb_of, constants)), None)
+        if value.cls is None or value.cls.definition.kind != "enum":
+            return None
+        constants = [held for _, held in value.entries() if isinstance(held, Const)]
+        return next(filter(None, map(verb_of, [*constants, Const(value.name)])), None)
     name = str(value.value if isinstance(value, Const) else value.name).upper()
     if name in HTTP_METHODS:
         return name

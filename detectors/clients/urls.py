@@ -3,6 +3,7 @@
 import re
 
 from detectors.clients.browser import Url
+from detectors.clients.frontend import Reactive
 from detectors.engine.builtins import join_paths
 from detectors.engine.text import literals, parts_of, with_query
 from detectors.engine.values import Const, Text, Unknown, Value, field_of, options
@@ -10,12 +11,14 @@ from detectors.engine.values import Const, Text, Unknown, Value, field_of, optio
 Parts = tuple[str | Value, ...]
 """Literal stretches, and the holes between them."""
 
-KEEPS_PATH = re.compile(r"(?i)ur[il]|path|join|resolve|format|append|query|percent")
+KEEPS_PATH = re.compile(r"(?i)ur[il]|path|endpoint|join|resolve|format|append|query|percent")
 
 
 def url_parts(url: Value) -> Parts:
     if isinstance(url, Url):
         return url_parts(options(url.text)[0])
+    if isinstance(url, Reactive):
+        return url_parts(options(url.held.force())[0])
     if isinstance(url, Unknown):
         return _handed_in(url) or (url,)
     first, *rest = parts_of(url)

@@ -42,6 +42,7 @@ class Usages:
         name = name_of(function)
         if b"export default" in function.scope.module.file.source and not function.owner:
             self._search(REQUEST_LIKE, beside=function.scope.module.file)
+        self._search(rb"call\(\s{0,40}(?:\w{1,40}\.)?%b," % re.escape(name).encode())  # redux-saga
         if name not in COMMON_NAMES:
             self._search(_word(name) + CALL)
             return

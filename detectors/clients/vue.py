@@ -1,16 +1,19 @@
 """Vue's Options API, in which `this` holds a component's data, computed values and methods, and those of its mixins."""
 
 import re
+from dataclasses import replace
 
+from detectors.clients.frontend import holds_path
 from detectors.engine.scope import Module
-from detectors.engine.text import literals
 from detectors.engine.trials import NOTED
 from detectors.engine.values import Function, Obj, Unknown, Value, field_of, flatten
 from detectors.framework import Framework
 from detectors.project import SourceFile
 from detectors.searching import occurs
 
-HOLDS_PATH = re.compile(rb"""[uU]r[il]\w{0,9}(?:: | = |\(\) ?\{\s{1,40}return )[^\n]{0,80}/|[pP]ath: ["'`]/?api""")
+HOLDS_PATH = re.compile(
+    rb"""[uU]r[il]\w{0,9}(?:: | = |\(\) ?\{\s{1,40}return )[^\n]{0,80}/|[uU]rls?: \{|[pP]ath: ["'`]/?api"""
+)
 MAX_MIXIN_DEPTH = 3
 
 
@@ -32,15 +35,23 @@ class VueComponents(Framework):
         for mixin in flatten([component.get("mixins"), component.get("extends")]) if depth else ():
             if isinstance(mixin, Obj):
                 self._add_members(this, mixin, depth - 1)
+                self._lend(this, mixin)
         if isinstance(methods := component.get("methods"), Obj):
             this.fields.update(methods.fields)
         data = component.get("data")
         state = self.ev.call(data, []) if isinstance(data, Function) else data
         # The rest is only what the page starts with.
-        this.fields.update({name: value for name, value in _entries(state) if _holds_path(value)})
+        this.fields.update({name: value for name, value in _entries(state) if _has_path(value)})
         for name, getter in _entries(component.get("computed")):
             if isinstance(getter, Function):
                 this.fields[name] = self._computed(getter)
+
+    def _lend(self, this: Obj, mixin: Obj) -> None:
+        """A mixin's methods send what this component's data says, so each component gets copies of its own."""
+        for name, method in _entries(mixin.get("methods")):
+            if isinstance(method, Function) and this.fields[name] is method:
+                this.fields[name] = copy = replace(method, this=this)
+                self.ev.trials.note_definition(copy)
 
     def _computed(self, getter: Function) -> Value:
         return self.ev.later(lambda: self.ev.call(getter, []), getter.name, detached=True)
@@ -56,6 +67,6 @@ def _entries(value: Value | None) -> list[tuple[str, Value]]:
     return value.entries() if isinstance(value, Obj) else []
 
 
-def _holds_path(value: Value) -> bool:
+def _has_path(value: Value) -> bool:
     """Itself, or in a table such as `url: {list: "/notes"}`."""
-    return any("/" in piece for one in (value, *dict(_entries(value)).values()) for piece in literals(one))
+    return any(map(holds_path, [value, *dict(_entries(value)).values()]))

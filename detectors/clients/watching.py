@@ -102,5 +102,6 @@ def _identity(value: Function | Class) -> Hashable:
     tables = [scope.variables for scope in value.scope.outwards() if scope.parent]
     tables += [this.fields] if isinstance(this, Obj) else []
     held = [one for table in tables for one in table.values()]
+    held += [one for table in held if isinstance(table, Obj) and not table.cls for one in table.fields.values()]
     texts = frozenset(spell(one) for one in held if isinstance(one, Const | Text) and literals(one))
     return this.cls if isinstance(this, Obj) else None, texts

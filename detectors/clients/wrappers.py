@@ -131,6 +131,11 @@ class Wrappers(Framework):
             self._run_callbacks(call)
         return None
 
+    def on_assignment(self, owner: Unknown, name: str, value: Value) -> None:
+        """A function that is hung on a library's object, as in `$.put = function...`, goes by that name."""
+        if isinstance(value, Function) and not value.name:
+            value.name = name
+
     def _run_callbacks(self, call: Call) -> None:
         """Those that a wrapper hands to a library, while its arguments are known."""
         written = [*call.node.arguments, *(value for _, value in call.node.keywords)]

@@ -10,6 +10,7 @@ from detectors.engine.call import Call
 from detectors.engine.scope import Module
 from detectors.engine.text import is_text
 from detectors.engine.values import Unknown, Value
+from detectors.languages.alike import Extensions
 from detectors.languages.base import Language
 from detectors.languages.dart.declarations import DartLowering
 from detectors.languages.dart.uris import call_uri
@@ -17,6 +18,7 @@ from detectors.project import SourceFile
 
 LOCATORS = {"getIt", "sl", "locator", "serviceLocator", "inject", "instance", "I", "get", "find", "read", "watch", "of"}
 """Functions that give the registered object of a type, as in `getIt<Api>()`."""
+EXTENSION = re.compile(rb"extension (?:\w+ )?on (\w+)")
 PACKAGE_NAME = re.compile(r"(?m)^name:\s*['\"]?(\w+)")
 
 
@@ -29,7 +31,7 @@ class Dart(Language):
     )
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        return DartLowering().file(self.parse(module.file))
+        return DartLowering(self._extensions).file(self.parse(module.file))
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         folder = importer.folder
@@ -38,7 +40,9 @@ class Dart(Language):
             if package not in self._libraries:
                 return None
             folder = self._libraries[package]
-        return self.project.files.get(posixpath.normpath(posixpath.join(folder, specifier)))
+        files = self.project.files
+        # An extension is named by its path in the project.
+        return files.get(posixpath.normpath(posixpath.join(folder, specifier))) or files.get(specifier)
 
     def declaring(self, name: str, near: SourceFile) -> list[SourceFile]:
         """Files that are imported by name come first. A private name is seen only from such a file."""
@@ -51,6 +55,10 @@ class Dart(Language):
             kind = self.ev.evaluate(call.node.type_arguments[0], call.scope)
             return self.ev.instance_of(kind, Unknown(call.name), call.scope)
         return call_uri(call)
+
+    @cached_property
+    def _extensions(self) -> Extensions:
+        return Extensions(self.files, EXTENSION)
 
     @cached_property
     def _libraries(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.alike import computed
+from detectors.languages.alike import EXTENDED, Extensions, computed
 from detectors.languages.base import child_of, children, dotted, line, optional_of, text
 from detectors.languages.dart.expressions import Expressions, between
 
@@ -38,17 +38,20 @@ def part_of(parts: Sequence[Node], *types: str) -> Node | None:
 
 
 class DartLowering(Expressions):
+    def __init__(self, extensions: Extensions) -> None:
+        self._extensions = extensions
+
     def file(self, root: Node) -> list[ir.Node]:
         """Declarations come before the variables that may use them."""
         definitions: list[ir.Node] = []
         variables: list[ir.Node] = []
         for parts in declarations(root):
-            if signature := part_of(parts, *FUNCTIONS):
+            if signature := part_of(parts, "getter_signature"):
+                getter = self._function(signature, parts)
+                variables.append(ir.Assign(ir.Name(getter.name), ir.Call(getter)))
+            elif signature := part_of(parts, "function_signature"):
                 function = self._function(signature, parts)
-                value = ir.Call(function) if function.kind == "getter" else function
-                (variables if function.kind == "getter" else definitions).append(
-                    ir.Assign(ir.Name(function.name), value)
-                )
+                definitions.append(ir.Assign(ir.Name(function.name), function))
             elif found := self._variables(parts):
                 variables += [ir.Assign(ir.Name(one.name), one.value, type=one.type) for one in found]
             else:
@@ -107,7 +110,7 @@ class DartLowering(Expressions):
         for run in _split(optional.children if optional else []):
             if part_of(run, "formal_parameter"):
                 found.append(self._parameter(run))
-                found[-1].optional |= b"required" not in b" ".join(part.text or b"" for part in run).split()
+                found[-1].optional |= not any("required" in text(part).split() for part in run)
         return found
 
     def _parameter(self, run: list[Node]) -> ir.Variable:
@@ -146,11 +149,32 @@ class DartLowering(Expressions):
         function = self._function(parts[0], parts)
         return ir.Assign(ir.Name(function.name), function)
 
-    def on_class_definition(self, node: Node) -> ir.Node:
+    def on_extension_declaration(self, node: Node) -> ir.Node:
         """An extension is lowered as a subclass of what it extends."""
-        name = text(child_of(node, "identifier")) or f"$extension{line(node)}"
-        clauses = [node, child_of(node, "superclass"), child_of(node, "interfaces")]
-        clauses.insert(2, child_of(clauses[1], "mixins"))
+        definition = self._class(node)
+        extended = text(child_of(node, "type_identifier"))
+        return ir.Assign(ir.Name(definition.name), ir.Assign(ir.Name(extended + EXTENDED), definition))
+
+    def on_class_definition(self, node: Node) -> ir.Node:
+        definition = self._class(node)
+        return ir.Assign(ir.Name(definition.name), definition)
+
+    on_mixin_declaration = on_class_definition
+
+    def on_enum_declaration(self, node: Node) -> ir.Node:
+        """Only an enum takes in its extensions. Those of a class have static members whose names may clash."""
+        enum = self._class(node)
+        enum.bases = [*enum.bases, *self._extensions.of(enum.name)]
+        if enum.methods or enum.bases:
+            # Its members need to be instances, to have methods.
+            for member in (field for field in enum.fields if field.static and not field.value):
+                member.value = ir.Call(ir.Name(enum.name))
+        return ir.Assign(ir.Name(enum.name), enum)
+
+    def _class(self, node: Node) -> ir.ClassDef:
+        name = text(child_of(node, "identifier"))
+        superclass = child_of(node, "superclass")
+        clauses = [node, superclass, child_of(superclass, "mixins"), child_of(node, "interfaces")]
         bases = [self._type(run) for clause in clauses if clause for run in _split(clause.children)]
         definition = ir.ClassDef(
             name,
@@ -165,9 +189,7 @@ class DartLowering(Expressions):
         types = {field.name: field.type for field in definition.fields}
         for parameter in (one for method in definition.methods for one in method.parameters if one.is_field):
             parameter.type = types.get(parameter.name)
-        return ir.Assign(ir.Name(name), definition)
-
-    on_enum_declaration = on_extension_declaration = on_mixin_declaration = on_class_definition
+        return definition
 
     def _add_member(self, cls: ir.ClassDef, parts: list[Node]) -> None:
         fields, methods = self._variables(parts), []
@@ -175,15 +197,17 @@ class DartLowering(Expressions):
             arguments = child_of(constant, "argument_part")
             value = self.call(ir.Name(cls.name), arguments) if arguments else None
             fields = [ir.Variable(text(child_of(constant, "identifier")), value=value, static=True)]
-        elif signature := part_of(parts, *CONSTRUCTORS):
+        elif (signature := part_of(parts, *CONSTRUCTORS)) and text(child_of(signature, "identifier")) == cls.name:
             methods = self._constructors(cls.name, signature, parts)
         elif signature := part_of(parts, REDIRECTION):
             # Generated classes, such as freezed's, declare their fields only here.
-            fields = [one for one in self._parameters(signature) if self._function(signature, parts).name == cls.name]
+            is_unnamed = self._function(signature, parts).name == cls.name
+            fields = self._parameters(signature) if is_unnamed else []
         elif (signature := part_of(parts, "getter_signature")) and part_of(parts, "static"):
             getter = self._function(signature, parts)
             fields = [ir.Variable(getter.name, getter.returns, computed(getter), static=True)]
-        elif signature := part_of(parts, FACTORY, *FUNCTIONS):
+        elif signature := part_of(parts, FACTORY, *FUNCTIONS, *CONSTRUCTORS):
+            # The grammar takes a method with no return type for a constructor.
             methods = [self._function(signature, parts)]
         cls.fields = [*cls.fields, *fields]
         # The unnamed constructor goes last, where overloads look first.

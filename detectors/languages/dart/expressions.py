@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from tree_sitter import Node
 
 from detectors.engine import ir
+from detectors.languages.alike import MAX_DIGITS, string_of
 from detectors.languages.base import OPERATORS, Lowering, assignment, child_of, children, dotted, line, text
 from detectors.languages.switches import SUBJECT, Case, first_match
 
@@ -113,7 +114,7 @@ class Expressions(Lowering):
     on_false = on_true
 
     def on_decimal_integer_literal(self, node: Node) -> ir.Node:
-        return ir.Constant(int(text(node)[:20].replace("_", "")))
+        return ir.Constant(int(text(node)[:MAX_DIGITS].replace("_", "")))
 
     def on_string_literal(self, node: Node) -> ir.Node:
         """The text is what lies between the children, inside the quotes of each of several adjacent strings."""
@@ -131,7 +132,7 @@ class Expressions(Lowering):
             else:
                 quote = child.type.removeprefix("r")
             start = child.end_byte - node.start_byte
-        return parts[0] if len(parts) == 1 else ir.Template(parts)
+        return string_of(parts)
 
     def on_list_literal(self, node: Node) -> ir.Node:
         return ir.ListOf(self.each(children(node)))

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
+from detectors.languages.alike import name_of
 from detectors.languages.base import after, child_of, children, line, text
-from detectors.languages.kotlin.expressions import Expressions, name_of
+from detectors.languages.braces import nested
+from detectors.languages.kotlin.expressions import Expressions
 
 CLASSES = ("class_declaration", "object_declaration")
 BODIES = ("class_body", "enum_class_body")
@@ -60,11 +62,9 @@ class KotlinLowering(Expressions):
         fields, methods = self._members(body, header[3], static=header[2] == "object")
         modifiers = header[1].split()
         definition = ir.ClassDef(header[3], (), fields, methods, line(node), modifiers=modifiers)
-        return (
-            replace(definition, kind="interface")
-            if "interface" in header[2] or "annotation" in modifiers
-            else definition
-        )
+        if header[2] == "interface" or "annotation" in modifiers:
+            definition.kind = "interface"
+        return definition
 
     def on_package_header(self, node: Node) -> ir.Node:
         return ir.NULL
@@ -79,8 +79,7 @@ class KotlinLowering(Expressions):
     def on_type_alias(self, node: Node) -> ir.Node:
         return ir.Assign(self.field(node, "type"), self.lower(after(node, "=")))
 
-    def on_annotation(self, node: Node) -> ir.Node:
-        return self.lower(children(node)[-1])
+    on_annotation = Expressions.last
 
     def annotations(self, modifiers: Node | None) -> list[ir.Node]:
         return self.each(child for child in children(modifiers) if child.type == "annotation")
@@ -213,8 +212,7 @@ class KotlinLowering(Expressions):
                 value = self.call(ir.Name(owner), node) if child_of(node, "value_arguments") else None
                 fields.append(self._variable(node, child_of(node, "modifiers"), value, static=True))
             elif node.type in CLASSES:
-                nested = self._class(node)
-                fields.append(ir.Variable(nested.name, value=nested, static=True, line=nested.line))
+                fields.append(nested(self._class(node)))
             elif node.type == "companion_object":
                 shared_fields, shared_methods = self._members(child_of(node, *BODIES), owner, static=True)
                 fields += shared_fields

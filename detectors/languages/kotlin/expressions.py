@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from tree_sitter import Node
 
 from detectors.engine import ir
+from detectors.languages.alike import MAX_DIGITS, AlikeLowering, name_of, string_of
 from detectors.languages.base import (
     ESCAPES,
-    Lowering,
     after,
     assignment,
     child_of,
     children,
-    dotted,
     line,
     optional_of,
     text,
@@ -34,11 +33,7 @@ LISTS = {"listOf", "arrayOf", "setOf", "mutableListOf", "mutableSetOf", "arrayLi
 MAPS = {"mapOf", "mutableMapOf", "hashMapOf", "emptyMap"}
 
 
-def name_of(node: Node | None) -> str:
-    return text(node).strip("`")
-
-
-class Expressions(Lowering):
+class Expressions(AlikeLowering):
     def statements(self, node: Node | None) -> Sequence[ir.Node]:
         if node is None:
             return ()
@@ -47,15 +42,9 @@ class Expressions(Lowering):
     def on_identifier(self, node: Node) -> ir.Node:
         return KEYWORDS.get(text(node)) or ir.Name(name_of(node))
 
-    def on_this_expression(self, node: Node) -> ir.Node:
-        return ir.This()
-
-    def on_super_expression(self, node: Node) -> ir.Node:
-        return ir.Super()
-
     def on_number_literal(self, node: Node) -> ir.Node:
         digits = text(node).replace("_", "").rstrip("LuU")
-        return ir.Constant(int(digits)) if digits.isdecimal() and len(digits) < 20 else ir.Opaque()
+        return ir.Constant(int(digits)) if digits.isdecimal() and len(digits) < MAX_DIGITS else ir.Opaque()
 
     def on_float_literal(self, node: Node) -> ir.Node:
         return ir.Constant(float(text(node).replace("_", "").rstrip("fF")))
@@ -72,8 +61,7 @@ class Expressions(Lowering):
             escaped = text(child)[1:]
             is_escape = child.type == "escape_sequence"
             parts.append(ir.Constant(ESCAPES.get(escaped, escaped)) if is_escape else self.inner(child))
-        parts = parts + _with_names(pending) or [ir.Constant("")]
-        return parts[0] if len(parts) == 1 and isinstance(parts[0], ir.Constant) else ir.Template(parts)
+        return string_of(parts + _with_names(pending))
 
     on_multiline_string_literal = on_string_literal
 
@@ -89,9 +77,6 @@ class Expressions(Lowering):
         if text(member) == "class" or (text(member) == "java" and text(owner).endswith("::class")):
             return self.lower(owner)
         return ir.Member(self.lower(owner), name_of(member))
-
-    def on_callable_reference(self, node: Node) -> ir.Node:
-        return self.inner(node)
 
     def on_index_expression(self, node: Node) -> ir.Node:
         owner, key, *_ = children(node)
@@ -163,8 +148,7 @@ class Expressions(Lowering):
     def on_as_expression(self, node: Node) -> ir.Node:
         return ir.Cast(self.field(node, "left"), self.field(node, "right"))
 
-    def on_parenthesized_expression(self, node: Node) -> ir.Node:
-        return self.inner(node)
+    on_parenthesized_expression = on_callable_reference = AlikeLowering.inner
 
     def on_assignment(self, node: Node) -> ir.Node:
         return assignment(node, self.field(node, "left"), self.field(node, "right"))
@@ -202,16 +186,11 @@ class Expressions(Lowering):
     def on_throw_expression(self, node: Node) -> ir.Node:
         return ir.Raise(self.inner(node))
 
-    def on_user_type(self, node: Node) -> ir.Node:
-        kind = dotted(name_of(child) for child in children(node) if child.type == "identifier")
-        arguments = child_of(node, "type_arguments")
-        return ir.Generic(kind, self.each(children(arguments))) if arguments else kind
-
     def on_nullable_type(self, node: Node) -> ir.Node:
         return optional_of(self.on_type_projection(node))
 
     def on_type_projection(self, node: Node) -> ir.Node:
-        return self.lower(children(node)[-1]) if children(node) else ir.Name("Any")
+        return self.last(node) if children(node) else ir.Name("Any")
 
 
 def _with_names(content: str) -> list[ir.Node]:

@@ -1,7 +1,6 @@
 """Swift."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from detectors.engine.call import Call
 from detectors.engine.functions import apply, initialise
 from detectors.engine.scope import Module
 from detectors.engine.values import Class, Obj, Value
+from detectors.languages.alike import Extensions
 from detectors.languages.base import Language
 from detectors.languages.swift.cases import call_cases
 from detectors.languages.swift.declarations import SwiftLowering
@@ -29,11 +29,7 @@ class Swift(Language):
     declaration = re.compile(rb"(?m)^(?:@?\w+ +)*(?:class|struct|enum|protocol|actor|typealias|func|let|var) +(\w+)")
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
-        def extensions_elsewhere(name: str) -> list[str]:
-            # Only a top-level type takes in the extensions of its own file.
-            return [path for path in self._extensions.get(name.encode(), ()) if "." in name or path != module.file.path]
-
-        return SwiftLowering(extensions_elsewhere).file(self.parse(module.file))
+        return SwiftLowering(self._extensions, module.file.path).file(self.parse(module.file))
 
     def resolve(self, specifier: str, importer: SourceFile) -> SourceFile | None:
         return self.project.files.get(specifier)
@@ -48,9 +44,5 @@ class Swift(Language):
         return call_cases(call) or call_foundation(call)
 
     @cached_property
-    def _extensions(self) -> dict[bytes, list[str]]:
-        paths = defaultdict(list)
-        for file in self.files:
-            for name in set(EXTENSION.findall(file.source)):
-                paths[name].append(file.path)
-        return paths
+    def _extensions(self) -> Extensions:
+        return Extensions(self.files, EXTENSION)

@@ -1,27 +1,36 @@
 """Lowers Swift's files, types, functions and properties."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.alike import computed, name_of
+from detectors.languages.alike import EXTENDED, Extensions, computed, name_of
 from detectors.languages.base import after, child_of, children, line, text
+from detectors.languages.braces import nested
 from detectors.languages.swift.cases import CASE_NAME, as_type, new_case, results_as_type
 from detectors.languages.swift.expressions import tuple_of
 from detectors.languages.swift.statements import Statements
 from detectors.languages.switches import SUBJECT
 
 TYPES = ("class_declaration", "protocol_declaration")
-EXTENDED = "+"
-"""Ends the name of the class that holds a file's extensions of a type from another file."""
 
 
 class SwiftLowering(Statements):
-    def __init__(self, extensions_elsewhere: Callable[[str], list[str]]) -> None:
-        """The argument gives the paths of the files whose extensions of a type are classes of their own."""
-        self._extensions_elsewhere = extensions_elsewhere
+    def __init__(self, extensions: Extensions, path: str) -> None:
+        self._extensions = extensions
+        self._path = path
+
+    def member(self, owner: ir.Node, name: str) -> ir.Node:
+        """`URL.login` is declared in an extension of a library's type."""
+        if (
+            isinstance(owner, ir.Name)
+            and owner.name in ("URL", "String")
+            and (found := self._extensions.of(owner.name))
+        ):
+            return ir.Member(ir.ClassDef(owner.name, found), name)
+        return super().member(owner, name)
 
     def file(self, root: Node) -> list[ir.Node]:
         types: dict[str, ir.ClassDef] = {}
@@ -51,8 +60,8 @@ class SwiftLowering(Statements):
         full_name = f"{outer}.{name}" if outer else name
         is_enum = _kind(node) == "enum"
         definition = ir.ClassDef(name, line=line(node), span=node.byte_range, kind="enum" if is_enum else "class")
-        extending = self._extensions_elsewhere(full_name)
-        definition.bases = [ir.Import(ir.Constant(path), full_name + EXTENDED) for path in extending]
+        # A top-level type takes in the extensions of its own file.
+        definition.bases = self._extensions.of(full_name, outside="" if outer else self._path)
         if is_enum:
             # Giving a case its associated values leaves it the same case.
             definition.methods = [ir.FunctionDef("__call__", (), lambda: [ir.This()])]
@@ -75,8 +84,7 @@ class SwiftLowering(Statements):
             elif member.type == "enum_entry":
                 fields += self._cases(member)
             elif member.type in TYPES:
-                nested = self._type(member, full_name)
-                fields.append(ir.Variable(nested.name, value=nested, static=True))
+                fields.append(nested(self._type(member, full_name)))
         cls.fields, cls.methods = fields, methods
         cls.bases = [*cls.bases, *self.each(child for child in children(node) if child.type == "inheritance_specifier")]
         cls.span = (min(cls.span[0], node.start_byte), max(cls.span[1], node.end_byte))

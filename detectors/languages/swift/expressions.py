@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.alike import AlikeLowering, name_of
+from detectors.languages.alike import MAX_DIGITS, AlikeLowering, name_of, string_of
 from detectors.languages.base import Lowering, array_of, assignment, child_of, children, line, optional_of, text
 from detectors.languages.swift.operators import Operator, grouped
 
@@ -15,7 +15,6 @@ BINARY_KINDS = ("additive", "equality", "comparison", "conjunction", "disjunctio
 OPERATIONS = {f"{kind}_expression" for kind in (*BINARY_KINDS, "ternary")}
 SUFFIXED = ("call_expression", "navigation_expression")
 SAME_AS_OWNER = ("self", "init", "absoluteString", "relativeString", "absoluteURL")
-MAX_DIGITS = 20
 
 
 def tuple_of(values: Sequence[ir.Node], labels: Sequence[str] = ()) -> ir.MapOf:
@@ -45,8 +44,7 @@ class Expressions(AlikeLowering):
         return ir.Constant(int(text(node).replace("_", "")[:MAX_DIGITS]))
 
     def on_line_string_literal(self, node: Node) -> ir.Node:
-        parts = self.each(children(node))
-        return parts[0] if len(parts) == 1 and isinstance(parts[0], ir.Constant) else ir.Template(parts)
+        return string_of(self.each(children(node)))
 
     on_multi_line_string_literal = on_line_string_literal
 
@@ -92,7 +90,8 @@ class Expressions(AlikeLowering):
         if node.type == "ternary_expression":
             operator = Operator("?", self.field(node, "if_true"))
         else:
-            operator = Operator(text(node.child_by_field_name("op")) or "??")
+            # The grammar reads the `!` of `a!+b` as part of the operator.
+            operator = Operator(text(node.child_by_field_name("op")).replace("!+", "+") or "??")
         left_operands, left_operators = self._flat(children(node)[0])
         right_operands, right_operators = self._flat(children(node)[-1])
         return [*left_operands, *right_operands], [*left_operators, operator, *right_operators]
@@ -104,6 +103,9 @@ class Expressions(AlikeLowering):
         if suffix.type != "navigation_suffix":
             return self._call(ir.Name(f".{owner.value}") if isinstance(owner, ir.Constant) else owner, suffix)
         name = name_of(children(suffix)[-1]) if children(suffix) else ""
+        return self.member(owner, name)
+
+    def member(self, owner: ir.Node, name: str) -> ir.Node:
         if name == "init" and isinstance(owner, ir.This):
             return ir.Name(OWN_INIT)
         return owner if name in SAME_AS_OWNER else ir.Member(owner, name)

@@ -17,7 +17,9 @@ class Statements(Expressions):
     def on_call_expression(self, node: Node) -> ir.Node:
         call = self.operation(node)
         match call:
-            case ir.Call(ir.Member(ir.Name() | ir.Member() as owner, name)) if _changes_text(name, owner):
+            case ir.Call(ir.Member(ir.Name() | ir.Member() as owner, name)) if name in MUTATORS and _is_on_text(
+                call, owner
+            ):
                 copy = ir.Call(ir.Member(owner, MUTATORS[name]), call.arguments, call.keywords, call.line)
                 return ir.Assign(owner, copy, declares=False)
         return call
@@ -87,9 +89,13 @@ class Statements(Expressions):
         return ir.Raise(self.last(node)) if text(node).startswith("throw") else ir.NULL
 
 
-def _changes_text(method: str, owner: ir.Node) -> bool:
-    """Lists have an `append` as well, so that one goes by the variable's name."""
-    return method in MUTATORS and ir.last_name(owner).lower().endswith(("url", "path", "string", "endpoint"))
+def _is_on_text(call: ir.Call, owner: ir.Node) -> bool:
+    """Lists have an `append` as well, so that one goes by its label or the variable's name."""
+    if ir.last_name(call) != "append" or any(
+        label in ("path", "component", "queryItems") for label, _ in call.keywords
+    ):
+        return True
+    return ir.last_name(owner).lower().endswith(("url", "path", "string", "endpoint"))
 
 
 def _clauses(condition: ir.Node) -> list[ir.Node]:
