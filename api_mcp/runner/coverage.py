@@ -15,7 +15,7 @@ from detectors.model import Endpoint
 _TELLING = ("crashed", "invalid", "redirected", "unavailable", "throttled", "no-answer", "missing", "refused")
 _QUOTED_LENGTH = 200
 _NAMED_FIELDS = 5
-_MESSAGE_KEYS = ("message", "detail", "error", "msg", "title", "errors")
+_MESSAGE_KEYS = ("message", "detail", "error", "msg", "errmsg", "title", "errors")
 
 
 def measure(survey: Survey, tested: list[Endpoint], planned: list[Endpoint], interruption: str) -> Coverage:
@@ -95,6 +95,8 @@ def _why_nothing_was_sent(survey: Survey, endpoint: Endpoint) -> tuple[str, str]
 def _explain(survey: Survey, answer: Answer) -> tuple[str, str]:
     endpoint = answer.request.endpoint
     said = answer.reason or f"It answered {answer.status}{_quote(answer)}"
+    if answer.json and answer.status and answer.status < 300:
+        said = f"It answered {answer.status} with an error{_quote(answer)}"
     if answer.status == 405:
         return said, "Check that this build serves that method at this path."
     if answer.unknown_route and (answer.meaning == "not-the-api" or not answer.request.path_values):

@@ -10,6 +10,13 @@ from api_mcp.words import squashed
 
 Fingerprint = tuple[int | None, str, str]
 
+_PAGE_LENGTH = 64_000
+_COMPARED_LENGTH = 4000
+_FINGERPRINT_LENGTH = 1000
+_LONGEST_ERROR = 4000
+_LONGEST_PLAIN_ERROR = 200
+_SHOWN_LENGTH = 200
+
 _LOGIN_PLACE = re.compile(
     r"(?<![a-z])(log[-_]?[io]n|sign[-_]?in|sso|authorize|authenticate|oauth2?|sessions?/new|access-?denied"
     r"|unauthori[sz]ed|forbidden)(?![a-z])|/auth/?(\?|$)|[?&](next|return_?(url|to)|redirect_?to)=",
@@ -69,15 +76,15 @@ def fingerprint(answer: Answer, is_echo: bool = True) -> Fingerprint:
         target = unquote(answer.url.split("/", 3)[-1])
         for echo in filter(None, (target, target.partition("?")[0], answer.request.method)):
             text = re.sub(rf"(?<![^\W_]){re.escape(echo)}(?!\w)", "", text) if echo in text else text
-    return answer.status, answer.media_type, _VARYING.sub("", text)[:1000]
+    return answer.status, answer.media_type, _VARYING.sub("", text)[:_FINGERPRINT_LENGTH]
 
 
 def _steady_part(answer: Answer) -> str:
     if "html" not in answer.media_type:
-        return answer.content[:4000].decode(errors="replace")
+        return answer.content[:_COMPARED_LENGTH].decode(errors="replace")
     # A front end puts a nonce, a title or the route's state in the page that it serves for every path.
-    page = _UNSHOWN.sub("", answer.content[:64_000].decode(errors="replace"))
-    return _TAG.sub(r"<\1>", page)[:4000]
+    page = _UNSHOWN.sub("", answer.content[:_PAGE_LENGTH].decode(errors="replace"))
+    return _TAG.sub(r"<\1>", page)[:_COMPARED_LENGTH]
 
 
 def is_among(answer: Answer, known: set[Fingerprint]) -> bool:
@@ -105,8 +112,8 @@ def _meaning(answer: Answer, status: int) -> tuple[Meaning, str]:
         location = answer.headers.get("location", "")
         if is_login_place(location):
             return "refused", "It redirects to a login."
-        return "redirected", f"It redirects to {location.partition('?')[0][:200] or 'nowhere'}."
-    if status == 403 and _THROTTLED.search(answer.text[:500]):
+        return "redirected", f"It redirects to {location.partition('?')[0][:_SHOWN_LENGTH] or 'nowhere'}."
+    if status == 403 and _THROTTLED.search(answer.text[:_LONGEST_ERROR]):
         return "throttled", "The 403 speaks of a rate limit."
     return _MEANINGS.get(status, "invalid" if status < 500 else "unavailable"), ""
 
@@ -114,7 +121,7 @@ def _meaning(answer: Answer, status: int) -> tuple[Meaning, str]:
 def _meaning_of_success(answer: Answer) -> tuple[Meaning, str]:
     if is_login_page(answer) and not is_login_place(answer.request.endpoint.path):
         return "refused", "It answers with a login page."
-    if len(answer.content) > 4000 or not _is_error(answer):
+    if len(answer.content) > _LONGEST_ERROR or not _is_error(answer):
         return "served", ""
     reason = f"It answers {answer.status} with an error for a body."
     codes = _codes(answer.json) if isinstance(answer.json, dict) else []
@@ -128,7 +135,7 @@ def _meaning_of_success(answer: Answer) -> tuple[Meaning, str]:
 def _is_error(answer: Answer) -> bool:
     body = answer.json
     if not isinstance(body, dict):
-        return not isinstance(body, list) and len(answer.content) < 200 and _is_complaint(answer.text)
+        return not isinstance(body, list) and len(answer.content) < _LONGEST_PLAIN_ERROR and _is_complaint(answer.text)
     fields = {squashed(key): value for key, value in body.items()}
     if fields.get("success") is False or fields.get("ok") is False:
         return "id" not in fields

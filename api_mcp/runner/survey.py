@@ -1,6 +1,5 @@
 """What exploring learnt about the running API, and what checks may ask of it."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from api_mcp.cases.plan import testable
@@ -17,16 +16,13 @@ from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.owned.journal import Journal
 from api_mcp.runner.owned.ledger import Ledger
-from api_mcp.runner.owned.maker import Maker, Use
+from api_mcp.runner.owned.maker import IsDenied, Maker, Use
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.seeker import Seeker
 from api_mcp.runner.sender import LOGIN
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
 from detectors.model import Endpoint
-
-IsDenied = Callable[[Endpoint, Identity], bool]
-"""Whether the code or the config says that the identity may not call the endpoint."""
 
 
 class Survey:
@@ -52,7 +48,7 @@ class Survey:
         self.binder = Binder(session, self.routes, self.pool)
         self.seeker = Seeker(self.binder, self.ledger)
         self.maker = Maker(self.binder, self.ledger, self.seeker, is_denied)
-        self.created = self.ledger.created
+        self.created = self.ledger.register.created
         self._throwaway: Identity | None = None
         signed_in = {identity.name for identity in self.identities}
         self._logins = {
@@ -88,7 +84,7 @@ class Survey:
 
     def target_of(self, request: Request) -> OwnObject | None:
         """The run's own object that the request names, the innermost if there are several."""
-        return self.ledger.target_of(request)
+        return self.ledger.register.target_of(request)
 
     async def throwaway_user(self) -> Identity | None:
         """A user that the run created, signed in. No other may change their password or close their account."""

@@ -12,6 +12,8 @@ from api_mcp.runner.ids.slots import Slot
 from api_mcp.runner.repair import FieldPath
 from detectors.model import Endpoint, JsonSchema
 
+READING_KINDS = ("read", "query")
+
 Place = tuple[str, FieldPath]
 """`body`, `query` or `header`, and the field in it."""
 

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import Definitions, json_type, options_of, resolve, type_of
-from api_mcp.runner.binding.blueprint import Blueprint, Parts, Place
+from api_mcp.runner.binding.blueprint import READING_KINDS, Blueprint, Parts, Place
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value
 from api_mcp.runner.binding.lessons import Lessons, Note
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
@@ -34,7 +35,7 @@ class References:
 
     def slots_in(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> dict[Place, Slot]:
         places = [(location, path) for location, part in parts.items() for path, _ in fields_in(part)]
-        slots = {place: self._slot_at(place, self._schema(place, blueprint, lessons)) for place in places}
+        slots = {place: self._slot_at(place, blueprint, lessons) for place in places}
         found = [
             (place, slot) for place, slot in slots.items() if slot and squashed(slot.name) not in blueprint.own_keys
         ]
@@ -61,7 +62,7 @@ class References:
             drafted = value_at(parts[location], path)
             is_optional = place not in lessons.notes and not blueprint.requires(place)
             is_sure = slot.attribute in ID_WORDS
-            if isinstance(drafted, list) and is_optional and blueprint.kind not in ("read", "query"):
+            if isinstance(drafted, list) and is_optional and blueprint.kind not in READING_KINDS:
                 # Listing existing objects in a new one may take them away from where they are.
                 parts[location] = with_value(parts[location], path, ABSENT)
             elif isinstance(drafted, list) and blueprint.kind == "change":
@@ -87,9 +88,9 @@ class References:
     def _schema(self, place: Place, blueprint: Blueprint, lessons: Lessons) -> JsonSchema:
         return resolve(blueprint.declared(place), self._definitions) | lessons.notes.get(place, Note()).wanted
 
-    def _slot_at(self, place: Place, flat: JsonSchema) -> Slot | None:
+    def _slot_at(self, place: Place, blueprint: Blueprint, lessons: Lessons) -> Slot | None:
         """None unless the field refers to an object: `courseId`, `course`, or the `id` in `course: {id}`."""
-        name = name_of(place[1])
+        name, flat = name_of(place[1]), self._schema(place, blueprint, lessons)
         plain = resolve(flat.get("items"), self._definitions) if type_of(flat) == "array" else flat
         has_other_format = not plain.get("format", "uuid").startswith(("uuid", "int"))
         if options_of(plain) or type_of(plain) in ("object", "boolean") or has_other_format:
@@ -97,6 +98,9 @@ class References:
         if name in ID_WORDS and (holder := name_of(place[1][:-1])) not in ("", "data"):
             name = f"{singular(holder)}_{name}"
         slot = self._routes.field_slot(name, flat)
+        if name in ID_WORDS and blueprint.kind in READING_KINDS and not blueprint.path_slots:
+            # In `/notes/detail?id=` it is the path that says what the ID is of.
+            slot = replace(slot, nouns=tuple(sorted(blueprint.nouns)))
         if not slot.nouns or words(name) in (("username",), ("email",)):
             return None
         # `author` is a user only where nothing says that it is plain text.
@@ -113,7 +117,7 @@ class References:
         self, slots: list[Slot], blueprint: Blueprint, viewer: Identity, given: Chain, lessons: Lessons
     ) -> Iterator[Chain]:
         """A write takes own objects first, so that existing ones gain no children. A right takes no others."""
-        if blueprint.kind not in ("read", "query"):
+        if blueprint.kind not in READING_KINDS:
             grants_a_right = blueprint.grants_a_right
             own = {slot.name: self._own(slot, viewer, even_user=grants_a_right or lessons.varied) for slot in slots}
             settled = {name: value for name, value in own.items() if value is not None} | given

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from api_mcp.model.plan import Case
 from api_mcp.model.run import Progress, Result
 from api_mcp.paths import shape
+from api_mcp.runner.binding.blueprint import READING_KINDS
 from api_mcp.runner.explore.destructive import Destructive
 from api_mcp.runner.explore.reads import Reads, Visit
 from api_mcp.runner.explore.trials import Trials
@@ -82,7 +83,7 @@ class Explorer:
         return permitted or survey.identities[:1] or [survey.anonymous]
 
     def _only_reads(self, endpoint: Endpoint) -> bool:
-        return self._gate.kind(endpoint) in ("read", "query")
+        return self._gate.kind(endpoint) in READING_KINDS
 
     async def _reach(self, stage: str, visits: list[Visit]) -> None:
         tick = self._counter(stage, len(visits))

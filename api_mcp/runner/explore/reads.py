@@ -10,6 +10,7 @@ from api_mcp.cases.schemas import options_of, resolve
 from api_mcp.paths import fits_path, shape
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.ids.chains import Chain, Chains, chain_key, distinct
+from api_mcp.runner.ids.slots import Slot
 from api_mcp.runner.messages import Identity
 from api_mcp.runner.survey import Survey
 from api_mcp.runner.workers import for_each
@@ -49,8 +50,8 @@ class Reads:
     def _may_have_changed(self, endpoint: Endpoint, identity: Identity) -> bool:
         attempts = self._survey.attempts
         if working := attempts.working(endpoint, identity):
-            member = self._survey.routes.at("GET", f"{shape(endpoint.path)}/{{}}")
-            return working.answer.empty and member is not None and not attempts.working(member, identity)
+            members = [self._survey.routes.at("GET", slot.prefix) for slot in self._member_slots(endpoint)]
+            return working.answer.empty and any(each and not attempts.working(each, identity) for each in members)
         answers = [attempt.answer for attempt in attempts.of(endpoint, identity)]
         was_missing = any(answer.meaning == "missing" and not answer.unknown_route for answer in answers)
         return was_missing and not attempts.working(endpoint)
@@ -78,7 +79,7 @@ class Reads:
             chains = chained([first, named], chains)
         aims = (Aim(chain) for chain in chains if len(chain) == len(slots))
         # An empty listing under one parent says nothing of the next, and its members' endpoints depend on it.
-        wants_data = survey.routes.has_members(shape(endpoint.path))
+        wants_data = bool(self._member_slots(endpoint))
         attempt = await survey.seeker.pursue(endpoint, identity, aims, wants_data=wants_data)
         if attempt and attempt.worked and not attempt.answer.empty and attempt.request.path_values == named:
             survey.routes.learn_names(named, first)
@@ -108,6 +109,10 @@ class Reads:
         seen = [each for each in Chains(pool, identity, listed, only_seen=True).of(slots) if len(each) == len(slots)]
         first = [proven] if chain_key(proven) in map(chain_key, seen) else seen[:_OWN_SIGHTINGS_TRIED]
         yield from chained(first, [proven], seen)
+
+    def _member_slots(self, endpoint: Endpoint) -> list[Slot]:
+        routes, path = self._survey.routes, shape(endpoint.path)
+        return [] if path.endswith("}") and not routes.has_members(path) else routes.member_slots(path)
 
     def _listed_options(self, endpoint: Endpoint) -> Chain:
         definitions = self._survey.inventory.definitions

@@ -4,6 +4,7 @@ from api_mcp.model.plan import Case
 from api_mcp.model.run import ANONYMOUS, Result
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.binding.blueprint import READING_KINDS
 from api_mcp.runner.coverage import most_telling, why_unreached
 from api_mcp.runner.explore import outcomes
 from api_mcp.runner.explore.litter import removable
@@ -13,7 +14,6 @@ from api_mcp.runner.messages import Identity, Request
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint
 
-_READING = ("read", "query")
 _ONLY_AS_IT_IS = ("setting", "account", "sign-out")
 """Kinds of endpoint at which an odd value, if accepted, would change something that is not the run's own."""
 
@@ -132,14 +132,14 @@ class Trials:
     def _obstacle(self, case: Case, working: Attempt | None) -> str:
         if self._kind in _ONLY_AS_IT_IS and case.intent != "malformed-json":
             return "If accepted, it would change something that the run did not create."
-        if working is None and self._kind not in _READING and self._survey.settings.role_scoped:
+        if working is None and self._kind not in READING_KINDS and self._survey.settings.role_scoped:
             return "No valid request was served, so there is none to change."
         return ""
 
     async def _valid_request(self, caller: Identity) -> Request | None:
         """What worked for the caller, or for another; for a read that nobody reached, the nearest miss."""
         attempts, endpoint = self._survey.attempts, self._endpoint
-        if self._kind in _READING:
+        if self._kind in READING_KINDS:
             # A 404 comes from the handler, whereas a request that fails validation would hide every case behind it.
             misses = [each for each in attempts.of(endpoint) if each.answer.meaning == "missing"]
             nearest = most_telling(misses) or most_telling(attempts.of(endpoint))

@@ -13,6 +13,8 @@ from api_mcp.runner.messages import Answer, Identity
 _SHELF_SIZE = 40
 _SAME_VALUE_LIMIT = 3
 _MAX_KEY_LENGTH = 64
+_OBJECTS_BEFORE_OTHER_KEYS = 3
+_OTHER_KEYS = 2
 _USER = frozenset({"user"})
 
 
@@ -89,7 +91,8 @@ class Pool:
     def add(self, sightings: list[Sighting], viewer: Identity, collection: str) -> None:
         repeats: dict[tuple[str, Any], int] = defaultdict(int)
         for sighting in sightings:
-            if list(sighting.fields) in (["data"], ["result"]):  # `/hash` answers with a bare hash
+            # A lone value in an envelope is what the path is named for: `GET /version` gives `{"data": "1.2"}`.
+            if list(sighting.fields) in (["data"], ["result"]):
                 sighting.fields |= dict.fromkeys(sighting.nouns, *sighting.fields.values())
             if sighting.listed and collection:
                 self._by_collection.add(collection, viewer.name, sighting)
@@ -115,8 +118,9 @@ class Pool:
             # The path may name its objects by another field than the likeliest, so that is tried early on.
             for position, (sighting, keys) in enumerate(keyed):
                 yield sighting, keys[0]
-                if position == min(2, len(keyed) - 1):
-                    yield from ((keyed[0][0], key) for key in keyed[0][1][1:3])
+                if position + 1 == min(_OBJECTS_BEFORE_OTHER_KEYS, len(keyed)):
+                    first, (_, *other_keys) = keyed[0]
+                    yield from ((first, key) for key in other_keys[:_OTHER_KEYS])
             for name in slot.references:
                 for sighting in self._by_field.get(name, viewer.name, by_others=by_others):
                     if slot.fits(sighting.fields[name]):

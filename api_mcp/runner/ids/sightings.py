@@ -10,7 +10,11 @@ from api_mcp.runner.ids.slots import ID_WORDS, NAME_WORDS, Slot
 from api_mcp.words import noun, squashed
 
 _MAX_LIST_ITEMS = 50
+_MAX_WHOLE_LIST_ITEMS = 5000
+_OBJECTS_PER_ITEM = 4
 _MAX_DEPTH = 6
+_MAX_LINK_DEPTH = 3
+"""As in `_links.self.href`."""
 _NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username", "ref", "reference", "sku", "isbn")
 _WILDCARDS = ("~", "-", "*")
 """In a path these stand for any parent, as `-` does in Google's API design guide."""
@@ -75,8 +79,8 @@ def sightings_in(
     document: Any, nouns: frozenset[str], under: Sighting | None = None, *, whole: bool = False
 ) -> list[Sighting]:
     """`nouns` says what the document is about. Unless `whole`, only the start of a long list is read."""
-    items = _MAX_LIST_ITEMS * (100 if whole else 1)
-    return list(islice(_walk(document, nouns, under, items), items * 4))
+    items = _MAX_WHOLE_LIST_ITEMS if whole else _MAX_LIST_ITEMS
+    return list(islice(_walk(document, nouns, under, items), items * _OBJECTS_PER_ITEM))
 
 
 def last_segment(url: str) -> str:
@@ -134,7 +138,7 @@ def _plain_fields(content: dict[str, Any]) -> dict[str, Any]:
 def _own_link(content: dict[str, Any]) -> str:
     """Hypermedia APIs give an object's URL instead of its ID."""
     link: Any = content
-    for _ in range(3):
+    for _ in range(_MAX_LINK_DEPTH):
         if isinstance(link, dict):
             link = next((link[key] for key in ("_links", "links", *_LINK_FIELDS) if key in link), None)
     is_numbered = isinstance(link, str) and last_segment(link).isdecimal()

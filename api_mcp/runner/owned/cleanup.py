@@ -23,6 +23,7 @@ class CleanUp:
         self._attempts = ledger.attempts
         self._session = ledger.session
         self._ledger = ledger
+        self._register = ledger.register
         self._routes = ledger.routes
         self._pool = ledger.pool
         self._refusals: dict[OwnObject, Answer] = {}
@@ -33,26 +34,26 @@ class CleanUp:
         await self._find_outliving_children()
         # An object that something else still refers to may be refused the first time round.
         for _ in range(2):
-            for own in reversed(self._ledger.created):
+            for own in reversed(self._register.created):
                 if not own.deleted and own.removal:
                     await self._remove(own, own.removal)
-        leftovers = [await self._leftover(own) for own in self._ledger.created if not own.deleted]
+        leftovers = [await self._leftover(own) for own in self._register.created if not own.deleted]
         leftovers += [self._unknown(each) for each in self._ledger.unidentified if each not in found_for]
         return list({leftover.url: leftover for leftover in leftovers if leftover}.values())
 
     async def _sweep(self) -> set[Attempt]:
         """Looks for the marker in each listing that a write may have added to unnoticed."""
         causes: dict[tuple[str, str], Attempt] = {}
-        for attempt in sorted(
-            [*self._ledger.unidentified, *self._ledger.suspects], key=lambda each: each.answer.started
-        ):
+        ledger = self._ledger
+        doubtful = [*ledger.unidentified, *ledger.suspects, *ledger.removals.unconfirmed]
+        for attempt in sorted(doubtful, key=lambda each: each.answer.started):
             collection = self._collection_touched(attempt)
             depth = collection.count("{")
             causes.setdefault((collection, str(list(attempt.request.path_values.values())[:depth])), attempt)
         tokens = set()
         for (collection, _), cause in causes.items():
             for own in await self._strays(collection, cause):
-                self._ledger.add(own)
+                self._register.add(own)
                 tokens |= {value for value in own.sighting.fields.values() if self._session.marker in str(value)}
         return {
             attempt
@@ -63,14 +64,14 @@ class CleanUp:
     async def _find_outliving_children(self) -> None:
         """A child with no path of its own is taken to go with its parent, but a fork or a copy is listed elsewhere."""
         first_of: dict[Identity, Attempt] = {}
-        for own in self._ledger.created:
+        for own in self._register.created:
             if own.parent and not (own.read or own.removal or own.deleted):
                 first_of.setdefault(own.creation.identity, own.creation)
-        collections = {collection_of(own.creation.endpoint) for own in self._ledger.created if own.removal}
+        collections = {collection_of(own.creation.endpoint) for own in self._register.created if own.removal}
         for collection in sorted(path for path in collections if "{" not in path):
             for cause in first_of.values():
                 for own in await self._strays(collection, cause):
-                    self._ledger.add(own)
+                    self._register.add(own)
 
     def _collection_touched(self, attempt: Attempt) -> str:
         collection = collection_of(attempt.endpoint)
@@ -87,7 +88,7 @@ class CleanUp:
         slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
         strays = []
         for sighting in self._pool.read(listing, whole=True) if listing else ():
-            is_known = any(self._ledger.holds(key, sighting.nouns) for key in sighting.keys_for(slots[0]))
+            is_known = any(self._register.holds(key, sighting.nouns) for key in sighting.keys_for(slots[0]))
             if sighting.listed and identifier.is_marked(sighting) and not is_known:
                 own = await identifier.addressed(cause, replace(sighting, path=dict(sighting.path)), slots, listing)
                 strays += [own] if own else []
@@ -100,17 +101,18 @@ class CleanUp:
         for caller in self._callers(own.creation.identity):
             answers.append(answer := await send_removal(self._session, removal, caller))
             if answer.served:
-                await self._ledger.note_removal(own, answer)
+                await self._ledger.removals.confirm(own, answer)
             if own.deleted or answer.unknown_route or answer.meaning not in ("served", "refused", "missing"):
                 break
         if own.deleted:
             return
         # A user who is refused learns nothing about the object, so any other answer counts for more.
         answer = next((each for each in reversed(answers) if each.meaning != "refused"), answers[0])
-        if answer.unknown_route:
+        # Some servers answer for a missing object just as for a made-up path.
+        if answer.unknown_route and not any(each.served for each in answers):
             own.removal = None
         elif answer.meaning == "missing" or await self._is_gone(own, answer):
-            self._ledger.forget(own)
+            self._register.forget(own)
         else:
             self._refusals[own] = answer
 
@@ -128,11 +130,11 @@ class CleanUp:
     async def _leftover(self, own: OwnObject) -> Leftover | None:
         refusal = self._refusals.get(own)
         if refusal is None and own.parent and await self._is_gone(own, None):
-            self._ledger.forget(own)
+            self._register.forget(own)
             return None
         if refusal is None or refusal.meaning not in PASSING:
-            self._ledger.close_entry(own)
-        return Leftover(url=self._ledger.url_of(own), reason=why_it_stays(refusal))
+            self._register.close_entry(own)
+        return Leftover(url=self._register.url_of(own), reason=why_it_stays(refusal))
 
     def _unknown(self, creation: Attempt) -> Leftover | None:
         answer, parent = creation.answer, self._ledger.unidentified[creation]

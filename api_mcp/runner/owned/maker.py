@@ -13,11 +13,11 @@ from api_mcp.runner.gate.vocabulary import MEMBER_LISTS, WIDENING
 from api_mcp.runner.gate.writes import is_batch, selectors_of
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.ids.routes import collection_of
-from api_mcp.runner.ids.sightings import Sighting, path_sighting
 from api_mcp.runner.ids.slots import ID_WORDS, Slot
 from api_mcp.runner.messages import Identity
 from api_mcp.runner.owned.ledger import Ledger
 from api_mcp.runner.owned.objects import OwnObject, request_for
+from api_mcp.runner.owned.parts import PartFinder
 from api_mcp.runner.owned.selectors import selecting
 from api_mcp.runner.seeker import Seeker
 from detectors.model import Endpoint
@@ -25,19 +25,15 @@ from detectors.model import Endpoint
 Use = Literal["kept", "spare", "fresh"]
 """A kept object stays whole to the end. A spare takes rough handling until deleted. A fresh one is used once."""
 
+IsDenied = Callable[[Endpoint, Identity], bool]
+"""Whether the code or the config says that the identity may not call the endpoint."""
+
 _PARENTS_TRIED = 4
-_PARTS_TRIED = 4
 _MAX_NESTING = 8
 
 
 class Maker:
-    def __init__(
-        self,
-        binder: Binder,
-        ledger: Ledger,
-        seeker: Seeker,
-        is_denied: Callable[[Endpoint, Identity], bool],
-    ) -> None:
+    def __init__(self, binder: Binder, ledger: Ledger, seeker: Seeker, is_denied: IsDenied) -> None:
         self._session = ledger.session
         self._attempts = ledger.attempts
         self._routes = ledger.routes
@@ -53,7 +49,7 @@ class Maker:
         self._untraceable: set[str] = set()
         """Creators whose objects the run cannot prove to be its own. Each further call would leave one more."""
         self._under_way: list[str] = []
-        self._parts: dict[tuple[str, str, Identity], list[Sighting]] = {}
+        self._parts = PartFinder(ledger)
 
     def forget_failures(self) -> None:
         """What could not be created before may be possible now that there are more objects."""
@@ -97,7 +93,7 @@ class Maker:
         slots = list(self._routes.slots(creator))
         key = {slots.pop().name: self._binder.token()} if creator.method == "PUT" else {}
         if working := self._attempts.working(creator, identity):
-            parent = self._ledger.target_of(working.request)
+            parent = self._ledger.register.target_of(working.request)
             if parent is None or not parent.deleted:
                 return [Aim(working.request.path_values | key)]
         chains = [chain for chain, _ in await self._own_chains(slots, identity, "kept")]
@@ -177,40 +173,8 @@ class Maker:
                     if not parents:
                         continue
                     chain = parents[0][0] | chain
-                return [(whole, own) for whole in await self._with_parts(chain, slots, None, own.creation.identity)]
+                return [(whole, own) for whole in await self._parts.complete(chain, slots, own.creation.identity)]
         return []
-
-    async def _with_parts(
-        self, chain: Chain, slots: Sequence[Slot], part: Sighting | None, viewer: Identity
-    ) -> list[Chain]:
-        """Completes a chain from what came into being with the object, such as the tasks of a run."""
-        if len(chain) == len(slots):
-            return [chain]
-        slot = slots[len(chain)]
-        if part and (value := part.reference_to(slot)) is not None:
-            return await self._with_parts(chain | {slot.name: value}, slots, part, viewer)
-        chains: list[Chain] = []
-        for found in await self._list_parts(chain, slots, viewer):
-            chains += await self._with_parts(chain | {slot.name: found.keys_for(slot)[0]}, slots, found, viewer)
-        return list(distinct(chains))[:_PARTS_TRIED]
-
-    async def _list_parts(self, chain: Chain, slots: Sequence[Slot], viewer: Identity) -> list[Sighting]:
-        slot, *further = slots[len(chain) :]
-        under = path_sighting(slots[: len(chain)], chain)
-        place = (str([each.prefix for each in slots]), str(list(chain.values())), viewer)
-        if place not in self._parts:
-            listing = await self._ledger.identifier.read_listing(slot.collection, under, viewer)
-            listed = (
-                [each for each in self._pool.read(listing) if each.listed and each.keys_for(slot)] if listing else []
-            )
-            self._parts[place] = []
-            for part in listed[:_PARTS_TRIED]:
-                values = [part.keys_for(slot)[0], *(part.reference_to(inner) for inner in further)]
-                if listing and all(
-                    self._session.owned.claim_part(listing, each) for each in values if each is not None
-                ):
-                    self._parts[place].append(part)
-        return self._parts[place]
 
 
 def _aim_at(own: OwnObject, chain: Chain, slot: Slot) -> Aim:

@@ -135,3 +135,21 @@ def test_a_listing_that_misses_without_a_filter_is_given_the_one_that_it_names(m
     }
     filters = [Parameter(name=name, location="query") for name in ("team", "view") if "Neither" in message]
     reach(replies, "GET /teams", "GET /teams/{id}", route("GET /stats", parameters=filters))
+
+
+def test_an_id_in_the_query_is_of_what_the_path_is_about():
+    replies = {
+        "GET /note/list": (200, {"list": [{"id": "k7"}]}),
+        "GET /note/detail": lambda request: (200, {"a": 1}) if request.query == {"id": "k7"} else (404, {"a": 0}),
+    }
+    reach(replies, "GET /note/list", route("GET /note/detail", parameters=[Parameter(name="id", location="query")]))
+
+
+def test_an_empty_listing_is_read_under_the_next_parent_if_its_members_have_a_path_elsewhere():
+    replies = {
+        "GET /docs": (200, [{"id": 1}, {"id": 2}]),
+        "GET /docs/1/links": (200, []),
+        "GET /docs/2/links": (200, [{"id": 8}]),
+        "GET /links/8": (200, {"a": 1}),
+    }
+    reach(replies, "GET /docs", "GET /docs/{id}/links", "GET /links/{linkId}")

@@ -153,3 +153,9 @@ def test_without_role_scoping_a_denied_role_gets_every_case():
 def test_an_endpoint_that_no_given_role_may_call_asks_for_a_login():
     run, _ = run_against(guarded(Notes()), GUARDED, roles=ROLES[:1])
     assert unreached(run)["GET /notes"].remedy == "Add a login for admin."
+
+
+def test_an_error_in_a_200_is_quoted():
+    replies = {"GET /ping": (200, [1]), "GET /report": (200, {"errno": 40000, "errmsg": "The month is closed"})}
+    run, _ = run_against(replies, list(replies), only_valid=True)
+    assert unreached(run)["GET /report"].reason == "It answered 200 with an error: The month is closed."

@@ -313,3 +313,14 @@ def test_a_delete_gets_a_content_type_if_it_wants_one():
     api.other = lambda request: (200, {"a": 1}) if request.json == {} else (415, {})
     run, _ = write_to(api, "DELETE /notes/{id}/star", only_valid=True)
     assert unreached(run) == {}
+
+
+def test_log_entries_that_a_search_shows_are_no_leftovers():
+    api = Notes()
+
+    def handle(request):
+        log = [{"id": row["id"], "text": f"Added {row['title']}"} for row in api.rows.values()]
+        return (200, log) if request.path in ("/events", "/events/search") else api(request)
+
+    run, _ = write_to(handle, "GET /events", "POST /events/search", only_valid=True)
+    assert (unreached(run), run.leftovers) == ({}, [])
