@@ -140,6 +140,12 @@ def test_a_body_is_cut_after_it_is_scrubbed():
     assert scrubbed.response_cut and scrubbed.request_body.endswith("[cut]")
 
 
+@pytest.mark.parametrize("dump", ['{"PATH": "/bin", "MAILER": "plum"}', "HOME=/app\nUSER=app\nMAILER=plum"])
+def test_a_dump_of_the_servers_environment_is_left_out(dump):
+    exchange = Exchange(id=1, identity="a", method="GET", url="/debug/env", response_body=dump)
+    assert Redactor().scrub_exchange(exchange).response_body == "[left out: it holds the server's environment]"
+
+
 def test_a_run_is_scrubbed_of_every_given_secret_and_can_be_saved():
     redactor = Redactor()
     redactor.add_settings(

@@ -37,10 +37,10 @@ class ArgumentSource:
         if not tool.read_only:
             yield self._with_samples(tool, _fitting(tool, generated, unused_arguments(tool, generated, values)))
             return
-        informed = _fitting(tool, generated, self._guesses(tool, generated))
-        yield self._with_samples(tool, informed)
-        if self._with_samples(tool, informed) != self._with_samples(tool, generated):
-            yield self._with_samples(tool, generated)
+        informed = self._with_samples(tool, _fitting(tool, generated, self._guesses(tool, generated)))
+        yield informed
+        if (plain := self._with_samples(tool, generated)) != informed:
+            yield plain
 
     def has_samples(self, tool: Tool) -> bool:
         return bool(self._with_samples(tool, {}))

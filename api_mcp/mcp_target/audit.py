@@ -1,6 +1,5 @@
 """One audit of an MCP server from start to end: list, call, judge."""
 
-import json
 import os
 import shlex
 import time
@@ -14,19 +13,18 @@ from api_mcp.errors import LoginError, TargetError
 from api_mcp.json_values import fields
 from api_mcp.mcp_target.arguments import ArgumentSource
 from api_mcp.mcp_target.cases import callers_cases
+from api_mcp.mcp_target.coverage import leftovers, measure, shortfall
 from api_mcp.mcp_target.examination import Examination
 from api_mcp.mcp_target.judges import THE_SERVER, judge_listing, judge_output
 from api_mcp.mcp_target.link import Link
 from api_mcp.mcp_target.recording import Recording
-from api_mcp.mcp_target.scope import Withheld, is_selected, withheld
+from api_mcp.mcp_target.scope import is_selected, withheld
 from api_mcp.mcp_target.server import McpServer
-from api_mcp.mcp_target.tools import METHOD, Tool
+from api_mcp.mcp_target.tools import Tool
 from api_mcp.model.arguments import Arguments
-from api_mcp.model.run import Coverage, Exchange, Finding, Health, Leftover, Progress, Run, Unreached
+from api_mcp.model.run import Exchange, Finding, Health, Progress, Run
 from api_mcp.redaction import is_secret_name
 from api_mcp.reports.text import counted
-from api_mcp.runner.gate.vocabulary import DELETING
-from api_mcp.words import words
 
 
 class Audit:
@@ -75,7 +73,8 @@ class Audit:
         earlier = previous.findings if previous and _is_same_server(previous.health, health) else []
         faults = self._faults(exchanges)
         familiar = {finding.id for finding in earlier} | {entry.id for entry in settings.accepted}
-        coverage = self._coverage()
+        coverage = measure(list(self._tools.values()), self._examinations, settings, len(self._recording))
+        too_few = shortfall(coverage, len(self._examinations), settings.min_reached) if finished else []
         run = replace(
             run,
             status="done" if finished else "cancelled",
@@ -90,8 +89,8 @@ class Audit:
             results=[result for each in self._examinations.values() for result in each.results],
             exchanges=exchanges,
             coverage=coverage,
-            leftovers=self._leftovers(),
-            problems=self._problems or (self._shortfall(coverage) if finished else []),
+            leftovers=leftovers(self._examinations, self._marker),
+            problems=self._problems or too_few,
             notes=[_describe(health), *self._environment_notes()],
             health=health,
         )
@@ -121,42 +120,6 @@ class Audit:
         if finished and self._server.command:
             retried.add(finding_id("stdout-noise", THE_SERVER), "")
         return retried
-
-    def _coverage(self) -> Coverage:
-        unreached = [gap for tool in self._tools.values() if (gap := self._gap(tool))]
-        total = len(self._tools)
-        return Coverage(
-            endpoints=total, reached=total - len(unreached), requests=len(self._recording), unreached=unreached
-        )
-
-    def _gap(self, tool: Tool) -> Unreached | None:
-        examination = self._examinations.get(tool.name)
-        path = tool.endpoint.path
-        if examination and examination.working:
-            return None
-        if examination and examination.obstacle:
-            example = json.dumps({f"{METHOD} {tool.name}": dict.fromkeys(tool.required, "...")})
-            remedy = "" if examination.faults else f"Give it real arguments in sampleValues, as {example}."
-            return Unreached(method=METHOD, path=path, reason=examination.obstacle, remedy=remedy)
-        reason = withheld(tool, self._settings) or Withheld("The run ended before its turn.", "")
-        return Unreached(method=METHOD, path=path, reason=reason.reason, remedy=reason.remedy, tried=False)
-
-    def _shortfall(self, coverage: Coverage) -> list[str]:
-        tried = len(self._examinations)
-        if not self._tools:
-            return ["The server lists no tool, so there is nothing to audit. `api-mcp mcp list` shows what it has."]
-        if not tried:
-            first = max(coverage.unreached, key=lambda gap: bool(gap.remedy))
-            return [f"No tool was called. {first.path}: {first.reason} {first.remedy}".strip()]
-        if coverage.reached < self._settings.min_reached * tried:
-            return [f"Only {coverage.reached} of the {counted(tried, 'tool')} tried gave a result. Give sampleValues."]
-        return []
-
-    def _leftovers(self) -> list[Leftover]:
-        reason = f"MCP has no way to undo a call. The names and texts that it was given begin with {self._marker}."
-        written = [name for name, examination in self._examinations.items() if examination.has_written]
-        written = [name for name in written if DELETING.isdisjoint(words(name))]
-        return [Leftover(url=f"{METHOD} {name}", reason=reason) for name in written]
 
     def _environment_notes(self) -> list[str]:
         return [

@@ -38,6 +38,7 @@ class Examination:
     has_written: bool = False
     is_complete: bool = False
     _fatal_targets: list[str] = field(default_factory=list)
+    """The arguments whose values cost the connection. An empty name stands for a plain valid call."""
 
     async def run(self, own_cases: list[Case]) -> None:
         for case in own_cases:
@@ -74,7 +75,8 @@ class Examination:
         for fault in faults:
             await self._keep(fault, reply)
         failures = [f"{fault.title}." for fault in faults if self.faults[fault.check].confirmed]
-        self._note(case, *(("failed", " ".join(failures)) if failures else _outcome(case, reply)), reply.id)
+        outcome, detail = _outcome(case, reply, failures)
+        self._note(case, outcome, detail, reply.id)
         return reply
 
     def _is_spared(self, case: Case) -> bool:
@@ -138,7 +140,9 @@ def _asked_for_it(fault: Fault, case: Case, reply: Reply) -> bool:
     return fault.check == "hang" and case.value in (PAST_INT64, [PAST_INT64]) and not reply.blocked
 
 
-def _outcome(case: Case, reply: Reply) -> tuple[Outcome, str]:
+def _outcome(case: Case, reply: Reply, failures: list[str]) -> tuple[Outcome, str]:
+    if failures:
+        return "failed", " ".join(failures)
     if reply.meaning not in ("served", "refused"):
         return "not-tested", _describe(reply)
     if case.origin == "caller":

@@ -9,23 +9,19 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urljoin
 
-import httpx2
-from mcp import MCPError, types
+from mcp import types
 
-from api_mcp.errors import AuditError, InputError, LoginError, TargetError
+from api_mcp.errors import AuditError, InputError, TargetError
 from api_mcp.launcher import running_app
 from api_mcp.mcp_target.connection import Connection
-from api_mcp.mcp_target.http import HttpTransport
+from api_mcp.mcp_target.dialer import Dialer
 from api_mcp.mcp_target.replies import Reply
 from api_mcp.mcp_target.server import McpServer
-from api_mcp.mcp_target.stdio import StdioTransport
 from api_mcp.mcp_target.tools import Tool
 from api_mcp.model.arguments import Arguments
 from api_mcp.model.run import Health
 from api_mcp.runner.pacing import Pacer
 
-CONNECT_WAITS = (0.25, 0.75)
-"""The seconds between attempts to reach a URL."""
 PING_SECONDS = 3
 MAX_PAGES = 1000
 LISTS = {
@@ -35,8 +31,6 @@ LISTS = {
     "prompts": ("prompts/list", "prompts"),
 }
 """The method that gives each list, and the capability that promises it."""
-_SSE_STATUSES = (400, 404, 405)
-_NO_HANDSHAKE_CODES = (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND)
 
 
 class Link:
@@ -49,13 +43,11 @@ class Link:
         self.health = Health()
         self.idle_output: list[str] = []
         """Text on stdout that is not protocol and that came outside any tool call."""
-        self._settings = settings
+        self._dialer = Dialer(self.server, settings)
         self._pacer = Pacer(settings.max_requests_per_second)
         self._app = ExitStack()
         self._connection: Connection | None = None
         self._tools: dict[str, Tool] = {}
-        self._sse = False
-        self._mode = "legacy"  # the handshake, as hosts use it
 
     async def __aenter__(self) -> Self:
         started = time.monotonic()
@@ -89,7 +81,7 @@ class Link:
                 return items
             if not isinstance(reply.result.get(kind), list):
                 reason = reply.reason or reply.text or reply.malformed
-                raise self._scrubbed(TargetError(f"{method} failed: {reason}", "Look in the server's log."))
+                raise self.redactor.scrub_error(TargetError(f"{method} failed: {reason}", "Look in the server's log."))
             items += [item for item in reply.result[kind] if isinstance(item, dict)]
             if not reply.result.get("nextCursor"):
                 return items
@@ -160,10 +152,10 @@ class Link:
         try:
             if self.server.start:
                 await asyncio.to_thread(self._start_app)
-            self._connection = await self._connect()
+            self._connection = await self._dialer.connect()
         except BaseException as error:
             await self.close()
-            raise (self._scrubbed(error) if isinstance(error, AuditError) else error) from None
+            raise (self.redactor.scrub_error(error) if isinstance(error, AuditError) else error) from None
         client = self._connection.client
         self.health.server = f"{client.server_info.name} {client.server_info.version}" if client.server_info else ""
         self.health.transport = self._connection.transport.name
@@ -175,64 +167,10 @@ class Link:
         ready_url = urljoin(server.url, server.ready_url)
         self._app.enter_context(running_app(server.start, ready_url, cwd=Path(server.cwd), env=server.env))
 
-    async def _connect(self) -> Connection:
-        waits = list(CONNECT_WAITS)
-        while True:
-            transport = self._transport()
-            connection = Connection(transport, self._mode)
-            try:
-                await connection.wait_open(self._settings.connect_timeout_ms / 1000)
-                return connection
-            except AuditError:
-                raise
-            except Exception as error:
-                if _wants_no_handshake(error, transport.status) and self._mode == "legacy":
-                    self._mode = "auto"
-                elif transport.status in _SSE_STATUSES and not self._sse:
-                    self._sse = True
-                elif isinstance(error, httpx2.TransportError) and waits:
-                    await asyncio.sleep(waits.pop(0))
-                else:
-                    raise self._explain(error, transport) from None
-
-    def _transport(self) -> StdioTransport | HttpTransport:
-        if self.server.command:
-            return StdioTransport(self.server)
-        return HttpTransport(self.server, self._settings.ca_bundle, sse=self._sse)
-
-    def _explain(self, error: Exception, transport: StdioTransport | HttpTransport) -> AuditError:
-        label, status = self.server.label, transport.status
-        if status in (401, 403):
-            remedy = "Give it a credential, as in --header 'Authorization: Bearer ${TOKEN}'."
-            return LoginError(f"{label} answered {status}.", remedy)
-        if isinstance(error, TimeoutError):
-            cause = f"{label} did not answer `initialize` within {self._settings.connect_timeout_ms / 1000:g} s."
-            return TargetError(cause, "Check that it is an MCP server, or raise connectTimeoutMs.")
-        if self.server.command:
-            printed = "".join(f"\nIt printed: {line}" for line in transport.stray_output[:1])
-            remedy = f"Check that the command serves MCP on stdio, and has its --env. {transport.ending}{printed}"
-            return TargetError(f"{label} did not start a session: {error}.", remedy.strip())
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return TargetError(f"The certificate of {label} is not trusted.", "Name its issuer's PEM file as caBundle.")
-        if status is None:
-            return TargetError(f"Could not connect to {label}: {error}.", "Start the server, or give --start COMMAND.")
-        return TargetError(
-            f"{label} answered {status}, and started no MCP session.",
-            "Check the URL. Most servers use the path /mcp, and older ones /sse.",
-        )
-
     def _take(self, lines: list[str]) -> list[str]:
         taken = [self.redactor.scrub_data(line) for line in lines]
         lines.clear()
         return taken
-
-    def _scrubbed(self, error: AuditError) -> AuditError:
-        return type(error)(self.redactor.scrub_data(error.cause), self.redactor.scrub_data(error.remedy))
-
-
-def _wants_no_handshake(error: Exception, status: int | None) -> bool:
-    """The SDK also reports a 404 as an unknown method."""
-    return isinstance(error, MCPError) and error.code in _NO_HANDSHAKE_CODES and status != 404
 
 
 def _with_meta(params: Mapping[str, Any], meta: Mapping[str, Any] | None) -> dict[str, Any]:

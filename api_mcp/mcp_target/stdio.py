@@ -20,8 +20,8 @@ from mcp.shared.message import SessionMessage
 
 from api_mcp.errors import InputError
 from api_mcp.launcher import POLL_SECONDS, last_words, stop_with_children
-from api_mcp.mcp_target.environment import without_environment
 from api_mcp.mcp_target.server import McpServer
+from api_mcp.redaction.environment import without_environment
 
 MAX_MESSAGE = 64 * 2**20
 EXIT_SECONDS = 1.0

@@ -36,7 +36,9 @@ class Tool:
 
     @property
     def effect(self) -> str:
-        return "read-only" if self.read_only else "may be destructive" if self.destructive else "writes"
+        if self.read_only:
+            return "read-only"
+        return "may be destructive" if self.destructive else "writes"
 
     @cached_property
     def fields(self) -> dict[str, JsonSchema]:

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from api_mcp.errors import AuditError
 from api_mcp.model.run import Exchange, Run
 from api_mcp.model.settings import Config
+from api_mcp.redaction.environment import without_environment
 from api_mcp.redaction.known import KnownSecrets
 from api_mcp.redaction.shapes import MASK, is_secret_name, is_secret_parameter, mask_fields, mask_shapes, secret_values
 from api_mcp.redaction.structures import mask_structures
@@ -92,7 +94,7 @@ class Redactor:
     def scrub_exchange(self, exchange: Exchange) -> Exchange:
         """Bodies are cut after they are scrubbed, so that no cut leaves half a secret."""
         request_body = self.scrub_data(exchange.request_body)
-        response_body = self.scrub_data(exchange.response_body)
+        response_body = self.scrub_data(without_environment(exchange.response_body))
         return msgspec.structs.replace(
             exchange,
             purpose=self.scrub(exchange.purpose),
@@ -104,6 +106,9 @@ class Redactor:
             response_cut=exchange.response_cut or len(response_body) > BODY_EXCERPT,
             error=self.scrub(exchange.error),
         )
+
+    def scrub_error(self, error: AuditError) -> AuditError:
+        return type(error)(self.scrub_data(error.cause), self.scrub_data(error.remedy))
 
     def scrub_run(self, run: Run) -> Run:
         """Scrub all but the exchanges, which have been through `scrub_exchange`."""
@@ -120,9 +125,8 @@ class Redactor:
             scrubbed = {self.scrub_value(key): self.scrub_value(item) for key, item in value.items()}
         elif isinstance(value, msgspec.Struct):
             names = (name for name in value.__struct_fields__ if name not in _STRUCTURAL_FIELDS)
-            scrubbed = msgspec.structs.replace(
-                value, **{name: self.scrub_value(getattr(value, name)) for name in names}
-            )
+            changes = {name: self.scrub_value(getattr(value, name)) for name in names}
+            scrubbed = msgspec.structs.replace(value, **changes)
         result: T = scrubbed
         return result
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from api_mcp.mcp_target.arguments import ArgumentSource
 from api_mcp.mcp_target.cases import variations
-from api_mcp.mcp_target.environment import LEFT_OUT, without_environment
 from api_mcp.mcp_target.host_rules import breaches
 from api_mcp.mcp_target.judges import judge_listing, judge_reply
 from api_mcp.mcp_target.replies import Reply
 from api_mcp.mcp_target.tools import Tool
+from api_mcp.redaction.environment import LEFT_OUT, without_environment
 from tests.support.mcp import audit_cli, found, mcp_handler, read_only, text
 from tests.support.servers import serve_mock
 

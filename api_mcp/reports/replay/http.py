@@ -12,7 +12,7 @@ from api_mcp.reports.replay.source import INDENT, finding_tests, header, literal
 from api_mcp.reports.view import RunView
 from api_mcp.runner.gate import Gate
 from api_mcp.runner.messages import READS
-from detectors.model import Inventory
+from detectors.model import Endpoint, Inventory
 
 _ACCESS_CHECKS = ("missing-auth", "role-bypass", "object-access")
 _NOTES = ["API_MCP_BASE_URL names another server, and API_MCP_PROJECT another place for its source."]
@@ -74,12 +74,12 @@ def _unfit_endpoints(run: Run) -> set[str]:
     """Those that a fix will close to someone, that have a side effect, or that a URL alone does not satisfy."""
     exposed = [finding for finding in run.findings if finding.check in _ACCESS_CHECKS]
     gate = Gate(Inventory(endpoints=run.endpoints), Settings())
-    return {key for finding in exposed for key in (f"GET {finding.path}", *finding.also)} | {
-        endpoint.key
-        for endpoint in run.endpoints
-        if gate.forbids(endpoint)
-        or any(each.required and each.location in ("header", "cookie") for each in endpoint.parameters)
-    }
+    unfit = {key for finding in exposed for key in (f"GET {finding.path}", *finding.also)}
+    return unfit | {each.key for each in run.endpoints if gate.forbids(each) or _needs_more_than_a_url(each)}
+
+
+def _needs_more_than_a_url(endpoint: Endpoint) -> bool:
+    return any(each.required and each.location in ("header", "cookie") for each in endpoint.parameters)
 
 
 def _relative(url: str, base_url: str) -> str:

@@ -58,12 +58,14 @@ def _statements(view: RunView, finding: Finding) -> list[str]:
 
 def _why_skipped(view: RunView, finding: Finding, effects: list[str]) -> str:
     """A call that only adds is replayed, if all its values were made up and so name nothing that exists."""
-    for _, exchange in view.evidence(finding)[:1]:
-        if MASK in exchange.request_body:
-            return "Its arguments held a secret. Put that in, and remove this mark."
-        generated = {result.exchange for result in view.run.results if result.origin == "generated"}
-        if effects and not (effects == ["writes"] and exchange.id in generated):
-            return "It may change data that the test did not create. Run it only on scratch data."
+    if not (evidence := view.evidence(finding)):
+        return ""
+    _, call = evidence[0]
+    if MASK in call.request_body:
+        return "Its arguments held a secret. Put that in, and remove this mark."
+    is_made_up = any(result.exchange == call.id and result.origin == "generated" for result in view.run.results)
+    if effects and not (effects == ["writes"] and is_made_up):
+        return "It may change data that the test did not create. Run it only on scratch data."
     return ""
 
 

@@ -14,6 +14,8 @@ from api_mcp.reports.view import RunView
 
 WIDTH = 110
 INDENT = "    "
+_LITERAL_WIDTH = WIDTH - 20
+"""Leaves room for the name or key before it."""
 
 
 def literal(value: Any, indent: str = "") -> str:
@@ -30,7 +32,7 @@ def literal(value: Any, indent: str = "") -> str:
     else:
         brackets, items = "[]" if isinstance(value, list) else "()", [literal(item, inner) for item in value]
     line = brackets[0] + ", ".join(items) + brackets[1]
-    if "\n" not in line and len(inner + line) <= WIDTH - 20:
+    if "\n" not in line and len(inner + line) <= _LITERAL_WIDTH:
         return line
     return "\n".join([brackets[0], *(f"{inner}{item}," for item in items), indent + brackets[1]])
 

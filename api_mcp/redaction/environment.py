@@ -10,5 +10,7 @@ _USUAL_NAMES = {"Path", "HOME", "USER", "SHELL", "PWD", "LANG", "TERM", "LOGNAME
 
 
 def without_environment(text: str) -> str:
+    if not any(name in text for name in ("PATH", *_USUAL_NAMES)):  # much quicker than the search
+        return text
     names = set(_NAME.findall(text))
     return LEFT_OUT if "PATH" in names or len(names & _USUAL_NAMES) > 1 else text
