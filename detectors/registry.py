@@ -41,7 +41,6 @@ FRAMEWORKS = [
     ("csharp", "servers.aspnet:AspNet"),
     ("csharp", "schemas.dotnet:DotNet"),
     ("go", "servers.go:GoServers"),
-    ("go", "servers.go.unread:UnreadGoServers"),
     ("go", "schemas.struct_tags:StructTags"),
     ("php", "servers.laravel:Laravel"),
     ("dart", "schemas.wire_names:JsonSerializable"),
@@ -49,6 +48,10 @@ FRAMEWORKS = [
     ("java", "schemas.wire_names:JvmSerialisers"),
     ("swift", "schemas.wire_names:Codable"),
     ("ruby", "servers.rails:Rails"),
+    ("csharp", "servers.unread:UnreadServers"),
+    ("go", "servers.unread:UnreadServers"),
+    ("java", "servers.unread:UnreadServers"),
+    ("javascript", "servers.unread:UnreadServers"),
     # Clients come after servers, which have the first claim on `api.get("/x")`.
     ("javascript", "clients.browser:Browser"),
     ("javascript", "clients.frontend:Frontend"),

@@ -76,23 +76,6 @@ func main() {
     assert lines(scan_files(tmp_path, {"main.go": source.replace("PATH", path)})) == [items, "POST /v1/login"]
 
 
-@pytest.mark.parametrize(
-    ("package", "name"),
-    [
-        ("github.com/danielgtaylor/huma/v2", "Huma"),
-        ("github.com/grpc-ecosystem/grpc-gateway/v2/runtime", "grpc-gateway"),
-        ("github.com/beego/beego/v2/server/web", "Beego"),
-    ],
-)
-def test_a_framework_that_is_not_read_is_named_once(tmp_path, package, name):
-    source = f'package main\n\nimport "{package}"\n'
-
-    (unread,) = scan_files(tmp_path, {"items.go": source, "main.go": source}).unread
-
-    assert (unread.file, unread.line) == ("items.go", 3)
-    assert name in unread.reason
-
-
 def test_a_library_is_not_taken_for_a_folder_of_its_name(tmp_path):
     files = {
         "main.go": 'package main\nimport "net/http"\nfunc main() { http.HandleFunc("GET /home", nil) }\n',
@@ -130,3 +113,13 @@ func Routes(engine *gin.Engine, tokens *jwt.GinJWTMiddleware) {
 """
 
     assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /chores signed-in", "GET /health"]
+
+
+def test_a_librarys_helper_may_bind_the_body(tmp_path):
+    source = """package main
+import ("github.com/gin-gonic/gin"; "example.test/kit")
+func add(c *gin.Context) { var note struct { Title string `json:"title"` }; kit.BindAndCheck(c, &note) }
+func main() { gin.New().POST("/notes", add) }
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["POST /notes body=title"]

@@ -90,3 +90,42 @@ export const traced = (handler) => (req, res) => handler(req, res);
     }
 
     assert lines(scan_files(tmp_path, files)) == ["GET /api/notes query=tag", "POST /api/notes body=title"]
+
+
+def test_a_prefix_from_nests_settings_is_read_whenever_it_is_first_used(tmp_path):
+    files = {
+        "main.ts": """import { Controller, Get } from "@nestjs/common";
+import { ConfigService } from "@nestjs/config";
+import { NestFactory } from "@nestjs/core";
+@Controller("cards") class Cards { @Get() list() {} }
+const app = (await NestFactory.create(AppModule)).enableShutdownHooks();
+const prefix = app.get(ConfigService).get("app.prefix");
+if (prefix) app.setGlobalPrefix(prefix);
+""",
+        "settings/app.ts": """import { registerAs } from "@nestjs/config";
+export default registerAs("app", () => ({ prefix: "/api" }));
+""",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /api/cards"]
+
+
+@pytest.mark.parametrize(("condition", "expected"), [("", "GET /cards signed-in"), ("if (secure)", "GET /cards")])
+def test_a_global_nest_guard_counts_unless_a_setting_adds_it(tmp_path, condition, expected):
+    start = f"""import {{ NestFactory }} from "@nestjs/core";
+class JwtGuard extends AuthGuard("jwt") {{}}
+const app = await NestFactory.create(AppModule);
+{condition} app.useGlobalGuards(new JwtGuard());
+"""
+
+    assert lines(scan_files(tmp_path, {"main.ts": NEST % ("", "") + start})) == [expected]
+
+
+def test_fastify_autoloads_every_file_of_one_stem(tmp_path):
+    files = {
+        "app.js": "require('fastify')().register(require('@fastify/autoload'), { dir: `${__dirname}/modules` });",
+        "modules/users/add.route.js": "module.exports = async (app) => app.post('/', async () => 1);",
+        "modules/users/add.schema.js": "module.exports = {};",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == ["POST /users"]

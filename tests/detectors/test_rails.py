@@ -90,8 +90,9 @@ def test_a_guard_is_claimed_or_lifted_only_when_that_is_sure(tmp_path, statement
 @pytest.mark.parametrize(
     ("test", "expected"), [("->(user) { user.admin? }", "roles=admin"), ("->(user) { user.paid? }", "signed-in")]
 )
-def test_authenticate_may_test_the_user(tmp_path, test, expected):
-    inventory = scan_routes(tmp_path, f"authenticate :user, {test} do\nget 'stats', to: 'stats#show'\nend")
+@pytest.mark.parametrize("method", ["authenticate", "authenticated"])
+def test_authenticate_may_test_the_user(tmp_path, method, test, expected):
+    inventory = scan_routes(tmp_path, f"{method} :user, {test} do\nget 'stats', to: 'stats#show'\nend")
 
     assert lines(inventory) == [f"GET /stats {expected}"]
 

@@ -20,6 +20,10 @@ AUTO_HOOKS = re.compile(r"(?i)[_.]?auto_?hooks")
 UNKNOWN_START = re.compile(r"^.*\}")
 
 
+def _stem(file: SourceFile) -> str:
+    return posixpath.basename(file.path).rpartition(".")[0]
+
+
 class Autoloader:
     def __init__(self, language: Language, settings: Value, call: Call) -> None:
         self._language = language
@@ -39,11 +43,12 @@ class Autoloader:
 
     def _load_folder(self, instance: Instance, folder: str, candidates: list[SourceFile]) -> None:
         files = [file for file in candidates if file.path.startswith(f"{folder}/")]
-        own = {posixpath.basename(file.path).partition(".")[0]: file for file in files if file.folder == folder}
-        for name, file in own.items():
-            if AUTO_HOOKS.match(name):
+        own = [file for file in files if file.folder == folder]
+        has_index = any(_stem(file) == "index" for file in own)
+        for file in own:
+            if AUTO_HOOKS.match(_stem(file)):
                 self._load_hooks(instance, file)
-            elif name == "index" or "index" not in own:
+            elif _stem(file) == "index" or not has_index:
                 self._load_plugin(instance, file)
         below = [file.path.removeprefix(f"{folder}/") for file in files if file.folder != folder]
         for name in sorted({path.partition("/")[0] for path in below}):

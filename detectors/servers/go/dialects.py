@@ -1,7 +1,10 @@
 """Where each of Go's routers keeps the parts of a request, and how it calls middleware."""
 
+import re
+
 from detectors.engine.call import Call
 from detectors.engine.values import Value
+from detectors.routing.requests import is_argument
 from detectors.routing.routers import Dialect, Part
 from detectors.routing.sparing import SparingTrace
 from detectors.routing.tracing import Input
@@ -12,6 +15,9 @@ READERS: dict[str, Part] = {
     "mux.Vars": "path",
     **dict.fromkeys(("json.Unmarshal", "render.Bind", "render.Decode", "render.DecodeJSON"), "body"),
 }
+
+# Any other library's helper that is handed the request and a struct to fill.
+BINDS = re.compile(r"(Should|Must)?Bind|Decode|Parse(JSON|Body)|ReadJSON")
 
 
 class GoTrace(SparingTrace):
@@ -26,6 +32,8 @@ class GoTrace(SparingTrace):
         part = READERS.get(call.symbol)
         if part and (call.symbol != "json.Unmarshal" or isinstance(call.argument(0), Input)):
             return self.input(part).read(call.arguments[1:])
+        if call.symbol and BINDS.match(call.name) and len(call.held) > 1 and is_argument(call.held[0]):
+            return self.input("any").read(call.arguments[1:])
         if call.symbol == "http.MaxBytesReader":
             return call.argument(1)
         return super().call(call)

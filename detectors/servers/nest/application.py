@@ -53,11 +53,11 @@ class Application(Model):
         elif method == "enableVersioning":
             kind = field_of(call.argument(0), "type")
             self.versioning = (call.argument(0) or Obj()) if kind is None or kind.name == "URI" else None
-        elif method == "useGlobalGuards":
+        elif method == "useGlobalGuards" and not call.scope.frame.open_branches:
             self.guards += call.arguments
         elif method == "get" and isinstance(wanted := call.argument(0), Class | Symbol | Applied):
             return call.scope.module.language.ev.instance_of(wanted, Unknown(wanted.name), call.scope)
-        else:
+        elif not method.startswith(("use", "enable", "set")):
             return None
         return self
 

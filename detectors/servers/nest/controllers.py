@@ -74,7 +74,7 @@ class Nest(Framework):
         self._applications: list[Application] = []
         self._classes: list[Class] = []
         self._uses: dict[Class, Function] = {}
-        self._settings = Settings(self.ev)
+        self._settings = Settings(language)
         self._guards = NestGuards(self.ev)
 
     def wants(self, file: SourceFile) -> bool:

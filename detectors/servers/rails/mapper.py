@@ -136,7 +136,10 @@ class Mapper(Model):
     def on_constraints(self, line: Line) -> None:
         self._run(line.block, self._here.constrained({"constraints": line.call.arguments[0]}), line.call)
 
-    on_authenticated = on_constraints
+    def on_authenticated(self, line: Line) -> None:
+        """Others find no route here, or another of the same path."""
+        with self._inside(replace(self._here, conditions=self._here.conditions + 1)):
+            self.on_authenticate(line)
 
     def on_authenticate(self, line: Line) -> None:
         added = devise.authentication(line.call)
