@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from api_mcp.cases.plan import make_plan, testable
 from api_mcp.checks.expectation import Expectations
-from api_mcp.checks.judge import Probes, judge, probe
+from api_mcp.checks.judge import judge
+from api_mcp.checks.probing import Probes, probe
 from api_mcp.checks.roles import is_administrator, is_junior, is_senior
 from api_mcp.model.plan import Case, Plan
 from api_mcp.model.run import Finding, Leftover, LoginReport, Progress, Run

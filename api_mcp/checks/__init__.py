@@ -1,1 +1,1 @@
-"""Turns what the server answered into findings. One file per check; `judge` runs them all."""
+"""Turns what the server answered into findings. One file per check; `probing` and `judge` run them all."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from api_mcp.checks.bodies import carries, content_of, has_data, same_form
 from api_mcp.checks.facts import Facts
@@ -12,7 +13,13 @@ from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity
 from detectors.model import Endpoint
 
-Gathered = tuple[Attempt, Attempt | None, Write | None]
+
+class Gathered(NamedTuple):
+    """What a `DeniedTrial` is made from."""
+
+    attempt: Attempt
+    control: Attempt | None = None
+    write: Write | None = None
 
 
 @dataclass
@@ -78,7 +85,7 @@ async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered
     if not controls:
         if served is None:
             return None
-        return served, None, None if is_read(endpoint) else Write(served)
+        return Gathered(served, write=None if is_read(endpoint) else Write(served))
     if is_read(endpoint):
         return await _read_as(facts, controls, caller, earlier)
     return await _write_as(facts, controls[0], caller, served)
@@ -88,13 +95,13 @@ async def _despite_refusal(facts: Facts, refused: Attempt, controls: list[Attemp
     """A guard may set its status and still let the handler run. One role's write is read back to see."""
     endpoint, caller = refused.endpoint, refused.identity
     if is_read(endpoint):
-        return refused, next((each for each in controls if _is_leaked(refused, each)), None), None
+        return Gathered(refused, next((each for each in controls if _is_leaked(refused, each)), None))
     is_a_change = facts.survey.session.gate.kind(endpoint) == "change" and not caller.is_anonymous
     if controls and is_a_change and facts.first_time("read back a refused write", endpoint.key):
         gathered = await _write_as(facts, controls[0], caller, None)
-        if gathered and gathered[2] and gathered[2].took_effect:
+        if gathered and gathered.write and gathered.write.took_effect:
             return gathered
-    return refused, None, None
+    return Gathered(refused)
 
 
 def _is_leaked(refused: Attempt, control: Attempt) -> bool:
@@ -106,7 +113,7 @@ def _is_leaked(refused: Attempt, control: Attempt) -> bool:
 async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earlier: list[Attempt]) -> Gathered | None:
     for sent, control in product(earlier, controls):
         if sent.request == control.request and has_data(control.answer) and carries(sent.answer, control.answer):
-            return sent, control, None
+            return Gathered(sent, control)
     control = controls[0]
     attempt = next((each for each in earlier if each.request == control.request and not each.answer.served), None)
     attempt = attempt or await facts.survey.send(control.request, caller, "is this caller turned away?")
@@ -114,14 +121,14 @@ async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earl
         # The data may have changed since exploring.
         again = await facts.survey.send(control.request, control.identity, "control: a permitted user's answer")
         control = again if again.worked else control
-    return (attempt, control, None) if is_settled(attempt) else None
+    return Gathered(attempt, control) if is_settled(attempt) else None
 
 
 async def _write_as(facts: Facts, control: Attempt, caller: Identity, served: Attempt | None) -> Gathered | None:
     if served and served.request.method == "POST":
-        return served, control, Write(served)
+        return Gathered(served, control, Write(served))
     request = await facts.survey.own_request(control.endpoint, control.identity)
     if request is None:
-        return (served, control, Write(served)) if served else None
+        return Gathered(served, control, Write(served)) if served else None
     write = await write_as(facts, request, caller, "is this caller turned away?")
-    return (write.attempt, control, write) if is_settled(write.attempt) else None
+    return Gathered(write.attempt, control, write) if is_settled(write.attempt) else None

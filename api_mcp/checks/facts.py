@@ -10,11 +10,11 @@ from api_mcp.checks.findings import place_of
 from api_mcp.checks.history import places_of
 from api_mcp.checks.names import is_public_by_custom, is_read, noun_of
 from api_mcp.checks.people import Person, learn_people, nouns_for_users
-from api_mcp.checks.roles import is_administrator
+from api_mcp.checks.roles import is_administrator, is_staff
 from api_mcp.checks.siblings import Siblings
 from api_mcp.checks.sightings import Sightings
 from api_mcp.model.run import Finding
-from api_mcp.paths import shape
+from api_mcp.paths import matches_any, shape
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Answer, Identity
 from api_mcp.runner.sender import LOGIN
@@ -40,6 +40,13 @@ class Facts:
         is_new = task not in self._done
         self._done.add(task)
         return is_new
+
+    def is_in_scope(self, endpoint: Endpoint) -> bool:
+        if self.replayed:
+            return self.is_under_review(endpoint)
+        include, exclude = self.survey.settings.include, self.survey.settings.exclude
+        is_included = not include or matches_any(include, endpoint.method, endpoint.path)
+        return is_included and not matches_any(exclude, endpoint.method, endpoint.path)
 
     def is_under_review(self, endpoint: Endpoint) -> bool:
         """Whether the finding that is being replayed was seen at this endpoint."""
@@ -128,7 +135,7 @@ class Facts:
 
     def _sibling_refusing(self, endpoint: Endpoint, identity: Identity) -> Endpoint | None:
         """For role guards that the scan could not see. With an ID, a refusal may be about the object instead."""
-        if identity not in self.people or "{" in endpoint.path or not is_read(endpoint):
+        if identity not in self.people or is_staff(identity.role) or "{" in endpoint.path or not is_read(endpoint):
             return None
         if self.is_refused(endpoint, identity):
             return None

@@ -38,6 +38,7 @@ class Fault:
     evidence: list[Evidence] = field(default_factory=list)
     """The exchange that shows the fault comes first."""
     repro: str = ""
+    """May be left for whoever makes the findings to fill in."""
 
     @property
     def id(self) -> str:

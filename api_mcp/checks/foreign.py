@@ -1,7 +1,7 @@
 """Picks, from what exploring saw, objects that one user can read and that seem not to be another's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -31,8 +31,9 @@ class Foreign:
     parameter: str
     """The outermost one that names the foreign object. The endpoint may be about a part of that object."""
     value: Any
-    is_person: bool
-    record: Row
+    _: KW_ONLY
+    is_person: bool = False
+    record: Row = field(default_factory=dict)
     listing: Request | None = None
     """The listing in which the witness would find the object."""
     glimpse: Row | None = None
@@ -91,24 +92,34 @@ def _requests_of(facts: Facts, template: Request, witness: Identity) -> Iterator
 
 def _named_in_query(facts: Facts, template: Request, witness: Identity, intruder: Identity) -> Iterator[Foreign]:
     """For `/statement?accountId=`. It takes an object of the intruder's too, to show that the parameter is heeded."""
-    for name in [] if template.path_values else [each.name for each in template.endpoint.parameters]:
-        mine = _listed_by_key(facts, name, intruder)
-        for value, (row, listing) in _listed_by_key(facts, name, witness).items() if mine else ():
+    if template.path_values:
+        return
+    for name in (parameter.name for parameter in template.endpoint.parameters):
+        if not (mine := _listed_by_key(facts, name, intruder)):
+            continue
+        own = replace(template, query=template.query | {name: next(iter(mine))})
+        for value, (row, listing) in _listed_by_key(facts, name, witness).items():
             if value not in mine and not facts.people[intruder].is_involved_in(row) and not is_marked_shared(row):
-                request, own = (replace(template, query=template.query | {name: key}) for key in (value, *mine)[:2])
-                yield Foreign(request, witness, name, value, False, row, listing, own=own)
+                request = replace(template, query=template.query | {name: value})
+                yield Foreign(request, witness, name, value, record=row, listing=listing, own=own)
 
 
 def _listed_by_key(facts: Facts, parameter: str, reader: Identity) -> dict[Any, tuple[Row, Request]]:
     """The reader's accounts for `account_id` or `accountNo`, each with the listing that shows it."""
     noun, _, key = snake(parameter).rpartition("_")
-    found = {}
-    for read in facts.reads_by_noun.get(noun, []) if key in _KEY_ENDINGS and noun not in facts.user_nouns else ():
-        is_listing = read.identity is reader and not read.request.path_values and noun_of(read.endpoint.path) == noun
-        for row in (rows(read.answer.json) or [])[:_MAX_LOOKED_AT] if is_listing else ():
-            if isinstance(value := row.get(parameter, row.get(key)), str | int):
-                found[value] = row, read.request
-    return found
+    if key not in _KEY_ENDINGS or noun in facts.user_nouns:
+        return {}
+    listings = (
+        read
+        for read in facts.reads_by_noun.get(noun, [])
+        if read.identity is reader and not read.request.path_values and noun_of(read.endpoint.path) == noun
+    )
+    return {
+        value: (row, listing.request)
+        for listing in listings
+        for row in (rows(listing.answer.json) or [])[:_MAX_LOOKED_AT]
+        if isinstance(value := row.get(parameter, row.get(key)), str | int)
+    }
 
 
 def _selects_a_person(facts: Facts, endpoint: Endpoint, parameter: str, witness: Identity) -> bool:
@@ -129,7 +140,7 @@ def _is_named_in(row: Row, parameter: str, person: Person) -> bool:
 def _describe(facts: Facts, request: Request, witness: Identity, intruder: Identity) -> Foreign | None:
     if not request.path_values:
         name = next(name for name in request.query if _selects_a_person(facts, request.endpoint, name, witness))
-        return Foreign(request, witness, name, request.query[name], True, {})
+        return Foreign(request, witness, name, request.query[name], is_person=True)
     glimpsed = None
     for name in parameter_names(request.endpoint.path):
         foreign = _describe_part(facts, request, name, witness, intruder)
@@ -153,15 +164,16 @@ def _describe_part(facts: Facts, request: Request, name: str, witness: Identity,
     sighting = main or next(iter(readable), None)
     record = (sighting or theirs[0]).row if theirs else _read_record(facts, request, witness)
     glimpse = next((each.row for each in mine if not main or each.listing.endpoint is collection), None)
+    foreign = Foreign(request, witness, name, value, record=record, glimpse=glimpse)
     if _names_a_person(facts, path, name):
-        return None if person.is_called(value) else Foreign(request, witness, name, value, True, record, None, glimpse)
+        return None if person.is_called(value) else replace(foreign, is_person=True)
     is_own_group = any((noun, str(value).lower()) in person.groups for noun in nouns)
     if is_own_group or person.is_involved_in(record) or is_marked_shared(record):
         return None
     listing = sighting.listing.request if sighting else _listing_above(facts, collection, request, witness)
     own = facts.survey.target_of(request) if request.endpoint.path.rstrip("/") == path else None
     was_made = own is not None and own.creation.identity is witness
-    return Foreign(request, witness, name, value, False, record, listing, glimpse, _is_listed_openly(mine), was_made)
+    return replace(foreign, listing=listing, is_listed_elsewhere=_is_listed_openly(mine), was_made_by_witness=was_made)
 
 
 def _listing_above(facts: Facts, collection: Endpoint | None, request: Request, witness: Identity) -> Request | None:

@@ -1,65 +1,32 @@
-"""Runs the checks. `probe` sends what they ask for; `judge` sends nothing and gives the verdict."""
+"""Gives the verdict on what exploring and probing gathered. It sends nothing."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from api_mcp.checks import (
-    cors,
     drift,
-    invalid_input,
-    mass_assignment,
-    missing_auth,
-    object_access,
     object_listings,
-    role_bypass,
     schema_mismatch,
     secret_exposure,
-    server_error,
     stack_trace,
-    token_check,
 )
-from api_mcp.checks.client_calls import StrayCall, stray_calls
+from api_mcp.checks.client_calls import stray_calls
 from api_mcp.checks.denied import DeniedTrial
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault, finding_id, make_findings
 from api_mcp.checks.history import Retried, faults_behind, fixed_since, places_of, with_history
 from api_mcp.checks.matrix import access_matrix
-from api_mcp.checks.names import is_read
 from api_mcp.checks.notes import notes_on
+from api_mcp.checks.probing import Probes
 from api_mcp.checks.repro import Repros
 from api_mcp.checks.results import mark_failures
 from api_mcp.checks.trial import Trial
 from api_mcp.model.run import AccessRow, Finding, Result, Run
-from api_mcp.paths import matches_any
 from api_mcp.runner.survey import Survey
-from api_mcp.runner.workers import for_each
-from detectors.model import Endpoint
 
-# Crashes come last, so that those which the other checks' requests cause are repeated too.
-_PROBES = {
-    "missing-auth": missing_auth.probe,
-    "role-bypass": role_bypass.probe,
-    "object-access": object_access.probe,
-    "secret-exposure": secret_exposure.probe,
-    "token-not-verified": token_check.probe,
-    "cors": cors.probe,
-    "mass-assignment": mass_assignment.probe,
-    "invalid-input-accepted": invalid_input.probe,
-    "server-error": server_error.probe,
-}
 _REVIEWS = (object_listings.review, secret_exposure.review, stack_trace.review, schema_mismatch.review)
-
-
-@dataclass
-class Probes:
-    """Filled in as answers arrive, so a cancelled run keeps what it had."""
-
-    trials: list[Trial] = field(default_factory=list)
-    examined: set[tuple[str, str]] = field(default_factory=set)
 
 
 @dataclass
@@ -72,60 +39,10 @@ class Verdict:
     problems: list[str]
 
 
-async def probe(survey: Survey, probes: Probes, only: Finding | None = None) -> None:
-    """A later call looks only at the endpoints that were first sent something since."""
-    facts = Facts(survey, only)
-    endpoints = [each for each in survey.endpoints if _is_due(facts, probes, each)]
-    reads, writes = [each for each in endpoints if is_read(each)], [each for each in endpoints if not is_read(each)]
-    strays = [
-        each for each in stray_calls(survey.inventory) if _is_in_scope(facts, each.call) and _claim(probes, each.call)
-    ]
-
-    async def examine(endpoint: Endpoint, checks: Collection[str] = _PROBES) -> None:
-        for check in (check for check in _checks_for(facts, endpoint) if check in checks):
-            probes.trials.extend(await _PROBES[check](facts, endpoint))
-
-    async def follow(stray: StrayCall) -> None:
-        probes.trials.extend(await drift.probe(facts, stray))
-
-    # Check by check, so that the endpoint that stands for its neighbours does not depend on which answer came first.
-    for check in _PROBES:
-        await for_each(reads, partial(examine, checks=[check]))
-    await for_each(strays, follow)
-    # Writes come after reads, and one at a time, so that no answer changes between a request and its control.
-    await for_each(writes, examine, workers=1)
-
-
-def _is_due(facts: Facts, probes: Probes, endpoint: Endpoint) -> bool:
-    was_sent = any(attempt.answer.id is not None for attempt in facts.attempts.of(endpoint))
-    return was_sent and _is_in_scope(facts, endpoint) and _claim(probes, endpoint)
-
-
-def _is_in_scope(facts: Facts, endpoint: Endpoint) -> bool:
-    if facts.replayed:
-        return facts.is_under_review(endpoint)
-    include, exclude = facts.survey.settings.include, facts.survey.settings.exclude
-    is_included = not include or matches_any(include, endpoint.method, endpoint.path)
-    return is_included and not matches_any(exclude, endpoint.method, endpoint.path)
-
-
-def _claim(probes: Probes, endpoint: Endpoint) -> bool:
-    is_new = (endpoint.kind, endpoint.key) not in probes.examined
-    probes.examined.add((endpoint.kind, endpoint.key))
-    return is_new
-
-
-def _checks_for(facts: Facts, endpoint: Endpoint) -> list[str]:
-    if facts.replayed:
-        return [check for check in _PROBES if check == facts.replayed.check]
-    is_about_the_login = facts.survey.session.gate.kind(endpoint) in ("sign-in", "sign-out", "account")
-    return ["server-error"] if is_about_the_login else list(_PROBES)
-
-
 def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | None = None) -> Verdict:
     """With `only`, the verdict is about that finding alone: it is among the findings, or fixed, or a problem."""
     facts = Facts(survey, only)
-    endpoints = [endpoint for endpoint in survey.endpoints if _is_in_scope(facts, endpoint)]
+    endpoints = [endpoint for endpoint in survey.endpoints if facts.is_in_scope(endpoint)]
     reviewed = [trial for endpoint in endpoints for review in _REVIEWS for trial in review(facts, endpoint)]
     trials = probes.trials + reviewed
     faults = [fault for trial in trials if (fault := trial.judge(facts))]

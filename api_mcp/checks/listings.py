@@ -4,16 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from api_mcp.cases.schemas import options_of
 from api_mcp.checks.bodies import Row, rows
 from api_mcp.checks.names import noun_of
+from api_mcp.checks.owners import is_owner_field
 from api_mcp.checks.sightings import keys_of
 from api_mcp.json_values import fields
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.survey import Survey
-from api_mcp.words import snake
+from api_mcp.words import snake, words
 
 _MAX_PAGES = 20
+
+_WIDENING = frozenset({
+    "scope", "all", "mine", "my", "own", "owned", "everyone", "view", "visibility", "public", "shared", "feed", "tab",
+    "audience",
+})  # fmt: skip
 
 _TOTALS = frozenset({"total", "count", "total_count", "total_items", "total_entries", "total_elements"})
 _PAGE_COUNTS = frozenset({"pages", "total_pages", "page_count", "last_page"})
@@ -27,6 +34,15 @@ class Listing:
     first_page: Attempt
     rows: list[Row]
     complete: bool
+
+    @property
+    def may_be_widened(self) -> bool:
+        """Whether a parameter such as `scope=all` or `author=` might show the same user more."""
+        query = [each for each in self.first_page.endpoint.parameters if each.location == "query"]
+        return any(
+            _WIDENING.intersection(words(each.name)) or is_owner_field(each.name) or "all" in options_of(each.schema)
+            for each in query
+        )
 
     def holds(self, value: Any) -> bool:
         noun = noun_of(self.first_page.endpoint.path)

@@ -30,13 +30,14 @@ def _cell(facts: Facts, endpoint: Endpoint, caller: Identity, is_fruitless: bool
     cell = AccessCell(expected=expectation.access, basis=expectation.basis)
     valid = [attempt for attempt in facts.attempts.of(endpoint, caller) if attempt.valid]
     shown = facts.attempts.working(endpoint, caller)
-    if shown and expectation.access == "denied" and is_fruitless:
+    is_excluded = expectation.access == "denied"
+    if shown and is_excluded and is_fruitless:
         cell.observed = "denied"
-    elif shown and expectation.access == "denied" and is_read(endpoint) and not has_data(shown.answer):
+    elif shown and is_excluded and is_read(endpoint) and not has_data(shown.answer):
         cell.observed = "not-tested"
     elif shown:
         cell.observed = "allowed"
-    elif shown := _denial(facts, valid) or (expectation.access == "denied" and _hidden(facts, valid)) or None:
+    elif shown := _denial(facts, valid) or (_hidden(facts, valid) if is_excluded else None):
         cell.observed = "denied"
     elif shown := _first(valid, "crashed"):
         cell.observed = "error"

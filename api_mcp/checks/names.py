@@ -20,7 +20,7 @@ _PUBLIC_PAGES = frozenset({
 })  # fmt: skip
 _CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 _OWN_PAGES = frozenset({"me", "whoami", "profile", "account", "self", "current", "userinfo"})
-_QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "recent", "by", "id", "get", "v1", "v2", "v3"}
+_QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "query", "recent", "by", "id", "get", "v1", "v2", "v3"}
 
 
 def is_read(endpoint: Endpoint) -> bool:

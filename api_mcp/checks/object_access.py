@@ -114,7 +114,8 @@ class ForeignRead(Trial):
         if self._is_parent_refused:
             return person.is_involved_in(body)
         in_a_feed = not self.foreign.is_person and facts.sightings.shows_anywhere(intruder, self._record)
-        is_listed = in_a_feed or (self.foreign.is_listed_elsewhere and not is_confidential_thing(self.endpoint.path))
+        may_be_listed = self.foreign.is_listed_elsewhere or (self.listing is not None and self.listing.may_be_widened)
+        is_listed = in_a_feed or (may_be_listed and not is_confidential_thing(self.endpoint.path))
         # Colleagues may share their work and their phone numbers, but not their pay.
         is_own_secret = self.foreign.is_person and bool(fields_like(SECRET_FIELD, body))
         teamwork = person.shares_a_team_with(self._record) and not is_own_secret

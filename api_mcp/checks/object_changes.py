@@ -10,7 +10,7 @@ from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import made_by, noun_of
 from api_mcp.checks.owners import owners_of
 from api_mcp.checks.people import PERSON_NOUNS
-from api_mcp.checks.privacy import is_marked_shared
+from api_mcp.checks.privacy import is_common_property, is_marked_shared
 from api_mcp.checks.stored import Stored, Write, read_back, write_as
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.paths import parameter_names
@@ -43,7 +43,8 @@ class ForeignChange(Trial):
         is_hidden = self.view is not None and self.view.record is None
         is_private = is_hidden or (self.listing is not None and not is_shared)
         kept_out = None if is_private or is_shared else self._refused_by_another_method(facts)
-        names_its_owner = bool(owners_of(record)) and self.attempt.request.method != "POST"
+        names_its_owner = bool(owners_of(record)) and not is_common_property(self.endpoint.path)
+        names_its_owner &= self.attempt.request.method != "POST"
         # An account may be there for all to see, but never for all to change.
         is_an_account = made_by(self.target.creation.endpoint.path) == "user" and bool(self.write.took_effect)
         if self.write.took_effect is False or not (is_private or kept_out or names_its_owner or is_an_account):

@@ -44,17 +44,26 @@ class ForeignRows(Trial):
         return not is_shared and names_another_owner(facts, row, reader, [])
 
     def _is_refused_singly(self, facts: Facts) -> bool:
-        single = facts.reader_at(f"{self.endpoint.path}/{{id}}")
+        path = self.endpoint.path
+        collection = path if self.endpoint.method == "GET" else path.rpartition("/")[0]
+        single = facts.reader_at(f"{collection}/{{id}}")
         attempts = facts.attempts.of(single, self.attempt.identity) if single else []
         return any(attempt.valid and attempt.answer.meaning == "refused" for attempt in attempts)
 
 
 def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     is_open_to_all = facts.attempts.working(endpoint, facts.survey.anonymous) is not None
-    if endpoint.method != "GET" or "{" in endpoint.path or is_open_to_all or not is_private_thing(endpoint.path):
+    is_a_listing = endpoint.method == "GET" or facts.survey.session.gate.kind(endpoint) == "query"
+    if not is_a_listing or "{" in endpoint.path or is_open_to_all or not is_private_thing(endpoint.path):
         return []
-    served = (facts.attempts.working(endpoint, reader) for reader in intruders(facts, endpoint))
-    return [ForeignRows(each) for each in served if each and not each.request.query and _is_a_party(each)]
+    listings = (_fullest(facts.attempts.of(endpoint, reader)) for reader in intruders(facts, endpoint))
+    return [ForeignRows(listing) for listing in listings if listing and _is_a_party(listing)]
+
+
+def _fullest(attempts: list[Attempt]) -> Attempt | None:
+    """A search for made-up text finds nothing, and one for empty text everything."""
+    served = (each for each in attempts if each.answer.served and not (each.request.query))
+    return max(served, key=lambda each: len(rows(each.answer.json) or ()), default=None)
 
 
 def _is_a_party(listing: Attempt) -> bool:

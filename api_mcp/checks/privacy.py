@@ -7,6 +7,7 @@ from api_mcp.checks.bodies import Row
 from api_mcp.checks.names import noun_of
 from api_mcp.json_values import fields
 from api_mcp.words import snake
+from detectors.model import Endpoint
 
 
 def _any_word(choices: str) -> re.Pattern[str]:
@@ -32,6 +33,8 @@ _CATALOGUES = frozenset({
     "article", "post", "blog", "new", "page", "faq", "product", "catalog", "catalogue", "category", "tag", "brand",
     "menu", "plan", "price", "book", "movie", "recipe", "course", "review", "comment", "country", "currency",
 })  # fmt: skip
+_CONTRIBUTIONS = _CATALOGUES | {"reply", "message", "attachment", "answer", "rating", "like", "vote", "reaction"}
+_CLASSIFICATIONS = frozenset({"label", "tag", "category"})
 _SITE_PAGES = frozenset({
     "setting", "config", "configuration", "contact", "about", "info", "site", "branch", "store", "shop", "location",
     "office", "hour",
@@ -65,6 +68,17 @@ def is_private_thing(path: str) -> bool:
 def is_catalogue(path: str) -> bool:
     """Something that many sites show to everyone."""
     return noun_of(path) in _CATALOGUES and "admin" not in path
+
+
+def is_a_contribution(endpoint: Endpoint) -> bool:
+    """Something that any user may add to an object, even where only staff may change the object."""
+    path = endpoint.path
+    return endpoint.method == "POST" and "{" in path and noun_of(path) in _CONTRIBUTIONS and "admin" not in path
+
+
+def is_common_property(path: str) -> bool:
+    """Something that belongs to all who can see it, whoever made it."""
+    return noun_of(path) in _CLASSIFICATIONS
 
 
 def _thing_of(path: str) -> str:

@@ -8,7 +8,7 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.expectation import Expectation
 from api_mcp.checks.facts import Facts, guard_key
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.privacy import is_catalogue
+from api_mcp.checks.privacy import is_a_contribution
 from api_mcp.checks.roles import is_administrator, is_ordinary
 from api_mcp.checks.stored import write_as
 from api_mcp.checks.trial import Trial, is_settled
@@ -26,10 +26,8 @@ class RoleBypass(DeniedTrial):
         if expectation.access != "denied" or not self.got_through:
             return None
         is_own = expectation.source != "config" and self.is_about_the_caller(facts)
-        is_a_contribution = (
-            self.endpoint.method == "POST" and "{" in self.endpoint.path and is_catalogue(self.endpoint.path)
-        )
-        if expectation.source == "siblings" and (is_own or is_a_contribution or (self.control and not self.is_proven)):
+        is_partial = self.control is not None and not self.is_proven
+        if expectation.source == "siblings" and (is_own or is_partial or is_a_contribution(self.endpoint)):
             return None
         guard = guard_key(self.endpoint.guard)
         refused_elsewhere = expectation.source == "guard" and (guard, caller.role) in facts.guards_that_refuse

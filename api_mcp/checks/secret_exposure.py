@@ -17,12 +17,15 @@ from api_mcp.runner.attempts import Attempt
 from api_mcp.words import snake
 from detectors.model import Endpoint
 
+_SHORTEST_SHAPED = 20
+"""No hash or key that is known by its shape is shorter."""
 _PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw)(_?(hash|digest|hashed))?")
 _TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)_)?token|api_?key|totp_secret")
+_OTHER_TOKEN_FIELD = re.compile(r"\w+_(token|secret)")
 _DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}")
 _MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
 _KEY_MATERIAL = re.compile(r"PRIVATE KEY-----[\s\\nr]{0,8}[\w+/=]{16}|PRIVATE KEY-----\s*Proc-Type")
-_SERVICE_KEY = re.compile(r"([sr]k_live_|whsec_|gh[pos]_|github_pat_|glpat-|xox[bp]-)[\w-]{16,}")
+_HASH_IN_PROSE = re.compile(r"[^\W\d][:,]? [`(\"']?(\$\w{1,12}\$|pbkdf2|scrypt:)")
 _DOCUMENTATION = re.compile(r"(^|\.)(examples?|default|description|placeholder|schemas?|properties)(\.|$)")
 
 
@@ -45,12 +48,15 @@ def find_secrets(body: Any, sent: str = "", others: Collection[str] = ()) -> lis
 
 
 def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
-    kind = secret_kind(value) if len(value) > 20 else None
-    if kind == "password hash" or (kind == "private key" and _KEY_MATERIAL.search(value)):
-        return Secret(f"a {kind}", at, value, True)
+    kind = secret_kind(value) if len(value) > _SHORTEST_SHAPED else None
+    if kind == "private key" and _KEY_MATERIAL.search(value):
+        return Secret("a private key", at, value, True)
+    if kind == "password hash":
+        # Within a sentence it may be an example that somebody wrote.
+        return Secret("a password hash", at, value, not _HASH_IN_PROSE.search(value))
     if any(token in value for token in others):
         return Secret("another user's token", at, value, True)
-    if _SERVICE_KEY.fullmatch(value):
+    if kind == "service key" and " " not in value:
         # It may be the caller's own, from an API that gives its keys the same look.
         return Secret("a service's secret key", at, value, False)
     name = snake(at.rpartition(".")[2])
@@ -133,12 +139,18 @@ def _secrets_in(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
 def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
     """A credential in the record of a user who is not the caller."""
     caller = facts.people.get(attempt.identity)
+    is_about_users = noun_of(attempt.endpoint.path) in facts.user_nouns
     for record in records(attempt.answer.json):
         login = record.get("email") or record.get("username")
-        if not login or (caller and (caller.is_called(login) or not caller.identifiers)):
+        name = login or (record.get("id") if is_about_users else None)
+        if not name or (caller and (caller.is_called(name) or not caller.identifiers)):
             continue
+        if caller and not login and caller.counterpart(name) is None:
+            continue  # the ID may be the caller's own
         is_known_user = any(person.is_called(login) for person in facts.people.values())
-        for name, value in record.items():
-            is_token = isinstance(value, str) and len(value) >= 8 and _TOKEN_FIELD.fullmatch(snake(name))
-            if is_token and not _MASKED.fullmatch(value):
-                yield Secret("another user's token", name, value, is_known_user and snake(name) != "token")
+        for field, value in record.items():
+            is_credential = bool(_TOKEN_FIELD.fullmatch(snake(field)))
+            is_token = is_credential or (is_about_users and _OTHER_TOKEN_FIELD.fullmatch(snake(field)))
+            if is_token and isinstance(value, str) and len(value) >= 8 and not _MASKED.fullmatch(value):
+                is_certain = is_known_user and is_credential and snake(field) != "token"
+                yield Secret("another user's token", field, value, is_certain)

@@ -9,6 +9,7 @@ from api_mcp.checks.schema_mismatch import find_mismatches
 from api_mcp.checks.secret_exposure import find_secrets
 from api_mcp.checks.stack_trace import find_leak
 from api_mcp.checks.token_check import forgeries
+from tests.checks.harness import summary
 
 BCRYPT = "$2b$12$" + "k3Jd8sLq0Zx7" * 4
 
@@ -107,3 +108,20 @@ def test_an_opaque_token_has_no_signature_to_forge():
 def test_alternatives_that_overlap_are_no_mismatch():
     schema = {"anyOf": [{"oneOf": [{"type": "string"}, {"minLength": 1}]}, {"type": "null"}]}
     assert find_mismatches(Validator({}, "response"), schema, "2031-01-01") == []
+
+
+@pytest.mark.parametrize(("text", "is_certain"), [("{}", True), ("ada,{}", True), ("The manual shows {} too", False)])
+def test_a_hash_within_a_sentence_may_be_an_example(text, is_certain):
+    (secret,) = find_secrets({"body": text.format("$2b$12$" + "a" * 53)})
+    assert secret.certain is is_certain
+
+
+@pytest.mark.parametrize(("shown", "expected"), [(False, []), (True, ["suspected secret-exposure GET /people"])])
+def test_any_token_in_the_record_of_another_user(api, shown, expected):
+    def people(user, request):
+        return [
+            {"id": each, "feed_token": f"feed-{each}-0a1b2c" if shown or each == user else None} for each in api.users
+        ]
+
+    api.route("GET /people", people)
+    assert summary(api.audit()) == expected

@@ -3,7 +3,7 @@
 import pytest
 
 from api_mcp.checks.people import Person
-from tests.checks.harness import FORBIDDEN, MISSING, summary
+from tests.checks.harness import FORBIDDEN, MISSING, body, summary
 
 CONFIRMED = ["confirmed object-access GET /things/{id}"]
 SUSPECTED = ["suspected object-access GET /things/{id}"]
@@ -337,3 +337,22 @@ def test_a_listing_that_shows_one_party_anothers_money(api, role, expected):
     api.users = {1: "admin", 2: role, 3: role}
     api.route("GET /payouts", lambda user, request: [{"id": 40 + each, "seller": each} for each in (2, 3)])
     assert summary(api.audit()) == expected
+
+
+@pytest.mark.parametrize(("parameter", "expected"), [("scope", SUSPECTED), ("author", SUSPECTED), ("year", CONFIRMED)])
+def test_a_listing_that_may_show_more_on_request_proves_nothing(api, parameter, expected):
+    open_to_all(api, things(), query=[parameter])
+    assert summary(api.audit()) == expected
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_search_by_post_that_finds_other_users_objects(api, is_sound):
+    table = things()
+
+    def search(user, request):
+        found = mine(table, user if is_sound else 1)
+        return [thing for thing in found if str(request.json.get("text")) in thing["title"]]
+
+    api.route("POST /invoices/query", search, body=body("text", text={"type": "string"}))
+    expected = [] if is_sound else ["suspected object-access POST /invoices/query"]
+    assert summary(api.audit(include_writes=True)) == expected

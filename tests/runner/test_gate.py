@@ -62,6 +62,8 @@ def test_an_endpoint_is_known_by_its_name(kind, keys):
         ({"handler": "NotesController.destroy"}, "change"),
         ({"handler": "populate_db"}, "wipe"),
         ({"handler": "user_logout"}, "sign-out"),
+        ({"effects": ["logout_user"]}, "sign-out"),
+        ({"handler": "tickets.nudge"}, "action"),
         ({"effects": ["send_mail"]}, "action"),
         ({"effects": ["db.drop_all"]}, "wipe"),
         ({"effects": ["db.delete"]}, "change"),

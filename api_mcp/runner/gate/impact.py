@@ -158,7 +158,7 @@ def _credential_kind(method: str, name: Name) -> Kind | None:
     if name.has_id:
         return None
     is_about_session = name.mentions(said.SESSION)
-    if name.mentions(said.SIGNING_OUT) or name.handler_terms & said.SIGNING_OUT:
+    if name.mentions(said.SIGNING_OUT) or name.signs_out:
         return "sign-out"
     if name.mentions(said.SECOND_FACTOR | {"password", "passwd"}):
         return "action" if name.mentions(said.ASKING_FOR_HELP) and not name.says(said.UPDATING) else "account"

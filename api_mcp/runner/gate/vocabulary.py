@@ -17,7 +17,7 @@ LOCKING_OUT = _set("deactivate disable suspend ban revoke rotate regenerate impe
 ACTING = _set(
     "send resend cancel approve reject activate enable unban unblock unlock subscribe unsubscribe unfollow toggle "
     "publish unpublish terminate increment decrement confirm accept promote demote execute refresh renew "
-    "discard invalidate disconnect expire"
+    "discard invalidate disconnect expire nudge remind notify"
 )
 CHANGING = DELETING | WIPING | LOCKING_OUT | ACTING | (UPDATING - {"edit", "change", "patch", "merge"})
 """Verbs that mark a side effect even in a GET."""
