@@ -21,7 +21,7 @@ from detectors.routing.resolve import Resolver
 # Imports, calls and fluent chains are all followed by recursion.
 RECURSION_LIMIT = 10_000
 PARSING_THREADS = 4
-OBJECTS_BETWEEN_COLLECTIONS = 400_000
+OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 NEVER = 10**9
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from detectors.engine import ir
 from detectors.engine.scope import Scope
 from detectors.engine.text import spell, strings
-from detectors.engine.values import NONE, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import NONE, Function, Obj, Symbol, Unknown, Value, flatten
 
 MAX_STEPS = 400_000
 
@@ -65,6 +65,8 @@ class Call:
             return place
         for outer in reversed(self.context.stack):
             given = [*outer.held, *outer.held_keywords.values()]
+            # A decorator got the path from the call that made it.
+            given += outer.callee.call.held if isinstance(outer.callee, Function) and outer.callee.call else []
             given += [one for value in given if isinstance(value, Obj) for one in value.fields.values()]
             texts = [text for value in given for text in strings(value)]
             if not any(text == whole or (len(text) > 1 and text in whole) for text in texts for whole in written):
@@ -100,6 +102,9 @@ class Watcher:
     def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
         """Sees the test of an `if`, and gives the one to use."""
         return test
+
+    def undecided(self, test: ir.Node) -> None:
+        """Hears that both branches of an `if` are run."""
 
     def member(self, owner: Unknown, name: str) -> Value | None:
         return None

@@ -103,6 +103,8 @@ def run_if(ev: Evaluator, node: ir.If, scope: Scope) -> Value:
     watcher = ev.context.watcher
     truth = ev.evaluate(watcher.condition(node.test, scope) if watcher else node.test, scope).truth()
     if truth is None:
+        if watcher:
+            watcher.undecided(node.test)
         return branch(ev, scope, [partial(_run_assuming, ev, node, scope, holds) for holds in (True, False)])
     return ev.run(node.then if truth else node.otherwise, scope)
 

@@ -9,7 +9,7 @@ from detectors.engine.call import Call
 from detectors.engine.text import string, strings
 from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, Symbol, Unknown, Value, flatten
 
-ROLE = re.compile(r"(?i)(user_?|account_?)?(roles?|groups?|authorities)(_?names?)?|(user|account)_?(type|kind)|kind")
+ROLE = re.compile(r"(?i)(user_?|account_?)?((roles?|groups?|authorities)(_?names?)?|type|kind|level|rank)")
 PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
 ROLE_FLAG = re.compile(r"(?i)(?:is_?|root_?)?(admin|administrator|super_?user|super_?admin|staff|moderator|manager)\??")
 ROLE_TEST = re.compile(r"(?i)(has|is_?in|in)_?(any_?)?(role|group|authority)s?\??")

@@ -4,22 +4,29 @@ import re
 
 from detectors.engine import ir
 from detectors.engine.call import Call
-from detectors.engine.values import Class, Function, Obj, Symbol, Unknown
+from detectors.engine.declarations import source_of
+from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
 
 EFFECT = re.compile(
-    r"(?i:delete|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
+    r"(?i:delete|del|destroy|remove|update|upsert|insert|create|save|purge|truncate|revoke|reset|log_?out|sign_?out"
     r"|send_?e?mail|send_?sms|send_?notification|enqueue|commit|force_?delete|deliver_(now|later)|perform_(later|async)"
     r"|persist"
     r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
+WRITES = re.compile(rb"\.(?:commit|save|destroy|update(?:One|Many)?|delete(?:One|Many)?)\(")
 COLLECTION_NAME = re.compile(
     r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
 )
 HARMLESS = re.compile(
     r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
     r"|query_?builder|element|context(?!\.(save|remove|update))|(form|result|node|prefix|suffix|scope)$"
-    r"|create_?(access|refresh|jwt)|provider|\b(Object|Date|Buffer|axios|crypto)\."
+    r"|create_?(access|refresh|jwt|instance)|provider|\b(Object|Date|Buffer|axios|crypto)\."
 )
+
+
+def may_write(function: Value) -> bool:
+    """Whether its own text shows a write to a database, whatever it is called."""
+    return isinstance(function, Function) and WRITES.search(source_of(function)) is not None
 
 
 def effect_of(call: Call) -> str | None:

@@ -5,16 +5,17 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from detectors.engine import ir
+from detectors.engine.scope import Scope
 from detectors.routing import switches
 from detectors.routing.callers import Asked
-from detectors.routing.probes import Outcome, Probe, Subject, Verdict
+from detectors.routing.probes import TURNED_AWAY, Outcome, Probe, Subject, Verdict
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
 
 MAX_ROLES = 24
 MAX_SETTINGS = 8
-TURNED_AWAY = ("refuses", "stops")
 LENIENCE: dict[Verdict, int] = {"refuses": 0, "stops": 0, "may refuse": 1, "passes": 2}
 
 
@@ -31,7 +32,7 @@ def examine(scan: Scan, subject: Subject, *, ignores_roles: bool = False) -> Out
     plain = Probe(scan, subject, "").run()
     outcome.ignores_roles = not (plain.ran_out or plain.asked.roles or plain.asked.permissions)
     outcome.compared = list(dict.fromkeys(plain.asked.roles))
-    outcome.conditions |= plain.conditions
+    outcome.role_conditions = plain.conditions
     if outcome.verdict == "passes":
         return outcome
     tried = outcome.compared[:MAX_ROLES]
@@ -47,16 +48,19 @@ def examine(scan: Scan, subject: Subject, *, ignores_roles: bool = False) -> Out
 
 def find_switch(scan: Scan, outcome: Outcome, *, by_role: bool) -> str:
     """The setting that decides whether an anonymous caller, or one with no role, gets through."""
-    subject = outcome.subject
+    found = _deciding_setting(scan, outcome.subject, outcome.conditions, None)
+    return found or (_deciding_setting(scan, outcome.subject, outcome.role_conditions, "") if by_role else "")
+
+
+def _deciding_setting(scan: Scan, subject: Subject, conditions: dict[ir.Node, Scope], role: str | None) -> str:
     settings = (
         (part, setting)
-        for test, scope in outcome.conditions.items()
+        for test, scope in conditions.items()
         for part in switches.parts_of(test)
         if (setting := switches.setting_in(part, scope, subject.facts.values()))
     )
     for part, setting in islice(settings, MAX_SETTINGS):
-        for role in (None, "") if by_role else (None,):
-            verdicts = [Probe(scan, subject, role, (part, holds)).run().verdict for holds in (True, False)]
-            if "unreadable" not in verdicts and LENIENCE[verdicts[0]] != LENIENCE[verdicts[1]]:
-                return setting
+        on, off = (Probe(scan, subject, role, (part, holds)).run().verdict for holds in (True, False))
+        if "unreadable" not in (on, off) and LENIENCE[on] != LENIENCE[off]:
+            return setting
     return ""

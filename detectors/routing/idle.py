@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from detectors.engine.call import Call, Watcher
-from detectors.engine.values import NONE, Const, Function, Lazy, Model, Symbol, Unknown, Value, options
+from detectors.engine.values import NONE, Const, Function, Lazy, Model, Obj, Symbol, Unknown, Value, options
 from detectors.routing.refusals import is_denial
-from detectors.routing.requests import handed, is_request
+from detectors.routing.requests import handed, is_request, with_contents
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
+
+Outline = Literal["null", "map", "unknown"]
 
 
 class Idle(NamedTuple):
     """A run of a helper that showed nothing."""
 
     depth: int
-    returns_null: bool
+    result: Outline
 
 
 class SparingWatcher(Watcher):
@@ -48,12 +50,12 @@ class SparingWatcher(Watcher):
         key = (type(self), callee.definition, callee.scope, circumstances)
         # Nearer the handler, more of its own calls would be followed.
         if key in idle and idle[key].depth <= depth:
-            return NONE if idle[key].returns_null else Unknown(call.name)
+            return {"null": NONE, "map": Obj(open=True), "unknown": Unknown(call.name)}[idle[key].result]
         progress, steps = self._progress(), context.budget.steps
         result = run()
         is_costly = steps - context.budget.steps >= self.min_spared_steps
-        if is_costly and self._progress() == progress and _is_blank(result):
-            idle[key] = Idle(depth, result == NONE)
+        if is_costly and self._progress() == progress and (outline := _outline(result)):
+            idle[key] = Idle(depth, outline)
         return result
 
 
@@ -65,9 +67,14 @@ def _kind_of(value: Value) -> object:
     return value.path if isinstance(value, Symbol) and is_request(value) else type(value)
 
 
-def _is_blank(result: Value) -> bool:
-    """Whether an unknown value would do as well."""
-    alternatives = options(result)
-    if any(isinstance(one, (Model, Function, Lazy)) or is_request(one) for one in alternatives):
-        return False
-    return result == NONE or any(isinstance(one, Unknown) for one in alternatives)
+def _outline(result: Value) -> Outline | None:
+    """What would do as well as the result. None if nothing would, or if it holds something that is watched."""
+    alternatives = list(options(result))
+    if any(isinstance(one, Lazy) for one in alternatives):
+        return None
+    if any(isinstance(one, (Model, Function)) or is_request(one) for one in with_contents(alternatives)):
+        return None
+    if result.truth() is None:
+        return "unknown"
+    is_map = all(isinstance(one, Obj) and not one.cls for one in alternatives)
+    return "map" if is_map else "null" if result == NONE else None

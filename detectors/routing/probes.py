@@ -41,6 +41,7 @@ MAKES_ERROR = re.compile("Error|Exception")
 
 Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
 """`stops`: the request is never handed on, though nothing was seen that plainly says no."""
+TURNED_AWAY = ("refuses", "stops")
 Assumption = tuple[ir.Node, bool]
 """A part of a condition, and whether it is taken to hold."""
 
@@ -56,7 +57,9 @@ class Outcome:
     ran_out: bool = False
     """Whether the steps ended before the function did."""
     conditions: dict[ir.Node, Scope] = field(default_factory=dict)
-    """The tests of the `if`s that it met."""
+    """The tests of the `if`s that may have made a difference."""
+    role_conditions: dict[ir.Node, Scope] = field(default_factory=dict)
+    """The same for a caller who is signed in and holds no role."""
     compared: list[str] = field(default_factory=list)
     """The roles that it compared the caller's with, whatever came of that."""
     ignores_roles: bool = False
@@ -93,6 +96,7 @@ class Probe(SparingWatcher):
         self._next = Native(self._hand_on, "next")
         self._consulted: set[str] = set()
         self._conditions: dict[ir.Node, Scope] = {}
+        self._undecided: set[ir.Node] = set()
         self._denied = self._passed = self._lost = False
 
     def run(self) -> Outcome:
@@ -107,14 +111,15 @@ class Probe(SparingWatcher):
             noes = [given is not None and (one == FALSE or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
             self._passed |= not all(noes)
+        verdict = self._verdict()
         return Outcome(
             self._subject,
-            self._verdict(),
+            verdict,
             self._credentials.asked,
             consulted=self._consulted,
             read_credentials=self._credentials.were_read,
             ran_out=self._budget.steps < 0,
-            conditions=self._conditions,
+            conditions=self._open_conditions(verdict),
         )
 
     @property
@@ -134,6 +139,12 @@ class Probe(SparingWatcher):
         if self._budget.steps < 0 or self._lost or not self._credentials.were_read:
             return "unreadable"
         return "refuses" if refused else "stops"
+
+    def _open_conditions(self, verdict: Verdict) -> dict[ir.Node, Scope]:
+        """One whose branches were both run, and both led to a refusal, cannot let the caller in."""
+        if verdict not in TURNED_AWAY:
+            return self._conditions
+        return {test: scope for test, scope in self._conditions.items() if test not in self._undecided}
 
     def _deny(self) -> None:
         self._denied = True
@@ -155,7 +166,7 @@ class Probe(SparingWatcher):
         return Unknown()
 
     def _circumstances(self, call: Call) -> Hashable:
-        if self._assumed or any(isinstance(value, Held) or value is self._next for value in handed(call)):
+        if any(isinstance(value, Held) or value is self._next for value in handed(call)):
             return None
         return self._signed_in, self._is_handler, self._credentials.were_read, super()._circumstances(call)
 
@@ -166,6 +177,9 @@ class Probe(SparingWatcher):
     def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
         self._conditions[test] = scope
         return switches.assuming(test, *self._assumed) if self._assumed else _as_meant(test)
+
+    def undecided(self, test: ir.Node) -> None:
+        self._undecided.add(test)
 
     def member(self, owner: Unknown, name: str) -> Value | None:
         if name in signs.FACTS and signs.holds_credentials(owner):

@@ -82,16 +82,17 @@ def is_argument(value: Value) -> bool:
 
 def handed(call: Call, depth: int = 2) -> list[Value]:
     """A call's arguments and what their maps and lists hold, without forcing any."""
-    found = [*call.held, *call.held_keywords.values()]
-    opened = 0
-    for _ in range(depth):
-        level, opened = found[opened:], len(found)
-        for value in level:
-            if isinstance(value, Items):
-                found += value.held
-            elif isinstance(value, Obj) and not value.cls:
-                found += value.fields.values()
-    return found
+    return with_contents([*call.held, *call.held_keywords.values()] if call.held_keywords else call.held, depth)
+
+
+def with_contents(values: list[Value], depth: int = 2) -> list[Value]:
+    contents: list[Value] = []
+    for value in values:
+        if isinstance(value, Items):
+            contents += value.held
+        elif isinstance(value, Obj) and not value.cls:
+            contents += value.fields.values()
+    return values + (with_contents(contents, depth - 1) if contents and depth > 1 else contents)
 
 
 def run_watched(

@@ -48,7 +48,9 @@ FACTS = {
     **dict.fromkeys(("path", "url", "originalUrl", "pathname", "Path", "path_info", "routerPath"), "path"),
     **dict.fromkeys(("FullPath", "RequestURI", "fullpath", "is", "routeIs"), "path"),
     **dict.fromkeys(("method", "Method"), "method"),
-    **dict.fromkeys(("config", "routeConfig"), "config"),
+    **dict.fromkeys(("config", "routeConfig", "endpoint"), "config"),
+    # These are never known, so a guard that depends on one is not claimed.
+    **dict.fromkeys(("blueprint", "url_rule", "resolver_match"), "other"),
 }
 
 

@@ -14,7 +14,9 @@ class SparingTrace(Trace):
     min_spared_steps = 0
 
     def _circumstances(self, call: Call) -> Hashable:
-        return None if any(isinstance(one, (Model, Function)) for one in handed(call)) else ()
+        is_given_more = any(isinstance(one, (Model, Function)) for one in handed(call))
+        # Validation rules are a map that a method returns.
+        return None if is_given_more or "rules" in call.name.lower() else ()
 
     def _carries_request(self, call: Call) -> bool:
         """A closure may have it already."""

@@ -14,7 +14,7 @@ from detectors.engine.scope import Scope
 from detectors.engine.text import string
 from detectors.engine.values import Class, Function, Lazy, Model, Symbol, Unknown, Value
 from detectors.model import JsonSchema
-from detectors.routing.effects import EFFECT, effect_of
+from detectors.routing.effects import EFFECT, effect_of, may_write
 from detectors.routing.idle import SparingWatcher
 from detectors.routing.requests import handed, is_argument, is_request
 from detectors.routing.routers import Dialect, Part
@@ -156,7 +156,12 @@ class Trace(SparingWatcher):
 
     def skip(self, call: Call) -> Value | None:
         may_read_request = self._has_global_request and NAMES_INPUT.search(call.name)
-        if self._carries_request(call) or DECLARES_INPUT.search(call.name) or may_read_request:
+        if (
+            self._carries_request(call)
+            or DECLARES_INPUT.search(call.name)
+            or may_read_request
+            or self._seeks_writes(call)
+        ):
             return None
         self._note_effect(call)
         if call.name in SEARCHES and isinstance(test := next(iter(call.held), None), Function):
@@ -170,7 +175,8 @@ class Trace(SparingWatcher):
         self._note_effect(call)
         self._note_input(call)
         if isinstance(call.callee, Function | Class):
-            is_followed = self._carries_request(call) and len(call.context.stack) < MAX_FOLLOWED_DEPTH
+            is_telling = self._carries_request(call) or (self._seeks_writes(call) and may_write(call.callee))
+            is_followed = is_telling and len(call.context.stack) < MAX_FOLLOWED_DEPTH
             made = call.callee if isinstance(call.callee, Class) else None
             return None if is_followed else Unknown(call.name, type=made)
         if isinstance(call.callee, Unknown) and not isinstance(call.callee.parent, Model):
@@ -178,6 +184,10 @@ class Trace(SparingWatcher):
                 given = call.receiver if call.name == "then" and call.receiver else Unknown()
                 self._scan.ev.call(callback, [given, Unknown(), Unknown()], at=call)
         return None
+
+    def _seeks_writes(self, call: Call) -> bool:
+        """A GET is sent by a read-only run, so the functions that its handler calls are looked into as well."""
+        return len(call.context.stack) == 1 and string(self.method) == "GET"
 
     def _carries_request(self, call: Call) -> bool:
         """Whether the callee may read more of the request. What a service does with the body is its own affair."""

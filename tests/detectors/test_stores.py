@@ -131,3 +131,11 @@ def test_typed_languages(tmp_path, file, code, effects):
 def test_what_a_post_does_to_the_data(tmp_path, code, storing):
     files = {"app.js": EXPRESS.replace("app.get", "app.post") % code, "store.js": STORE_JS}
     assert endpoint(scan_files(tmp_path, files), "POST /x/{id}").storing == storing
+
+
+@pytest.mark.parametrize(("function", "effects"), [("inbox", ["db.commit"]), ("outbox", [])])
+def test_a_get_has_the_writes_of_the_function_that_it_calls(tmp_path, function, effects):
+    crud = "def inbox(db):\n    db.commit()\n\ndef outbox(db):\n    return db.query()\n"
+    main = f"import crud, fastapi\napp = fastapi.FastAPI()\n@app.get('/x')\ndef x(db): return crud.{function}(db)"
+
+    assert endpoint(scan_files(tmp_path, {"crud.py": crud, "main.py": main}), "GET /x").effects == effects
