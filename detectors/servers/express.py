@@ -3,10 +3,10 @@
 import re
 
 from detectors.engine.call import Call
-from detectors.engine.text import string, strings
-from detectors.engine.values import Items, Model, Obj, Symbol, Value, field_of, flatten, made_by
-from detectors.model import Guard, JsonSchema
-from detectors.routing.routers import VERBS, Dialect, Middleware, Part, Use, middleware_of
+from detectors.engine.text import strings
+from detectors.engine.values import Model, Symbol, Value, field_of, flatten
+from detectors.model import JsonSchema
+from detectors.routing.routers import VERBS, Dialect, Part
 from detectors.schemas.shapes import object_schema
 from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter
 
@@ -33,24 +33,6 @@ class ExpressRouter(NodeRouter):
         if method in ("set", "enable", "disable", "engine", "param"):
             return self
         return super().invoke(method, call)
-
-    def add_middleware(self, value: Value, prefix: Value, call: Call) -> None:
-        """`guard.unless({ path: [...] })` is a guard with exemptions, if those are plain paths."""
-        unless = made_by(value) if value.name == "unless" and self.is_app else None
-        exempt = _exempt_paths(unless.argument(0)) if unless else None
-        if unless is None or exempt is None:
-            super().add_middleware(value, prefix, call)
-            return
-        self.add(Use(middleware_of([unless.receiver], call), prefix))
-        opt_out = Middleware(None, unless.place, Guard(access="public", evidence="unless"))
-        self.add(Use([opt_out], exempt, exact=True))
-
-
-def _exempt_paths(options: Value | None) -> Value | None:
-    if not isinstance(options, Obj) or list(options.fields) != ["path"]:
-        return None
-    paths = list(flatten([options.get("path")]))
-    return Items(paths) if all(map(string, paths)) else None
 
 
 class PathRoutes(Model):

@@ -4,7 +4,7 @@ import re
 
 from detectors.engine.call import Call
 from detectors.engine.text import is_text
-from detectors.engine.values import Items, Value
+from detectors.engine.values import Items, Native, Value
 from detectors.routing.routers import VERBS, Dialect
 from detectors.servers.node import ROUTE_CALL, NodeFramework, NodeRouter
 from detectors.servers.verbs import methods_in
@@ -52,6 +52,8 @@ class Koa(NodeFramework):
     def on_call(self, call: Call) -> Value | None:
         if call.symbol == "koa-compose":
             return Items(call.arguments)
+        if call.symbol == "koa-combine-routers":
+            return Native(lambda _: Items(call.arguments))
         if call.symbol == "koa-mount":
             holder = KoaRouter(self.scan, KOA, call.place)
             holder.use(call)

@@ -12,22 +12,25 @@ from detectors.engine.values import (
     Const,
     Function,
     Items,
+    Obj,
     Symbol,
     Unknown,
     Value,
     base_of,
     field_of,
     flatten,
+    made_by,
     options,
     unwrap,
 )
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.javascript.standard import regex_source
+from detectors.model import Guard
 from detectors.project import SourceFile
 from detectors.routing.guard_names import judge_library
 from detectors.routing.paths import from_regex
-from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Mount, Route, Router, Use, middleware_of
+from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use, middleware_of
 
 PATH_ENDINGS = ("path", "prefix", "url", "uri", "base", "root")
 ROUTER_NAME = re.compile(r"(?i)app|server|fastify|\w*router")
@@ -77,6 +80,14 @@ def _one_handler(value: Value) -> Value:
     return next(iter(plain or functions), value)
 
 
+def _exempt_paths(settings: Value | None) -> Value | None:
+    """None if the root is among them, since as a prefix it would exempt everything."""
+    if not isinstance(settings, Obj) or list(settings.fields) != ["path"]:
+        return None
+    paths = list(flatten([settings.get("path")]))
+    return Items(paths) if all(string(path) not in (None, "/") for path in paths) else None
+
+
 class NodeRouter(Router):
     """Has `get(path, ...handlers)` and its like, and `use(path?, ...middleware or routers)`."""
 
@@ -121,10 +132,17 @@ class NodeRouter(Router):
             if router := router_in(value) or _forwarded_to(value):
                 self.add(Mount(router, prefix))
             else:
-                self.add_middleware(value, prefix, call)
+                self._add_middleware(value, prefix, call)
 
-    def add_middleware(self, value: Value, prefix: Value, call: Call) -> None:
-        self.add(Use(middleware_of([value], call), prefix, exact=self.exact_use))
+    def _add_middleware(self, value: Value, prefix: Value, call: Call) -> None:
+        """`guard.unless({ path: [...] })` is a guard with exemptions, if those are plain paths."""
+        unless = made_by(value) if value.name == "unless" and self.is_app else None
+        if unless and (exempt := _exempt_paths(unless.argument(0))):
+            opt_out = Middleware(None, unless.place, Guard(access="public", evidence="unless"))
+            self.add(Use(middleware_of([unless.receiver], call), prefix))
+            self.add(Use([opt_out], exempt, exact=True))
+        else:
+            self.add(Use(middleware_of([value], call), prefix, exact=self.exact_use))
 
 
 class NodeFramework(Framework):

@@ -99,3 +99,25 @@ def test_a_packages_role_middleware_lists_every_role(tmp_path, roles):
     routes = f"<?php Route::get('drafts', fn () => 1)->middleware('role:{roles}');"
 
     assert lines(scan_files(tmp_path, {"routes/web.php": routes})) == ["GET /drafts roles=admin,editor"]
+
+
+@pytest.mark.parametrize(
+    ("listing", "file", "expected"),
+    [
+        ("glob(__DIR__.'/parts/*.php')", "$file", ["GET /api/notes signed-in", "GET /tags"]),
+        (
+            "File::allFiles(base_path('routes/parts'))",
+            "$file->getPathname()",
+            ["GET /api/notes signed-in", "GET /api/tags signed-in"],
+        ),
+    ],
+)
+def test_files_that_are_listed_from_a_folder_are_in_the_group_that_loads_them(tmp_path, listing, file, expected):
+    loop = f"foreach ({listing} as $file) require {file};"
+    files = {
+        "routes/api.php": f"<?php Route::middleware('auth')->group(function () {{ {loop} }});",
+        "routes/parts/notes.php": "<?php Route::get('notes', fn () => 1);",
+        "routes/parts/more/tags.php": "<?php Route::get('tags', fn () => 1);",
+    }
+
+    assert lines(scan_files(tmp_path, files)) == expected

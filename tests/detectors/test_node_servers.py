@@ -129,3 +129,13 @@ def test_fastify_autoloads_every_file_of_one_stem(tmp_path):
     }
 
     assert lines(scan_files(tmp_path, files)) == ["POST /users"]
+
+
+def test_combined_koa_routers_are_mounted(tmp_path):
+    source = """const app = new (require('koa'))();
+const notes = new (require('@koa/router'))().get('/notes', (ctx) => 1);
+const jwt = require('koa-jwt');
+app.use(jwt({ secret })).use(require('koa-combine-routers')(notes)());
+"""
+
+    assert lines(scan_files(tmp_path, {"app.js": source})) == ["GET /notes signed-in"]

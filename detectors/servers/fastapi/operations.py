@@ -51,6 +51,10 @@ def describe_operation(
         endpoint.responses[_status(call.argument(None, "status_code"))] = schema
 
 
+def describe_login(endpoint: Endpoint) -> None:
+    endpoint.body = Body(schema=PASSWORD_FORM, media_type=FORM)
+
+
 def _default(argument: Argument) -> Value | None:
     declared = default_in(argument.marker) if argument.marker else None
     own = argument.default

@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call, Place
-from detectors.engine.values import Class, Function, Items, Obj, Unknown, Value, flatten, made_by
+from detectors.engine.values import Class, Const, Function, Items, Obj, Unknown, Value, flatten, made_by
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
-from detectors.servers.fastapi.operations import describe_operation
+from detectors.servers.fastapi.operations import describe_login, describe_operation
 from detectors.servers.python.framework import routers_in
 from detectors.servers.python.views import certain, summarise, verb_methods, view_instance
 from detectors.servers.verbs import methods_in
@@ -114,9 +114,14 @@ class AsgiRouter(Router):
                 adders[entry.name](call)
 
     def _include(self, call: Call) -> None:
-        routers = routers_in(call.argument(0, "router"))
+        included = call.argument(0, "router")
+        routers = routers_in(included)
         if not routers:
             self._framework.note_unread(call)
+        if included and included.name == "get_auth_router":
+            # Of the routes that fastapi-users makes, this one is needed to log in.
+            routers = [AsgiRouter(self._framework, call.place)]
+            routers[0].add(Route(["POST"], Const("/login"), call.place, describe=describe_login))
         middleware = self._framework.dependencies.operation(None, self._dependencies(call)).middleware
         for router in routers:
             self.add(Mount(router, call.argument(None, "prefix") or NO_PREFIX, middleware))

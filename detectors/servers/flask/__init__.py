@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from detectors.engine.call import Call, Place
 from detectors.engine.text import concatenate, string
-from detectors.engine.values import FALSE, Native, Symbol, Unknown, Value
+from detectors.engine.values import FALSE, Const, Native, Obj, Symbol, Unknown, Value
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.languages.python import snippets
 from detectors.model import SecurityScheme
-from detectors.routing.routers import Router
+from detectors.routing.routers import Mount, Router
 from detectors.servers.flask.arguments import RequestParser, submit_form
 from detectors.servers.flask.routers import Api, Blueprint
-from detectors.servers.python.framework import PythonFramework, library_name
+from detectors.servers.python.framework import PythonFramework, library_name, routers_in
 
 LIBRARIES = ("flask", "apiflask", "quart")
 APPS = {"Flask", "APIFlask", "Quart", "OpenAPI"}
@@ -31,6 +31,7 @@ class Flask(PythonFramework):
     declarations = (
         rb"Flask\(",
         rb"def create_app\(",
+        rb"DispatcherMiddleware\(",
         rb"Quart\(",
         rb"Blueprint\(",
         rb"Api\((?<!\wApi\()",
@@ -63,6 +64,8 @@ class Flask(PythonFramework):
             self.note_scheme(SCHEMES[name])
         if type(call.receiver) is Unknown and call.name in ("register_blueprint", "add_url_rule"):
             return Blueprint(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
+        if call.name == "DispatcherMiddleware":
+            self.defer(call, lambda: self._dispatch(call))
         if name in APPS:
             app = Blueprint(self, call.place)
             app.is_app, app.endpoint_prefix = True, ""
@@ -78,6 +81,16 @@ class Flask(PythonFramework):
             self.defer(call, lambda: api.attach(call))
             return api
         return None
+
+    def _dispatch(self, call: Call) -> None:
+        """Werkzeug's way of serving applications under prefixes. No hook of one reaches another."""
+        mounts, server = call.argument(1, "mounts"), Blueprint(self, call.place)
+        server.is_app = True
+        for prefix, mounted in mounts.entries() if isinstance(mounts, Obj) else ():
+            # `app.wsgi_app` is the application too.
+            is_method = mounted.name == "wsgi_app"
+            for app in routers_in(mounted.parent if isinstance(mounted, Unknown) and is_method else mounted):
+                server.add(Mount(app, Const(prefix)))
 
     def namespace(self, call: Call) -> Api:
         default = concatenate(["/", string(call.argument(0, "name")) or ""])

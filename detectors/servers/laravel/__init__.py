@@ -3,7 +3,7 @@
 import re
 
 from detectors.engine.call import Call, Context, Place
-from detectors.engine.text import concatenate, string
+from detectors.engine.text import string
 from detectors.engine.values import FALSE, Class, Const, Symbol, Unknown, Value, field_of
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
@@ -12,6 +12,7 @@ from detectors.project import SourceFile
 from detectors.routing.routers import Router
 from detectors.servers.laravel.controllers import Controllers
 from detectors.servers.laravel.declarations import Attributes
+from detectors.servers.laravel.files import file_at, file_function
 from detectors.servers.laravel.middleware import Kernel
 from detectors.servers.laravel.registrar import Registrar, RouteTable
 from detectors.servers.laravel.requests import LARAVEL
@@ -31,7 +32,6 @@ AUTH_ROUTES = {
     "register": ["get register", "post register"],
     "reset": ["get password/reset", "post password/email", "get password/reset/{token}", "post password/reset"],
 }
-PATH_HELPERS = {"base_path": "", "basePath": "", "app_path": "app/", "module_path": ""}
 
 
 def _loading_order(script: SourceFile) -> tuple[int, bool]:
@@ -72,9 +72,8 @@ class Laravel(Framework):
             return self._kernel(call.place.file).invoke(call.name, call)
         if FACADE.fullmatch(call.symbol) or (call.name == "group" and call.receiver and call.receiver.name == "router"):
             return Registrar(self._table).invoke("view" if call.name == "route" else call.name, call)
-        if call.name in PATH_HELPERS and call.held:
-            app = self.scan.project.app_of(call.place.file)
-            return concatenate([f"/{app}/{PATH_HELPERS[call.name]}", call.arguments[-1]])
+        if found := file_function(self.language, call):
+            return found
         if call.name in ("config", "env") and call.receiver is None:
             return call.argument(1) if string(call.argument(1)) else None
         if call.symbol == "auth().routes":
@@ -88,7 +87,7 @@ class Laravel(Framework):
         return None
 
     def _require(self, call: Call) -> None:
-        file = self._table.file_at(call.argument(0) or Unknown(), call.scope.module.file)
+        file = file_at(self.language, call.argument(0) or Unknown(), call.scope.module.file)
         if file and not DECLARES_CLASS.search(file.source):
             self._table.run(file, call.scope)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,7 +9,7 @@ from dataclasses import replace
 from detectors.engine.call import Call, Context
 from detectors.engine.flow import Returned
 from detectors.engine.scope import Module, Scope
-from detectors.engine.text import parts_of, string
+from detectors.engine.text import string
 from detectors.engine.values import Const, Function, Model, Obj, Value, field_of, flatten
 from detectors.framework import Scan
 from detectors.languages.base import Language
@@ -18,6 +17,7 @@ from detectors.languages.php.standard import entries
 from detectors.project import SourceFile
 from detectors.routing.routers import VERBS
 from detectors.servers.laravel.declarations import Attributes, Declaration
+from detectors.servers.laravel.files import file_at
 from detectors.servers.verbs import methods_in
 
 RESOURCES = ("resource", "apiResource", "singleton", "apiSingleton")
@@ -52,17 +52,8 @@ class RouteTable:
         for one in flatten([routes]):
             if isinstance(one, Function):
                 self.scan.ev.call(one, [Registrar(self)], at=call)
-            elif file := self.file_at(one, call.scope.module.file):
+            elif file := file_at(self.language, one, call.scope.module.file):
                 self.run(file, call.scope)
-
-    def file_at(self, path: Value, near: SourceFile) -> SourceFile | None:
-        """A path that starts with a slash is from the project's root. Of any other only the end is known."""
-        parts = parts_of(path)
-        ending = posixpath.normpath(parts[-1]) if isinstance(parts[-1], str) else ""
-        if len(parts) == 1 and ending.startswith("/"):
-            return self.scan.project.files.get(ending.lstrip("/"))
-        files = [file for file in self.language.files if f"/{file.path}".endswith("/" + ending.lstrip("./"))]
-        return next(iter(self.language.nearest_first(files, near)), None) if ending else None
 
     def run(self, file: SourceFile, caller: Scope | None = None) -> None:
         """Anew each time, since one file may be loaded under several prefixes."""
