@@ -61,7 +61,7 @@ class Expectations:
                 return _from_config(pattern, permitted, role)
         expectation = self._from_guard(endpoint, role)
         if (switch := endpoint.guard.switch) and expectation.access == "denied":
-            return replace(expectation, stated=False, basis=f"{expectation.basis}, unless {switch} switches it off")
+            return replace(expectation, stated=False, basis=f"{expectation.basis}, subject to {switch}")
         return expectation
 
     def _from_guard(self, endpoint: Endpoint, role: str) -> Expectation:

@@ -79,9 +79,10 @@ LIMITS = (
     Limit(
         "earliest-date",
         "the first day of the calendar",
-        "the next day",
+        "the same day of a recent year",
         "Give these dates a minimum, since the first day falls out of range when it is moved to another time zone.",
-        _replacing("0001-01-01T", "0001-01-02T"),
+        # Not the day after: a job that is asked to catch up from then would have two thousand years to go.
+        _replacing("0001-01-01T", "2024-01-01T"),
     ),
 )
 

@@ -323,3 +323,21 @@ def test_a_clients_name_for_a_call_overrules_only_a_read():
 def test_an_order_may_not_use_up_a_cart(others, fields, body, is_sent):
     request = Request(route("POST /orders", **fields), body=body)
     assert (gate_for(*others, **EVERYTHING).refusal(request, USER) is None) == is_sent
+
+
+@pytest.mark.parametrize(
+    ("profile", "action", "options", "is_sent"),
+    [
+        ({"days_left": 25}, "approve", {}, False),
+        ({"days_left": 25}, "approve", {"include_destructive": True}, True),
+        ({"days_left": 25}, "cancel", {}, True),
+        ({"age": 25}, "approve", {}, True),
+    ],
+)
+def test_settling_an_own_claim_is_destructive_where_users_have_balances(profile, action, options, is_sent):
+    gate = gate_for(include_writes=True, **options)
+    gate.observe(Answer(Request(route("GET /me")), USER, "served", content=json.dumps(profile).encode()))
+    creation = Answer(Request(route("POST /leave-requests")), USER, "served", status=201, content=b'{"id": 2}')
+    assert gate.owned.claim(creation, 2)
+    request = Request(route(f"POST /leave-requests/{{id}}/{action}"), {"id": 2})
+    assert (gate.refusal(request, USER) is None) == is_sent

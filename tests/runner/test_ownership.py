@@ -3,6 +3,8 @@ import time
 
 import httpx
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from api_mcp.model.settings import Settings
 from api_mcp.runner.gate import Gate
@@ -255,3 +257,21 @@ def test_a_list_beside_the_one_that_is_named_for_the_resource_holds_other_things
         if register.owned.claim(register.answer("POST /user-admin", {"id": number}, 201), number)
     ]
     assert created == [3]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from([200, 201]), st.integers(1, 6), st.booleans()), max_size=6))
+def test_no_answer_to_a_creation_makes_a_listed_object_the_runs_own(creations):
+    register = Register()
+    register.answer("GET /notes", [{"id": number} for number in (1, 2, 3)])
+    for status, number, is_marked in creations:
+        note = {"id": number, "title": register.marker if is_marked else "Menu"}
+        creation = register.answer("POST /notes", note, status)
+        register.owned.claim(creation, number)
+        register.owned.claim_shown(creation, register.answer("GET /notes/{id}", note, id=number), number)
+    provable = {number for status, number, is_marked in creations if status == 201 or is_marked}
+    assert {number for number in range(1, 7) if register.allows("DELETE /notes/{id}", id=number)} <= provable - {
+        1,
+        2,
+        3,
+    }

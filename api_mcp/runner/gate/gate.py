@@ -34,6 +34,7 @@ class Gate:
         self.owned = OwnObjects()
         self.singletons = Singletons()
         self._settings = settings
+        self._keeps_balances = False
         self.learn_routes(inventory)
 
     def learn_routes(self, inventory: Inventory) -> None:
@@ -48,6 +49,7 @@ class Gate:
         if answer.served and self._settings.include_writes:
             self.owned.seen.observe(answer)
             self.singletons.observe(answer)
+            self._keeps_balances = self._keeps_balances or reach.shows_a_balance(answer)
 
     def kind(self, endpoint: Endpoint) -> Kind:
         return self._impacts.of(Request(endpoint).method, endpoint).kind
@@ -139,8 +141,8 @@ class Gate:
         if kind == "change" and writes.changes_a_credential(request) and not (is_own_user or identity.is_anonymous):
             # Some servers ignore the user in the path, and change the caller's.
             return Refusal("It could change a given user's credentials.", _AS_ANOTHER_USER)
-        if kind in ("create", "change") and not is_own_user and reach.displaces_another(request):
-            return Refusal("It makes an object the default, which an existing one would then cease to be.", _BY_HAND)
+        if kind in ("create", "change") and not is_own_user and (refusal := self._knock_on(request)):
+            return refusal
         is_a_post = request.method == "POST" and kind in ("create", "action")
         if is_a_post and not is_own_user and (refusal := self._overreach(request)):
             return refusal
@@ -164,6 +166,14 @@ class Gate:
             if reason or self.singletons.is_readable(request):
                 return reason
         return writes.foreign_reference(request, self.owned)
+
+    def _knock_on(self, request: Request) -> Refusal | None:
+        """Why a write to an object of the run's own could carry over to an existing one."""
+        if reach.displaces_another(request):
+            return Refusal("It makes an object the default, which an existing one would then cease to be.", _BY_HAND)
+        if self._keeps_balances and reach.settles_a_claim(request) and not self._settings.include_destructive:
+            return Refusal("It may draw on a given user's balance.", "Run with includeDestructive.")
+        return None
 
     def _overreach(self, request: Request) -> Refusal | None:
         """Why a POST could change existing objects besides making a new one."""

@@ -1,14 +1,17 @@
 """Whether a write to something new could also change what exists, as a transfer changes two accounts."""
 
+import re
 from collections.abc import Iterator
 
-from api_mcp.paths import parameter_names
+from api_mcp.paths import parameter_names, segments
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.naming import resource_of
 from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.writes import leaves
-from api_mcp.runner.messages import Request
+from api_mcp.runner.messages import Answer, Request
 from api_mcp.words import noun, singular, squashed, words
+
+_BALANCE_FIELD = re.compile(rb'(balance|allowance|credits|wallet|left|remaining)\w{0,12}": ?"?-?\d', re.IGNORECASE)
 
 
 def foreign_subject(request: Request, owned: OwnObjects, *, may_be_upsert: bool) -> str | None:
@@ -29,6 +32,17 @@ def names_existing(request: Request, owned: OwnObjects) -> bool:
 def names_goods(request: Request) -> bool:
     fields = request.body if isinstance(request.body, dict) else ()
     return any(singular(word) in said.GOODS for name in fields for word in words(name))
+
+
+def shows_a_balance(answer: Answer) -> bool:
+    return bool(_BALANCE_FIELD.search(answer.content))
+
+
+def settles_a_claim(request: Request) -> bool:
+    """As `POST /leave-requests/{id}/approve` and `POST /orders/{id}/pay` do."""
+    subject, _, action = request.endpoint.path.rpartition("}")
+    nouns = {singular(word) for part in segments(subject) for word in (*words(part), squashed(part))}
+    return request.method != "DELETE" and bool(said.SETTLING.intersection(words(action)) and nouns & said.CLAIMS)
 
 
 def displaces_another(request: Request) -> bool:

@@ -60,6 +60,9 @@ DEALINGS = _set(
 """To create one of these is to move money or stock."""
 TAKING_STOCK = _set("order booking reservation loan rental borrowing enrollment enrolment")
 """To create one of these often takes an item or a seat from the object that it refers to."""
+CLAIMS = DEALINGS | _set("leave vacation holiday absence timeoff pto expense order invoice bill loan")
+SETTLING = _set("approve approval decide decision settle pay refund charge capture")
+"""To do this to one of `CLAIMS` draws on a balance, if the API keeps any."""
 CARTS = _set("cart basket shoppingcart cartitem cartline")
 GOODS = _set("item line product sku variant")
 ONE_OF_MANY = _set("default primary preferred")
