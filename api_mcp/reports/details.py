@@ -1,6 +1,6 @@
 """The wording of findings, remarks and the reader's guide that the formats share."""
 
-from api_mcp.model.run import Exchange, Finding, LoginReport
+from api_mcp.model.run import Exchange, Finding
 from api_mcp.reports.access import LEGEND
 from api_mcp.reports.palette import OUTCOMES, Label
 from api_mcp.reports.text import place
@@ -57,14 +57,13 @@ def evidence_title(label: str, exchange: Exchange) -> str:
 
 
 def remarks(view: RunView) -> dict[str, list[str]]:
-    """The short lists that close a report, by title. Empty ones are left out."""
+    """The short lists that close a report, by title. Empty ones are left out, and failed logins are in the verdict."""
     run = view.run
     lists = {
-        "Why the run is incomplete": view.verdict.problems,
         "Fixed since the last run": [f"{item.method} {item.path}: {item.title}" for item in run.fixed],
         "Created and not removed": [f"{item.url}  {item.reason}".rstrip() for item in run.leftovers],
         "Source that could not be read": [f"{place(item.file, item.line)}: {item.reason}" for item in run.unread],
-        "Logins": [_login_line(login) for login in run.logins],
+        "Logins": [f"{login.identity}: {login.detail}" for login in run.logins if login.ok],
         "Remarks": run.notes,
     }
     return {title: items for title, items in lists.items() if items}
@@ -84,7 +83,3 @@ def guide(view: RunView) -> dict[str, dict[Label, str]]:
     if view.noun == "endpoint":
         topics["HTTP statuses"] = _STATUS_GUIDE
     return topics
-
-
-def _login_line(login: LoginReport) -> str:
-    return f"{login.identity}: {login.detail}" if login.ok else f"{login.identity}: FAILED. {login.detail}"

@@ -115,6 +115,12 @@ def test_every_report_of_a_cancelled_run_says_so(run, tmp_path):
         assert "cancelled before it finished" in text_of(path), path.name
 
 
+def test_a_failed_login_is_told_once(tmp_path):
+    run = make_run(logins=[make_login(ok=False, detail="Wrong password.")])
+    for path in write_test_report(run, tmp_path, ["md", "html", "xlsx"]):
+        assert text_of(path).count("Wrong password.") == 1, path.name
+
+
 def test_a_run_against_an_mcp_server_has_no_matrix(tmp_path):
     run = make_run(
         logins=[],

@@ -3,6 +3,7 @@
 import pytest
 
 from api_mcp.model.settings import Role
+from api_mcp.runner.login.places import declared_places
 from detectors.model import FORM, Parameter, SecurityScheme
 from tests.support.logins import (
     ANN,
@@ -163,3 +164,31 @@ async def test_the_one_field_beside_the_password_is_the_user():
 async def test_a_failure_names_the_fields_that_were_sent():
     detail, _ = await failure({LOGIN.key: DENIED, "GET /me": DENIED}, [LOGIN, "GET /me"])
     assert "The fields sent were email, password." in detail
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "logins"),
+    [
+        ("/auth/local", [], [LOGIN]),
+        ("/auth/join", [], []),
+        ("/auth/create-admin", [], []),
+        ("/auth/members", ["firstName"], []),
+    ],
+)
+async def test_a_password_never_goes_to_a_sign_up_under_another_name(path, fields, logins):
+    sign_up = route(f"POST {path}", body=body_of("email", "password", *fields))
+    _, mock = await failure({LOGIN.key: DENIED, "GET /me": DENIED}, [sign_up, *logins, "GET /me"])
+    assert sign_up.key not in mock.keys
+
+
+@pytest.mark.parametrize(("role", "first"), [("clerk", "/api/auth/sign-in/email"), ("depot", "/depots/login")])
+def test_an_unusual_word_marks_a_side_door_unless_it_names_the_role(role, first):
+    paths = ["/depots/login", "/auth/fitbit/login", "/api/auth/sign-in/email"]
+    inventory = inventory_of(*(route(f"POST {path}", body=LOGIN.body) for path in paths))
+    assert declared_places(inventory, "", "", role)[0].url == first
+
+
+def test_a_login_elsewhere_hides_none_and_a_reset_token_is_none():
+    logins = [route(f"POST {path}", body=LOGIN.body) for path in ("/admin/login", "/api/auth/local")]
+    places = declared_places(inventory_of(*logins, "POST /user/password/token"), "", "", "clerk")
+    assert {place.url for place in places} == {"/admin/login", "/api/auth/local"}

@@ -112,6 +112,8 @@ def not_tested(view: RunView) -> Iterator[Flowable]:
 
 def remarks(view: RunView) -> Iterator[Flowable]:
     lists = details.remarks(view)
+    if view.verdict.problems:  # the first page has room for only the start of the first few
+        lists = {"Why the run is incomplete": view.verdict.problems, **lists}
     if lists:
         yield from section("Notes on the run")
     for title, items in lists.items():

@@ -24,7 +24,9 @@ _PASSWORD_FIELD = re.compile(
     r"|passwort|motdepasse|senha|contrase[nñ]a|wachtwoord"
 )
 _USER_FIELD = re.compile(r".*(user|login|mail|ident|account|principal).*|name|handle|phone|mobile|uid")
-_NOT_THE_USER = re.compile(r"remember.*|.*(type|kind|agent|method|mode|role|provider)")
+_NOT_THE_USER = re.compile(
+    r"(remember|redirect|return|next|callback).*|.*(type|kind|agent|method|mode|role|provider|token|captcha)"
+)
 _TOTP_FIELD = re.compile(r".*(otp|2fa|mfa|tfa|twofactor|onetime|authenticator|verification).*|code")
 CHALLENGE_FIELD = re.compile(r"(mfa|2fa|temp|challenge).?(token|id)|ticket|requestverification", re.IGNORECASE)
 _USUAL_VALUES = {"grant_type": "password", "strategy": "local"}
@@ -71,7 +73,7 @@ def _user_fields(texts: list[str], required: list[str], role: Role) -> Template:
     if users := list(filter(_is_user_field, texts)):
         return _best(users, role)
     # Staff may sign in by a badge number, or the field's name may be in another language.
-    others = [name for name in texts if not is_totp_field(name)]
+    others = [name for name in texts if not (is_totp_field(name) or _NOT_THE_USER.fullmatch(squashed(name)))]
     if needed := [name for name in others if name in required]:
         return {needed[0]: USERNAME}
     return guess(role) | ({others[0]: USERNAME} if len(others) == 1 else {})

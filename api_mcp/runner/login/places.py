@@ -5,15 +5,14 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from api_mcp.cases.schemas import options_of, resolve
+from api_mcp.cases.schemas import options_of
 from api_mcp.paths import fill, fits_path, parameter_names, segments
 from api_mcp.runner.gate import vocabulary as said
-from api_mcp.runner.gate.naming import names_a_login
-from api_mcp.runner.login.bodies import asks_for_password, asks_for_user
+from api_mcp.runner.login.ranking import likely_logins
 from api_mcp.runner.meaning import is_login_place
 from api_mcp.runner.prefixes import common_prefixes
 from api_mcp.trust import origin_of
-from api_mcp.words import noun, squashed, words
+from api_mcp.words import squashed, words
 from detectors.model import FORM, Body, Endpoint, Inventory
 
 MAX_DECLARED_PLACES = 5
@@ -29,14 +28,6 @@ API_PATHS = (
     "/users/sign_in", "/login_check", "/authentication", "/connect/token",
 )  # fmt: skip
 
-_OTHER_BUSINESS = (
-    said.REGISTERING
-    | said.SIGNING_OUT
-    | said.CHANGING
-    | said.UPDATING
-    | {"forgot", "verify", "callback", "invite", "blacklist", "introspect", "magic", "validate", "setup"}
-)
-_SIDE_DOORS = frozenset({"admin", "ldap", "saml", "sso", "google", "github", "facebook", "apple"})
 _CSRF_WORDS = frozenset({"csrf", "xsrf", "antiforgery"})
 _OAUTH_BODY = Body(
     media_type=FORM,
@@ -69,9 +60,7 @@ class Place:
 def declared_places(inventory: Inventory, base_url: str, origin: str, role: str) -> list[Place]:
     """From server routes, the spec and client calls."""
     posts = [_with_usual_values(endpoint) for endpoint in inventory.endpoints if endpoint.method in ("POST", "ANY")]
-    scored = [(_score(endpoint, inventory, role), endpoint) for endpoint in posts]
-    scored.sort(key=lambda pair: (-pair[0], len(pair[1].path)))
-    places = [Place(base_url, endpoint) for score, endpoint in scored if score > 0]
+    places = [Place(base_url, endpoint) for endpoint in likely_logins(posts, inventory, role)]
     for scheme in inventory.security:
         # The spec's own host may be production, so only the path is taken.
         if path := urlsplit(scheme.token_url).path.lstrip("./"):
@@ -122,43 +111,3 @@ def _with_usual_values(endpoint: Endpoint) -> Endpoint:
         if parameter.location == "path" and declared and fits_path(declared[0]):
             values[parameter.name] = declared[0]
     return replace(endpoint, path=fill(endpoint.path, values)) if values else endpoint
-
-
-def _score(endpoint: Endpoint, inventory: Inventory, role: str) -> int:
-    """Zero unless it is a login: a read-only run must not post to anything else."""
-    parts = segments(endpoint.path)
-    terms = {*words(endpoint.path), *map(squashed, parts), *map(noun, parts)}
-    if not parts or parameter_names(endpoint.path) or terms & (_OTHER_BUSINESS | said.SECOND_FACTOR):
-        return 0
-    body = endpoint.body
-    if body and asks_for_password(body.schema, inventory.definitions):
-        score = _score_with_password(endpoint, terms, asks_for_user(body.schema, inventory.definitions))
-    elif body and resolve(body.schema, inventory.definitions).get("required"):
-        score = 0  # it takes something other than a password
-    else:
-        score = _score_by_name(endpoint, terms, inventory)
-    if not score:
-        return 0
-    role_words = set(words(role))
-    is_for_the_role = bool(terms & role_words)
-    is_side_door = bool(terms & _SIDE_DOORS - role_words)
-    return score + is_for_the_role - 3 * is_side_door
-
-
-def _score_with_password(endpoint: Endpoint, terms: set[str], asks_who: bool) -> int:
-    """Creating a user takes a password too, and so does opening a protected link."""
-    last = segments(endpoint.path)[-1]
-    if names_a_login(last):
-        return 14 + 2 * asks_who
-    is_about_sessions = terms & said.SESSION and noun(last) not in ("user", "password", "account")
-    return 10 + 2 * asks_who if is_about_sessions or names_a_login(endpoint.handler) else 0
-
-
-def _score_by_name(endpoint: Endpoint, terms: set[str], inventory: Inventory) -> int:
-    last = segments(endpoint.path)[-1]
-    if names_a_login(last) or (squashed(last) == "create" and "jwt" in terms):
-        return 9 if terms & said.SIGNING_IN else 6
-    if noun(last) not in ("session", "token"):
-        return 0
-    # `/sessions` and `/tokens` are ordinary resources if they can be listed.
-    return 0 if any(other.key == f"GET {endpoint.path}" for other in inventory.endpoints) else 4
