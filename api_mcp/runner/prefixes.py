@@ -11,7 +11,7 @@ _USUAL_PREFIXES = ("/api", "/api/v1", "/v1")
 
 
 def common_prefixes(inventory: Inventory) -> list[str]:
-    """The openings, such as `/api/v2`, that most endpoints have."""
+    """The commonest openings of the endpoints' paths, such as `/api/v2`."""
     matches = (_API_PREFIX.match(endpoint.path) for endpoint in inventory.endpoints)
     return [prefix for prefix, _ in Counter(match[0] for match in matches if match).most_common(2)]
 
@@ -21,7 +21,8 @@ def candidate_prefixes(given: str, inventory: Inventory) -> list[str]:
     stem = _without_overlap(given, inventory)
     declared = [_tidy(path) for path in inventory.base_paths if "{" not in path]
     completed = [path if path.startswith(given) else stem + path for path in declared if not given.endswith(path)]
-    usual = () if common_prefixes(inventory) else (stem + prefix for prefix in _USUAL_PREFIXES)
+    opened = sum(bool(_API_PREFIX.match(endpoint.path)) for endpoint in inventory.endpoints)
+    usual = () if opened > len(inventory.endpoints) / 2 else (stem + prefix for prefix in _USUAL_PREFIXES)
     return list(dict.fromkeys([stem, given, *completed, *declared, "", *usual]))
 
 

@@ -65,8 +65,9 @@ class Locator:
             if soundings[-1].recognised or not probes:
                 break
         self.is_sure = bool(soundings[-1].recognised)
-        walled = (sounding for sounding in soundings if sounding.is_walled)
-        self._best = soundings[-1] if self.is_sure else next(walled, soundings[0])
+        walled = [sounding for sounding in soundings if sounding.is_walled]
+        likeliest = min(walled, key=lambda sounding: bool(sounding.absent), default=soundings[0])
+        self._best = soundings[-1] if self.is_sure else likeliest
         self._is_as_given = self._best is soundings[0] or self._best.base_url == self._given_url
         session.base_url = self._best.base_url
         self._learn_unknown_routes(self._best.made_up)

@@ -97,6 +97,16 @@ async def test_a_server_that_refuses_strangers_everywhere_is_sounded_when_signed
         assert session.base_url == f"{mock.url}/api"
 
 
+async def test_a_few_paths_with_a_version_do_not_rule_out_a_prefix_before_all():
+    def handle(request):
+        if request.path.startswith("/api/") and not request.headers.get("Authorization"):
+            return 401, {}
+        return (200, [1]) if request.path in ("/api/carts", "/api/shops", "/api/v2/limits") else (404, {})
+
+    async with session_with(handle, ["GET /carts", "GET /shops", "GET /v2/limits"], roles=[ADMIN]) as (session, mock):
+        assert session.base_url == f"{mock.url}/api"
+
+
 async def test_the_published_spec_gives_endpoints_and_their_prefix():
     replies = {"GET /openapi.json": (200, spec_of("/carts", server="/v2")), "GET /v2/carts": (200, [])}
     async with session_with(replies) as (session, mock):

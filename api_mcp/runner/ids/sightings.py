@@ -45,6 +45,9 @@ class Sighting:
         """In a text of its own. An object that only refers to a marked one is not marked."""
         return any(isinstance(value, str) and marker in value for value in _flattened(self.content).values())
 
+    def names_with(self, marker: str) -> list[str]:
+        return [name for word in NAME_WORDS if isinstance(name := self.fields.get(word), str) and marker in name]
+
     def keys_for(self, slot: Slot) -> list[Any]:
         """Taking this to be the slot's kind of object: the values that may name it, likeliest first."""
         return [self.fields[name] for name in slot.keys if slot.fits(self.fields.get(name))]

@@ -109,7 +109,7 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
     nouns = [noun("_".join(parts[start:])) for start in range(len(parts))]
     nouns = nouns[:1] + [other for other in nouns[1:] if other in resources]
     collection = prefix.rpartition("/")[0]
-    holder = noun_of_path(collection)
+    holder = holder_of(collection)
     # In `/comments/{postId}` the ID is a post's; in `/people/{personId}` the path only spells the noun otherwise.
     names_another = any(other in resources and other not in holder and holder not in other for other in nouns[:1])
     # In `/repos/{owner}/{repo}` it is the next parameter that names the repository.
@@ -120,6 +120,15 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
         nouns.append(holder)
     nouns += [_ALSO_CALLED[other] for other in nouns if other in _ALSO_CALLED]
     return Slot(name, tuple(dict.fromkeys(nouns)), attribute, form, prefix, collection)
+
+
+def holder_of(collection: str) -> str:
+    """What the parameter after this path names. In `/users/by-name` and `/users/name`, the last word only says how."""
+    parent, _, last = collection.rpartition("/")
+    how = words(last)
+    follows_a_plural = noun_of_path(parent) != squashed(parent.rpartition("/")[2]) and not parent.endswith("}")
+    is_a_way = how[:1] == ("by",) or (squashed(last) in KEY_WORDS and follows_a_plural)
+    return (noun_of_path(parent) if is_a_way else "") or noun_of_path(collection)
 
 
 def noun_of_path(path: str) -> str:

@@ -50,6 +50,8 @@ class Identifier:
         if not shown and not self._routes.member_slots(collection):
             return None  # no path takes the name that was sent, so nothing says that it is a key
         sighting = Sighting(nouns, sent | shown, dict(under.path) if under else {}, under, listed=True)
+        for name in sighting.names_with(self._session.marker):
+            self._session.owned.claim(creation.answer, name)  # another path may take it in place of the key
         return await self.addressed(creation, sighting, slots, listing)
 
     async def addressed(

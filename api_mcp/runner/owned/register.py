@@ -1,6 +1,7 @@
 """The objects that the run created, filed by path and by key, and kept in step with the journal."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 from urllib.parse import quote
 
@@ -96,7 +97,8 @@ class Register:
             self._by_place[_place(own, slot, self._routes)] = own
             own.read = own.read or request_for(own.sighting, self._routes.at("GET", slot.prefix), self._routes)
             own.removal = own.removal or request_for(own.sighting, self._routes.deleter(slot.prefix), self._routes)
-        self._by_key |= {(name, as_text(own.key)): own for name in own.sighting.nouns}
+        keys = [own.key, *own.sighting.names_with(self._session.marker)]
+        self._by_key |= {(kind, as_text(key)): own for kind, key in product(own.sighting.nouns, keys)}
         if own.removal is None and (bulk := self._routes.bulk_deleter(own.slots[0])):
             own.removal = selecting(Request(bulk), own.key, self._session.inventory.definitions)
         entry = Entry(

@@ -4,7 +4,7 @@ from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt, Attempts
 from api_mcp.runner.gate.vocabulary import DELETING
 from api_mcp.runner.ids.routes import Routes
-from api_mcp.runner.ids.slots import noun_of_path
+from api_mcp.runner.ids.slots import holder_of
 from api_mcp.runner.messages import Answer, Identity, Request
 from api_mcp.runner.owned.objects import OwnObject
 from api_mcp.runner.owned.register import Register
@@ -61,7 +61,7 @@ class Removals:
         deleter = self._routes.deleter(slots[-1].prefix) if slots else None
         if deleter is None or (deleter.method, deleter.path) != (request.method, request.endpoint.path):
             return None
-        own = self._register.holds(request.path_values[slots[-1].name], [noun_of_path(slots[-1].collection)])
+        own = self._register.holds(request.path_values[slots[-1].name], [holder_of(slots[-1].collection)])
         # `/teams/1/users/7` may only take the user out of the team.
         return own if own and (own.read or len(slots) == 1) else None
 

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from tests.support.audits import body, run_against, unreached
+from tests.support.audits import Notes, body, run_against, unreached
 from tests.support.sessions import NOT_FOUND, route
 
 NAME = body("name", name="string")
@@ -70,3 +70,26 @@ def test_an_object_keeps_its_home_among_many_paths_that_name_it():
     api = Forge("site")
     run, _ = run_against(api, [*links, *ROUTES], include_writes=True, only_valid=True)
     assert (unreached(run).keys(), run.leftovers, [*api.repos]) == ({*links}, [], ["site"])
+
+
+@pytest.mark.parametrize("way", ["name", "by-name"])
+def test_a_segment_that_says_how_an_object_is_named_is_no_resource(way):
+    class Named(Notes):
+        def add(self, title):
+            row = super().add(title)
+            row["name"] = title
+            return row
+
+    api = Named()
+
+    def handle(request):
+        if not request.path.startswith(f"/notes/{way}/"):
+            return api(request)
+        key = next((key for key, row in api.rows.items() if request.path.endswith(f"/{row['name']}")), None)
+        return NOT_FOUND if key is None else (api.read if request.method == "GET" else api.delete)(request, key)
+
+    api.rows = {key: row | {"name": f"n{key}"} for key, row in api.rows.items()}
+    routes = [*Notes.ROUTES, f"GET /notes/{way}/{{name}}", f"DELETE /notes/{way}/{{name}}"]
+    run, mock = run_against(handle, routes, include_writes=True, only_valid=True)
+    assert (unreached(run), run.leftovers, [*api.rows]) == ({}, [], ["1", "2", "3"])
+    assert sum(request.method == "DELETE" for request in mock.requests) == next(api.numbers) - 4
