@@ -1,5 +1,7 @@
 """Logins that the source does not show, or shows only in part."""
 
+import json
+
 import pytest
 
 from api_mcp.model.settings import Role
@@ -161,9 +163,19 @@ async def test_the_one_field_beside_the_password_is_the_user():
     await signed_in({LOGIN.key: reply, "GET /me": guarded()}, [login, "GET /me"])
 
 
-async def test_a_failure_names_the_fields_that_were_sent():
-    detail, _ = await failure({LOGIN.key: DENIED, "GET /me": DENIED}, [LOGIN, "GET /me"])
-    assert "The fields sent were email, password." in detail
+async def test_a_failure_gives_the_recipe_that_was_tried():
+    detail, mock = await failure({LOGIN.key: DENIED, "GET /me": DENIED}, [LOGIN, "GET /me"])
+    assert json.loads(detail.partition("which was tried: ")[2]) == {
+        "url": f"{mock.url}/auth/login",
+        "encoding": "json",
+        "body": {"email": "{email}", "password": "{password}"},
+    }
+
+
+async def test_a_login_without_a_body_is_last_tried_by_basic():
+    replies = {"POST /tokens": lambda r: ISSUED if r.headers.get("Authorization") == BASIC else DENIED}
+    _, mock = await signed_in({**replies, "GET /me": guarded()}, ["POST /tokens", "GET /me"])
+    assert [key for key in mock.keys if key.startswith("POST")] == ["POST /tokens"] * 3
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """Counts the attempts with one account's password, so that it is never locked, and says why they failed."""
 
+import json
 import re
 from typing import NamedTuple
 
 from api_mcp.errors import LoginError
-from api_mcp.json_values import fields
 from api_mcp.runner.login.second_factor import ASKS_FOR_CODE
 from api_mcp.runner.login.visit import Visit
 from api_mcp.runner.login.ways import Way
@@ -91,5 +91,5 @@ def _rejection(way: Way, answer: Answer, visit: Visit) -> LoginError:
             f"{cause}, but no guarded request was accepted afterwards.",
             "Check the user name and password. If they are right, give a `login` recipe with tokenFrom and sendAs.",
         )
-    sent = f" The fields sent were {', '.join(name for name, _ in fields(way.template))}." if way.template else ""
-    return LoginError(f"{cause}.{sent}", "Check the user name and password. If they are right, give a `login` recipe.")
+    remedy = "Check the user name and password. If they are right, correct this `login` recipe, which was tried: "
+    return LoginError(f"{cause}.", remedy + json.dumps(way.recipe))

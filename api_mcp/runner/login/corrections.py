@@ -41,6 +41,8 @@ def corrected(way: Way, answer: Answer, role: Role) -> Way | None:
     was_not_read = answer.status == 415 or _SOMETHING_IS_LACKING.search(answer.text[:_READ])
     if way.encoding == JSON and (was_not_read or not (way.is_certain or answer.served)):
         return replace(way, encoding=FORM)
+    if answer.status == 401 and not way.is_certain and way.place.endpoint.body is None:
+        return replace(way, encoding=BASIC, template={})
     return None
 
 

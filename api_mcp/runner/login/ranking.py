@@ -45,8 +45,9 @@ def likely_logins(posts: list[Endpoint], inventory: Inventory, role: str) -> lis
         for endpoint, sign in signs
         if sign != _Sign.PASSWORD_NEAR_SESSIONS or not _has_neighbour(endpoint.path, sure)
     ]
-    signs.sort(key=lambda pair: (-_score(*pair, inventory, role), len(pair[0].path)))
-    return [endpoint for endpoint, _ in signs]
+    scored = [(_score(endpoint, sign, inventory, role), endpoint) for endpoint, sign in signs]
+    scored.sort(key=lambda pair: (-pair[0], len(pair[1].path)))
+    return [endpoint for _, endpoint in scored]
 
 
 def _has_neighbour(path: str, others: list[str]) -> bool:

@@ -15,6 +15,7 @@ from detectors.model import FORM, JSON, Inventory
 
 BASIC = "basic"
 
+_ENCODINGS = {"json": JSON, "form": FORM, "basic": BASIC}
 _NO_SUCH_LOGIN = "/api-mcp-no-such-route/login"
 
 
@@ -28,6 +29,11 @@ class Way:
     """The page with the form, which is fetched anew for every login."""
     is_certain: bool = False
     """The source, a form or a recipe gave the fields, so a rejection is about the password."""
+
+    @property
+    def recipe(self) -> dict[str, object]:
+        encoding = next((name for name, known in _ENCODINGS.items() if known == self.encoding), "auto")
+        return {"url": self.place.url, "encoding": encoding, "body": self.template}
 
     def __str__(self) -> str:
         encoding = {JSON: "JSON", BASIC: "Basic"}.get(self.encoding, "form")
@@ -102,7 +108,7 @@ class WayFinder:
 
     async def _way_at(self, place: Place, visit: Visit) -> Way:
         recipe, body = self._recipe, place.endpoint.body
-        encoding = {"json": JSON, "form": FORM, "basic": BASIC}.get(recipe.encoding, body.media_type if body else JSON)
+        encoding = _ENCODINGS.get(recipe.encoding, body.media_type if body else JSON)
         if encoding == BASIC:
             return Way(place, BASIC, recipe.body, is_certain=True)
         is_json = encoding == JSON and (recipe.encoding == "json" or (body is not None and body.declared))
