@@ -19,6 +19,11 @@ _STATEMENT_START = re.compile(r"[;{}]|[^=:(|?\s][ \t]*\n(?!\s*(?:defaultValue|\|
 _COMMENT = re.compile(r"(?:^|\s)(?://|#|/?\*)")
 _REFERENCE = re.compile(r"\$\{?([\w.]+)\}?")
 _LOOK_BACK = 200
+_MAX_VALUE_LENGTH = 200
+# On the scale of the clues' scores.
+_ENV_SCORE = 60
+_SAMPLE_ENV_SCORE = 40
+_NAMED_URL_SCORE = 40
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ def may_mention(file_name: str) -> bool:
 
 def mentions(file_name: str, text: str) -> Iterator[Mention]:
     if ENV_FILE.search(file_name):
-        yield from _env_settings(text, score=40 if _SAMPLE_FILE.search(file_name) else 60)
+        yield from _env_settings(text, _SAMPLE_ENV_SCORE if _SAMPLE_FILE.search(file_name) else _ENV_SCORE)
         return
     if _SOURCE_OR_SETTINGS.search(file_name):
         yield from _named_urls(text)
@@ -50,7 +55,7 @@ def _env_settings(text: str, score: int) -> Iterator[Mention]:
         if not binding.key or not binding.value or (bonus := relevance(binding.key)) is None:
             continue
         # Only settings that are themselves addresses are filled in, so no secret is.
-        value = _REFERENCE.sub(lambda found: settings.get(found[1], found[0]), binding.value)[:_LOOK_BACK]
+        value = _REFERENCE.sub(lambda found: settings.get(found[1], found[0]), binding.value)[:_MAX_VALUE_LENGTH]
         settings[binding.key] = value
         is_port = value.isdigit() and binding.key.upper().endswith("PORT")
         blank_lines = binding.original.string.partition(binding.key)[0].count("\n")
@@ -66,7 +71,7 @@ def _named_urls(text: str) -> Iterator[Mention]:
         names = [name.rpartition(".")[2] for name in _ASSIGNED_NAME.findall(statement) if name != "URL"]
         for name in reversed(names):
             if bonus := relevance(name):
-                yield Mention(name, found["url"], line, 40 + bonus)
+                yield Mention(name, found["url"], line, _NAMED_URL_SCORE + bonus)
                 break
 
 

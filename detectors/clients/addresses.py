@@ -18,7 +18,8 @@ ORIGIN = re.compile(rf"(?:([a-z][a-z+-]*(?=:)|{HOLE}+):)?//([^/]*)", re.IGNORECA
 # From code that adds a scheme only where one is missing.
 SPARE_SCHEME = re.compile(rf"^https?://(?=(?:https?|{HOLE}+)://)")
 NOT_A_PATH = re.compile(r"[\s<>\"\\]|^(?:data|blob|file|mailto|about):")
-PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)")
+# `{id}`, `:id`, or the 0 of `id ?? 0` and of a model that has not been loaded yet.
+PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)|(?<=\w/)(?:0|-1)(?![^/])")
 # An `&` comes first when the part that brings the `?` is optional.
 QUERY_START = re.compile(r"\?|&(?=[\w.\[\]-]+=)")
 QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
@@ -57,7 +58,8 @@ class Address:
     def is_known(self) -> bool:
         """Whether it says which resource it is for."""
         literal = [segment for segment in self.segments if not segment.startswith("{")]
-        return bool(literal) and not (self.holes and all(map(PREFIX_SEGMENT.fullmatch, literal)))
+        is_unfinished = (self.holes or self.ending) and all(map(PREFIX_SEGMENT.fullmatch, literal))
+        return bool(literal) and not is_unfinished
 
     @property
     def structural_holes(self) -> list[Value]:
@@ -99,7 +101,7 @@ class _Reading:
     def address(self, parts: Parts) -> Address | None:
         location, *rest = QUERY_START.split(self._written(parts).partition("#")[0].strip(), maxsplit=1)
         query = "".join(rest)
-        location = PLACEHOLDER.sub(lambda found: self._mark(Unknown(found[1] or found[2])), location)
+        location = PLACEHOLDER.sub(lambda found: self._mark(Unknown(found[1] or found[2] or "")), location)
         origin, base, path = _split_origin(SPARE_SCHEME.sub("", location))
         if origin is None or NOT_A_PATH.search(location):
             return None

@@ -27,7 +27,7 @@ class Alamofire(ClientLibrary):
         rb"|(?<=ession\.)\w+\(\s*(?:for|with):)"
     )
     mentions = re.compile(rb"Alamofire|AF\.|[sS]ession|URLRequest")
-    body_options = ("httpBody", "parameters")
+    body_options = ("parameters",)
 
     def on_call(self, call: Call) -> Value | None:
         if not isinstance(call.receiver, Unknown):
@@ -44,9 +44,7 @@ class Alamofire(ClientLibrary):
         targets = list(flatten([target]))
         if requests := [one for one in targets if isinstance(one, Obj) and not one.cls and one.get("url")]:
             for request in requests:
-                sent = self.send(self.default, call, request.get("url"), request)
-                if encoding := request.get("encoding"):
-                    encode_parameters(sent, encoding)
+                send_built(self, call, request)
         elif any(_is_unknown(one, "URLRequest") for one in targets):
             # A wrapper, whose callers will say what they send.
             self.send(self.default, call, target, None).method = target
@@ -55,6 +53,15 @@ class Alamofire(ClientLibrary):
             sent.method = sent.method or ("POST" if call.name == "upload" else None)
             encode_parameters(sent, call.argument(None, "encoding", "encoder"))
         return None
+
+
+def send_built(library: ClientLibrary, call: Call, request: Value | None) -> Sent:
+    """For a `URLRequest`."""
+    sent = library.send(library.default, call, field_of(request, "url"), request)
+    sent.body = field_of(request, "httpBody", "parameters")
+    if encoding := field_of(request, "encoding"):
+        encode_parameters(sent, encoding)
+    return sent
 
 
 def _encoded_into_request(call: Call) -> Value | None:

@@ -3,7 +3,7 @@
 from detectors.engine.builtins import join_paths, merge
 from detectors.engine.call import Call
 from detectors.engine.text import string, with_query
-from detectors.engine.values import Model, Obj, Unknown, Value, field_of
+from detectors.engine.values import Model, Obj, Text, Unknown, Value, field_of
 from detectors.framework import Framework
 
 
@@ -46,6 +46,9 @@ class Url(Model):
 
 class Browser(Framework):
     def on_call(self, call: Call) -> Value | None:
+        if call.symbol == "encodeURIComponent" and isinstance(text := call.argument(0), Text):
+            # However it was put together, it is one segment.
+            return next(part for part in text.parts if isinstance(part, Value))
         first = call.argument(0) if call.name in ("URL", "URLSearchParams", "HttpParams") else None
         if call.symbol in ("URL", "url.URL") and first:
             base = call.argument(1)

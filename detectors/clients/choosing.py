@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain, product
 
 from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address
 from detectors.clients.openness import is_argument, open_parts
@@ -36,26 +36,31 @@ class _Choice:
         self._self_contained = tried - wrappers
 
     def is_needless(self, sent: Sent) -> bool:
-        own = self.addresses[sent]
-        # A caller that adds segments shows that the function was a wrapper after all.
-        for route in self._self_contained.intersection(inner_routes(sent.route)):
-            if any(_covers(template, one) for template, one in product(self._complete[route], _longest(own))):
-                return True
+        if self._repeats_callee(sent):
+            return True
+        own, from_callers = self.addresses[sent], self._from_callers[sent.route]
         if self._open[sent]:
-            better = [*self._from_callers[sent.route], *self._complete[sent.route]] if own else []
-            return any(one.may_become(other) for one, other in product(own, better))
-        if sent.endings or sent.route not in self._self_contained:
+            better = chain(from_callers, self._complete[sent.route])
+            return any(one.may_become(other) for other in better for one in own)
+        if sent.endings or sent.route not in self._self_contained or not own:
             return False
-        pairs = product(_longest(own), self._from_callers[sent.route])
-        return any(one.may_become(other) and not _covers(one, other) for one, other in pairs)
+        # A caller that adds segments shows that the function was a wrapper after all, unless another adds none.
+        template = _longest(own)
+        lengths = {len(other.segments) for other in from_callers if template.may_become(other)}
+        return bool(lengths) and min(lengths) > len(template.segments)
+
+    def _repeats_callee(self, sent: Sent) -> bool:
+        """Whether it only fills in the holes of a function that names its endpoint itself."""
+        if not self.addresses[sent]:
+            return False
+        address = _longest(self.addresses[sent])
+        routes = self._self_contained.intersection(inner_routes(sent.route))
+        templates = (template for route in routes for template in self._complete[route])
+        return any(len(address.segments) <= len(one.segments) and one.may_become(address) for one in templates)
 
 
-def _longest(addresses: list[Address]) -> list[Address]:
-    return [max(addresses, key=lambda address: len(address.segments))] if addresses else []
-
-
-def _covers(template: Address, address: Address) -> bool:
-    return len(address.segments) <= len(template.segments) and template.may_become(address)
+def _longest(addresses: list[Address]) -> Address:
+    return max(addresses, key=lambda address: len(address.segments))
 
 
 def _distinct(addresses: list[Address]) -> list[Address]:
@@ -73,9 +78,15 @@ def _is_lesser(address: Address, other: Address) -> bool:
     # `/files${path}` may or may not be given its slash.
     if any(hole in other.holes.values() for hole in address.ending):
         return True
-    # `/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if a parameter is missing.
-    emptied = [other.path.replace(f"{{{name}}}", "").replace("//", "/") for name in other.holes]
-    return PARAMETER.sub("{}", address.path) in [PARAMETER.sub("{}", path) for path in emptied]
+    return any(_is_emptied(address, other, name) for name in other.holes)
+
+
+def _is_emptied(address: Address, other: Address, name: str) -> bool:
+    """`/lists/` and `/lists/items` beside `/lists/{id}/items` only arise if that parameter is missing."""
+    emptied = other.path.replace(f"{{{name}}}", "").replace("//", "/")
+    remaining = [hole.name for key, hole in other.holes.items() if key != name]
+    has_same_holes = remaining == [hole.name for hole in address.holes.values()]
+    return has_same_holes and PARAMETER.sub("{}", emptied) == PARAMETER.sub("{}", address.path)
 
 
 def with_verbs(addresses: list[Address], verbs: list[str]) -> Iterable[tuple[Address, str]]:

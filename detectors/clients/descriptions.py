@@ -55,7 +55,9 @@ def _method(call: Call) -> Value | str | None:
     if call.name in VERB_METHODS and isinstance(call.receiver, Unknown) and CLIENT_NAME.search(call.receiver.name):
         path = call.argument(0, *call.held_keywords)
         return call.name if any(piece.startswith("/") for piece in literals(path)) else None
-    return "GET" if "path" in call.held_keywords and REQUEST_TYPE.fullmatch(call.name) else None
+    if "path" in call.held_keywords and REQUEST_TYPE.fullmatch(call.name):
+        return "POST" if "body" in call.held_keywords else "GET"
+    return None
 
 
 def with_descriptions_placed(all_sent: list[Sent]) -> list[Sent]:
@@ -83,9 +85,10 @@ def _endings(address: Address) -> Iterator[tuple[str, Base]]:
 
 
 def _senders_bases(traced: dict[Sent, list[Address]]) -> Iterator[Base]:
-    """What the functions that send anything, by any method, put before the path."""
+    """What the functions that send any request put before the path."""
     for sent, found in traced.items():
-        for address in found if not sent.verbs else ():
+        for address in found:
             prefix = address.shape.removesuffix("/{}")
-            if "{" not in prefix and (address.holes or address.ending):
+            sends_anything = not sent.verbs or not address.is_known
+            if sends_anything and "{" not in prefix and (address.holes or address.ending):
                 yield Base(address.origin, prefix)

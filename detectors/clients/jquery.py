@@ -6,7 +6,8 @@ from detectors.clients.library import ClientLibrary
 from detectors.engine import ir
 from detectors.engine.builtins import map_text, merge
 from detectors.engine.call import Call
-from detectors.engine.values import Const, Function, Obj, Unknown, Value, chain
+from detectors.engine.text import is_text
+from detectors.engine.values import Const, Function, Obj, Unknown, Value, chain, field_of
 from detectors.model import FORM
 
 SENDERS = {"ajax", "get", "getJSON", "post"}
@@ -17,14 +18,14 @@ FUNCTION = re.compile(r"(?:window\.)?(?:\$|j[qQ]uery)\.\w+")
 
 class JQuery(ClientLibrary):
     name = "jQuery"
-    trigger = re.compile(rb"\.(?:(?<=\$\.)|(?<=jQuery\.))(?:ajax|get|getJSON|post)\(|\)\.load\((?!function|\))")
+    trigger = re.compile(rb"\.(?:(?<=\$\.)|(?<=jQuery\.))(?:ajax|get|getJSON|post)\(|\)\.load\((?!function|\))|ajax: ")
     query_options = ()
     body_options = ("data",)
     media_type = FORM
 
     def on_call(self, call: Call) -> Value | None:
-        if call.name == "load" and _is_selection(call.receiver):
-            self._load(call)
+        if call.held and _is_selection(call.receiver):
+            self._on_selection(call)
         if not call.held or call.name not in (*SENDERS, "extend"):
             return None
         # As it is written, too: `$` is often a parameter.
@@ -44,6 +45,15 @@ class JQuery(ClientLibrary):
             sent.query, sent.body = sent.body, None
         # A parameter would otherwise be taken for one of the project's wrappers as well.
         return None if call.symbol else Unknown(call.name)
+
+    def _on_selection(self, call: Call) -> None:
+        if call.name == "load":
+            self._load(call)
+        elif ajax := field_of(call.argument(0), "ajax"):
+            # Plugins such as DataTables and Select2 take a URL, or the settings of `$.ajax`.
+            url = field_of(ajax, "url") or ajax
+            if is_text(url):
+                self.send(self.default, call, url, ajax).body = None
 
     def _load(self, call: Call) -> None:
         """`$(target).load(url, data)` posts if the data is an object. With only a function it listens for an event."""

@@ -120,6 +120,8 @@ def _method(settings: Value | None) -> Value | None:
 
 
 class Client(Model):
+    """`injected` if it is known only by its type or its name, so that where it was made is not."""
+
     def __init__(
         self, library: ClientLibrary, base: Value | None = None, place: Place | None = None, *, injected: bool = False
     ) -> None:
@@ -143,7 +145,9 @@ class Client(Model):
         return self if name in ("defaults", "options", "axiosInstance") else None
 
     def assign(self, name: str, value: Value) -> None:
-        base = value if name in BASE_OPTIONS else field_of(value, *BASE_OPTIONS) if name == "options" else None
+        if name != "options" and name not in BASE_OPTIONS:
+            return
+        base = field_of(value, *BASE_OPTIONS) if name == "options" else value
         if base and (is_text(base) or not self._base):
             self._base = base
             if self._injected:

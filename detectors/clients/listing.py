@@ -94,10 +94,8 @@ class _Listing:
         known = {(one.location, one.name) for one in endpoint.parameters}
         endpoint.parameters += [one for one in inputs if (one.location, one.name) not in known]
         body = self._payloads.body(sent) if endpoint.method not in ("GET", "HEAD") else None
-        if body and (
-            not endpoint.body or self._payloads.detail(body.schema) > self._payloads.detail(endpoint.body.schema)
-        ):
-            endpoint.body = body
+        bodies = filter(None, [endpoint.body, body])
+        endpoint.body = max(bodies, key=lambda one: self._payloads.detail(one.schema), default=None)
 
 
 def _precedence(sent: Sent) -> tuple[bool, bool, Place]:

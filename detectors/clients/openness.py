@@ -21,6 +21,7 @@ def open_parts(sent: Sent) -> list[Value]:
     has_own_path = any(address.segments for address in addresses(sent.url)) or bool(literals(sent.url))
     for address in sent.addresses:
         parts += address.structural_holes if has_own_path else [*address.holes.values(), *flatten([sent.url])]
+        parts += [] if address.is_known else address.ending
         # The server's address is no part of the endpoint, but `${url}/count` may start with a path.
         parts += [hole for hole in address.base if not address.is_known or _is_path_argument(hole, sent)]
     return parts
@@ -41,6 +42,8 @@ def _argument_names(function: Function) -> Iterator[str]:
     """A parameter of one of the project's classes is tried with an instance, whose fields go by their own names."""
     for parameter in function.definition.parameters:
         yield parameter.name
+        if isinstance(parameter.pattern, ir.Name):
+            yield parameter.pattern.name
         if isinstance(parameter.type, ir.Name):
             kind = function.scope.module.language.ev.lookup(parameter.type.name, function.scope).force()
             if isinstance(kind, Class) and kind.instance:
@@ -49,17 +52,20 @@ def _argument_names(function: Function) -> Iterator[str]:
 
 
 def _origins(value: Value, depth: int) -> Iterator[Value]:
+    """The objects and the unknown values that it was made from."""
     for one in flatten([value]):
-        if isinstance(one, Text) and depth:
-            sources = [part for part in one.parts if isinstance(part, Value)]
-        elif isinstance(one, Unknown) and depth:
+        if isinstance(one, Obj | Unknown):
             yield one
-            sources = [*one.call.arguments, one.call.callee] if one.call else [one.parent] if one.parent else []
-        else:
-            yield from [one] if isinstance(one, Obj) else []
-            continue
-        for source in sources:
+        for source in _sources(one) if depth > 1 else ():
             yield from _origins(source, depth - 1)
+
+
+def _sources(value: Value) -> list[Value]:
+    if isinstance(value, Text):
+        return [part for part in value.parts if isinstance(part, Value)]
+    if isinstance(value, Unknown) and value.call:
+        return [*value.call.arguments, value.call.callee]
+    return [value.parent] if isinstance(value, Unknown) and value.parent else []
 
 
 def lacks_login_fields(sent: Sent) -> bool:

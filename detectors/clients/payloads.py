@@ -11,10 +11,9 @@ from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema
 from detectors.schemas.types import JSON_TYPES, object_schema
 
 ENCODERS = {
-    **dict.fromkeys(("JSON.stringify", "jsonEncode", "json.encode", "JSONSerialization.data"), JSON),
-    **dict.fromkeys(
-        ("JSONEncoder().encode", "JsonEncoder().convert", "dart:convert.jsonEncode", "dart:convert.json.encode"), JSON
-    ),
+    **dict.fromkeys(("JSON.stringify", "JSONSerialization.data", "JSONEncoder().encode"), JSON),
+    **dict.fromkeys(("jsonEncode", "json.encode", "JsonEncoder().convert"), JSON),
+    **dict.fromkeys(("dart:convert.jsonEncode", "dart:convert.json.encode"), JSON),
     **dict.fromkeys(("qs.stringify", "querystring.stringify", "query-string.stringify", "$.param"), FORM),
     "FormData.fromMap": MULTIPART,
 }
@@ -34,6 +33,13 @@ def unencoded(body: Value | None) -> tuple[Value | None, str | None]:
     return body, None
 
 
+def _declared_media_type(headers: Value | None) -> str | None:
+    entries = [entry for one in flatten([headers]) if isinstance(one, Obj) for entry in one.entries()]
+    written = next((string(value) for name, value in entries if name.lower() == "content-type"), None)
+    declared = (written or "").partition(";")[0]
+    return declared if declared in (JSON, FORM, MULTIPART) else None
+
+
 class Payloads:
     def __init__(self, scan: Scan) -> None:
         self._ev = scan.ev
@@ -43,14 +49,8 @@ class Payloads:
         value, media_type = unencoded(sent.body)
         if not list(flatten([value])) and not isinstance(value, Items):
             return None
-        headers = {
-            name.lower(): held
-            for one in flatten([sent.headers])
-            if isinstance(one, Obj)
-            for name, held in one.entries()
-        }
-        declared = (string(headers.get("content-type")) or "").partition(";")[0]
-        media_type = media_type or (declared if declared in (JSON, FORM, MULTIPART) else None)
+        media_type = media_type or _declared_media_type(sent.headers)
+        # Only a map, or what an annotated method takes, is encoded by the library itself.
         fallback = sent.media_type if isinstance(value, Obj) or sent.handler else JSON
         return Body(schema=self.schema(value), media_type=media_type or fallback, declared=False)
 

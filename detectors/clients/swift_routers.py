@@ -3,13 +3,15 @@
 import re
 
 from detectors.clients.addresses import addresses
-from detectors.clients.alamofire import encode_parameters
+from detectors.clients.alamofire import encode_parameters, send_built
 from detectors.clients.descriptions import METHOD_LABEL, PATH_LABEL
+from detectors.clients.frontend import holds_path
 from detectors.clients.library import Client, ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Context
-from detectors.engine.functions import enter
+from detectors.engine.functions import enter, unknown_arguments
+from detectors.engine.text import is_text
 from detectors.engine.values import Class, Function, Obj, Unknown, Value, class_of, field_of, flatten
 from detectors.framework import Scan
 from detectors.languages.base import Language
@@ -18,6 +20,7 @@ from detectors.model import JSON
 
 BUILT_REQUEST = re.compile(r"asURLRequest|urlRequest")
 BASE_LABEL = re.compile(r"(?i)base_?ur[il](string)?")
+LESSER_PATH_LABEL = re.compile(r"(?i)\w*(path|url|uri|resource|route|endpoint|address|api|target|action)\w*")
 PAYLOADS = ("task", "parameters", "params", "param", "body", "bodyParameters")
 
 
@@ -81,17 +84,21 @@ class SwiftRouters(ClientLibrary):
     def _request(self, route: Value, call: Call) -> Sent | None:
         built = next(iter(self._properties(route, BUILT_REQUEST)), None)
         method = next(iter(self._properties(route, METHOD_LABEL)), None)
-        if _is_known(url := field_of(built, "url")):
-            sent = self.send(self.default, call, url, built)
+        if _is_known(field_of(built, "url")):
+            sent = send_built(self, call, built)
             sent.method = method or sent.method
             return sent
-        paths = list(filter(_is_known, self._properties(route, PATH_LABEL)))
-        if not method or not paths:
+        if not method or not (paths := self._paths(route)):
             return None
         path = max(paths, key=_length)
         is_whole = any(address.origin or address.base for address in addresses(path))
         base = None if is_whole else next(iter(self._properties(route, BASE_LABEL)), None)
         return self.send(Client(self, base), call, path, Obj({"method": method}))
+
+    def _paths(self, route: Value) -> list[Value]:
+        """A property with a less usual name, such as `resourceName`, counts only if it has a slash."""
+        named = list(filter(_is_known, self._properties(route, PATH_LABEL)))
+        return named or [one for one in self._properties(route, LESSER_PATH_LABEL) if _reads_as_path(one)]
 
     def _properties(self, route: Value, label: re.Pattern[str]) -> list[Value]:
         cls = class_of(route)
@@ -100,9 +107,7 @@ class SwiftRouters(ClientLibrary):
 
     def _property(self, route: Value, name: str) -> Value | None:
         found = self.ev.find(route, name)
-        if isinstance(found, Function):
-            return self.ev.call(found, [Unknown(one.name) for one in found.definition.parameters])
-        return found
+        return self.ev.call(found, unknown_arguments(found.definition)) if isinstance(found, Function) else found
 
 
 def _member_names(cls: Class) -> list[str]:
@@ -116,6 +121,10 @@ def _is_router(cls: Class) -> bool:
 
 def _is_known(url: Value | None) -> bool:
     return any(address.is_known for address in addresses(url))
+
+
+def _reads_as_path(value: Value) -> bool:
+    return is_text(value) and holds_path(value) and _is_known(value)
 
 
 def _length(url: Value) -> int:

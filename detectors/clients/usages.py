@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 
 from detectors.clients.library import VERB_CALL, Client
@@ -28,7 +28,8 @@ class Usages:
     def __init__(self, language: Language, is_searched: Callable[[SourceFile], bool]) -> None:
         self._language = language
         self._is_searched = is_searched
-        self._searched: set[tuple[bytes, SourceFile | str | None]] = set()
+        self._followed: set[Hashable] = set()
+        self._matches: dict[tuple[bytes, SourceFile | str | None], list[SourceFile]] = {}
         self._users: dict[SourceFile | str, list[SourceFile]] = {}
         self._found: Triggers = defaultdict(list)
 
@@ -40,6 +41,9 @@ class Usages:
     def of_function(self, function: Function) -> None:
         """A name such as `get` counts only beside an import of its file, its class or its object, or with a path."""
         name = name_of(function)
+        # One method may be found on several objects.
+        if not self._is_new((function.definition, name, function.this.name if function.this else "")):
+            return
         if b"export default" in function.scope.module.file.source and not function.owner:
             self._search(REQUEST_LIKE, beside=function.scope.module.file)
         self._search(rb"call\(\s{0,40}(?:\w{1,40}\.)?%b," % re.escape(name).encode())  # redux-saga
@@ -59,10 +63,12 @@ class Usages:
 
     def of_maker(self, name: str) -> None:
         """A class that is extended or constructed, or a factory that is called."""
-        if name:
+        if name and self._is_new(name):
             self._search(rb"%b(?:(?<=extends %b)\b|\s?[<(])" % (_word(name), re.escape(name).encode()))
 
     def of_client(self, client: Client, file: SourceFile) -> None:
+        if not self._is_new((file, client.name)):
+            return
         name = _word(client.name or _stem(file))
         self._search(VERB_CALL, beside=file)
         self._search(name + CALL, beside=file)
@@ -73,16 +79,26 @@ class Usages:
     def _files(self) -> list[SourceFile]:
         return list(filter(self._is_searched, self._language.files))
 
+    def _is_new(self, subject: Hashable) -> bool:
+        """Not by pattern: layers of wrappers often share a name, and each layer's users must be tried afresh."""
+        is_new = subject not in self._followed
+        self._followed.add(subject)
+        return is_new
+
     def _search(self, pattern: bytes, beside: SourceFile | str | None = None) -> None:
-        if (pattern, beside) in self._searched:
-            return
-        self._searched.add((pattern, beside))
-        if beside and beside not in self._users:
-            self._users[beside] = self._naming(beside) if isinstance(beside, str) else self._importing(beside)
         trigger = re.compile(pattern)
-        for file in self._users[beside] if beside else self._files:
-            if trigger.search(file.source):
+        if (pattern, beside) not in self._matches:
+            self._matches[pattern, beside] = [file for file in self._near(beside) if trigger.search(file.source)]
+        for file in self._matches[pattern, beside]:
+            if trigger not in self._found[file]:
                 self._found[file].append(trigger)
+
+    def _near(self, beside: SourceFile | str | None) -> list[SourceFile]:
+        if beside is None:
+            return self._files
+        if beside not in self._users:
+            self._users[beside] = self._naming(beside) if isinstance(beside, str) else self._importing(beside)
+        return self._users[beside]
 
     def _naming(self, name: str) -> list[SourceFile]:
         pattern = re.compile(_word(name) + USE)

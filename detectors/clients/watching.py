@@ -47,7 +47,7 @@ class Watching:
             if _matches(value, patterns):
                 self._tried.pop(value.definition, None)
                 self._fruitless[value.definition] = min(self._fruitless[value.definition], 0)
-        self._patterns.setdefault(file, []).extend(patterns)
+        self._patterns[file] = list(dict.fromkeys([*self._patterns.get(file, []), *patterns]))
         self._read[file] = 0
 
     def may_send(self, value: Function | Class) -> bool:

@@ -5,14 +5,16 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from tree_sitter import Node
+
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.scope import Module
-from detectors.engine.text import is_text
 from detectors.engine.values import Unknown, Value
 from detectors.languages.alike import Extensions
-from detectors.languages.base import Language
+from detectors.languages.base import Language, parse_with
 from detectors.languages.dart.declarations import DartLowering
+from detectors.languages.dart.repair import without_typed_calls
 from detectors.languages.dart.uris import call_uri
 from detectors.project import SourceFile
 
@@ -29,6 +31,9 @@ class Dart(Language):
     declaration = re.compile(
         rb"(?m)^(?:[a-z]+ )*(?:class|enum|mixin|extension) (\w+)|^\w[^\n=(;]{0,100} (\w+)(?:<[\w, ]+>)? ?[=(;]"
     )
+
+    def syntax_tree(self, file: SourceFile) -> Node:
+        return parse_with(self.grammar_name, without_typed_calls(file.source))
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
         return DartLowering(self._extensions).file(self.parse(module.file))
@@ -51,7 +56,7 @@ class Dart(Language):
         return named if named or name.startswith("_") else files
 
     def call_builtin(self, call: Call) -> Value | None:
-        if call.name in LOCATORS and len(call.node.type_arguments) == 1 and not is_text(call.argument(0)):
+        if call.name in LOCATORS and len(call.node.type_arguments) == 1:
             kind = self.ev.evaluate(call.node.type_arguments[0], call.scope)
             return self.ev.instance_of(kind, Unknown(call.name), call.scope)
         return call_uri(call)

@@ -167,8 +167,8 @@ class DartLowering(Expressions):
         enum.bases = [*enum.bases, *self._extensions.of(enum.name)]
         if enum.methods or enum.bases:
             # Its members need to be instances, to have methods.
-            for member in (field for field in enum.fields if field.static and not field.value):
-                member.value = ir.Call(ir.Name(enum.name))
+            for index, member in enumerate(field for field in enum.fields if field.static and not field.value):
+                member.value = ir.Call(ir.Name(enum.name), keywords=[("index", ir.Constant(index))])
         return ir.Assign(ir.Name(enum.name), enum)
 
     def _class(self, node: Node) -> ir.ClassDef:

@@ -2,6 +2,8 @@
 
 import re
 
+from detectors.languages.alike import blank
+
 LITERAL_DOLLAR = "\x01"
 """Stands for a `$` that starts no interpolation."""
 
@@ -16,18 +18,13 @@ _TOKEN = re.compile(
     rb"|(?<!::)\b(?:class|interface|object|fun)\b|[{}]",
     re.DOTALL,
 )
-_NOT_NEWLINE = re.compile(rb"[^\n]")
-
-
-def _blank(stretch: bytes) -> bytes:
-    return _NOT_NEWLINE.sub(b" ", stretch)
 
 
 def without_known_traps(source: bytes) -> bytes:
     dollar = LITERAL_DOLLAR.encode()
-    source = _MULTI_DOLLAR_STRING.sub(lambda found: _blank(found[1]) + found[2].replace(b"$", dollar), source)
-    source = _WHEN_GUARD.sub(lambda found: found[1] + _blank(found[2]), source)
-    source = _CONSTRUCTOR_BELOW.sub(lambda found: found[1] + b"(" + _blank(found[2]), source)
+    source = _MULTI_DOLLAR_STRING.sub(lambda found: blank(found[1]) + found[2].replace(b"$", dollar), source)
+    source = _WHEN_GUARD.sub(lambda found: found[1] + blank(found[2]), source)
+    source = _CONSTRUCTOR_BELOW.sub(lambda found: found[1] + b"(" + blank(found[2]), source)
     source = _COMMA_AFTER_TYPES.sub(b" ", source)
     source = _ONE_LINE_BODY.sub(rb"\1;}", source)
     return _EMPTY_ARRAY.sub(b"=[0]", source)
@@ -36,6 +33,7 @@ def without_known_traps(source: bytes) -> bytes:
 def without_function_bodies(source: bytes) -> bytes:
     """The last resort, since one bad statement can cost the parser a whole file's declarations."""
     kept = bytearray(source)
+    # The depth counts the braces inside a body that is being left out.
     depth = start = 0
     opens_class = False
     for token in _TOKEN.finditer(source):
@@ -45,7 +43,7 @@ def without_function_bodies(source: bytes) -> bytes:
         elif token[0] == b"}" and depth:
             depth -= 1
             if not depth:
-                kept[start : token.start()] = _blank(source[start : token.start()])
+                kept[start : token.start()] = blank(source[start : token.start()])
         elif token[0].isalpha() or token[0] == b"{":
             opens_class = not depth and token[0] not in (b"fun", b"{")
     return bytes(kept)

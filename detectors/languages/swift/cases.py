@@ -10,12 +10,13 @@ from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.functions import apply
 from detectors.engine.text import spell, string
-from detectors.engine.values import Class, Const, Function, Obj, Symbol, Value, either, options
+from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown, Value, either, options
 from detectors.languages.base import dotted
 
 NEW_CASE = "$new_case"
 CASE_OF = "$case_of"
 AS_TYPE = "$as_type"
+RENAMED = "$renamed"
 CASE_NAME = "$name"
 PLAIN_TYPES = {"String", "Int", "Bool", "Double", "Data", "URL", "Array", "Map", "Any", "Void"}
 
@@ -31,6 +32,11 @@ def is_case(field: ir.Variable) -> bool:
 def case_of(value: ir.Node) -> ir.Node:
     """The name of an enum's value, to compare with a shorthand. Any other value stays as it is."""
     return ir.Call(ir.Name(CASE_OF), [value])
+
+
+def renamed(parameter: ir.Node, label: str) -> ir.Node:
+    """An unknown argument goes by its label, such as `for`. The name after that says more."""
+    return ir.Call(ir.Name(RENAMED), [parameter, ir.Constant(label)])
 
 
 def as_type(value: ir.Node, kind: ir.Node | None) -> ir.Node:
@@ -65,6 +71,11 @@ def call_cases(call: Call) -> Value | None:
     if call.symbol == AS_TYPE:
         value = call.arguments[0]
         return either(_member(one, call) or one for one in options(value))
+    if call.symbol == RENAMED:
+        value = call.arguments[0]
+        if type(value) is Unknown and value.name == string(call.argument(1)):
+            return replace(value, name=ir.last_name(call.node.arguments[0]))
+        return value
     if call.symbol == CASE_OF:
         return either((isinstance(one, Obj) and one.get(CASE_NAME)) or one for one in options(call.arguments[0]))
     if call.symbol == NEW_CASE and isinstance(enum := call.arguments[0], Class):

@@ -9,7 +9,7 @@ from detectors.engine import ir
 from detectors.languages.alike import EXTENDED, Extensions, computed, name_of
 from detectors.languages.base import after, child_of, children, line, text
 from detectors.languages.braces import nested
-from detectors.languages.swift.cases import CASE_NAME, as_type, new_case, results_as_type
+from detectors.languages.swift.cases import CASE_NAME, as_type, new_case, renamed, results_as_type
 from detectors.languages.swift.expressions import tuple_of
 from detectors.languages.swift.statements import Statements
 from detectors.languages.switches import SUBJECT
@@ -103,6 +103,11 @@ class SwiftLowering(Statements):
                 cases[-1][1]["rawValue"] = self.lower(child)
         return [ir.Variable(name_of(name), value=new_case(held), static=True, line=line(name)) for name, held in cases]
 
+    def on_class_declaration(self, node: Node) -> ir.Node:
+        """A type that is declared inside a function."""
+        definition = self._type(node)
+        return ir.Assign(ir.Name(definition.name), definition)
+
     def on_typealias_declaration(self, node: Node) -> ir.Node:
         return ir.TypeAlias(name_of(child_of(node, "type_identifier")), lambda: self.lower(after(node, "=")))
 
@@ -148,7 +153,7 @@ class SwiftLowering(Statements):
         parameters = self._parameters(node)
 
         def body() -> list[ir.Node]:
-            typed = [ir.Assign(one.pattern, as_type(one.pattern, one.type)) for one in parameters if one.pattern]
+            typed = [ir.Assign(one.pattern, _as_declared(one, one.pattern)) for one in parameters if one.pattern]
             statements = self.statements(node.child_by_field_name("body"))
             return [*typed, *results_as_type(statements, self.lower(after(node, "->")))] if statements else []
 
@@ -177,10 +182,14 @@ class SwiftLowering(Statements):
 def _uses_of_nested(outer: ir.Node, cls: ir.ClassDef) -> Iterator[ir.Node]:
     """Types are nested as namespaces. Each is used once, so that it is defined and its methods can be tried."""
     for field in cls.fields:
-        if isinstance(field.value, ir.ClassDef) and field.value.methods:
-            yield ir.If(ir.Member(outer, field.name), ())
         if isinstance(field.value, ir.ClassDef):
+            yield ir.If(ir.Member(outer, field.name), ())
             yield from _uses_of_nested(ir.Member(outer, field.name), field.value)
+
+
+def _as_declared(parameter: ir.Variable, inner_name: ir.Node) -> ir.Node:
+    is_labelled = ir.last_name(inner_name) != parameter.name
+    return as_type(renamed(inner_name, parameter.name) if is_labelled else inner_name, parameter.type)
 
 
 def _kind(node: Node) -> str:

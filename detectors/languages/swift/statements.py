@@ -9,6 +9,7 @@ from detectors.languages.swift.cases import case_of
 from detectors.languages.swift.expressions import Expressions
 from detectors.languages.switches import SUBJECT, Case, first_match
 
+SUBJECT_CASE = ir.Name("$subject_case")
 MUTATORS = {"appendPathComponent": "appendingPathComponent", "append": "appending"}
 """A string or a URL is a value here, so a method that changes one in place becomes an assignment of a changed copy."""
 
@@ -57,11 +58,12 @@ class Statements(Expressions):
 
     def on_switch_statement(self, node: Node) -> ir.Node:
         cases = [case for entry in children(node) if entry.type == "switch_entry" for case in self._switch_cases(entry)]
-        return ir.Block([ir.Assign(SUBJECT, self.field(node, "expr")), first_match(cases)])
+        subject = [ir.Assign(SUBJECT, self.field(node, "expr")), ir.Assign(SUBJECT_CASE, case_of(SUBJECT))]
+        return ir.Block([*subject, first_match(cases)])
 
     def _switch_cases(self, entry: Node) -> list[Case]:
         patterns = [children(one)[0] for one in children(entry) if one.type == "switch_pattern"]
-        tests = [ir.Binary("==", case_of(SUBJECT), self._wanted(pattern)) for pattern in patterns]
+        tests = [ir.Binary("==", SUBJECT_CASE, self._wanted(pattern)) for pattern in patterns]
         body = self.statements(entry)
         if not patterns or not _bindings(patterns[0]):
             return [(tests, body)]
