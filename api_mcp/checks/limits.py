@@ -3,6 +3,7 @@
 The proof is a control that differs only in keeping within the limit. A crash that survives that has another cause.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,11 +14,13 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.shrinking import Resender
 from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.model.settings import Severity
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Request
 
 _LARGEST_INT32 = 2**31 - 1
 _LARGEST_EXACT_FLOAT = 2**53 - 1
+_LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Limit:
     fix: str
     keep_within: Callable[[str, Any], Any]
     """Takes a field's name and a plain value, and gives back unchanged one that is within the limit."""
+    severity: Severity = "low"
 
     def breached_by(self, request: Request) -> tuple[str, ...]:
         """The names of the fields that do."""
@@ -55,6 +59,10 @@ def _smaller_integer(name: str, value: Any) -> Any:
         return value
     # An ID's column may have 32 bits. A size stays too large for any server to begin allocating it.
     return _LARGEST_INT32 if meaning(name) in ("identifier", "offset") else _LARGEST_EXACT_FLOAT
+
+
+def _in_utc(name: str, value: Any) -> Any:
+    return f"{value}Z" if isinstance(value, str) and _LOCAL_TIME.fullmatch(value) else value
 
 
 def _replacing(old: str, new: str) -> Callable[[str, Any], Any]:
@@ -84,6 +92,14 @@ LIMITS = (
         # Not the day after: a job that is asked to catch up from then would have two thousand years to go.
         _replacing("0001-01-01T", "2024-01-01T"),
     ),
+    Limit(
+        "no-time-zone",
+        "a time without a time zone",
+        "the same time in UTC",
+        "Require a time zone in these values, or read one without it as UTC.",
+        _in_utc,
+        severity="medium",  # unlike the others, a client sends this by accident
+    ),
 )
 
 
@@ -108,7 +124,7 @@ class LimitCrash(Trial):
         return self.fault(
             {"it crashes": self.attempt, "it crashes again": self.repeat, f"control: {limit.control}": self.control},
             confirmed=True,
-            severity="low",
+            severity=limit.severity,
             fix=limit.fix,
             particulars=names,
             title=f"Crashes on {limit.breach}",

@@ -1,6 +1,7 @@
 """`server-error` and `stack-trace`, and the history of their findings."""
 
 import itertools
+import re
 
 import pytest
 
@@ -132,6 +133,10 @@ def crash_on_nul(user, request):
     return CRASH if "\x00" in request.query.get("q", "") else ROWS
 
 
+def crash_on_local_time(user, request):
+    return CRASH if re.fullmatch(r"[\d-]+T[\d:]+", request.query.get("q", "")) else ROWS
+
+
 def crash_on_first_day(user, request):
     return CRASH if request.query.get("q", "").startswith("0001-01-01") else ROWS
 
@@ -142,6 +147,7 @@ def crash_on_first_day(user, request):
         (crash_on_overflow, {"type": "integer"}, "an integer past 64 bits"),
         (crash_on_nul, {"type": "string"}, "text with a NUL character"),
         (crash_on_first_day, {"type": "string", "format": "date-time"}, "the first day of the calendar"),
+        (crash_on_local_time, {"type": "string", "format": "date-time"}, "a time without a time zone"),
     ],
 )
 def test_crashes_at_one_limit_are_one_finding(api, handler, schema, breach):
