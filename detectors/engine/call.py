@@ -51,10 +51,10 @@ class Call:
 
     def argument(self, position: int | None, *names: str) -> Value | None:
         """By any of its keywords, else by position. A null counts as not given."""
-        found = next((self.held_keywords[name] for name in names if name in self.held_keywords), None)
-        if found is None and position is not None and -len(self.held) <= position < len(self.held):
-            found = self.held[position]
-        value = found.force() if found else NONE
+        given = [self.held_keywords[name] for name in names if name in self.held_keywords]
+        if position is not None and -len(self.held) <= position < len(self.held):
+            given.append(self.held[position])
+        value = given[0].force() if given else NONE
         return None if value == NONE else value
 
     def place_of(self, path: Value | None) -> Place:

@@ -85,6 +85,7 @@ def branch(ev: Evaluator, scope: Scope, paths: Sequence[Callable[[], Value]]) ->
     for slot, (table, before) in touched.items():
         if values := [value for ending in endings if (value := ending.get(slot, before)) is not None]:
             if before is None and outer is not None:
+                # `_undo` left it in the table, where an enclosing branch would take it for an old one.
                 outer.setdefault(slot, (table, None))
             ev.store(table, slot[1], either(values))
     if not results:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from detectors.engine import builtins, ir, members
+from detectors.engine import ir, members, methods
 from detectors.engine.call import Budget, Call, Context
 from detectors.engine.flow import Halted, Jumped, Raised, Returned, branch
 from detectors.engine.scope import Frame, Scope
@@ -110,7 +110,7 @@ def _call_library(ev: Evaluator, call: Call) -> Value | None:
         return callee.parent.invoke(callee.name, call)
     result = ev.offer(call) or call.scope.module.language.call_builtin(call)
     if result is None and call.receiver:
-        result = builtins.call_method(ev, call.receiver, call)
+        result = methods.call_method(ev, call.receiver, call)
     if result is None and callee.call and (wrapped := unwrap(callee)):
         return apply(ev, replace(call, callee=wrapped))
     return result

@@ -9,7 +9,9 @@ from detectors.engine import ir
 from detectors.engine.scope import Scope
 from detectors.routing import switches
 from detectors.routing.callers import Asked
-from detectors.routing.probes import TURNED_AWAY, Outcome, Probe, Subject, Verdict
+from detectors.routing.conditions import parts_of
+from detectors.routing.probes import Probe
+from detectors.routing.subjects import TURNED_AWAY, Outcome, Subject, Verdict
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
@@ -56,7 +58,7 @@ def _deciding_setting(scan: Scan, subject: Subject, conditions: dict[ir.Node, Sc
     settings = (
         (part, setting)
         for test, scope in conditions.items()
-        for part in switches.parts_of(test)
+        for part in parts_of(test)
         if (setting := switches.setting_in(part, scope, subject.facts.values()))
     )
     for part, setting in islice(settings, MAX_SETTINGS):

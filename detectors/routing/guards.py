@@ -12,9 +12,9 @@ from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs
 from detectors.routing.examining import find_switch
 from detectors.routing.outcomes import Layer, Outcomes
-from detectors.routing.probes import Outcome
 from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import Middleware, Route
+from detectors.routing.subjects import Outcome
 
 STRENGTH = ("unknown", "public", "signed-in", "roles")
 

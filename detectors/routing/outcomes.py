@@ -11,9 +11,9 @@ from detectors.framework import Scan
 from detectors.model import Endpoint
 from detectors.routing import guard_names
 from detectors.routing.examining import examine
-from detectors.routing.probes import Outcome, Subject
 from detectors.routing.requests import identity, is_inline, wrapped_chain
 from detectors.routing.routers import Dialect, Middleware, Route
+from detectors.routing.subjects import Outcome, Subject
 
 MAX_FRUITLESS_PATHS = 16
 """After this many paths in a row have settled nothing, a middleware is no longer tried with each."""

@@ -1,6 +1,7 @@
 """Brings every way of writing a path parameter to `{name}`."""
 
 import re
+from collections.abc import Iterator
 from itertools import count
 
 from detectors.model import JsonSchema
@@ -29,28 +30,30 @@ INTEGER_RULE = re.compile(r"(int|long|min\(\d+\))(:.*)?|\^?(\\+d|\[0-9\])[+*]\$?
 
 def normalise(path: str) -> list[tuple[str, dict[str, JsonSchema]]]:
     """Each path that a pattern stands for, longest first, with the schemas of its parameters."""
+    found = [one for variant in _with_and_without_optional_parts(path) for one in _rewritten(variant)]
+    return [(re.sub(r"/{2,}", "/", "/" + written), schemas) for written, schemas in found]
+
+
+def _rewritten(path: str) -> Iterator[tuple[str, dict[str, JsonSchema]]]:
+    """With all its parameters, and then with one optional parameter fewer each time."""
     schemas: dict[str, JsonSchema] = {}
     optional: list[str] = []
 
     def rewrite(found: re.Match[str]) -> str:
         name = found["braced"] or found["angled"] or found["square"] or found["colon"] or found["star"] or "path"
-        name = next(free for n in count(1) if (free := name + (str(n) if n > 1 else "")) not in schemas)
-        schemas[name] = _schema(
-            found["braced_rule"] or found["angled_rule"] or found["colon_rule"] or found["colon_braces"]
-        )
+        if name in schemas:
+            name = next(f"{name}{number}" for number in count(2) if f"{name}{number}" not in schemas)
+        rule = found["braced_rule"] or found["angled_rule"] or found["colon_rule"] or found["colon_braces"]
+        schemas[name] = _schema(rule)
         if found["braced_optional"] or found["square_optional"] or found["colon_optional"]:
             optional.append(name)
         return f"{{{name}}}"
 
-    results = []
-    for variant in _with_and_without_optional_parts(path):
-        schemas, optional = {}, []
-        written = PARAMETER.sub(rewrite, variant)
-        results.append((written, schemas))
-        for name in reversed(optional):
-            written = re.sub(rf"[/.]?\{{{name}\}}", "", written)
-            results.append((written, {kept: schema for kept, schema in schemas.items() if f"{{{kept}}}" in written}))
-    return [(re.sub(r"/{2,}", "/", "/" + written), schemas) for written, schemas in results]
+    written = PARAMETER.sub(rewrite, path)
+    yield written, schemas
+    for name in reversed(optional):
+        written = re.sub(rf"[/.]?\{{{name}\}}", "", written)
+        yield written, {kept: schema for kept, schema in schemas.items() if f"{{{kept}}}" in written}
 
 
 def _with_and_without_optional_parts(path: str, depth: int = MAX_OPTIONAL_PARTS) -> list[str]:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
 from types import NoneType
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from detectors.engine import ir
 from detectors.engine.call import Budget, Call
@@ -14,8 +13,8 @@ from detectors.engine.flow import Halted, Raised
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
 from detectors.engine.values import FALSE, NONE, Class, Function, Model, Native, Obj, Symbol, Unknown, Value, options
-from detectors.routing import refusals, signs, switches
-from detectors.routing.callers import Absent, Asked, Held
+from detectors.routing import conditions, refusals, signs
+from detectors.routing.callers import Absent, Held
 from detectors.routing.credentials import Credentials
 from detectors.routing.guard_names import judge_library
 from detectors.routing.idle import SparingWatcher
@@ -27,7 +26,7 @@ from detectors.routing.requests import (
     request_arguments,
     run_watched,
 )
-from detectors.routing.routers import Dialect
+from detectors.routing.subjects import TURNED_AWAY, Outcome, Subject, Verdict
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
@@ -39,46 +38,8 @@ SEARCHES = {"find", "findLast"}
 CALLS_BACK_LATER = {"catch", "on", "once"}
 MAKES_ERROR = re.compile("Error|Exception")
 
-Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
-"""`stops`: the request is never handed on, though nothing was seen that plainly says no."""
-TURNED_AWAY = ("refuses", "stops")
 Assumption = tuple[ir.Node, bool]
 """A part of a condition, and whether it is taken to hold."""
-
-
-@dataclass(eq=False)
-class Outcome:
-    subject: Subject
-    verdict: Verdict
-    asked: Asked
-    consulted: set[str] = field(default_factory=set)
-    """Which facts of the route it looked at."""
-    read_credentials: bool = False
-    ran_out: bool = False
-    """Whether the steps ended before the function did."""
-    conditions: dict[ir.Node, Scope] = field(default_factory=dict)
-    """The tests of the `if`s that may have made a difference."""
-    role_conditions: dict[ir.Node, Scope] = field(default_factory=dict)
-    """The same for a caller who is signed in and holds no role."""
-    compared: list[str] = field(default_factory=list)
-    """The roles that it compared the caller's with, whatever came of that."""
-    ignores_roles: bool = False
-    """Whether it was followed to its end for a signed-in caller, and asked for no role or permission."""
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A function to try, and how it is called."""
-
-    function: Function
-    dialect: Dialect | None
-    """None for a handler, or for what wraps one."""
-    arguments: Sequence[Value] | None = None
-    inner: Function | None = None
-    """What it wraps. To call that is to hand the request on."""
-    is_handler: bool = False
-    facts: Mapping[str, Value] = field(default_factory=dict)
-    """What is known of the route: its `path`, `method` or `config`."""
 
 
 class Probe(SparingWatcher):
@@ -106,7 +67,7 @@ class Probe(SparingWatcher):
         if next_position is not None and next_position < len(arguments):
             arguments[next_position] = self._next
         result = run_watched(self._ev, self, function, arguments, self._budget)
-        if result is not None and self._passes_by_returning:
+        if result is not None and self._subject.passes_by_returning:
             # A test that the framework calls with arguments of its own says no by its result.
             noes = [given is not None and (one == FALSE or isinstance(one, Absent)) for one in options(result)]
             self._denied |= any(noes)
@@ -121,16 +82,6 @@ class Probe(SparingWatcher):
             ran_out=self._budget.steps < 0,
             conditions=self._open_conditions(verdict),
         )
-
-    @property
-    def _passes_by_returning(self) -> bool:
-        """Any other has to call the next step, or the function that it wraps."""
-        dialect, parameters = self._subject.dialect, self._subject.function.definition.parameters
-        if self._subject.inner:
-            return False
-        if dialect is None or dialect.next_position is None:
-            return True
-        return dialect.next_position >= len(parameters) and not any(one.collects for one in parameters)
 
     def _verdict(self) -> Verdict:
         refused = self._denied and self._credentials.were_read
@@ -176,7 +127,7 @@ class Probe(SparingWatcher):
 
     def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
         self._conditions[test] = scope
-        return switches.assuming(test, *self._assumed) if self._assumed else _as_meant(test)
+        return conditions.assuming(test, *self._assumed) if self._assumed else conditions.as_meant(test)
 
     def undecided(self, test: ir.Node) -> None:
         self._undecided.add(test)
@@ -201,7 +152,8 @@ class Probe(SparingWatcher):
             raise Halted
         if refusals.is_refusing_error(value):
             self._deny()
-        if returns and self._is_in_handler and self._passes_by_returning and not (self._signed_in or self._consulted):
+        is_answered = returns and self._is_in_handler and self._subject.passes_by_returning
+        if is_answered and not self._signed_in and not self._consulted:
             # Only a handler that refuses on every path is a guard, and this path depends on no fact of the route.
             self._settle()
 
@@ -339,19 +291,6 @@ class Probe(SparingWatcher):
         else:
             self._lost = True
         return Unknown()
-
-
-def _as_meant(test: ir.Node) -> ir.Node:
-    """`role == "manager" or "admin"` always holds, but the guard is what its author meant."""
-    if isinstance(test, ir.Not):
-        meant = _as_meant(test.value)
-        return test if meant is test.value else ir.Not(meant)
-    if not isinstance(test, ir.Binary) or test.operator != "or":
-        return test
-    match [*switches.parts_of(test.left), test.right]:
-        case [ir.Binary("==", subject, first), *others] if all(isinstance(one, ir.Constant) for one in others):
-            return ir.Binary("in", subject, ir.ListOf([first, *others]))
-    return test
 
 
 def _may_tell_caller(value: Value) -> bool:

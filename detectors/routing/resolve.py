@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_ENDPOINTS = 50_000
 MAX_MOUNTS = 200_000
+PARAMETER = re.compile(r"\{[^}]*\}")
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,12 @@ def _best_spellings(path: Value) -> list[tuple[str, bool]]:
 
 def _literal_start(path: str) -> str:
     return re.split(r"[^\w/-]", re.sub("/+", "/", path), maxsplit=1)[0].strip("/")
+
+
+def _paths_under(start: str, *, is_exact: bool) -> re.Pattern[str]:
+    longest, _ = paths.normalise(start)[0]
+    stretches = PARAMETER.split(longest.rstrip("/"))
+    return re.compile("[^/]+".join(map(re.escape, stretches)) + ("/?$" if is_exact else "(/|$)"))
 
 
 class Resolver:
@@ -124,9 +131,8 @@ class Resolver:
         covers = []
         for text, _ in spellings(use.prefix):
             start = paths.join(position.prefix, text.rstrip("*"))
-            shape = re.escape(paths.normalise(start)[0][0].rstrip("/"))
-            ending = "/?$" if use.exact and text and not text.endswith("*") else "(/|$)"
-            pattern = re.compile(re.sub(r"\\\{.*?\\\}", "[^/]+", shape) + ending) if text.strip("/*") else None
+            is_exact = use.exact and not text.endswith("*")
+            pattern = _paths_under(start, is_exact=is_exact) if text.strip("/*") else None
             for one in use.middleware:
                 layer = Layer(one, one.dialect or router.dialect, shared=router.is_app, mounted_at=start)
                 covers.append(Cover(layer, pattern, _literal_start(start) if pattern else ""))
@@ -141,7 +147,7 @@ class Resolver:
             for path, schemas in paths.normalise(whole):
                 path = path if router.dialect.trailing_slash else path.rstrip("/") or "/"
                 for method in route.methods:
-                    key = (position.app, method, re.sub(r"\{[^}]*\}", "{}", path))
+                    key = (position.app, method, PARAMETER.sub("{}", path))
                     if key not in self._found:
                         endpoint = self._found[key] = Endpoint(method=method, path=path, app=position.app)
                         endpoint.confidence = "high" if sure and route.sure and position.sure else "low"

@@ -38,6 +38,8 @@ def with_body(body, name="step"):
         ("if (!sessions.get((req.get('Authorization') ?? '').slice(7))) return deny(res); next();", "signed-in"),
         ("if (![].find((one) => one.token === req.get('Authorization'))) return deny(res); next();", "signed-in"),
         ("if (![].find((one) => one.token !== req.get('Authorization'))) return deny(res); next();", "unknown"),
+        ("if (req.user.type !== 'seller') return deny(res); next();", "roles seller"),
+        ("if (ORDER.indexOf(req.user.level) < 1) return deny(res); next();", "roles member owner"),
         ("if (!library.hasRole(req.user, 'owner')) return deny(res); next();", "roles owner"),
         ("if (req.user.role === 'clerk' || 'owner') return next(); deny(res);", "roles clerk owner"),
         ("if (req.method === 'OPTIONS' || req.user) return next(); res.sendStatus(401);", "signed-in"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.detectors.harness import lines, scan_files
+from tests.detectors.harness import endpoint, lines, scan_files
 
 SESSION = "export const session = (req) => { if (req.method === 'POST') audit(req) }"
 
@@ -182,3 +182,14 @@ def test_a_scheme_that_is_added_if_missing_does_not_push_the_host_into_the_path(
         const complete = (url) => (hasScheme(url) ? url : `https://${url}`)
         export const status = (scheme, host) => fetch(complete(`${scheme}://${host}/api/status`))"""
     assert lines(scan_files(tmp_path, {"status.js": source})) == ["client GET /api/status"]
+
+
+def test_a_route_is_placed_where_its_decorator_was_given_the_path(tmp_path):
+    files = {
+        "auth.py": "def protected(method, path):\n    return lambda view: method(path)(view)",
+        "main.py": "import fastapi, auth\napp = fastapi.FastAPI()\n@auth.protected(app.get, '/x')\ndef x(): ...",
+    }
+
+    found = endpoint(scan_files(tmp_path, files), "GET /x")
+
+    assert (found.file, found.line) == ("main.py", 3)

@@ -11,6 +11,7 @@ from http import HTTPMethod, HTTPStatus
 from detectors.engine import builtins, ir
 from detectors.engine.call import Call
 from detectors.engine.flow import elements
+from detectors.engine.methods import call_method
 from detectors.engine.operators import combine
 from detectors.engine.text import string
 from detectors.engine.values import (
@@ -171,7 +172,7 @@ def _as_method(name: str, call: Call) -> Value | None:
     receiver, rest = _first(call).force(), replace(call, held=call.held[1:], name=name)
     if isinstance(receiver, Model):
         return receiver.invoke(name, rest)
-    return builtins.call_method(call.scope.module.language.ev, receiver, rest)
+    return call_method(call.scope.module.language.ev, receiver, rest)
 
 
 def _contains(call: Call) -> Value:

@@ -11,7 +11,7 @@ from detectors.engine.values import NONE, Class, Const, Function, Items, Model, 
 
 FIRST_ARGUMENT = {
     *("encodeURIComponent", "encodeURI", "String", "Object.freeze", "Object.seal", "Promise.resolve", "Promise.all"),
-    *("Array.from", "Set", "structuredClone", "util.promisify", "tslib.__importStar", "__importStar"),
+    *("Array.from", "Set", "Boolean", "structuredClone", "util.promisify", "tslib.__importStar", "__importStar"),
 }
 PATH_JOINS = {"path.join", "path.posix.join", "path.resolve", "url-join"}
 FOLDER_LISTINGS = {"fs.readdirSync", "fs.promises.readdir", "fs/promises.readdir"}
@@ -36,8 +36,6 @@ def call_standard(call: Call) -> Value | None:
         return _type_name(first.force())
     if symbol == "Array.isArray":
         return Unknown() if isinstance(first.force(), Unknown | Model) else Const(isinstance(first.force(), Items))
-    if symbol == "Boolean":
-        return first
     return _call_object_function(call, first.force()) if symbol.startswith("Object.") else None
 
 

@@ -101,9 +101,8 @@ class Definitions(Statements):
     def _type_parameters(self, node: Node, bases: list[ir.Node]) -> list[str]:
         for base in bases:
             if isinstance(base, ir.Index) and ir.last_name(base.owner) == "Generic":
-                return [
-                    ir.last_name(one) for one in (base.key.items if isinstance(base.key, ir.ListOf) else [base.key])
-                ]
+                listed = base.key.items if isinstance(base.key, ir.ListOf) else [base.key]
+                return [ir.last_name(one) for one in listed]
         return [text(one).partition(":")[0] for one in children(node.child_by_field_name("type_parameters"))]
 
     def _members(self, body: Node | None, is_enum: bool) -> list[ir.Node]:

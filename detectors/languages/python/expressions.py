@@ -112,14 +112,12 @@ class Expressions(Lowering):
     on_dictionary_splat = on_list_splat_pattern = on_list_splat
 
     def on_dictionary(self, node: Node) -> ir.Node:
-        return ir.MapOf(
-            [
-                (self.field(entry, "key"), self.field(entry, "value"))
-                if entry.type == "pair"
-                else (ir.NULL, self.lower(entry))
-                for entry in children(node)
-            ]
-        )
+        return ir.MapOf([self._entry(child) for child in children(node)])
+
+    def _entry(self, node: Node) -> tuple[ir.Node, ir.Node]:
+        if node.type == "pair":
+            return self.field(node, "key"), self.field(node, "value")
+        return ir.NULL, self.lower(node)
 
     def on_pair(self, node: Node) -> ir.Node:
         return ir.ListOf([self.field(node, "key"), self.field(node, "value")])

@@ -47,6 +47,10 @@ def _first(ev: Evaluator, call: Call) -> Value | None:
     return call.argument(0)
 
 
+def _join_paths(ev: Evaluator, call: Call) -> Value:
+    return builtins.join_paths(call.arguments)
+
+
 def _setting_field(ev: Evaluator, call: Call) -> Value | None:
     """On an instance, such as a settings object, a field holds its default."""
     return call.argument(0, "default") if isinstance(call.scope.this, Obj) else None
@@ -82,8 +86,8 @@ def _chain(ev: Evaluator, call: Call) -> Value:
 
 
 def _any_or_all(ev: Evaluator, call: Call) -> Value | None:
-    answers, decisive = {item.truth() for item in elements(call.argument(0) or NONE)}, call.name == "any"
-    return from_truth(decisive if decisive in answers else None if None in answers else not decisive)
+    answers = (item.truth() for item in elements(call.argument(0) or NONE))
+    return from_truth(builtins.any_or_all(answers, is_any=call.name == "any"))
 
 
 def _getattr(ev: Evaluator, call: Call) -> Value | None:
@@ -117,9 +121,7 @@ FUNCTIONS: dict[str, Callable[[Evaluator, Call], Value | None]] = {
     **dict.fromkeys(("str", "bool", "re.escape", "copy.copy", "copy.deepcopy", "urllib.parse.quote"), _first),
     **dict.fromkeys(("list", "tuple", "set", "frozenset", "sorted", "reversed"), _list),
     **dict.fromkeys(("any", "all"), _any_or_all),
-    **dict.fromkeys(
-        ("os.path.join", "posixpath.join", "urllib.parse.urljoin"), lambda ev, call: builtins.join_paths(call.arguments)
-    ),
+    **dict.fromkeys(("os.path.join", "posixpath.join", "urllib.parse.urljoin"), _join_paths),
     "json.loads": lambda ev, call: given if isinstance(given := call.argument(0), Model) else None,
     "pydantic.Field": _setting_field,
     "dict": _dict,

@@ -6,7 +6,7 @@ from copy import copy
 from tree_sitter import Node
 
 from detectors.engine import ir
-from detectors.languages.base import children, text
+from detectors.languages.base import children, dotted, text
 from detectors.languages.python.expressions import Expressions
 from detectors.languages.switches import Case, first_match
 from detectors.project import SourceFile
@@ -94,13 +94,8 @@ class Statements(Expressions):
             if clause.type == "else_clause":
                 chain = self.block(clause.child_by_field_name("body"))
             else:
-                chain = [
-                    ir.If(
-                        self._test(clause, node.byte_range),
-                        self.block(clause.child_by_field_name("consequence")),
-                        chain,
-                    )
-                ]
+                then = self.block(clause.child_by_field_name("consequence"))
+                chain = [ir.If(self._test(clause, node.byte_range), then, chain)]
         return chain[0]
 
     def _test(self, clause: Node, span: tuple[int, int]) -> ir.Node:
@@ -125,11 +120,7 @@ class Statements(Expressions):
         return [ir.Binary("==", subject, self.lower(pattern))]
 
     def on_dotted_name(self, node: Node) -> ir.Node:
-        first, *rest = children(node)
-        result = self.lower(first)
-        for part in rest:
-            result = ir.Member(result, text(part))
-        return result
+        return dotted(map(text, children(node)))
 
     def on_for_statement(self, node: Node) -> ir.Node:
         body = self.block(node.child_by_field_name("body"))
