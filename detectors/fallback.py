@@ -21,6 +21,7 @@ PATTERNS = [
         rb"\.route\(\s{0,40}" + _PATH + rb",\s{0,40}(?:\w{1,20}::)?" + _VERB + rb"\(",
     )
 ]
+FRONT_END_LANGUAGES = {"javascript", "dart", "swift"}
 DAMAGED = "does not parse"
 QUOTED_PATH = re.compile(rb"""/(?<=["'`]/)""")
 """Far quicker to look for than the patterns, and most files have none."""
@@ -58,6 +59,9 @@ def _unexplained_files(scan: Scan) -> set[SourceFile]:
     project = scan.project
     declaring = filter(None, (project.files.get(endpoint.file) for endpoint in scan.inventory.endpoints))
     served = {file.language for file in declaring}
+    if served:
+        # Beside a known server these are its front ends, whose routers have `get("/x")` too.
+        served |= FRONT_END_LANGUAGES
     sending = {call.scope.module.file for sent in scan.sent for call in (*sent.frames, sent.call)}
     clients = {(project.app_of(file.path), file.language) for file in sending}
     unserved = [file for file in project.files.values() if file.language not in served]

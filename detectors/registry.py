@@ -27,6 +27,7 @@ FRAMEWORKS = [
     ("javascript", "schemas.express_validator:ExpressValidator"),
     ("python", "servers.fastapi:FastApi"),
     ("python", "servers.flask:Flask"),
+    ("python", "servers.flask.appbuilder:AppBuilder"),
     ("python", "servers.django:Django"),
     ("python", "servers.python.decorated:DecoratedRoutes"),
     ("python", "servers.python.overrides:Overrides"),

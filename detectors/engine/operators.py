@@ -45,6 +45,8 @@ def negate(value: Value) -> Value:
 
 
 def run_binary(ev: Evaluator, node: ir.Binary, scope: Scope) -> Value:
+    if node.operator == "or" and ev.context.watcher:
+        node = _as_meant(node)
     left = ev.evaluate(node.left, scope)
     if node.operator in ("and", "or", "??"):
         return _short_circuit(ev, node, left, scope)
@@ -52,6 +54,19 @@ def run_binary(ev: Evaluator, node: ir.Binary, scope: Scope) -> Value:
     if watcher and node.operator == "in" and isinstance(right, Unknown) and (key := string(left)):
         return from_truth((watcher.member(right, key) or right).truth())
     return combine(node.operator, left, right)
+
+
+def _as_meant(node: ir.Binary) -> ir.Binary:
+    """`role == "manager" or "admin"` always holds, but a guard is what its author meant."""
+    if not isinstance(node.right, ir.Constant) or not isinstance(node.right.value, str):
+        return node
+    left = _as_meant(node.left) if isinstance(node.left, ir.Binary) and node.left.operator == "or" else node.left
+    match left:
+        case ir.Binary("==", subject, first):
+            return ir.Binary("in", subject, ir.ListOf([first, node.right]))
+        case ir.Binary("in", subject, ir.ListOf(listed)):
+            return ir.Binary("in", subject, ir.ListOf([*listed, node.right]))
+    return node
 
 
 def _short_circuit(ev: Evaluator, node: ir.Binary, left: Value, scope: Scope) -> Value:

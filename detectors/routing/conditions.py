@@ -27,16 +27,3 @@ def assuming(test: ir.Node, part: ir.Node, holds: bool) -> ir.Node:
         case ir.Binary("and" | "or" as operator, left, right):
             return ir.Binary(operator, assuming(left, part, holds), assuming(right, part, holds))
     return ir.Constant(holds) if test is part else test
-
-
-def as_meant(test: ir.Node) -> ir.Node:
-    """`role == "manager" or "admin"` always holds, but the guard is what its author meant."""
-    if isinstance(test, ir.Not):
-        meant = as_meant(test.value)
-        return test if meant is test.value else ir.Not(meant)
-    if not isinstance(test, ir.Binary) or test.operator != "or":
-        return test
-    match [*parts_of(test.left), test.right]:
-        case [ir.Binary("==", subject, first), *others] if all(isinstance(one, ir.Constant) for one in others):
-            return ir.Binary("in", subject, ir.ListOf([first, *others]))
-    return test

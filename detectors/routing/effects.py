@@ -5,6 +5,7 @@ import re
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.declarations import source_of
+from detectors.engine.scope import Module
 from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
 
 EFFECT = re.compile(
@@ -13,6 +14,7 @@ EFFECT = re.compile(
     r"|persist"
     r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
+SIGNS_OUT = re.compile(r"(?i)(log|sign)_?out")
 WRITES = re.compile(rb"\.(?:commit|save|destroy|update(?:One|Many)?|delete(?:One|Many)?)\(")
 COLLECTION_NAME = re.compile(
     r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
@@ -31,14 +33,21 @@ def may_write(function: Value) -> bool:
 
 def effect_of(call: Call) -> str | None:
     """Such as `db.delete` or `send_mail`."""
-    if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | None):
+    if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | Module | None):
         return None
-    is_factory = call.receiver is None and call.name.lower().startswith("create")
-    if is_factory or _is_collection(call):
+    # A helper that finds out who is calling signs them out if their session has gone stale.
+    is_aside = len(call.context.stack) > 1 and SIGNS_OUT.match(call.name)
+    if is_aside or _is_factory(call) or _is_collection(call):
         return None
     names = re.sub(r"\(.*\)|\[.*\]", "", ir.render(call.node.callee)).split(".")
     label = ".".join(names[-2:])
     return None if HARMLESS.search(label) else label
+
+
+def _is_factory(call: Call) -> bool:
+    """Such as `createLogger()`, or a `Summary.create()` that is seen to write nothing."""
+    is_static = isinstance(call.receiver, Class) and isinstance(call.callee, Function) and not may_write(call.callee)
+    return call.name.lower().startswith("create") and (is_static or isinstance(call.receiver, Module | None))
 
 
 def _is_collection(call: Call) -> bool:

@@ -127,7 +127,7 @@ class Probe(SparingWatcher):
 
     def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
         self._conditions[test] = scope
-        return conditions.assuming(test, *self._assumed) if self._assumed else conditions.as_meant(test)
+        return conditions.assuming(test, *self._assumed) if self._assumed else test
 
     def undecided(self, test: ir.Node) -> None:
         self._undecided.add(test)

@@ -40,6 +40,7 @@ def with_body(body, name="step"):
         ("if (![].find((one) => one.token !== req.get('Authorization'))) return deny(res); next();", "unknown"),
         ("if (req.user.type !== 'seller') return deny(res); next();", "roles seller"),
         ("if (ORDER.indexOf(req.user.level) < 1) return deny(res); next();", "roles member owner"),
+        ("const ok = req.user && (req.user.role === 'a' || 'b' || 'c'); ok ? next() : deny(res);", "roles a b c"),
         ("if (!library.hasRole(req.user, 'owner')) return deny(res); next();", "roles owner"),
         ("if (req.user.role === 'clerk' || 'owner') return next(); deny(res);", "roles clerk owner"),
         ("if (req.method === 'OPTIONS' || req.user) return next(); res.sendStatus(401);", "signed-in"),

@@ -192,3 +192,9 @@ def test_a_known_front_end_does_not_hide_a_server_of_an_unknown_stack(tmp_path, 
         "client GET /lockers",
         f"unread {server}:1",
     ]
+
+
+def test_the_router_of_a_known_servers_front_end_gives_no_routes(tmp_path):
+    server = "import flask\napp = flask.Flask('x')\n@app.get('/a')\ndef a(): ..."
+
+    assert lines(scan_files(tmp_path, {"app.py": server, "web/menu.ts": "router.get('/login');"})) == ["GET /a"]

@@ -491,3 +491,19 @@ def test_a_handler_may_refuse_by_returning_an_error(tmp_path, test, answer, expe
         return load_all()
     """
     assert guard_of(tmp_path, FASTAPI + dedent(handler)) == expected
+
+
+def test_a_blank_default_does_not_hide_a_missing_credential(tmp_path):
+    code = """
+from fastapi import Depends, FastAPI, Header, HTTPException
+app, users = FastAPI(), {}
+
+def caller(authorization: str = Header(None)):
+    if not users.get((authorization or "").removeprefix("Bearer ")):
+        raise HTTPException(401)
+
+@app.get("/x")
+def x(user=Depends(caller)): ...
+"""
+
+    assert [one.guard.access for one in scan_files(tmp_path, {"main.py": code}).endpoints] == ["signed-in"]

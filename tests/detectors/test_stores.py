@@ -139,3 +139,18 @@ def test_a_get_has_the_writes_of_the_function_that_it_calls(tmp_path, function, 
     main = f"import crud, fastapi\napp = fastapi.FastAPI()\n@app.get('/x')\ndef x(db): return crud.{function}(db)"
 
     assert endpoint(scan_files(tmp_path, {"crud.py": crud, "main.py": main}), "GET /x").effects == effects
+
+
+@pytest.mark.parametrize(
+    ("call", "effects"),
+    [("lib.Summary.create()", []), ("lib.caller(req)", []), ("lib.sendMail()", ["lib.sendMail"])],
+)
+def test_a_factory_or_a_helpers_sign_out_is_no_effect(tmp_path, call, effects):
+    library = """
+    export class Summary { static create() { return new Summary(); } }
+    export function caller(req) { if (req.stale) req.logout(); }
+    export function sendMail() {}
+    """
+    app = f"import * as lib from './lib';\nrequire('express')().get('/x', (req, res) => res.json({call}));"
+
+    assert endpoint(scan_files(tmp_path, {"lib.js": library, "app.js": app}), "GET /x").effects == effects

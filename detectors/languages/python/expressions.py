@@ -52,6 +52,8 @@ class Expressions(Lowering):
                 parts.append(_string_content(text(child), prefix))
             elif child.type == "interpolation":
                 parts.append(self.field(child, "expression"))
+        if not parts:
+            return ir.Constant("")
         return parts[0] if len(parts) == 1 and "f" not in prefix else ir.Template(parts)
 
     def on_concatenated_string(self, node: Node) -> ir.Node:
