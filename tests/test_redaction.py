@@ -62,6 +62,12 @@ def test_a_weak_password_garbles_nothing():
     assert redactor.scrub_data('{"role": "admin", "password": "admin"}') == f'{{"role": "admin", "password": "{MASK}"}}'
 
 
+def test_a_url_among_the_secrets_leaves_its_origin_readable():
+    redactor = knowing("http%3A%2F%2F127.0.0.1%3A3000", "http://127.0.0.1:3000/hook/9f3a77c1")
+    text = "http://127.0.0.1:3000/health and http://127.0.0.1:3000/hook/9f3a77c1"
+    assert redactor.scrub(text) == f"http://127.0.0.1:3000/health and http://127.0.0.1:3000{MASK}"
+
+
 def test_a_short_password_is_masked_as_a_whole_word():
     assert knowing("tr0n").scrub("tr0n, electr0n, %22tr0n") == f"{MASK}, electr0n, %22{MASK}"
 

@@ -17,6 +17,7 @@ STRIDE = 3
 SHORTEST_PART = GRAM + STRIDE - 1
 SHORTEST_TAIL = 8
 
+_ORIGIN = re.compile(r"^https?(:|%3A)(/|%2F){2}([\w.:-]|%3A)+(?=/|%2F|$)", re.IGNORECASE)
 _COMMON_WORDS = frozenset({
     "admin", "administrator", "user", "guest", "test", "testing", "demo", "root", "default", "example", "sample",
     "pass", "password", "secret", "token", "bearer", "basic", "access", "refresh", "session", "login", "invalid",
@@ -41,6 +42,8 @@ class KnownSecrets:
             self._ordinary.update([name.lower(), *words(name), *name.lower().split("/")])
 
     def add(self, secret: str) -> None:
+        # A cookie may hold the API's own address, which must stay readable. Only the rest of a URL can be secret.
+        secret = _ORIGIN.sub("", secret)
         if len(secret) < GRAM or secret in self._secrets:
             return
         self._secrets.add(secret)
