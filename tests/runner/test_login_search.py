@@ -6,7 +6,7 @@ import pytest
 
 from api_mcp.model.settings import Role
 from api_mcp.runner.login.places import declared_places
-from detectors.model import FORM, Parameter, SecurityScheme
+from detectors.model import Body, Parameter, SecurityScheme
 from tests.support.logins import (
     ANN,
     BASIC,
@@ -154,11 +154,11 @@ async def test_a_login_that_asks_who_comes_before_one_that_opens_a_link():
     assert "POST /l/auth" not in mock.keys
 
 
-async def test_the_one_field_beside_the_password_is_the_user():
-    login = route(LOGIN.key, body=body_of(optional=["card", "pin"], media_type=FORM))
+async def test_fields_that_a_handler_is_seen_to_read_are_also_sent_as_a_form():
+    login = route(LOGIN.key, body=Body(schema={"properties": {"card": {}, "pin": {}}}, declared=False))
 
     def reply(request):
-        return ISSUED if (request.form["card"], request.form["pin"]) == (ANN.email, PASSWORD) else DENIED
+        return ISSUED if (request.form.get("card"), request.form.get("pin")) == (ANN.email, PASSWORD) else DENIED
 
     await signed_in({LOGIN.key: reply, "GET /me": guarded()}, [login, "GET /me"])
 

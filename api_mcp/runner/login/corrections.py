@@ -39,9 +39,12 @@ def corrected(way: Way, answer: Answer, role: Role) -> Way | None:
     if template != way.template:
         return replace(way, template=template, encoding=FORM if "grant_type" in template else way.encoding)
     was_not_read = answer.status == 415 or _SOMETHING_IS_LACKING.search(answer.text[:_READ])
-    if way.encoding == JSON and (was_not_read or not (way.is_certain or answer.served)):
+    body = way.place.endpoint.body
+    # Seeing a handler read its fields does not always show how they are encoded.
+    is_doubtful = not way.is_certain or (body is not None and not body.declared)
+    if way.encoding == JSON and (was_not_read or (is_doubtful and not answer.served)):
         return replace(way, encoding=FORM)
-    if answer.status == 401 and not way.is_certain and way.place.endpoint.body is None:
+    if answer.status == 401 and not way.is_certain and body is None:
         return replace(way, encoding=BASIC, template={})
     return None
 
