@@ -87,7 +87,19 @@ def _map(ev: Evaluator, node: ir.MapOf, scope: Scope) -> Value:
         result.open |= not isinstance(name, Const)
         spelled = spell(name)
         result.fields[spelled] = members.named(ev.peek(value, scope), spelled)
+    _lend_as_this(result, node, scope)
     return result
+
+
+def _lend_as_this(literal: Obj, node: ir.MapOf, scope: Scope) -> None:
+    """In `{url: "/notes", list() {...}}`, a trial of `list` needs `this.url`. Vue's `methods: {...}` is no `this`."""
+    written = [value for _, value in node.entries if isinstance(value, ir.FunctionDef)]
+    fields = literal.fields.values()
+    if written and scope.this is None and any(isinstance(one, Const | Text) and "/" in spell(one) for one in fields):
+        literal.open = True
+        for held in fields:
+            if isinstance(held, Function) and held.definition in written:
+                held.this = literal
 
 
 def prepare_call(ev: Evaluator, node: ir.Call, scope: Scope) -> Call:

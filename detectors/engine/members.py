@@ -44,13 +44,19 @@ def member(ev: Evaluator, owner: Value, name: str) -> Value:
         return _typed_field(ev, owner, name) or unknown_member(owner, name)
     found = find(ev, owner, name)
     if found is not None:
-        return found
+        return Unknown(name, owner) if _is_blank_id(ev, owner, name, found) else found
     if isinstance(owner, Obj) and owner.base:
         return member(ev, owner.base, name)
     if owner == NONE or (isinstance(owner, Obj) and not owner.open):
         return NONE
     watcher, unknown = ev.context.watcher, Unknown(owner.name, owner)
     return (watcher and not isinstance(owner, Model) and watcher.member(unknown, name)) or Unknown(name, owner)
+
+
+def _is_blank_id(ev: Evaluator, owner: Value, name: str, held: Value) -> bool:
+    """A model is often made with an empty ID, until the real one is loaded."""
+    is_instance = isinstance(owner, Obj) and owner.cls is not None
+    return is_instance and name.endswith(("id", "Id", "ID")) and not ev.context.watcher and held.force() == Const("")
 
 
 def _typed_field(ev: Evaluator, owner: Unknown, name: str) -> Value | None:
