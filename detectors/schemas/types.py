@@ -14,7 +14,6 @@ from detectors.engine.text import plain
 from detectors.engine.values import NONE, Applied, Class, Const, Either, Symbol, Unknown, Value, class_of
 from detectors.model import JsonSchema
 from detectors.schemas.shapes import (
-    JSON_TYPES,  # noqa: F401
     REFERENCE,
     any_of,
     array_schema,

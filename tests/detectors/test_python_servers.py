@@ -154,3 +154,58 @@ def test_flasks_relatives_are_read_as_flask_and_others_without_prefixes(tmp_path
     source = f'from {module} import {name}\napp = {name}("shop")\n@app.get("/items")\ndef items(): ...'
 
     assert lines(scan_files(tmp_path, {"app.py": source})) == [expected]
+
+
+@pytest.mark.parametrize("parameter", ["books: Books = Depends()", "books: BookService = Depends(make_books)"])
+def test_what_an_injected_service_changes_is_an_effect(tmp_path, parameter):
+    source = f"""from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+class Books:
+    def __init__(self, token=Depends(HTTPBearer())): ...
+    def chase(self):
+        self.invoices.update(status="overdue")
+class BookService(Books): ...
+@FastAPI().get("/late")
+def late({parameter}):
+    return books.chase()
+"""
+
+    (found,) = scan_files(tmp_path, {"app.py": source}).endpoints
+
+    assert found.effects == ["invoices.update"]
+
+
+def test_flask_appbuilder_serves_the_exposed_and_the_included_methods(tmp_path):
+    source = """from flask_appbuilder import BaseView, ModelRestApi, ModelView, expose
+from flask_appbuilder.security.decorators import protect
+
+class Charts(ModelRestApi):
+    resource_name = "chart"
+    include_route_methods = {"get", "put"} | {"export"}
+    @expose("/<int:pk>/name", methods=("PUT",))
+    @protect()
+    def put(self, pk): ...
+    @expose("/export")
+    def export(self): ...
+    @expose("/left-out")
+    def left_out(self): ...
+
+class About(BaseView):
+    @expose()
+    def page(self): ...
+
+class Tags(ModelView): ...
+
+def register(appbuilder):
+    appbuilder.add_api(Charts)
+    appbuilder.add_view_no_menu(About())
+    appbuilder.add_view(Tags, "Tags")
+"""
+
+    assert lines(scan_files(tmp_path, {"app.py": source})) == [
+        "GET /about/",
+        "GET /api/v1/chart/export",
+        "GET /api/v1/chart/{pk} signed-in",
+        "PUT /api/v1/chart/{pk}/name signed-in",
+        "unread app.py:24",
+    ]

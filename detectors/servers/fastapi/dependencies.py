@@ -8,6 +8,7 @@ from typing import Literal
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.declarations import place_of, source_of
+from detectors.engine.scope import Scope
 from detectors.engine.text import string, strings
 from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value, base_of, made_by
 from detectors.model import Guard, SecurityScheme
@@ -139,15 +140,18 @@ class Dependencies:
         return result
 
     def _callable(self, target: Function | Class) -> Resolved:
-        result = Resolved()
-        given = {argument.name: self._supply(argument, result) for argument in arguments_of(self._ev, target)}
+        result, arguments = Resolved(), arguments_of(self._ev, target)
+        given = {argument.name: self._supply(argument, result) for argument in arguments}
         if isinstance(target, Function):
             source = source_of(target)
             if REQUEST in given.values():
                 # The request is often handed to a helper, such as `read_token(request)`.
                 result.reads_credential |= READS_CREDENTIAL.search(source) is not None
                 result.inputs += self._parsed_body(target, source)
-            result.handler = replace(target, definition=self._taking_request(target.definition, tuple(given.items())))
+            services = {one.name: cls for one in arguments if not given[one.name] and (cls := one.service)}
+            others = tuple((name, value) for name, value in given.items() if name not in services)
+            definition = self._taking_request(target.definition, others)
+            result.handler = replace(target, definition=definition, scope=_with_instances(target.scope, services))
             result.sees_caller = any(given.values())
         return result
 
@@ -159,7 +163,8 @@ class Dependencies:
             dependency = self._depend(argument.marker, argument)
             result.absorb(dependency)
             names = f"{argument.name} {ir.render(argument.marker.node)}"
-            if dependency.is_of_caller and (dependency.handler is None or NAMES_THE_CALLER.search(names)):
+            is_bare_credential = dependency.handler is None and argument.service is None
+            if dependency.is_of_caller and (is_bare_credential or NAMES_THE_CALLER.search(names)):
                 return USER
         elif argument.source != "Supplied":
             result.inputs.append(argument)
@@ -175,6 +180,14 @@ class Dependencies:
         model = self._ev.evaluate(function.definition.returns, function.scope)
         is_built = isinstance(model, Class) and re.search(rb"%b(\(\*\*|\.model_validate)" % model.name.encode(), source)
         return [Argument("body", "", model, None, None)] if is_built else []
+
+
+def _with_instances(scope: Scope, classes: dict[str, Class]) -> Scope:
+    if not classes:
+        return scope
+    inner = scope.child()
+    inner.variables |= {name: Obj(cls=cls, open=True) for name, cls in classes.items()}
+    return inner
 
 
 def _name(target: Value) -> str:

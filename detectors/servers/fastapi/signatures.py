@@ -1,5 +1,6 @@
 """Reads where FastAPI takes each parameter of a function from."""
 
+import re
 from dataclasses import dataclass
 
 from detectors.engine import ir
@@ -12,6 +13,7 @@ from detectors.engine.values import NONE, Applied, Class, Function, Symbol, Valu
 
 MARKERS = {"Depends", "Security", "Path", "Query", "Header", "Cookie", "Body", "Form", "File"}
 DEPENDENCY_MARKERS = ("Depends", "Security")
+SERVICE = re.compile(r"\w*(Service|Repo|Repository|Manager|Store|Controller|UseCase)")
 SOURCES_BY_TYPE = {
     **dict.fromkeys(("Request", "HTTPConnection"), "Request"),
     **dict.fromkeys(("Response", "BackgroundTasks", "SecurityScopes", "WebSocket"), "Supplied"),
@@ -34,6 +36,15 @@ class Argument:
     @property
     def bare_type(self) -> Value | None:
         return bare(self.type)
+
+    @property
+    def service(self) -> Class | None:
+        """The class of an injected object that does a handler's work. A model's field defaults would mislead."""
+        cls = self.bare_type
+        if not isinstance(cls, Class) or self.marker is None or not self.is_dependency:
+            return None
+        is_made_by_fastapi = self.marker.argument(0, "dependency") in (None, cls) and bool(cls.definition.methods)
+        return cls if is_made_by_fastapi or SERVICE.fullmatch(cls.name) else None
 
 
 def sent_name(argument: Argument) -> str:
@@ -68,9 +79,10 @@ def _arguments(ev: Evaluator, definition: ir.FunctionDef, scope: Scope) -> list[
 def _argument(ev: Evaluator, variable: ir.Variable, scope: Scope) -> Argument:
     default = ev.evaluate(variable.value, scope) if variable.value else None
     marker = marker_in(default)
-    # The type of a dependency is not needed, and may be a long way off.
+    # The type of a dependency may be a long way off, and only a service's is needed.
+    is_service = variable.type is not None and SERVICE.fullmatch(ir.last_name(variable.type))
     is_settled = marker and marker.callee.name in DEPENDENCY_MARKERS and marker.argument(0, "dependency")
-    kind = ev.evaluate(variable.type, scope) if variable.type and not is_settled else None
+    kind = ev.evaluate(variable.type, scope) if variable.type and (is_service or not is_settled) else None
     if marker:
         return Argument(variable.name, marker.callee.name, kind, marker, None)
     if marker := _annotated_marker(kind):
