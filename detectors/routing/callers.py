@@ -9,7 +9,10 @@ from detectors.engine.call import Call
 from detectors.engine.text import string, strings
 from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, Symbol, Unknown, Value, flatten
 
-ROLE = re.compile(r"(?i)(user_?|account_?)?((roles?|groups?|authorities)(_?names?)?|type|kind|level|rank)")
+ROLE = re.compile(
+    r"(?i)((user|account)_?)?((roles?|groups?|authorities)(_?names?)?|kind|level|rank)|(user|account)_?type"
+)
+PERSON = re.compile(r"(?i)user|account|member")
 PERMISSION = re.compile(r"(?i)permissions?|scopes?|privileges|abilities|rights")
 ROLE_FLAG = re.compile(r"(?i)(?:is_?|root_?)?(admin|administrator|super_?user|super_?admin|staff|moderator|manager)\??")
 ROLE_TEST = re.compile(r"(?i)(has|is_?in|in)_?(any_?)?(role|group|authority)s?\??")
@@ -64,7 +67,9 @@ class Caller(Model):
     live = False
     taints = True
 
-    def __init__(self, asked: Asked, role: str, *, certain: bool = True) -> None:
+    def __init__(self, asked: Asked, role: str, source: str, *, certain: bool = True) -> None:
+        """`source` is the field or the call that gave it."""
+        self._source = source
         self._role = role
         self._asked = asked
         self._certain = certain
@@ -79,11 +84,12 @@ class Caller(Model):
         if flag := ROLE_FLAG.fullmatch(name):
             self._asked.roles.append(flag[1].lower())
             return Const(flag[1].lower() == self._role.lower())
-        if ROLE.fullmatch(name):
+        # A user's type is a role, and a token's is not.
+        if ROLE.fullmatch(name) or (name.lower() == "type" and PERSON.search(self._source)):
             return Held(self._asked, self._asked.roles, self._role)
         if PERMISSION.fullmatch(name):
             return Held(Asked(), self._asked.permissions)
-        return Caller(self._asked, self._role, certain=False)
+        return Caller(self._asked, self._role, name, certain=False)
 
     def invoke(self, method: str, call: Call) -> Value:
         if ROLE_TEST.fullmatch(method):

@@ -26,12 +26,16 @@ class Credentials:
         """`role` is None for an anonymous caller. Without `in_query`, a token there is taken for ordinary input."""
         self.asked = Asked()
         self.were_read = False
-        self._stand_in: Model = Absent() if role is None else Caller(self.asked, role)
+        self._role = role
+        self._absent = Absent()
         self._in_query = in_query
 
-    def _read(self) -> Model:
+    def _stand_in(self, source: str) -> Model:
+        return self._absent if self._role is None else Caller(self.asked, self._role, source)
+
+    def _read(self, source: str) -> Model:
         self.were_read = True
-        return self._stand_in
+        return self._stand_in(source)
 
     def field(self, owner: Unknown, name: str) -> Value | None:
         if not self._in_query and isinstance(owner, Symbol) and signs.QUERY.search(owner.path):
@@ -39,31 +43,31 @@ class Credentials:
         if not signs.holds_credentials(owner):
             # A token in the body is one more place to look, once the usual ones have been tried.
             is_last_resort = self.were_read and is_request(owner) and signs.TOKEN.fullmatch(name)
-            return self._stand_in if is_last_resort else None
+            return self._stand_in(name) if is_last_resort else None
         if not signs.is_credential(name) and not signs.is_session_key(owner, name):
             return None
-        return self._read().member(name) if signs.ABOUT_ROLE.search(name) else self._read()
+        return self._read(name).member(name) if signs.ABOUT_ROLE.search(name) else self._read(name)
 
     def result(self, call: Call) -> Value | None:
         """For a library's call that fetches a credential, or looks something up by one."""
         receiver, given = call.receiver, handed(call)
         if isinstance(receiver, Unknown) and self._reads_by_key(receiver, call):
             if _is_context_key(call):
-                return self._read()
+                return self._read(call.name)
             if key := string(call.argument(0)):
                 is_login_cookie = call.name == "Cookie" and LOGIN_COOKIE.search(key)
-                return self._read() if is_login_cookie else self.field(receiver, key)
+                return self._read(call.name) if is_login_cookie else self.field(receiver, key)
         if call.symbol == "jwtauth.FromContext":
-            return self._read()
+            return self._read(call.name)
         is_lookup = call.name.lower() == "getuser" or call.scope.module.language.returns_errors
         is_by_id = is_lookup and call.name != "ParseFromRequest" and not all(map(is_request, given))
         if signs.CREDENTIAL_SOURCE.fullmatch(call.name) and not is_by_id:
-            return self._read()
+            return self._read(call.name)
         if any(map(is_request, call.held[:1])) and READS_FROM_REQUEST.match(call.name):
-            return self._read() if any(map(signs.is_credential, signs.texts(given))) else None
+            return self._read(call.name) if any(map(signs.is_credential, signs.texts(given))) else None
         if ROLE_TEST.fullmatch(call.name) and (holder := next(filter(_is_stand_in, call.held), None)):
             return holder.invoke(call.name, replace(call, held=[one for one in call.held if one is not holder]))
-        return self._stand_in if self._is_derived(call, given) else None
+        return self._stand_in(ir.render(call.node.callee)) if self._is_derived(call, given) else None
 
     def _reads_by_key(self, receiver: Unknown, call: Call) -> bool:
         if is_request(receiver) and READS_QUERY.fullmatch(call.name):
@@ -77,7 +81,7 @@ class Credentials:
             case [Function(ir.FunctionDef(parameters=[item, *_], body=[ir.Return(test)])) as search]:
                 wanted = [side for side in _equated(test) if ir.names_along(side)[0] != item.name]
                 if any(_is_stand_in(ev.evaluate(side, search.scope)) for side in wanted):
-                    return self._stand_in
+                    return self._stand_in(ir.render(call.node.callee))
         return None
 
     def _is_derived(self, call: Call, given: list[Value]) -> bool:

@@ -15,6 +15,7 @@ EFFECT = re.compile(
     r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
 SIGNS_OUT = re.compile(r"(?i)(log|sign)_?out")
+INSERTS = re.compile(rb"(?i)(?:\.|::|->)(?:\w*create|insert|add|save|persist)")
 WRITES = re.compile(rb"\.(?:commit|save|destroy|update(?:One|Many)?|delete(?:One|Many)?)\(")
 COLLECTION_NAME = re.compile(
     r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
@@ -46,8 +47,11 @@ def effect_of(call: Call) -> str | None:
 
 def _is_factory(call: Call) -> bool:
     """Such as `createLogger()`, or a `Summary.create()` that is seen to write nothing."""
-    is_static = isinstance(call.receiver, Class) and isinstance(call.callee, Function) and not may_write(call.callee)
-    return call.name.lower().startswith("create") and (is_static or isinstance(call.receiver, Module | None))
+    if not call.name.lower().startswith("create"):
+        return False
+    if isinstance(call.receiver, Class) and isinstance(call.callee, Function):
+        return not may_write(call.callee) and not INSERTS.search(source_of(call.callee))
+    return isinstance(call.receiver, Module | None)
 
 
 def _is_collection(call: Call) -> bool:

@@ -16,6 +16,7 @@ from detectors.routing import paths
 from detectors.routing.guards import Guards
 from detectors.routing.handlers import Handlers
 from detectors.routing.outcomes import Layer
+from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import Mount, Route, Router, Use
 
 if TYPE_CHECKING:
@@ -159,7 +160,6 @@ class Resolver:
         dialect = router.dialect
         endpoint.file, endpoint.line = route.place
         endpoint.framework = dialect.name
-        endpoint.handler = route.handler.name if route.handler else ""
         layers = [cover.layer for cover in position.covers if not cover.pattern or cover.pattern.match(endpoint.path)]
         layers += [
             Layer(one, one.dialect or dialect, one.shared, position.prefix if one.shared else None)
@@ -167,6 +167,7 @@ class Resolver:
         ]
         file = self._scan.project.files.get(route.place.file) or next(iter(self._scan.project.files.values()))
         with self._scan.ev.guarded(Context(), file, route.place.line):
+            endpoint.handler = _handler_name(route)
             if route.describe:
                 route.describe(endpoint)
             self._handlers.describe(endpoint, route, dialect)
@@ -174,6 +175,12 @@ class Resolver:
             tried = replace(route, handler=None) if dialect.binds_parameters else route
             endpoint.guard = self._guards.of(endpoint, tried, layers)
         _settle_path_parameters(endpoint, schemas)
+
+
+def _handler_name(route: Route) -> str:
+    """Of the function as it was written, rather than of what wraps it."""
+    candidates = [*wrapped_chain(route.handler)[-1:], route.handler]
+    return next((one.name for one in candidates if one and one.name), "")
 
 
 def _settle_path_parameters(endpoint: Endpoint, schemas: dict[str, JsonSchema]) -> None:

@@ -41,6 +41,7 @@ def with_body(body, name="step"):
         ("if (req.user.type !== 'seller') return deny(res); next();", "roles seller"),
         ("if (ORDER.indexOf(req.user.level) < 1) return deny(res); next();", "roles member owner"),
         ("const ok = req.user && (req.user.role === 'a' || 'b' || 'c'); ok ? next() : deny(res);", "roles a b c"),
+        ("if (jwt.verify(req.get('Authorization'), 'k').type !== 'session') return deny(res); next();", "signed-in"),
         ("if (!library.hasRole(req.user, 'owner')) return deny(res); next();", "roles owner"),
         ("if (req.user.role === 'clerk' || 'owner') return next(); deny(res);", "roles clerk owner"),
         ("if (req.method === 'OPTIONS' || req.user) return next(); res.sendStatus(401);", "signed-in"),
@@ -194,4 +195,6 @@ def test_a_wrapper_may_be_given_an_error_handler_after_the_handler(tmp_path):
     app.get('/x', attempt(own, (error, res) => res.sendStatus(500)));
     """
 
-    assert verdict(tmp_path, code) == "signed-in"
+    found = endpoint(scan_files(tmp_path, {"app.js": START + code}), "GET /x")
+
+    assert (found.handler, found.guard.access) == ("own", "signed-in")

@@ -143,11 +143,17 @@ def test_a_get_has_the_writes_of_the_function_that_it_calls(tmp_path, function, 
 
 @pytest.mark.parametrize(
     ("call", "effects"),
-    [("lib.Summary.create()", []), ("lib.caller(req)", []), ("lib.sendMail()", ["lib.sendMail"])],
+    [
+        ("lib.Summary.create()", []),
+        ("lib.Note.createFor()", ["Note.createFor"]),
+        ("lib.caller(req)", []),
+        ("lib.sendMail()", ["lib.sendMail"]),
+    ],
 )
 def test_a_factory_or_a_helpers_sign_out_is_no_effect(tmp_path, call, effects):
     library = """
     export class Summary { static create() { return new Summary(); } }
+    export class Note { static createFor() { return db.insert(); } }
     export function caller(req) { if (req.stale) req.logout(); }
     export function sendMail() {}
     """
