@@ -24,13 +24,12 @@ def content_digest(case: Case) -> str:
 def with_edits(fresh: list[Case], saved: Plan) -> Plan:
     """Changed and added cases stay as they are. Disabled ones stay off, and removed ones come back switched off."""
     generated = {case.id: content_digest(case) for case in fresh}
+    as_generated = generated | saved.generated
     kept: dict[str, Case] = {}
     for case in saved.cases:
         if not case.id or case.id in kept:  # written by hand, or copied from its neighbour
             case = replace(case, id=f"own-{content_digest(case)}", origin="caller")
-        elif case.origin == "generated" and content_digest(case) != saved.generated.get(
-            case.id, generated.get(case.id)
-        ):
+        elif case.origin == "generated" and content_digest(case) != as_generated.get(case.id):
             case = replace(case, origin="edited")
         kept[case.id] = case
 

@@ -13,6 +13,9 @@ FEWEST_IN_FLIGHT = 2
 SLOW_SECONDS = 0.3
 SLOW_FACTOR = 4
 FIRST_WAIT_SECONDS = 0.25
+_FORGETTING = 1.02
+_LONGEST_DELAY = 1e9
+"""A larger number is a Unix time: this one fell in 2001."""
 
 
 class Pacer:
@@ -49,7 +52,7 @@ class Pacer:
 
     def observe(self, seconds: float, overloaded: bool) -> None:
         # The quickest recent answer, forgotten slowly, is what the server can do when it is not strained.
-        self._usual_seconds = min(self._usual_seconds * 1.02, seconds)
+        self._usual_seconds = min(self._usual_seconds * _FORGETTING, seconds)
         if overloaded or seconds > max(SLOW_SECONDS, SLOW_FACTOR * self._usual_seconds):
             lowered = max(self.limit // 2, FEWEST_IN_FLIGHT)
             self._slots_to_retire += self.limit - lowered
@@ -105,9 +108,9 @@ def _seconds_until(text: str) -> float | None:
     """Servers write a delay, a Unix time in seconds or milliseconds, or a date."""
     if re.fullmatch(r"[0-9]{1,16}(\.[0-9]+)?", text):
         number = float(text)
-        if number < 1e9:
+        if number < _LONGEST_DELAY:
             return number
-        moment = number / 1000 if number > 1e12 else number
+        moment = number / 1000 if number > _LONGEST_DELAY * 1000 else number
     else:
         try:
             moment = parsedate_to_datetime(text).timestamp()

@@ -20,7 +20,7 @@ MAX_SPEC = 30 * 2**20
 _USUAL_PATHS = (
     "/openapi.json", "/swagger.json", "/v3/api-docs", "/swagger/v1/swagger.json", "/api-json", "/api-docs.json",
     "/openapi.yaml", "/v2/api-docs", "/api/schema/", "/documentation/json", "/docs/json", "/swagger/doc.json",
-    "/docs/openapi.json", "/swagger.v1.json", "/q/openapi",
+    "/docs/openapi.json", "/swagger.v1.json", "/q/openapi", "/api/v1/_openapi",
 )  # fmt: skip
 _SPEC_ROUTE = re.compile(
     r"(openapi|swagger|oas|api-?docs|api-?json|api-?spec)(\.json|\.ya?ml|/json)?/?$", re.IGNORECASE

@@ -15,6 +15,7 @@ EXCERPT_BUDGET = 64 * 2**20
 
 _KEPT_BYTES = 2 * BODY_EXCERPT
 _SHORT_KEPT_BYTES = 400
+_TOO_SHORT_TO_RECOGNISE = 12
 
 
 class Recording:
@@ -69,5 +70,5 @@ def _excerpt(content: bytes, is_cut: bool = False) -> str:
     text = content[:_KEPT_BYTES].decode("utf-8-sig", errors="replace")
     if is_cut or len(content) > _KEPT_BYTES:
         # What is left of the last word may be too little of a secret to be recognised.
-        return text[:-12] + re.sub(r"[^\s\"']+$", "", text[-12:])
+        return text[:-_TOO_SHORT_TO_RECOGNISE] + re.sub(r"[^\s\"']+$", "", text[-_TOO_SHORT_TO_RECOGNISE:])
     return text

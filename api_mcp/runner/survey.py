@@ -104,7 +104,7 @@ class Survey:
 def _login_of(creation: Attempt) -> Role | None:
     sent = {squashed(name_of(path)): value for path, value in fields_in(creation.request.body)}
     email, username, password = (sent.get(name, "") for name in ("email", "username", "password"))
-    is_complete = (
-        password and (email or username) and all(isinstance(each, str) for each in (email, username, password))
-    )
-    return Role(role="throwaway user", email=email, username=username, password=password) if is_complete else None
+    are_texts = all(isinstance(each, str) for each in (email, username, password))
+    if not (are_texts and password and (email or username)):
+        return None
+    return Role(role="throwaway user", email=email, username=username, password=password)

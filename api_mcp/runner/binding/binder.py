@@ -86,10 +86,8 @@ class Binder:
         parts["query"] |= samples.query
         body, fields = parts["body"], {}
         if isinstance(body, dict):
-            taken = [
-                name for name in samples.fields if name in blueprint.fields or name in body or not blueprint.fields
-            ]
-            kept = [name for name in taken if not lessons.note_on(name).dropped]
+            known = blueprint.fields.keys() | body.keys() if blueprint.fields else samples.fields.keys()
+            kept = [name for name in samples.fields if name in known and not lessons.note_on(name).dropped]
             fields = {name: samples.fields[name] for name in kept}
         given = _overlaid(fields or None, samples.body)
         parts["body"] = _overlaid(body, given)

@@ -20,9 +20,8 @@ _ONE_PIXEL = base64.b64decode(
 
 def likely_takes_a_file(blueprint: Blueprint) -> bool:
     """Upload middleware is invisible to a scan, and specs often leave it out too."""
-    is_about_files = not (_FILE_NOUNS | _PICTURE_WORDS).isdisjoint(
-        [*blueprint.nouns, *words(blueprint.endpoint.path)[-1:]]
-    )
+    subjects = {*blueprint.nouns, *words(blueprint.endpoint.path)[-1:]}
+    is_about_files = bool(subjects & (_FILE_NOUNS | _PICTURE_WORDS))
     return blueprint.endpoint.method == "POST" and is_about_files and not blueprint.schema.get("required")
 
 

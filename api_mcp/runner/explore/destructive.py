@@ -27,12 +27,11 @@ class Destructive:
         if kind == "create":
             await survey.maker.object_from(endpoint, identity, "kept")
             return
+        if kind == "setting" and not survey.session.gate.singletons.is_readable(Request(endpoint)):
+            await self._change_unreadable_setting(endpoint)
+            return
         if kind == "change":
             aims = await survey.maker.changing_aims(endpoint, identity, "spare")
-        elif kind == "setting" and not survey.session.gate.singletons.is_readable(Request(endpoint)):
-            # It could not be put back, so only a user that the run created may change it, and only their own.
-            user = None if CALLER.isdisjoint(words(endpoint.path)) else await survey.throwaway_user()
-            identity, aims = user or identity, [Aim()] if user and not survey.attempts.of(endpoint) else []
         elif kind == "setting":
             aims = await self._unchanging_aims(endpoint, identity)
         elif kind == "action":
@@ -43,6 +42,14 @@ class Destructive:
         attempt = await survey.maker.pursue(endpoint, identity, aims)
         if attempt and attempt.answer.served and kind == "sign-out":
             self._tokens[identity] = self._tokens.get(identity, {}) | _tokens_in(attempt.answer.json)
+
+    async def _change_unreadable_setting(self, endpoint: Endpoint) -> None:
+        """It could not be put back, so only a user that the run created may change it, and only their own."""
+        survey = self._survey
+        if CALLER.isdisjoint(words(endpoint.path)) or survey.attempts.of(endpoint):
+            return
+        if user := await survey.throwaway_user():
+            await survey.maker.pursue(endpoint, user, [Aim()])
 
     async def _unchanging_aims(self, endpoint: Endpoint, identity: Identity) -> list[Aim]:
         """A setting is sent the value that it has."""

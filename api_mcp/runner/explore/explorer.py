@@ -113,10 +113,7 @@ class Explorer:
 
     async def _run_last(self, kinds: tuple[str, ...]) -> None:
         endpoints = [each for each in self._open if self._gate.is_destructive(each) and self._gate.kind(each) in kinds]
-        # A refresh needs the login that a logout ends, and a password change the account that a DELETE closes.
-        endpoints.sort(
-            key=lambda each: (kinds.index(self._gate.kind(each)), "refresh" not in each.path, each.method == "DELETE")
-        )
+        endpoints.sort(key=lambda each: (kinds.index(self._gate.kind(each)), _finality(each)))
         tick = self._counter("destructive requests", len(endpoints))
         for endpoint in endpoints:
             callers = self._callers(endpoint)
@@ -134,6 +131,11 @@ class Explorer:
             self._progress(stage, done, total)
 
         return tick
+
+
+def _finality(endpoint: Endpoint) -> tuple[bool, bool]:
+    """A refresh needs the login that a logout ends, and a password change the account that a DELETE closes."""
+    return "refresh" not in endpoint.path, endpoint.method == "DELETE"
 
 
 def _unrun(case: Case, endpoint: Endpoint, caller: Identity, reason: str) -> Result:

@@ -27,9 +27,8 @@ def removable(survey: Survey, case: Case, valid: Request, request: Request) -> R
         return replace(request, body=with_value(request.body, (name,), marked))
     # What the schema forbids is worth the risk, until the server has shown that it takes such things.
     has_littered = any(attempt in survey.ledger.unidentified for attempt in survey.attempts.of(valid.endpoint))
-    is_forbidden = not survey.binder.values.validator.accepts(
-        survey.binder.blueprint(valid.endpoint).schema, request.body
-    )
+    schema = survey.binder.blueprint(valid.endpoint).schema
+    is_forbidden = not survey.binder.values.validator.accepts(schema, request.body)
     return request if is_forbidden and case.intent != "boundary-value" and not has_littered else None
 
 

@@ -16,6 +16,7 @@ from detectors.model import Endpoint
 
 _ONLY_AS_IT_IS = ("setting", "account", "sign-out")
 """Kinds of endpoint at which an odd value, if accepted, would change something that is not the run's own."""
+_WOULD_LITTER = "If accepted, it would leave an object that the run cannot remove."
 
 
 class Trials:
@@ -60,7 +61,10 @@ class Trials:
             return self._permitted or self._callers[:1]
         served = [caller for caller in self._permitted if self._survey.attempts.working(self._endpoint, caller)]
         # A second user of a role would only repeat the first one's cases.
-        by_role = list({caller.role: caller for caller in reversed(served)}.values())[::-1]
+        first_of_role: dict[str, Identity] = {}
+        for caller in served:
+            first_of_role.setdefault(caller.role, caller)
+        by_role = list(first_of_role.values())
         once_will_do = case.intent == "wrong-method" or self._leaves_traces()
         return (by_role[:1] if once_will_do else by_role) or (self._permitted or self._callers)[:1]
 
@@ -121,9 +125,7 @@ class Trials:
         if request and self._kind == "create":
             request = removable(survey, case, valid, request)
         if request is None:
-            self._record(
-                case, caller, ("not-tested", "If accepted, it would leave an object that the run cannot remove.")
-            )
+            self._record(case, caller, ("not-tested", _WOULD_LITTER))
             return
         is_valid = case.intent in ("valid", "custom") and all(status < 300 for status in case.expect_status)
         attempt = await survey.ledger.send(request, caller, case.reason, valid=is_valid, case=case)

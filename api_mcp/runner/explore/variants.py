@@ -45,9 +45,7 @@ def _changed(request: Request, target: str, value: Any) -> Request:
     if location == "query":
         return replace(request, query=with_value(request.query, (name,), value))
     if location == "header":
-        return replace(
-            request, headers=with_value(request.headers, (name,), value if value is ABSENT else as_text(value))
-        )
-    return replace(
-        request, body=with_value(request.body, (0, name) if isinstance(request.body, list) else (name,), value)
-    )
+        text = value if value is ABSENT else as_text(value)
+        return replace(request, headers=with_value(request.headers, (name,), text))
+    field = (0, name) if isinstance(request.body, list) else (name,)
+    return replace(request, body=with_value(request.body, field, value))

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.sightings import Sighting
 from api_mcp.runner.ids.slots import Slot
 from api_mcp.runner.messages import Identity
 
@@ -54,15 +53,12 @@ class Chains:
         """The innermost object knows its parents, so a chain starts from it."""
         ranked = []
         for sighting, value in islice(self._pool.find(last, self._viewer, only_seen=self._only_seen), _CANDIDATES):
-            parents = self._parents(sighting, outer)
+            parents = sighting.values_for(outer)
             clashes = sum(str(parents[name]) != str(self._given[name]) for name in parents.keys() & self._given.keys())
             given = {slot.name: self._given[slot.name] for slot in outer if slot.name in self._given}
             rank = (clashes, sighting.own != self._own_first, len(outer) - len(parents))
             ranked.append((rank, parents | given | {last.name: value}))
         return [chain for _, chain in sorted(ranked, key=lambda entry: entry[0])]
-
-    def _parents(self, sighting: Sighting, outer: list[Slot]) -> Chain:
-        return {slot.name: value for slot in outer if (value := sighting.value_for(slot)) is not None}
 
 
 def distinct(chains: Iterable[Chain]) -> Iterator[Chain]:

@@ -55,6 +55,10 @@ class Sighting:
     def reference_to(self, slot: Slot) -> Any:
         return next((self.fields[name] for name in slot.references if slot.fits(self.fields.get(name))), None)
 
+    def values_for(self, slots: Iterable[Slot]) -> dict[str, Any]:
+        """By name, for those of the slots that have one."""
+        return {slot.name: value for slot in slots if (value := self.value_for(slot)) is not None}
+
     def value_for(self, slot: Slot) -> Any:
         """The slot's value in this object's chain: itself, what it points at, or what it was found under."""
         if slot.prefix in self.path:
@@ -116,7 +120,9 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
 
 def _has_name(sighting: Sighting) -> bool:
     names = (*_NAMING_FIELDS, *sighting.nouns, *(f"{about}id" for about in sighting.nouns))
-    return any(name in sighting.fields for name in names)
+    # In `{"data": {"note": {"id": 1}}}`, the `noteid` of `data` is only that of what it wraps.
+    wrapped = {f"{squashed(key)}id" for key, value in sighting.content.items() if isinstance(value, dict)}
+    return any(name in sighting.fields and name not in wrapped for name in names)
 
 
 def _flattened(content: dict[str, Any]) -> dict[str, Any]:

@@ -111,7 +111,7 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
     collection = prefix.rpartition("/")[0]
     holder = holder_of(collection)
     # In `/comments/{postId}` the ID is a post's; in `/people/{personId}` the path only spells the noun otherwise.
-    names_another = any(other in resources and other not in holder and holder not in other for other in nouns[:1])
+    names_another = any(other in resources and not _may_be_same(other, holder) for other in nouns[:1])
     # In `/repos/{owner}/{repo}` it is the next parameter that names the repository.
     is_a_namespace = bool(nouns and holder) and "".join(words(next_name)[:1]) == holder and holder not in nouns
     if names_another or is_a_namespace:
@@ -120,6 +120,10 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
         nouns.append(holder)
     nouns += [_ALSO_CALLED[other] for other in nouns if other in _ALSO_CALLED]
     return Slot(name, tuple(dict.fromkeys(nouns)), attribute, form, prefix, collection)
+
+
+def _may_be_same(first: str, second: str) -> bool:
+    return first in second or second in first or _ALSO_CALLED.get(first) == _ALSO_CALLED.get(second) == "file"
 
 
 def holder_of(collection: str) -> str:

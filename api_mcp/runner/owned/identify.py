@@ -137,9 +137,9 @@ class Identifier:
         if reader is None or self._attempts.working(reader):
             return
         slots = self._routes.slots(reader)
-        by_id = {each.name: own.sighting.value_for(each) for each in slots}
-        by_name = {each.name: own.sighting.value_for(each.taking_a_name()) for each in slots}
-        if by_name != by_id and None not in by_name.values():
+        by_id = own.sighting.values_for(slots)
+        by_name = own.sighting.values_for(each.taking_a_name() for each in slots)
+        if by_name != by_id and len(by_name) == len(slots):
             readback = await self._read(Request(reader, by_name), self._viewer(own.creation, slot.prefix))
             if readback.served and self._session.marker in readback.text:
                 self._routes.learn_names(by_name, by_id)
@@ -152,7 +152,9 @@ class Identifier:
         for name, key in self._keys_to_try(own.sighting, slot, self._proven_keys.get(lesson)):
             is_claimed = owned.claim(cause, key) or bool(listing and owned.claim_shown(cause, listing, key))
             is_at_home = slot.collection == collection_of(own.creation.endpoint)
-            if is_claimed and is_at_home and lesson in self._proven_keys:
+            # A second number, beside the ID, is this path's key only once the path has shown the object.
+            is_second_number = name not in ID_WORDS and str(key).isdecimal() and "id" in own.sighting.fields
+            if is_claimed and is_at_home and lesson in self._proven_keys and not is_second_number:
                 return key
             readback = await self._read_back(own, slot, key)
             if readback is None or not readback.served:

@@ -97,9 +97,8 @@ class Maker:
             if parent is None or not parent.deleted:
                 return [Aim(working.request.path_values | key)]
         chains = [chain for chain, _ in await self._own_chains(slots, identity, "kept")]
-        can_be_removed = key or any(
-            self._routes.deleter(slot.prefix) for slot in self._routes.member_slots(collection_of(creator))
-        )
+        members = self._routes.member_slots(collection_of(creator))
+        can_be_removed = key or any(self._routes.deleter(slot.prefix) for slot in members)
         if not chains or can_be_removed:
             chains += self._seen_chains(creator, slots, identity)
         return [Aim(chain | key) for chain in distinct(chains)]
@@ -164,17 +163,20 @@ class Maker:
     async def _own_chains(self, slots: Sequence[Slot], identity: Identity, use: Use) -> list[tuple[Chain, OwnObject]]:
         """Path values that start from the innermost object that the run can create."""
         for depth in range(len(slots), 0, -1):
-            if own := await self._object_for(slots[depth - 1], identity, use):
-                chain = {
-                    slot.name: value for slot in slots[:depth] if (value := own.sighting.value_for(slot)) is not None
-                }
-                if unknown := [slot for slot in slots[:depth] if slot.name not in chain]:
-                    parents = [] if slots[depth - 1] in unknown else await self._own_chains(unknown, identity, use)
-                    if not parents:
-                        continue
-                    chain = parents[0][0] | chain
+            own = await self._object_for(slots[depth - 1], identity, use)
+            chain = await self._chain_to(own, slots[:depth], identity, use) if own else None
+            if own and chain:
                 return [(whole, own) for whole in await self._parts.complete(chain, slots, own.creation.identity)]
         return []
+
+    async def _chain_to(self, own: OwnObject, slots: Sequence[Slot], identity: Identity, use: Use) -> Chain | None:
+        """The last slot takes `own`. An outer one of which it says nothing takes another object of the run's."""
+        chain = own.sighting.values_for(slots)
+        unknown = [slot for slot in slots if slot.name not in chain]
+        if not unknown:
+            return chain
+        parents = [] if slots[-1] in unknown else await self._own_chains(unknown, identity, use)
+        return parents[0][0] | chain if parents else None
 
 
 def _aim_at(own: OwnObject, chain: Chain, slot: Slot) -> Aim:

@@ -35,5 +35,6 @@ def request_for(sighting: Sighting, endpoint: Endpoint | None, routes: Routes) -
     """None unless the object supplies every value in the endpoint's path."""
     if endpoint is None:
         return None
-    values = {slot.name: sighting.value_for(slot) for slot in routes.slots(endpoint)}
-    return None if None in values.values() else Request(endpoint, values)
+    slots = routes.slots(endpoint)
+    values = sighting.values_for(slots)
+    return Request(endpoint, values) if all(slot.name in values for slot in slots) else None

@@ -203,3 +203,10 @@ def test_a_booking_moves_on_to_a_seat_that_is_free():
 def test_each_run_gives_its_users_another_password():
     schema = body("password", password="string")
     assert len({accepted(lambda request: None, schema).json["password"] for _ in range(2)}) == 2
+
+
+def test_a_bare_403_gets_the_sections_that_a_listed_object_has():
+    row = {"id": 1, "name": "Old", "options": {"hidden": True}, "team": {"id": 3}}
+    judge = first_of((lambda sent: "options" in sent, (403, {})))
+    sent = accepted(judge, body("name", name="string"), others={"/things": [row]}).json
+    assert (sent.keys(), sent["options"]) == ({"name", "options"}, {})

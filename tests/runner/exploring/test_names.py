@@ -93,3 +93,16 @@ def test_a_segment_that_says_how_an_object_is_named_is_no_resource(way):
     run, mock = run_against(handle, routes, include_writes=True, only_valid=True)
     assert (unreached(run), run.leftovers, [*api.rows]) == ({}, [], ["1", "2", "3"])
     assert sum(request.method == "DELETE" for request in mock.requests) == next(api.numbers) - 4
+
+
+def test_an_object_is_addressed_by_its_number_where_that_is_not_its_id():
+    class Numbered(Notes):
+        def add(self, title):
+            row = super().add(title)
+            row |= {"id": row["id"] + 100, "number": row["id"]}
+            return row
+
+    api = Numbered()
+    routes = [*Notes.ROUTES[:2], "GET /notes/{index}", "DELETE /notes/{index}"]
+    run, _ = run_against(api, routes, include_writes=True, only_valid=True)
+    assert (unreached(run), run.leftovers, api.rows) == ({}, [], api.original)

@@ -27,6 +27,8 @@ def test_a_default_run_sends_no_write_of_any_kind():
         lambda row: (201, {"data": row["id"]}),
         lambda row: (201, {"message": "Saved"}),
         lambda row: (204,),
+        lambda row: (201, {"status": "success", "data": {"note": row}}),
+        lambda row: (201, {"status": "success", "data": {"data": row}}),
     ],
 )
 def test_existing_notes_survive_however_a_creation_is_answered(answer):
