@@ -7,6 +7,7 @@ from itertools import chain, product
 from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address
 from detectors.clients.openness import is_argument, open_parts
 from detectors.clients.sent import Route, Sent, inner_routes
+from detectors.engine.values import Value, class_of
 
 Readings = dict[Route, list[Address]]
 
@@ -39,6 +40,8 @@ class _Choice:
         if self._repeats_callee(sent):
             return True
         own, from_callers = self.addresses[sent], self._from_callers[sent.route]
+        if from_callers and _is_inherited_wrapper(sent, self._open[sent]):
+            return True
         if self._open[sent]:
             better = chain(from_callers, self._complete[sent.route])
             return any(one.may_become(other) for other in better for one in own)
@@ -57,6 +60,13 @@ class _Choice:
         routes = self._self_contained.intersection(inner_routes(sent.route))
         templates = (template for route in routes for template in self._complete[route])
         return any(len(address.segments) <= len(one.segments) and one.may_become(address) for one in templates)
+
+
+def _is_inherited_wrapper(sent: Sent, parts: list[Value]) -> bool:
+    """Each subclass inherits a wrapper for every verb. Only their callers say which are used."""
+    root = sent.root
+    is_inherited = root is not None and root.owner is not None and class_of(root.this) is not root.owner
+    return is_inherited and any(is_argument(part, sent) for part in parts)
 
 
 def _longest(addresses: list[Address]) -> Address:

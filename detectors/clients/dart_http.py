@@ -3,11 +3,12 @@
 import re
 from typing import ClassVar
 
+from detectors.clients.addresses import addresses
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
-from detectors.engine.values import Model, Obj, Symbol, Unknown, Value
+from detectors.engine.values import Model, Obj, Symbol, Unknown, Value, class_of
 from detectors.model import FORM, MULTIPART
 
 CLIENTS = {"Client", "BaseClient", "IOClient", "BrowserClient", "RetryClient", "InterceptedClient", "HttpClient"}
@@ -48,7 +49,7 @@ class DartHttp(ClientLibrary):
             if name == "MultipartRequest":
                 sent.body, sent.media_type = Obj(open=True), MULTIPART
             return PendingRequest(sent)
-        if (name in VERB_METHODS and self._is_imported(call)) or _is_given_uri(call):
+        if (name in VERB_METHODS and self._is_imported(call)) or _is_sent_by_other_client(call):
             self.invoke(self.default, call.name, call)
         return None
 
@@ -63,7 +64,13 @@ class DartHttp(ClientLibrary):
         return b"package:http/" in call.scope.module.file.source
 
 
-def _is_given_uri(call: Call) -> bool:
-    """Whatever object it is called on, `post(Uri.parse(...))` is a request."""
-    first = call.node.arguments[0] if call.node.arguments else None
-    return call.name in VERB_METHODS and first is not None and ir.render(first).startswith("Uri.")
+def _is_sent_by_other_client(call: Call) -> bool:
+    """Such as OAuth's client, or a subclass. Whatever the object is, `post(Uri.parse(...))` is a request."""
+    if call.name not in VERB_METHODS or not call.node.arguments or call.receiver is None:
+        return False
+    if ir.render(call.node.arguments[0]).startswith("Uri."):
+        return True
+    if cls := class_of(call.receiver):
+        return any(base.name in CLIENTS for base in cls.library_bases())
+    is_named_client = call.receiver.name.lower().endswith("client")
+    return is_named_client and any(one.is_known and (one.origin or one.base) for one in addresses(call.argument(0)))

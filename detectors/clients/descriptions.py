@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from detectors.clients.addresses import Address, addresses
-from detectors.clients.library import VERB_METHODS, ClientLibrary
+from detectors.clients.library import BASE_OPTIONS, VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import Base, Sent, verb_of
 from detectors.engine.call import Call
 from detectors.engine.text import is_text, literals
-from detectors.engine.values import Function, Obj, Unknown, Value, flatten
+from detectors.engine.values import Function, Obj, Unknown, Value, class_of, flatten
 
 PATH_LABEL = re.compile(r"(?i)(api|url|relative|request)?_?(path|end_?point|route|ur[il](string)?)")
 METHOD_LABEL = re.compile(r"(?i)(http|request)?_?(method|verb)(type)?|(http|request)type")
@@ -36,10 +36,16 @@ class DescribedCalls(ClientLibrary):
         if path is None or not (method := _method(call)):
             return None
         path = path.force()
-        if is_text(path) and any(address.is_known for address in addresses(path)):
-            sent = self.send(self.default, call, path, Obj(call.held_keywords))
+        base = self._base(call) if is_text(path) else None
+        if is_text(path) and any(address.is_known for address in addresses(path, base)):
+            sent = self.send(Client(self, base), call, path, Obj(call.held_keywords))
             sent.method, sent.is_described = method, True
         return None
+
+    def _base(self, call: Call) -> Value | None:
+        """The call may name a service that knows its address, as in `Request(service: self, path: ...)`."""
+        services = [one for one in call.held_keywords.values() if class_of(one)]
+        return next(filter(None, (self.ev.find(one, name) for one in services for name in BASE_OPTIONS)), None)
 
     def on_project_call(self, call: Call) -> Value | None:
         return self.on_call(call) if isinstance(call.callee, Function) and _labelled(call, METHOD_LABEL) else None

@@ -1,6 +1,7 @@
 """The browser's `fetch`, `XMLHttpRequest`, `EventSource` and `sendBeacon`, and the packages that stand in for them."""
 
 import re
+from functools import lru_cache
 
 from detectors.clients.library import ClientLibrary
 from detectors.clients.sent import Sent
@@ -48,9 +49,14 @@ class Fetch(ClientLibrary):
         if call.symbol.endswith("navigator.sendBeacon"):
             sent = self.send(self.default, call, call.argument(0), None)
             sent.method, sent.body = "POST", call.argument(1)
-        elif call.held and (FETCH.fullmatch(call.symbol) or EVENT_SOURCE.fullmatch(call.symbol) or _is_from_hook(call)):
+        elif call.held and (_is_sender(call.symbol) or _is_from_hook(call)):
             self.send_request(self.default, call)
         return None
+
+
+@lru_cache(maxsize=4096)
+def _is_sender(symbol: str) -> bool:
+    return bool(FETCH.fullmatch(symbol) or EVENT_SOURCE.fullmatch(symbol))
 
 
 def _is_from_hook(call: Call) -> bool:

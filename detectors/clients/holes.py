@@ -5,7 +5,7 @@ import re
 from detectors.engine.text import string
 from detectors.engine.values import Unknown, Value
 
-PATH_NAME = re.compile(r"(?i)(path|url|uri|endpoint|route)(name|part|segment)?s?$")
+PATH_NAME = re.compile(r"(?i)(path|url|uri|endpoint|route|suffix)(name|part|segment)?s?$")
 CHOICE_NAME = re.compile(r"(?i)(resource|entity|collection|model|action|operation|command|method|segment)(name|type)?$")
 QUERY_TEXT_NAME = re.compile(r"(?i)(params|query_?string|^qs)$")
 VAGUE_OWNERS = {"data", "arg", "item", "row", "value", "payload", "query"}

@@ -8,7 +8,7 @@ from detectors.engine.text import string
 from detectors.engine.values import Class, Const, Function, Items, Obj, Text, Unknown, Value, flatten
 from detectors.framework import Scan
 from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema
-from detectors.schemas.types import JSON_TYPES, object_schema
+from detectors.schemas.shapes import JSON_TYPES, object_schema
 
 ENCODERS = {
     **dict.fromkeys(("JSON.stringify", "JSONSerialization.data", "JSONEncoder().encode"), JSON),

@@ -45,6 +45,8 @@ class Sent:
     """Whether it was read from a description, rather than traced to a library's call."""
     base: Base | None = None
     """Where a description that names no host is taken to be sent."""
+    _read: tuple[object, list[Address]] | None = None
+    """The last reading of its addresses, with what that was made from."""
 
     @property
     def verbs(self) -> list[str]:
@@ -55,8 +57,10 @@ class Sent:
 
     @property
     def addresses(self) -> list[Address]:
-        found = addresses(self.url, self.client.base if self.client else None)
-        return [self._under_base(address) for address in found]
+        inputs = (self.url, self.client.base if self.client else None, self.base)
+        if self._read is None or self._read[0] != inputs:
+            self._read = inputs, [self._under_base(address) for address in addresses(*inputs[:2])]
+        return self._read[1]
 
     def _under_base(self, address: Address) -> Address:
         if self.base is None or address.origin:

@@ -28,6 +28,7 @@ class Watching:
         self._trials = scan.ev.trials
         self._wrappers = wrappers
         self._patterns: dict[SourceFile, Patterns] = {}
+        self._matched: dict[tuple[ir.Node, int], bool] = {}
         self._read: Counter[SourceFile] = Counter()
         """How many of a file's definitions have been looked at since it last gained a pattern."""
         self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
@@ -51,7 +52,11 @@ class Watching:
         self._read[file] = 0
 
     def may_send(self, value: Function | Class) -> bool:
-        return _matches(value, self._patterns.get(value.scope.module.file, []))
+        patterns = self._patterns.get(value.scope.module.file, [])
+        key = (value.definition, len(patterns))
+        if key not in self._matched:
+            self._matched[key] = _matches(value, patterns)
+        return self._matched[key]
 
     def note_tried(self, function: Function) -> None:
         self._tried[function.definition].add(_identity(function))

@@ -103,3 +103,77 @@ def test_a_client_folder_needs_no_manifest_of_its_own(tmp_path):
         "client/bank.js": "const ask = (path) => fetch('/api' + path); export const cards = () => ask('/cards');",
     }
     assert lines(scan_files(tmp_path, files)) == ["GET /api/accounts", "client GET /api/cards"]
+
+
+def test_an_object_literal_is_the_this_of_its_methods(tmp_path):
+    source = "export const notes = {url: '/api/notes', read() { return fetch(this.url + '/' + this.noteId); }};"
+    assert lines(scan_files(tmp_path, {"notes.js": source})) == ["client GET /api/notes/{noteId}"]
+
+
+def test_a_model_s_blank_id_is_a_parameter(tmp_path):
+    source = """
+        class User { id = ""; }
+        const user = new User();
+        export const absences = () => fetch(`/users/${user.id}/absences`);
+    """
+    assert lines(scan_files(tmp_path, {"user.js": source})) == ["client GET /users/{id}/absences"]
+
+
+def test_an_optional_last_segment_gives_two_endpoints(tmp_path):
+    source = "export const read = (name, sort) => fetch(sort ? `/topics/${name}/${sort}` : `/topics/${name}`);"
+    found = lines(scan_files(tmp_path, {"topics.js": source}))
+    assert found == ["client GET /topics/{name}", "client GET /topics/{name}/{sort}"]
+
+
+def test_a_path_that_may_lack_its_slash_gives_one_endpoint(tmp_path):
+    source = """
+        export function read(parts) {
+            const rest = parts.join("/");
+            return fetch("/files" + (rest[0] === "/" ? rest : "/" + rest));
+        }
+    """
+    assert lines(scan_files(tmp_path, {"files.js": source})) == ["client GET /files/{rest}"]
+
+
+@pytest.mark.parametrize(("calls", "own"), [(2, 0), (8, 8)])
+def test_a_development_server_does_not_make_the_main_api_a_third_party(tmp_path, calls, own):
+    files = {
+        "package.json": '{"dependencies": {"react-dom": "19"}, "devDependencies": {"express": "4"}}',
+        "preview.js": "const app = require('express')(); app.get('/index.html', send);",
+        "src/api.js": "\n".join(f"export const f{n} = () => fetch(`${{process.env.API}}/r{n}`);" for n in range(calls)),
+    }
+    inventory = scan_files(tmp_path, files)
+    assert sum(one.kind == "client" for one in inventory.endpoints) == own
+    assert len(inventory.third_party) == calls - own
+
+
+def test_a_description_takes_the_address_of_the_service_that_it_names(tmp_path):
+    source = """
+        class Service { class var baseURL: String { "https://fair.test/" } }
+        class Rides: Service {
+            override class var baseURL: String { super.baseURL + "rides/" }
+            static func queue() -> Request { Request(service: self, endpoint: "queue", method: .POST) }
+        }
+    """
+    assert lines(scan_files(tmp_path, {"Rides.swift": source})) == ["client POST /rides/queue"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "path"),
+    [
+        ('kind == "a" || kind == "b" ? "/yes" : "/no"', "/yes"),
+        ('kind != "b" && kind == "a" ? "/yes" : "/no"', "/no"),
+        ('kind == "a" ? "/first" : kind == "b" ? "/second" : "/third"', "/second"),
+        ('missing ?? "/left" + "/right"', "/left/right"),
+    ],
+)
+def test_swift_operators_have_their_precedence(tmp_path, expression, path):
+    source = f"""
+        import Alamofire
+        func load() {{
+            let kind = "b"
+            let missing: String? = nil
+            AF.request({expression})
+        }}
+    """
+    assert lines(scan_files(tmp_path, {"Load.swift": source})) == [f"client GET {path}"]
