@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+from api_mcp.config import CALL_ONLY_KEYS
 from api_mcp.errors import InputError
 from api_mcp.model.arguments import Arguments
 from api_mcp.model.reading import parse_json
 from api_mcp.model.schemas import record_schema
+from api_mcp.words import words
 from detectors.model import JsonSchema
 
 SINGULAR = {"roles": "--role", "headers": "--header", "gatewayHeaders": "--gateway-header"}
@@ -39,8 +41,17 @@ def header_pairs(texts: Collection[str]) -> dict[str, str]:
     return headers
 
 
+def with_flags(advice: str) -> str:
+    """Advice names a tool's arguments. On the command line, those that no config can hold are flags."""
+    return re.sub("|".join(CALL_ONLY_KEYS), lambda key: _flag(key[0]), advice)
+
+
+def _flag(key: str) -> str:
+    return "--" + "-".join(words(key))
+
+
 def _option(key: str, schema: JsonSchema) -> click.Option:
-    flag = "--" + re.sub(r"[A-Z]", lambda capital: "-" + capital[0].lower(), key)
+    flag = _flag(key)
     default = f" Default: {schema['default']}." if schema.get("default") else ""
     choices = schema.get("enum") or schema.get("items", {}).get("enum")
     help_text = schema["description"] + (f" From: {', '.join(choices)}." if choices else "") + default

@@ -3,10 +3,13 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
 
 import click
 import msgspec
 
+from api_mcp.cli.flags import with_flags
 from api_mcp.model.results import (
     BaseUrlResult,
     LoginResult,
@@ -20,7 +23,7 @@ from api_mcp.model.results import (
 )
 from api_mcp.model.run import Finding, LoginReport
 from api_mcp.model.versions import encode_json
-from api_mcp.reports.text import one_line, place, printable
+from api_mcp.reports.text import counted, one_line, place, printable
 
 SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "cyan"}
 REASONS_SHOWN = 5
@@ -34,7 +37,7 @@ def print_json(document: object) -> None:
 def print_result(result: ToolResult) -> None:
     lines = [*_details(result), *(f"Note: {_text(note)}" for note in result.notes)]
     lines += [*([""] if lines and lines[-1] else []), _text(result.summary, bold=True)]
-    lines += [f"  {_text(path)}" for path in result.artifacts]
+    lines += _files(result.artifacts)
     click.echo("\n".join(lines))
 
 
@@ -45,6 +48,17 @@ def print_error(message: str) -> None:
 def _text(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
     plain = printable(text)  # text from source files and responses must not steer the terminal
     return click.style(plain, fg=colour, bold=bold or None, dim=dim or None) if colour or bold or dim else plain
+
+
+def _files(artifacts: list[str]) -> Iterator[str]:
+    """The one to open by its whole path, and the others by name, so that the summary stays on the screen."""
+    if not artifacts:
+        return
+    first, *others = sorted(map(Path, artifacts), key=lambda path: path.suffix != ".html")
+    yield f"  {_text(str(first))}"
+    if others:
+        names = [path.name if path.parent == first.parent else str(path) for path in others]
+        yield _text(f"  Also written: {', '.join(names)}", dim=True)
 
 
 def _details(result: ToolResult) -> Iterator[str]:
@@ -58,7 +72,7 @@ def _details(result: ToolResult) -> Iterator[str]:
         case McpCallResult():
             yield _text(result.text or encode_json(result.result).decode().rstrip())
         case LoginResult():
-            yield from map(_login, result.logins)
+            yield from _logins(result.logins)
         case BaseUrlResult():
             yield from (_text(f"{one.url}  {one.file}:{one.line}  {one.source}") for one in result.candidates)
         case SpecsResult():
@@ -86,21 +100,23 @@ def _listing(result: McpListResult) -> Iterator[str]:
 
 
 def _run(result: RunResult) -> Iterator[str]:
-    yield from (_login(login) for login in result.logins if login.ok)
+    yield from _logins([login for login in result.logins if login.ok])
     for finding in result.findings:
         yield from _finding(finding)
     yield ""
     yield from (_text(f"Fixed: {one.method} {one.path}: {one.title}", "green") for one in result.fixed)
-    reasons = Counter(unreached.reason for unreached in result.coverage.unreached)
-    for reason, count in reasons.most_common(REASONS_SHOWN):
-        yield _text(f"Not reached ({count}): {reason}")
-    if len(reasons) > REASONS_SHOWN:
-        yield f"The report has {len(reasons) - REASONS_SHOWN} more reasons, and a remedy for each."
+    gaps = Counter((unreached.reason, unreached.remedy) for unreached in result.coverage.unreached)
+    for (reason, remedy), count in gaps.most_common(REASONS_SHOWN):
+        yield _text(f"Not reached ({count}): {reason} {with_flags(remedy)}".strip())
+    if len(gaps) > REASONS_SHOWN:
+        yield f"The report has {counted(len(gaps) - REASONS_SHOWN, 'more reason')}."
     yield from (_text(f"Left behind: {one.url} {one.reason}", "yellow") for one in result.leftovers)
 
 
-def _login(login: LoginReport) -> str:
-    return _text(f"{login.identity}: {login.detail}", None if login.ok else "red", dim=login.ok)
+def _logins(logins: list[LoginReport]) -> Iterator[str]:
+    for (ok, detail), alike in groupby(logins, key=lambda login: (login.ok, login.detail)):
+        names = ", ".join(login.identity for login in alike)
+        yield _text(f"{names}: {detail}", None if ok else "red", dim=ok)
 
 
 def _finding(finding: Finding) -> Iterator[str]:
@@ -108,5 +124,8 @@ def _finding(finding: Finding) -> Iterator[str]:
     severity = _text(f"{finding.severity.upper():9}", SEVERITY_COLOURS[finding.severity], bold=True)
     yield ""
     yield f"{severity}{_text(f'{finding.method} {finding.path}', bold=True)}  {finding.check} ({standing})"
-    yield f"{'':9}{_text(finding.title)}"
+    callers = f" (as {', '.join(finding.roles)})" if finding.roles else ""
+    yield f"{'':9}{_text(finding.title + callers)}"
+    if finding.also:
+        yield f"{'':9}Also on {counted(len(finding.also), 'other endpoint')}"
     yield f"{'':9}{_text(f'{place(finding.file, finding.line)}  id {finding.id}'.strip(), dim=True)}"

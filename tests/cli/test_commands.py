@@ -34,7 +34,12 @@ def test_demo_prints_findings_and_paths_and_exits_clean(tmp_path):
     printed = run_cli("demo", "--out", tmp_path)
     assert (printed.status, printed.err) == (0, "")
     assert "GET /api/admin/revenue  role-bypass (confirmed, new)" in printed.out
-    assert str(tmp_path / "qa-audit.pdf") in printed.out
+    assert "(as agent, customer" in printed.out
+    assert "admin, agent, customer, customer 2: Signed in" in printed.out
+    assert "--include-writes" in printed.out
+    *_, to_open, others = printed.out.splitlines()
+    assert to_open.strip() == str(tmp_path / "qa-audit.html")
+    assert "qa-audit.pdf, " in others
     assert "\x1b" not in printed.out
 
 
