@@ -1,6 +1,6 @@
 """The objects in an answer, each with the path and the objects that it was found under."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -18,6 +18,7 @@ _MAX_LINK_DEPTH = 3
 _NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username", "ref", "reference", "sku", "isbn")
 _WILDCARDS = ("~", "-", "*")
 """In a path these stand for any parent, as `-` does in Google's API design guide."""
+_PAYLOAD_KEYS = ("data", "result", "results", "items", "rows", "records")
 _LINK_FIELDS = ("self", "href", "url")
 
 
@@ -111,18 +112,24 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
             sighting.listed = listed and not is_envelope
             if sighting.fields:
                 yield sighting
+            wrapped = _wrapped_keys(node) if is_envelope else ()
             for key, value in inner[:_MAX_LIST_ITEMS]:
-                inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if is_envelope else frozenset())
-                pending.append((value, inner_nouns, sighting, listed and is_envelope, False, depth + 1))
+                inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if key in wrapped else frozenset())
+                pending.append((value, inner_nouns, sighting, listed and key in wrapped, False, depth + 1))
             if is_envelope:
                 sighting.nouns = frozenset()
+
+
+def _wrapped_keys(envelope: dict[str, Any]) -> Container[str]:
+    """What stands beside a list of `results` only describes it, as paging and column titles do."""
+    return [key for key in _PAYLOAD_KEYS if isinstance(envelope.get(key), list)] or envelope
 
 
 def _has_name(sighting: Sighting) -> bool:
     names = (*_NAMING_FIELDS, *sighting.nouns, *(f"{about}id" for about in sighting.nouns))
     # In `{"data": {"note": {"id": 1}}}`, the `noteid` of `data` is only that of what it wraps.
-    wrapped = {f"{squashed(key)}id" for key, value in sighting.content.items() if isinstance(value, dict)}
-    return any(name in sighting.fields and name not in wrapped for name in names)
+    borrowed = {f"{squashed(key)}id" for key, value in sighting.content.items() if isinstance(value, dict)}
+    return any(name in sighting.fields and name not in borrowed for name in names)
 
 
 def _flattened(content: dict[str, Any]) -> dict[str, Any]:

@@ -31,6 +31,7 @@ _FORMATS = {
     "uri": _pattern(r"\bur[li]\b"),
     "date-time": _pattern(r"date.?time|iso.?8601|iso date|timestamp|rfc.?3339"),
     "date": _pattern(r"\bdate\b"),
+    "json-string": _pattern(r"valid json|json (is )?not valid|decoded? (\w+ )?json"),
     "binary": _pattern(r"\b(upload)?file\b|\bimage\b"),
 }
 _TYPES = {
@@ -75,6 +76,11 @@ def complaint_from(path: FieldPath, message: str, location: str = "", wanted: Js
     if fault == "missing" and "pattern" in described:  # "fails to match the required pattern"
         fault = "wrong"
     return Complaint(path, fault, location, described)
+
+
+def without_name(message: str, name: str) -> str:
+    """Only the whole word is taken out: `id` is also in "valid"."""
+    return re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", message[:MAX_MESSAGE_LENGTH], count=1)
 
 
 def bounds(lowest: Any, highest: Any, subject: str) -> JsonSchema:

@@ -210,3 +210,8 @@ def test_a_bare_403_gets_the_sections_that_a_listed_object_has():
     judge = first_of((lambda sent: "options" in sent, (403, {})))
     sent = accepted(judge, body("name", name="string"), others={"/things": [row]}).json
     assert (sent.keys(), sent["options"]) == ({"name", "options"}, {})
+
+
+def test_what_describes_a_listing_is_not_taken_for_one_of_its_objects():
+    listing = {"titles": {"id": "Id", "state": "State"}, "results": [{"id": 1, "state": "open"}]}
+    assert accepted(lambda request: request.json.get("state") != "open" and "No.", others={"/things": listing})

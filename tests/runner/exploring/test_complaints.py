@@ -117,6 +117,7 @@ def zod(**issue):
             "isbn must be 13 digits and title is required",
             [("", "isbn", "wrong", STRING | {"pattern": "^[1-9][0-9]{12}$"}), ("", "title", "missing", {})],
         ),
+        ({"a": ["JSON not valid"]}, [("", "a", "wrong", STRING | {"format": "json-string"})]),
         ({"error": "Something went wrong"}, []),
         ({"error": "This is not allowed"}, []),
         ({"message": "Invalid payload", "stack": "x is required"}, []),

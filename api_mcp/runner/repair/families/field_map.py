@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from api_mcp.runner.repair.complaint import MAX_PATH_LENGTH, Complaint, FieldPath, field_path, split_location
-from api_mcp.runner.repair.wording import complaint_from
+from api_mcp.runner.repair.wording import complaint_from, without_name
 
 _ENVELOPE_ENDINGS = ("error", "errors", "issues", "violations")
 _ENVELOPES = ("detail", "details", "message", "messages", "msg", "data", "fields", "validation", "_schema", "__all__")
@@ -17,7 +17,7 @@ def read(document: Any) -> Iterator[Complaint]:
         location, rest = split_location(path) if len(path) > 1 else ("", path)
         # Laravel and ASP.NET repeat the name in the message, Laravel with spaces.
         name = str(rest[-1])
-        yield complaint_from(rest, message.replace(name.replace("_", " "), "", 1), location)
+        yield complaint_from(rest, without_name(message, name.replace("_", " ")), location)
 
 
 def _leaves(node: Any, path: FieldPath, *, enveloped: bool) -> Iterator[tuple[FieldPath, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from api_mcp.runner.repair.complaint import Complaint, FieldPath, field_path, location_named, split_location
-from api_mcp.runner.repair.wording import complaint_from
+from api_mcp.runner.repair.wording import complaint_from, without_name
 
 _FIELD_KEYS = ("field", "fieldName", "propertyPath", "propertyName", "property", "param", "parameter", "attr", "path")
 _MESSAGE_KEYS = ("defaultMessage", "message", "msg", "errorMessage", "detail", "reason", "description", "error", "code")
@@ -18,7 +18,7 @@ def read(error: dict[str, Any]) -> Iterator[Complaint]:
     if _is_within_request(error.get("path")):
         location, path = split_location(path)
     for message in _messages_of(error):
-        yield complaint_from(path, message.replace(name, "", 1), location)
+        yield complaint_from(path, without_name(message, name), location)
 
 
 def _path_of(error: dict[str, Any]) -> FieldPath:

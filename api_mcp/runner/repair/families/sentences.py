@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from api_mcp.runner.repair.complaint import Complaint, field_path, split_location
-from api_mcp.runner.repair.wording import MAX_MESSAGE_LENGTH, complaint_from
+from api_mcp.runner.repair.wording import MAX_MESSAGE_LENGTH, complaint_from, without_name
 
 _NAME = r"[A-Za-z_][\w.\[\]/-]{0,80}"
 _QUOTED = rf"[\"'`]?{_NAME}[\"'`]?"
@@ -60,7 +60,7 @@ def read(text: str) -> Iterator[Complaint]:
 
 def _complaints(found: re.Match[str], sentence: str) -> Iterator[Complaint]:
     parts = found.groupdict()
-    says = "required" if parts.get("one") else parts.get("says") or sentence.replace(parts["names"], "")
+    says = "required" if parts.get("one") else parts.get("says") or without_name(sentence, parts["names"])
     # Of "a or b is required", one will do.
     for quoted in _NAME_SEPARATOR.split(parts["names"].split(" or ")[0]):
         name = quoted.strip("\"'`.")
