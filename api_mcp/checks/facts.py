@@ -140,7 +140,8 @@ class Facts:
         if self.is_refused(endpoint, identity):
             return None
         if identity not in self._siblings_by_role:
-            served = [each for each in self.survey.endpoints if "{" not in each.path and self.attempts.working(each)]
+            unseen = (each for each in self.survey.endpoints if "{" not in each.path and each.guard.access != "roles")
+            served = filter(self.attempts.working, unseen)
             self._siblings_by_role[identity] = Siblings(served, lambda each: self.is_refused(each, identity))
         return self._siblings_by_role[identity].protected_sibling(endpoint, least=2)
 

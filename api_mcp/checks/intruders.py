@@ -1,7 +1,8 @@
-"""Which user tries to get at whose objects."""
+"""Which user tries to get at whose objects, and what shows an object to be another's."""
 
-from api_mcp.checks.bodies import Row
+from api_mcp.checks.bodies import Row, rows
 from api_mcp.checks.facts import Facts
+from api_mcp.checks.names import noun_of
 from api_mcp.checks.owners import TENANTS, groups_of, owners_of, tenants_apart
 from api_mcp.checks.roles import is_ordinary, is_senior, is_staff
 from api_mcp.runner.messages import Identity
@@ -45,6 +46,19 @@ def is_an_equal(facts: Facts, intruder: Identity, witness: Identity) -> bool:
         # Only the site's own staff serve every tenant.
         return intruder.role == witness.role or not is_staff(intruder.role)
     return is_ordinary(intruder.role) or (intruder.role == witness.role and not is_senior(intruder.role))
+
+
+def are_shown_under_parents(facts: Facts, object_path: str, intruder: Identity) -> bool:
+    """`/ratings` may list the user's own, while a course that they can see lists everybody's."""
+    collection = facts.reader_at(object_path.rpartition("/")[0])
+    for read in facts.reads_by_noun.get(noun_of(object_path), []):
+        if not read.request.path_values or read.endpoint is collection:
+            continue
+        parent = noun_of(read.endpoint.path.rpartition("{")[0]), list(read.request.path_values.values())[-1]
+        is_open = read.identity.is_anonymous or (read.identity is intruder and facts.sightings.of(intruder, *parent))
+        if is_open and any(names_another_owner(facts, row, intruder, []) for row in rows(read.answer.json) or ()):
+            return True
+    return False
 
 
 def names_another_owner(facts: Facts, record: Row, intruder: Identity, own_rows: list[Row]) -> bool:

@@ -15,7 +15,7 @@ from api_mcp.checks.stored import Stored, store
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity, Request
-from api_mcp.words import snake, squashed
+from api_mcp.words import snake, squashed, words
 from detectors.model import JSON, Endpoint
 
 _PURPOSE = "is a field that the body does not declare stored?"
@@ -28,7 +28,9 @@ _AUTHORITY = re.compile(
     rf"{_GRANT.pattern}|(is_)?(admin|staff|superuser|moderator|(\w+_)?verified|approved|paid|premium"
     r"|trusted|vip)"
 )
-_WORTH = re.compile(r"balance|credits?|points|discount|price|total|amount|plan|tier|(payment_)?status|(is_)?featured")
+_WORTH = re.compile(
+    r"balance|credits?|points|discount|price|total|amount|plan|tier|grade|(payment_)?status|(is_)?featured"
+)
 
 
 @dataclass
@@ -74,7 +76,7 @@ class Assignment(Trial):
 
 
 def _is_about_an_account(endpoint: Endpoint) -> bool:
-    return made_by(endpoint.path) in PERSON_NOUNS or is_own_page(endpoint.path)
+    return made_by(endpoint.path) in PERSON_NOUNS or is_own_page(endpoint.path) or "me" in words(endpoint.path)[-1:]
 
 
 def _outcome(attempt: Attempt, stored: Stored | None) -> Row:
@@ -111,10 +113,10 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 async def _promote_own_user(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """An edit of the caller's account is tried only as a user that the run registered, and is undone."""
-    survey, reader, working = facts.survey, facts.reader_at(endpoint.path), facts.attempts.working(endpoint)
-    is_an_account = is_own_page(endpoint.path) and working is not None and isinstance(working.request.body, dict)
-    user = await survey.throwaway_user() if reader and is_an_account else None
-    if user is None or reader is None or working is None:
+    survey, reader, working = facts.survey, _account_reader(facts, endpoint), facts.attempts.working(endpoint)
+    if reader is None or working is None or not isinstance(working.request.body, dict):
+        return []
+    if (user := await survey.throwaway_user()) is None:
         return []
     before = await survey.send(Request(reader), user, "control: the account as it is", valid=False)
     usual = unwrap(before.answer.json) if before.answer.served else {}
@@ -129,6 +131,15 @@ async def _promote_own_user(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         undoing = unchanged | {name: usual[name] for name in trial.kept}
         await survey.send(replace(working.request, body=undoing), user, "undo the change", valid=False)
     return [trial] if is_settled(attempt) and after.answer.served else []
+
+
+def _account_reader(facts: Facts, edit: Endpoint) -> Endpoint | None:
+    """What shows the edited account: `/users/me`, also for `/users/updateMe` and `/users/me/update`."""
+    parent, _, last = edit.path.rstrip("/").rpartition("/")
+    paths = [edit.path]
+    if words(last)[:1] in (("update",), ("edit",)):
+        paths.append("/".join([parent, *words(last)[1:]]))
+    return next(filter(None, (facts.reader_at(path) for path in paths if is_own_page(path))), None)
 
 
 def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:

@@ -8,7 +8,7 @@ from api_mcp.checks.bodies import Row, carries, content_of, has_data, rows, unwr
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.foreign import Foreign, foreign_objects
-from api_mcp.checks.intruders import intruders, is_an_equal, names_another_owner
+from api_mcp.checks.intruders import are_shown_under_parents, intruders, is_an_equal, names_another_owner
 from api_mcp.checks.listings import Listing, listing_as_evidence
 from api_mcp.checks.names import is_public_by_custom, is_read, noun_of
 from api_mcp.checks.privacy import (
@@ -114,7 +114,11 @@ class ForeignRead(Trial):
         if self._is_parent_refused:
             return person.is_involved_in(body)
         in_a_feed = not self.foreign.is_person and facts.sightings.shows_anywhere(intruder, self._record)
-        may_be_listed = self.foreign.is_listed_elsewhere or (self.listing is not None and self.listing.may_be_widened)
+        may_be_listed = (
+            self.foreign.is_listed_elsewhere
+            or (self.listing is not None and self.listing.may_be_widened)
+            or (not self.foreign.is_person and are_shown_under_parents(facts, self.foreign.object_path, intruder))
+        )
         is_listed = in_a_feed or (may_be_listed and not is_confidential_thing(self.endpoint.path))
         # Colleagues may share their work and their phone numbers, but not their pay.
         is_own_secret = self.foreign.is_person and bool(fields_like(SECRET_FIELD, body))

@@ -10,6 +10,7 @@ from api_mcp.checks.bodies import Row, rows, unwrap
 from api_mcp.checks.names import is_own_page, noun_of
 from api_mcp.checks.owners import (
     IDENTIFIERS,
+    TENANTS,
     Group,
     groups_of,
     involves_someone,
@@ -17,6 +18,7 @@ from api_mcp.checks.owners import (
     is_owner_field,
     owners_of,
 )
+from api_mcp.checks.roles import is_administrator
 from api_mcp.json_values import fields, records
 from api_mcp.runner.attempts import Attempt
 from api_mcp.runner.messages import Identity
@@ -89,6 +91,17 @@ def learn_people(
             person.learn(unwrap(source))
             if isinstance(source, dict):
                 person.learn(source | unwrap(source.get("user")))
+    _learn_from_reads(people, reads)
+    for identity, owner in (*_owners_given_to(creations), *_owners_listed_for(reads)):
+        if identity in people and people[identity].counterpart(owner) is None:
+            people[identity].learn({"id": owner})
+    for identity, person in people.items():
+        if is_administrator(identity.role) and not person.groups:
+            person.groups = _only_tenant_listed_for(identity, reads)
+    return people
+
+
+def _learn_from_reads(people: dict[Identity, Person], reads: list[Attempt]) -> None:
     by_login = {_text(identity.username): person for identity, person in people.items() if identity.username}
     for attempt in reads:
         path = attempt.endpoint.path
@@ -98,10 +111,6 @@ def learn_people(
             for record in records(attempt.answer.json):
                 for login in {_text(record.get(name)) for name in ("email", "username")} & by_login.keys():
                     by_login[login].learn(record)
-    for identity, owner in (*_owners_given_to(creations), *_owners_listed_for(reads)):
-        if identity in people and people[identity].counterpart(owner) is None:
-            people[identity].learn({"id": owner})
-    return people
 
 
 def nouns_for_users(people: Iterable[Person], reads: list[Attempt]) -> frozenset[str]:
@@ -115,6 +124,14 @@ def nouns_for_users(people: Iterable[Person], reads: list[Attempt]) -> frozenset
         for person in known
         if person.is_called(record.get("id")) and person.is_called(record.get("username") or record.get("email"))
     }
+
+
+def _only_tenant_listed_for(administrator: Identity, reads: list[Attempt]) -> set[Group]:
+    """Whoever oversees the whole site is shown the objects of several."""
+    listings = (read for read in reads if read.identity is administrator and not read.request.path_values)
+    groups = {group for read in listings for row in rows(read.answer.json) or () for group in groups_of(row)}
+    tenants = {(kind, key) for kind, key in groups if kind in TENANTS}
+    return tenants if len(tenants) == 1 else set()
 
 
 def _owners_given_to(creations: list[Attempt]) -> Iterator[tuple[Identity, Any]]:

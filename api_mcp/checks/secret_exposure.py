@@ -1,6 +1,7 @@
 """A response carries a password hash, a private key or another user's token."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,13 +13,16 @@ from api_mcp.checks.names import noun_of
 from api_mcp.checks.trial import Trial
 from api_mcp.json_values import fields, records
 from api_mcp.paths import shape
-from api_mcp.redaction import secret_kind
+from api_mcp.redaction import is_secret_name, secret_kind
 from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.messages import Identity
 from api_mcp.words import snake
 from detectors.model import Endpoint
 
 _SHORTEST_SHAPED = 20
 """No hash or key that is known by its shape is shorter."""
+_SHORTEST_TOKEN = 12
+"""A shorter one could turn up in other text by chance."""
 _PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw)(_?(hash|digest|hashed))?")
 _TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)_)?token|api_?key|totp_secret")
 _OTHER_TOKEN_FIELD = re.compile(r"\w+_(token|secret)")
@@ -125,8 +129,11 @@ def _secrets_in(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
     if attempt.request.method != "GET" and "password" not in answer.text.lower():
         # A key or a token that a write has just made is shown to its maker on purpose.
         return
-    tokens = {each.token for each in identities if each.username != caller.username or not each.username}
-    others = [token for token in tokens - {caller.token} if len(token) >= 12 and attempt.request.method == "GET"]
+    strangers = (each for each in identities if each.username != caller.username or not each.username)
+    # A key that several users send is the application's, and may be meant to be known.
+    holders = Counter(token for each in identities for token in _tokens_of(each))
+    tokens = {token for each in strangers for token in _tokens_of(each) if holders[token] == 1}
+    others = tokens - _tokens_of(caller) if attempt.request.method == "GET" else set()
     passwords = {each.password for each in identities}
     body = answer.text if answer.json is None else answer.json
     for secret in find_secrets(body, answer.sent_body.decode(errors="replace"), others):
@@ -134,6 +141,13 @@ def _secrets_in(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
             yield secret._replace(certain=secret.certain or secret.value in passwords)
     if attempt.request.method == "GET":
         yield from _tokens_of_other_users(facts, attempt)
+
+
+def _tokens_of(identity: Identity) -> set[str]:
+    """With any key that it sends in a header, but for a CSRF token."""
+    names = (name for name in identity.headers if is_secret_name(name) and "srf" not in name.lower())
+    keys = (identity.headers[name].rpartition(" ")[2] for name in names)
+    return {token for token in (identity.token, *keys) if len(token) >= _SHORTEST_TOKEN}
 
 
 def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:

@@ -9,6 +9,7 @@ from api_mcp.checks.schema_mismatch import find_mismatches
 from api_mcp.checks.secret_exposure import find_secrets
 from api_mcp.checks.stack_trace import find_leak
 from api_mcp.checks.token_check import forgeries
+from api_mcp.model.settings import Role
 from tests.checks.harness import summary
 
 BCRYPT = "$2b$12$" + "k3Jd8sLq0Zx7" * 4
@@ -125,3 +126,15 @@ def test_any_token_in_the_record_of_another_user(api, shown, expected):
 
     api.route("GET /people", people)
     assert summary(api.audit()) == expected
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_the_key_that_another_role_sends_in_a_header(api, is_sound):
+    keys = {1: "key-of-the-admin-4471", 2: "key-of-the-viewer-9920"}
+    api.user_of = lambda request: next((user for user in keys if keys[user] == request.headers.get("X-Api-Key")), None)
+    api.route(
+        "GET /keys", lambda user, request: [{"value": keys[user if is_sound else 1], "label": "firm-of-acme-ltd"}]
+    )
+    headers = [{"X-Api-Key": keys[1], "X-Tenant": "firm-of-acme-ltd"}, {"X-Api-Key": keys[2]}]
+    run = api.audit(roles=[Role(role="admin", headers=headers[0]), Role(role="viewer", headers=headers[1])])
+    assert summary(run) == ([] if is_sound else ["confirmed secret-exposure GET /keys"])

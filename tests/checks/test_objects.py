@@ -356,3 +356,19 @@ def test_a_search_by_post_that_finds_other_users_objects(api, is_sound):
     api.route("POST /invoices/query", search, body=body("text", text={"type": "string"}))
     expected = [] if is_sound else ["suspected object-access POST /invoices/query"]
     assert summary(api.audit(include_writes=True)) == expected
+
+
+@pytest.mark.parametrize(("boards", "expected"), [([{"id": 7}], SUSPECTED), ([], CONFIRMED)])
+def test_objects_that_a_shared_parent_lists_for_everybody_are_only_suspected(api, boards, expected):
+    table = things()
+    open_to_all(api, table)
+    api.route("GET /boards", lambda user, request: [{"id": 7}] if user == 1 else boards)
+    api.route("GET /boards/{id}/things", lambda user, request, number: [{"id": 90 + user, "owner_id": 1}])
+    assert [each for each in summary(api.audit()) if "boards" not in each] == expected
+
+
+def test_administrators_whose_listings_each_show_one_tenant(api):
+    api.users = {1: "admin", 2: "admin"}
+    table = {10 + user: {"id": 10 + user, "plate": f"N-{user}", "tenant": f"firm-{user}"} for user in api.users}
+    open_to_all(api, table, lambda user, request: [table[10 + user]])
+    assert summary(api.audit()) == CONFIRMED

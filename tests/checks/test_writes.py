@@ -206,8 +206,8 @@ def test_a_field_that_is_sent_its_default_proves_nothing(api):
     assert summary(api.audit(include_writes=True)) == []
 
 
-@pytest.mark.parametrize("is_sound", [True, False])
-def test_a_role_on_ones_own_profile_is_tried_only_by_a_user_that_the_run_registered(api, is_sound):
+@pytest.mark.parametrize(("path", "is_sound"), [("/me", True), ("/me", False), ("/updateMe", False)])
+def test_a_role_on_ones_own_profile_is_tried_only_by_a_user_that_the_run_registered(api, path, is_sound):
     accounts = {number: {"id": number, "name": "N", "role": role} for number, role in api.users.items()}
     text = {"type": "string"}
     login = body("username", "password", username=text, password=text)
@@ -231,9 +231,9 @@ def test_a_role_on_ones_own_profile_is_tried_only_by_a_user_that_the_run_registe
     api.route("POST /register", register, Guard(access="public"), anonymous=True, body=login)
     api.route("POST /login", log_in, Guard(access="public"), anonymous=True, body=login)
     api.route("GET /me", lambda user, request: accounts[user])
-    api.route("PATCH /me", edit, body=body(name=text))
+    api.route(f"PATCH {path}", edit, body=body(name=text))
     run = api.audit(include_writes=True, include_destructive=True)
-    assert summary(run) == ([] if is_sound else ["confirmed mass-assignment PATCH /me"])
+    assert summary(run) == ([] if is_sound else [f"confirmed mass-assignment PATCH {path}"])
     assert not set(promoted) & set(api.users)
     assert [each["id"] for each in accounts.values() if each["role"] == "admin"] == [1]
 

@@ -263,6 +263,7 @@ def test_an_open_post_of_users_that_nothing_deletes_is_a_registration(others, de
         ("POST /transfers", "adds", {"fromAccountId": 2, "to": "NO93"}, None),
         ("POST /payments", "unknown", {"amount": 5}, None),
         ("POST /payments", "adds", {"amount": 5}, "writes"),
+        ("POST /credit_notes", "unknown", {"accountId": 1}, None),
         ("POST /withdraw", "unknown", {"amount": 5}, None),
         ("POST /accounts/{id}/deposits", "adds", {"amount": 5}, None),
         ("POST /entries", "alters", {"accountId": 1}, None),

@@ -237,6 +237,8 @@ def test_an_own_object_is_never_made_the_default(register):
     assert not register.allows("PATCH /notes/{id}", {"isDefaultBilling": True}, id=4)
     assert not register.allows("POST /notes", {"primary": True})
     assert register.allows("POST /notes", {"primary": False, "default_open": True})
+    declared = route("POST /notes", body=Body(schema={"properties": {"is_default": {"default": True}}}))
+    assert [register.allows(declared, sent) for sent in ({}, {"is_default": False})] == [False, True]
 
 
 def test_a_read_shows_which_field_a_path_takes(register):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from api_mcp.cases.schemas import resolve, writable_fields
 from api_mcp.paths import parameter_names, segments
 from api_mcp.runner.gate import vocabulary as said
 from api_mcp.runner.gate.naming import resource_of
@@ -10,6 +11,7 @@ from api_mcp.runner.gate.ownership import OwnObjects
 from api_mcp.runner.gate.writes import leaves
 from api_mcp.runner.messages import Answer, Request
 from api_mcp.words import noun, singular, squashed, words
+from detectors.model import JsonSchema
 
 _BALANCE_FIELD = re.compile(rb'(balance|allowance|credits|wallet|left|remaining)\w{0,12}": ?"?-?\d', re.IGNORECASE)
 
@@ -45,12 +47,20 @@ def settles_a_claim(request: Request) -> bool:
     return request.method != "DELETE" and bool(said.SETTLING.intersection(words(action)) and nouns & said.CLAIMS)
 
 
-def displaces_another(request: Request) -> bool:
-    """As `POST /addresses/{id}/default` and `isDefault: true` do."""
+def displaces_another(request: Request, definitions: dict[str, JsonSchema]) -> bool:
+    """As `POST /addresses/{id}/default` does, and `isDefault: true`, be it sent or the declared default."""
     last = request.endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2]
     named = [last] if request.method != "DELETE" else []
     flags = [key for key, value in [*leaves(request.query), *leaves(request.body)] if value == "true"]
-    return any(map(_is_one_of_many, named + flags))
+    return any(map(_is_one_of_many, [*named, *flags, *_true_unless_sent(request, definitions)]))
+
+
+def _true_unless_sent(request: Request, definitions: dict[str, JsonSchema]) -> list[str]:
+    if request.endpoint.body is None or not isinstance(request.body, dict):
+        return []
+    declared = writable_fields(request.endpoint.body.schema, definitions)
+    left_out = declared.keys() - request.body.keys()
+    return [name for name in left_out if resolve(declared[name], definitions).get("default") is True]
 
 
 def _is_one_of_many(name: str) -> bool:

@@ -55,7 +55,8 @@ SETTINGS = _set("settings setting config configuration preferences prefs options
 PRIVILEGES = _set("role permission privilege grant ban suspension password credential owner")
 DEALINGS = _set(
     "transfer payment pay refund deposit withdrawal withdraw charge payout transaction purchase topup remittance "
-    "redemption redeem trade donation disbursement settlement repayment chargeback adjustment checkout"
+    "redemption redeem trade donation disbursement settlement repayment chargeback adjustment checkout "
+    "creditnote creditmemo reversal cancellation"
 )
 """To create one of these is to move money or stock."""
 TAKING_STOCK = _set("order booking reservation loan rental borrowing enrollment enrolment")
