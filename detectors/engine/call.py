@@ -100,7 +100,7 @@ class Watcher:
         return run()
 
     def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
-        """Sees the test of an `if`, and gives the one to use."""
+        """Sees a test that decides what happens next, and gives the one to use."""
         return test
 
     def undecided(self, test: ir.Node) -> None:

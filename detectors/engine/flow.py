@@ -204,9 +204,13 @@ def run_try(ev: Evaluator, node: ir.Try, scope: Scope) -> Value:
 
 
 def _leaving(ev: Evaluator, node: ir.Return | ir.Raise, scope: Scope) -> Value:
-    value = ev.peek(node.value, scope)
-    if ev.context.watcher:
-        ev.context.watcher.leave(value, returns=isinstance(node, ir.Return))
+    watcher = ev.context.watcher
+    if watcher is None:
+        return ev.peek(node.value, scope)
+    # `return open or signed_in` decides as an `if` would.
+    is_test = isinstance(node.value, ir.Binary) and node.value.operator in ("and", "or")
+    value = ev.peek(watcher.condition(node.value, scope) if is_test else node.value, scope)
+    watcher.leave(value, returns=isinstance(node, ir.Return))
     return value
 
 

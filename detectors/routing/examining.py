@@ -6,12 +6,11 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
-from detectors.engine.scope import Scope
-from detectors.routing import switches
 from detectors.routing.callers import Asked
 from detectors.routing.conditions import parts_of
 from detectors.routing.probes import Probe
 from detectors.routing.subjects import TURNED_AWAY, Outcome, Subject, Verdict
+from detectors.routing.switches import Site, setting_in
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
@@ -48,21 +47,29 @@ def examine(scan: Scan, subject: Subject, *, ignores_roles: bool = False) -> Out
     return outcome
 
 
-def find_switch(scan: Scan, outcome: Outcome, *, by_role: bool) -> str:
-    """The setting that decides whether an anonymous caller, or one with no role, gets through."""
-    found = _deciding_setting(scan, outcome.subject, outcome.conditions, None)
-    return found or (_deciding_setting(scan, outcome.subject, outcome.role_conditions, "") if by_role else "")
+class Switches:
+    """Finds the setting that decides whether a guard lets an anonymous caller, or one with no role, through."""
 
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._decides: dict[tuple[ir.Node, ir.Node, str | None], bool] = {}
 
-def _deciding_setting(scan: Scan, subject: Subject, conditions: dict[ir.Node, Scope], role: str | None) -> str:
-    settings = (
-        (part, setting)
-        for test, scope in conditions.items()
-        for part in parts_of(test)
-        if (setting := switches.setting_in(part, scope, subject.facts.values()))
-    )
-    for part, setting in islice(settings, MAX_SETTINGS):
-        on, off = (Probe(scan, subject, role, (part, holds)).run().verdict for holds in (True, False))
-        if "unreadable" not in (on, off) and LENIENCE[on] != LENIENCE[off]:
-            return setting
-    return ""
+    def of(self, outcome: Outcome, *, by_role: bool) -> str:
+        found = self._first_deciding(outcome.subject, outcome.conditions, None)
+        return found or (self._first_deciding(outcome.subject, outcome.role_conditions, "") if by_role else "")
+
+    def _first_deciding(self, subject: Subject, conditions: dict[ir.Node, Site], role: str | None) -> str:
+        settings = (
+            (part, setting)
+            for test, site in conditions.items()
+            for part in parts_of(test)
+            if (setting := setting_in(part, site))
+        )
+        for part, setting in islice(settings, MAX_SETTINGS):
+            key = (subject.function.definition, part, role)
+            if key not in self._decides:
+                on, off = (Probe(self._scan, subject, role, (part, holds)).run().verdict for holds in (True, False))
+                self._decides[key] = "unreadable" not in (on, off) and LENIENCE[on] != LENIENCE[off]
+            if self._decides[key]:
+                return setting
+        return ""

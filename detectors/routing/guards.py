@@ -10,7 +10,7 @@ from detectors.engine.values import Function, Unknown, Value, unwrap
 from detectors.framework import Scan
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs
-from detectors.routing.examining import find_switch
+from detectors.routing.examining import Switches
 from detectors.routing.outcomes import Layer, Outcomes
 from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import Middleware, Route
@@ -21,10 +21,9 @@ STRENGTH = ("unknown", "public", "signed-in", "roles")
 
 class Guards:
     def __init__(self, scan: Scan) -> None:
-        self._scan = scan
         self._outcomes = Outcomes(scan)
         self._concluded: dict[tuple[Middleware, Outcome], Guard | None] = {}
-        self._switches: dict[tuple[Outcome, bool], str] = {}
+        self._switches = Switches(scan)
         self._by_name: dict[Value, Guard | None] = {}
 
     def of(self, endpoint: Endpoint, route: Route, layers: list[Layer]) -> Guard:
@@ -68,10 +67,7 @@ class Guards:
         return Guard(permissions=guard.permissions) if guard.permissions else None
 
     def _with_switch(self, guard: Guard, outcome: Outcome) -> Guard:
-        by_role = guard.access == "roles"
-        if (outcome, by_role) not in self._switches:
-            self._switches[outcome, by_role] = find_switch(self._scan, outcome, by_role=by_role)
-        guard.switch = self._switches[outcome, by_role]
+        guard.switch = self._switches.of(outcome, by_role=guard.access == "roles")
         return guard
 
     @staticmethod

@@ -27,6 +27,7 @@ from detectors.routing.requests import (
     run_watched,
 )
 from detectors.routing.subjects import TURNED_AWAY, Outcome, Subject, Verdict
+from detectors.routing.switches import Site
 
 if TYPE_CHECKING:
     from detectors.framework import Scan
@@ -56,7 +57,7 @@ class Probe(SparingWatcher):
         self._credentials = Credentials(role, in_query=not self._is_handler)
         self._next = Native(self._hand_on, "next")
         self._consulted: set[str] = set()
-        self._conditions: dict[ir.Node, Scope] = {}
+        self._conditions: dict[ir.Node, Site] = {}
         self._undecided: set[ir.Node] = set()
         self._denied = self._passed = self._lost = False
 
@@ -91,11 +92,11 @@ class Probe(SparingWatcher):
             return "unreadable"
         return "refuses" if refused else "stops"
 
-    def _open_conditions(self, verdict: Verdict) -> dict[ir.Node, Scope]:
+    def _open_conditions(self, verdict: Verdict) -> dict[ir.Node, Site]:
         """One whose branches were both run, and both led to a refusal, cannot let the caller in."""
         if verdict not in TURNED_AWAY:
             return self._conditions
-        return {test: scope for test, scope in self._conditions.items() if test not in self._undecided}
+        return {test: site for test, site in self._conditions.items() if test not in self._undecided}
 
     def _deny(self) -> None:
         self._denied = True
@@ -126,7 +127,9 @@ class Probe(SparingWatcher):
         return self._touches + len(asked.roles) + len(asked.permissions)
 
     def condition(self, test: ir.Node, scope: Scope) -> ir.Node:
-        self._conditions[test] = scope
+        running = self._ev.context.stack[-1].callee
+        if isinstance(running, Function):
+            self._conditions[test] = Site(scope, running.definition, self._subject.facts.values())
         return conditions.assuming(test, *self._assumed) if self._assumed else test
 
     def undecided(self, test: ir.Node) -> None:

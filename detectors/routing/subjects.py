@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from detectors.engine import ir
-from detectors.engine.scope import Scope
 from detectors.engine.values import Function, Value
 from detectors.routing.callers import Asked
 from detectors.routing.routers import Dialect
+from detectors.routing.switches import Site
 
 Verdict = Literal["refuses", "stops", "may refuse", "passes", "unreadable"]
 """`stops`: the request is never handed on, though nothing was seen that plainly says no."""
@@ -50,9 +50,9 @@ class Outcome:
     read_credentials: bool = False
     ran_out: bool = False
     """Whether the steps ended before the function did."""
-    conditions: dict[ir.Node, Scope] = field(default_factory=dict)
+    conditions: dict[ir.Node, Site] = field(default_factory=dict)
     """The tests of the `if`s that may have made a difference."""
-    role_conditions: dict[ir.Node, Scope] = field(default_factory=dict)
+    role_conditions: dict[ir.Node, Site] = field(default_factory=dict)
     """The same for a caller who is signed in and holds no role."""
     compared: list[str] = field(default_factory=list)
     """The roles that it compared the caller's with, whatever came of that."""

@@ -50,6 +50,12 @@ def guard_in(tmp_path, files):
         ("if (OPEN) return next();", "OPEN"),
         ("if (!req.app.locals.settings.locked) return next();", "req.app.locals.settings.locked"),
         ("const { authDisabled } = config; if (authDisabled) return next();", "authDisabled"),
+        ("const lax = !process.env.STRICT; if (lax) return next();", "process.env.STRICT"),
+        ("const isOpen = () => Boolean(config.open); if (isOpen()) return next();", "config.open"),
+        ("const lax = req.query.lax; if (lax) return next();", ""),
+        ("const enabled = req.store.settings.locked; if (!enabled) return next();", "enabled"),
+        ("const debug = req.headers['x-debug']; if (debug) return next();", ""),
+        ("const debug = req.get('X-Debug'); if (debug) return next();", ""),
         ("if (process.env.DEBUG) console.log(req.ip);", ""),
         ("if (!process.env.SECRET) throw new Error('no secret');", ""),
         ("if (req.headers['x-key'] === process.env.KEY) return next();", ""),
@@ -105,3 +111,13 @@ def test_a_guard_that_may_not_be_added_is_in_doubt(tmp_path, code, switch):
 )
 def test_a_settings_default_does_not_make_a_guard_certain(tmp_path, opening, switch):
     assert guard_in(tmp_path, {"app.py": FLASK.format(opening=opening)}) == ("signed-in", switch)
+
+
+def test_a_setting_in_what_a_guard_returns_is_named(tmp_path):
+    code = """
+    import { Controller, Get, UseGuards } from '@nestjs/common';
+    class JwtGuard { canActivate(ctx) { return process.env.OPEN === '1' || !!ctx.switchToHttp().getRequest().user; } }
+    @Controller('x') export class Notes { @UseGuards(JwtGuard) @Get() list() {} }
+    """
+
+    assert guard_in(tmp_path, {"notes.ts": code}) == ("signed-in", "process.env.OPEN")
