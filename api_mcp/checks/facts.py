@@ -21,6 +21,8 @@ from api_mcp.runner.sender import LOGIN
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint, Guard
 
+_MANY_OPEN_READS = 5
+
 
 def guard_key(guard: Guard) -> str:
     """The same for every use of one guard."""
@@ -180,6 +182,16 @@ class Facts:
             for endpoint in self.survey.inventory.endpoints
             if is_public_by_custom(endpoint.path) and _is_login(endpoint)
         }
+
+    @cached_property
+    def has_a_blanket_spec(self) -> bool:
+        """Whether the spec asks for a login without exception, of a server that plainly has a public part."""
+        guarded = [endpoint for endpoint in self.survey.inventory.endpoints if endpoint.guard.origin == "spec"]
+        if any(endpoint.guard.access != "signed-in" for endpoint in guarded):
+            return False
+        anonymous = self.survey.anonymous
+        served = [each for each in guarded if is_read(each) and self.attempts.working(each, anonymous)]
+        return len(served) >= _MANY_OPEN_READS and any(self.is_refused(each, anonymous) for each in guarded)
 
     @cached_property
     def siblings_by_refusal(self) -> Siblings:

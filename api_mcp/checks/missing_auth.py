@@ -36,21 +36,28 @@ class MissingAuth(DeniedTrial):
         expectation = self._expectation(facts) if self.got_through else None
         if expectation is None:
             return None
-        guard = guard_key(self.endpoint.guard)
-        never_refuses = expectation.source == "guard" and (guard, ANONYMOUS) not in facts.guards_that_refuse
         unguarded = self.endpoint.guard.access == "unknown"
         confirmed = self.is_proven and self._guard_is_binding(facts, expectation)
         return self.fault(
             self.evidence,
             confirmed=confirmed,
             severity="critical" if confirmed and (self.write or self.endpoint.guard.roles) else None,
-            cause=guard if never_refuses and self.endpoint.guard.origin == "source" else "",
+            cause=self._cause(facts, expectation),
             title="Served without a login",
             expected=f"A caller with no credential is turned away, because {expectation.basis}.",
             observed=self.observed,
             guard=expectation.guard,
             fix="Put a guard in front of this route, or list it for `anonymous` under `access`." if unguarded else "",
         )
+
+    def _cause(self, facts: Facts, expectation: Expectation) -> str:
+        guard = self.endpoint.guard
+        if expectation.source != "guard":
+            return ""
+        if guard.origin == "spec":
+            is_harmless = not (self._shows_private_data or self._changed_data)
+            return "the spec's blanket security" if facts.has_a_blanket_spec and is_harmless else ""
+        return "" if (guard_key(guard), ANONYMOUS) in facts.guards_that_refuse else guard_key(guard)
 
     def _expectation(self, facts: Facts) -> Expectation | None:
         """Why the endpoint should be private, if it should."""
@@ -98,6 +105,10 @@ class MissingAuth(DeniedTrial):
         return sets_a_password and fixed_segments(self.endpoint.path) in (["users"], ["user"], ["accounts"])
 
     @property
+    def _changed_data(self) -> bool:
+        return self.write is not None and bool(self.write.took_effect)
+
+    @property
     def _personal_fields(self) -> set[str]:
         return set() if self.write else personal_fields(self.endpoint.path, self.attempt.answer.json)
 
@@ -125,7 +136,7 @@ class MissingAuth(DeniedTrial):
         if is_public_by_custom(self.endpoint.path) or guard_key(guard) in facts.guards_with_exceptions:
             return False
         if guard.origin == "spec":
-            return not may_be_optional(self.endpoint)
+            return not may_be_optional(self.endpoint) and (self._changed_data or not facts.has_a_blanket_spec)
         return refuses_elsewhere or bool(_INSISTENT.search(snake(guard.evidence)))
 
 

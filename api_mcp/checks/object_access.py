@@ -136,6 +136,8 @@ class ForeignRead(Trial):
             return is_someone_else and proven, "that is another user, and such data is usually private"
         if fields_like(PERSONAL_FIELD, body) - fields_like(PERSONAL_FIELD, glimpse):
             return False, "that is another user, and the answer holds their e-mail address"
+        if self._is_parent_refused and not is_catalogue(self.endpoint.path):
+            return False, f"that is another user, and {self.foreign.object_path} itself turns them away"
         if self._lifts_a_scope(facts):
             return False, f"that is another user, and without {self.foreign.parameter} they are shown only their own"
         return None

@@ -34,7 +34,9 @@ class ForeignChange(Trial):
 
     @property
     def shows_a_fix(self) -> bool:
-        return self.write.took_effect is False
+        # Where each user has keys of their own, a PUT to another's key creates a second object.
+        made_its_own = self.attempt.request.method == "PUT" and self.attempt.answer.status == 201
+        return self.write.took_effect is False or (made_its_own and self.write.after is None)
 
     def judge(self, facts: Facts) -> Fault | None:
         intruder, owner = self.attempt.identity, self.target.creation.identity
@@ -47,7 +49,7 @@ class ForeignChange(Trial):
         names_its_owner &= self.attempt.request.method != "POST"
         # An account may be there for all to see, but never for all to change.
         is_an_account = made_by(self.target.creation.endpoint.path) == "user" and bool(self.write.took_effect)
-        if self.write.took_effect is False or not (is_private or kept_out or names_its_owner or is_an_account):
+        if self.shows_a_fix or not (is_private or kept_out or names_its_owner or is_an_account):
             return None
         verb = "deleted" if self.attempt.request.method == "DELETE" else "changed"
         further = f", and {intruder.name} is not shown it" if is_private else ""

@@ -30,7 +30,7 @@ _MAY_BE_PEOPLE = frozenset({
 })  # fmt: skip
 _ROLE_FIELD = re.compile(r"(^|\.)(roles?|authorit(y|ies)|groups?|user_?type)(\.(name|authority))?$", re.I)
 _ADMIN_FLAG = re.compile(
-    r"((is|has)_)?((super|site|system|global)_?)?(admin|superuser|super_user|staff)(_(access|rights|user))?"
+    r"((is|has)_)?((super|site|system|global)_?)?(?P<role>admin|superuser|super_user|staff)(_(access|rights|user))?"
 )
 _SHORTEST_OPAQUE_ID = 16
 _ROLE_NAME = re.compile(r"[^\W\d][^\d]{1,40}")
@@ -48,8 +48,8 @@ class Person:
         for name, value in record.items():
             if snake(name) in IDENTIFIERS and is_identifier(value):
                 self.identifiers[_text(value)] = value
-            elif _ADMIN_FLAG.fullmatch(snake(name)) and value is True:
-                self.roles.append("admin")
+            elif (flag := _ADMIN_FLAG.fullmatch(snake(name))) and value is True:
+                self.roles += ["admin", flag["role"]]
         self.groups |= groups_of(record)
         self.roles += [
             value

@@ -153,6 +153,8 @@ def _tokens_of(identity: Identity) -> set[str]:
 def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
     """A credential in the record of a user who is not the caller."""
     caller = facts.people.get(attempt.identity)
+    if noun_of(attempt.endpoint.path) in ("invite", "invitation"):
+        return  # whoever may invite must be able to pass the token on
     is_about_users = noun_of(attempt.endpoint.path) in facts.user_nouns
     for record in records(attempt.answer.json):
         login = record.get("email") or record.get("username")

@@ -284,3 +284,23 @@ def test_a_services_key_is_suspected_and_masked(api):
     run = api.audit()
     assert summary(run) == ["suspected secret-exposure GET /gateway"]
     assert key not in str(run)
+
+
+@pytest.mark.parametrize("has_an_exception", [False, True])
+def test_a_spec_that_asks_for_a_login_everywhere_on_a_server_with_a_public_part(api, has_an_exception):
+    blanket = Guard(access="signed-in", evidence="security: token", origin="spec")
+    api.route("GET /teams", payroll, blanket)
+    api.route("GET /wages", payroll, blanket, anonymous=True)
+    for number in range(5):
+        api.route(f"GET /licence{number}", lambda user, request: {"text": "Free"}, blanket, anonymous=True)
+    if has_an_exception:
+        api.route("GET /motto", payroll, Guard(access="public", origin="spec"), anonymous=True)
+    found = [(each.confidence, len(each.also)) for each in api.audit().findings]
+    assert found == ([("confirmed", 0)] * 6 if has_an_exception else [("suspected", 4), ("suspected", 0)])
+
+
+def test_a_flag_in_the_profile_is_a_role(api):
+    api.route("GET /me", lambda user, request: {"id": user, "isSuperuser": user == 1})
+    api.route("GET /payroll", for_the_admin, only("superuser"))
+    run = api.audit()
+    assert (summary(run), cell(run, "GET /payroll", "admin")) == ([], ("allowed", "allowed"))

@@ -372,3 +372,10 @@ def test_administrators_whose_listings_each_show_one_tenant(api):
     table = {10 + user: {"id": 10 + user, "plate": f"N-{user}", "tenant": f"firm-{user}"} for user in api.users}
     open_to_all(api, table, lambda user, request: [table[10 + user]])
     assert summary(api.audit()) == CONFIRMED
+
+
+@pytest.mark.parametrize(("part", "is_suspected"), [("weights", True), ("posts", False)])
+def test_a_part_of_a_profile_that_is_itself_refused(api, part, is_suspected):
+    api.route("GET /users/{id}", lambda user, request, number: {"id": number} if user in (1, number) else FORBIDDEN)
+    api.route(f"GET /users/{{id}}/{part}", lambda user, request, number: [{"day": 1, "size": 70 + number}])
+    assert summary(api.audit()) == ([f"suspected object-access GET /users/{{id}}/{part}"] if is_suspected else [])

@@ -362,3 +362,27 @@ def test_an_object_that_all_may_see_is_its_owners_if_another_method_says_so(api)
 
     OwnerEdits(api)
     assert summary(api.audit(include_writes=True)) == ["confirmed object-access DELETE /notes/{id}"]
+
+
+def test_a_put_to_a_key_that_each_user_has_for_themselves_changes_nobody_elses(api):
+    values = {}
+
+    def put(user, request):
+        is_new = (user, request.path) not in values
+        values[user, request.path] = request.json
+        return 201 if is_new else 204, b""
+
+    def listing(user, request):
+        return [{"name": path.rpartition("/")[2]} for owner, path in values if owner == user]
+
+    def answer(request, others=api.answer):
+        user = api.user_of(request)
+        return put(user, request) if user and request.method == "PUT" else others(request)
+
+    api.route("GET /vars", listing)
+    api.route("PUT /vars/{name}", put, body=body("text", text={"type": "string"}))
+    api.endpoints[-1].parameters[0].schema = {"type": "string"}
+    api.answer = answer
+    run = api.audit(include_writes=True)
+    assert any(each.purpose.startswith("can another") and each.status == 201 for each in run.exchanges)
+    assert summary(run) == []
