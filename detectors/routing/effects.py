@@ -14,6 +14,8 @@ EFFECT = re.compile(
     r"|persist"
     r"|execute(update|delete)|(find(one|byid)and)(update|delete|remove))(?![a-z])"
 )
+CHANGES_OWNER = re.compile(r"(?:consume|redeem|spend|approve|archive|mark(?!_safe|$))(?![a-z])")
+"""The methods by which a model changes itself, as in `voucher.redeem()`."""
 SIGNS_OUT = re.compile(r"(?i)(log|sign)_?out")
 INSERTS = re.compile(rb"(?i)(?:\.|::|->)(?:\w*create|insert|add|save|persist)")
 WRITES = re.compile(rb"\.(?:commit|save|destroy|update(?:One|Many)?|delete(?:One|Many)?)\(")
@@ -21,7 +23,7 @@ COLLECTION_NAME = re.compile(
     r"(?i)\w*(data|results?|kwargs|args|options|filters?|payload|values|dict|map|_set|extra|info|meta|seen|ids|keys)"
 )
 HARMLESS = re.compile(
-    r"(?i)hash|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
+    r"(?i)hash|limiter|hmac|cipher|stream|client|logger|log\b|url|params|header|listener|cache|cookie|error|exception|response"
     r"|query_?builder|element|context(?!\.(save|remove|update))|(form|result|node|prefix|suffix|scope)$"
     r"|create_?(access|refresh|jwt|instance)|provider|\b(Object|Date|Buffer|axios|crypto)\."
 )
@@ -34,7 +36,8 @@ def may_write(function: Value) -> bool:
 
 def effect_of(call: Call) -> str | None:
     """Such as `db.delete` or `send_mail`."""
-    if not EFFECT.match(call.name) or not isinstance(call.receiver, Unknown | Obj | Class | Module | None):
+    is_named_so = EFFECT.match(call.name) or (isinstance(call.receiver, Unknown) and CHANGES_OWNER.match(call.name))
+    if not is_named_so or not isinstance(call.receiver, Unknown | Obj | Class | Module | None):
         return None
     # A helper that finds out who is calling signs them out if their session has gone stale.
     is_aside = len(call.context.stack) > 1 and SIGNS_OUT.match(call.name)

@@ -9,6 +9,7 @@ from detectors.engine import ir
 from detectors.engine.call import Context
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.values import Function, Items, Obj, Unknown, Value
+from detectors.routing.effects import CHANGES_OWNER
 from detectors.routing.guard_names import words
 from detectors.schemas.types import LISTS, MAPS
 
@@ -111,6 +112,8 @@ class _Body:
             case ir.Call(ir.Member(owner, name)) if ALTERS.fullmatch(name):
                 is_model = isinstance(owner, ir.Member) or _spelled(owner).istitle() or _spelled(owner) == "filter"
                 return not BOOKKEEPING.search(words(_spelled(owner))) and (is_model or self._is_fetched(owner))
+            case ir.Call(ir.Member(owner, name)) if CHANGES_OWNER.match(name):
+                return not BOOKKEEPING.search(words(_spelled(owner)))
         return False
 
     def _is_fetched(self, node: ir.Node) -> bool:

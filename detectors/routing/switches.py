@@ -19,7 +19,10 @@ SETTING = re.compile(
     r"|(en|dis)abled?|debug|dev|development|prod|production|testing|demo|insecure|allow anonymous"
     r"|(no|skip|bypass) (auth\w*|login)|(auth\w*|login) (on|off))\b"
 )
-SENT_BY_CALLER = re.compile(r"GET|POST|META|(?i:query|args|(get_?)?header|cookie|session|body|param|json|form|url)")
+PER_REQUEST = re.compile(
+    r"GET|POST|META|(?i:query|args|(get_?)?header|cookie|session|body|param|json|form|url|route|context)"
+)
+"""The members of a request that its caller sends, or that describe its route."""
 CONVERSIONS = {"Boolean", "bool", "int", "Number", "String", "str"}
 MAX_INDIRECTIONS = 3
 
@@ -80,8 +83,8 @@ def _sources(read: ir.Node, site: Site) -> Iterator[tuple[ir.Node, Site]]:
                 yield from ((node.value, Site(helper.scope, helper.definition)) for node in returns)
 
 
-def _is_callers(name: str) -> bool:
-    return SENT_BY_CALLER.match(name) is not None or signs.is_credential(name)
+def _varies(name: str) -> bool:
+    return PER_REQUEST.match(name) is not None or signs.is_credential(name)
 
 
 def _home_of(name: str, scope: Scope) -> Scope | None:
@@ -99,7 +102,7 @@ def _is_setting(read: ir.Node, site: Site) -> bool:
         # A request, or the `self` of a view, also leads to what all requests share.
         members = [*root.path.split("."), *rest]
         is_header = members[1:2] in (["get"], ["get()"])
-        return any(is_named_so) and not is_header and not any(map(_is_callers, members))
+        return any(is_named_so) and not is_header and not any(map(_varies, members))
     if isinstance(root, Model) and root.taints:
         return False
     if home.parent is None:

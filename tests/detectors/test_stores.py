@@ -160,3 +160,13 @@ def test_a_factory_or_a_helpers_sign_out_is_no_effect(tmp_path, call, effects):
     app = f"import * as lib from './lib';\nrequire('express')().get('/x', (req, res) => res.json({call}));"
 
     assert endpoint(scan_files(tmp_path, {"lib.js": library, "app.js": app}), "GET /x").effects == effects
+
+
+@pytest.mark.parametrize(
+    ("call", "effects", "storing"),
+    [("voucher.redeem()", ["voucher.redeem"], "alters"), ("limiter.consume(1)", [], "unknown")],
+)
+def test_a_model_may_change_itself(tmp_path, call, effects, storing):
+    found = scan_files(tmp_path, {"app.js": f"require('express')().post('/x', () => {call});"})
+
+    assert [(one.effects, one.storing) for one in found.endpoints] == [(effects, storing)]

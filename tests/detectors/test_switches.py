@@ -56,6 +56,7 @@ def guard_in(tmp_path, files):
         ("const enabled = req.store.settings.locked; if (!enabled) return next();", "enabled"),
         ("const debug = req.headers['x-debug']; if (debug) return next();", ""),
         ("const debug = req.get('X-Debug'); if (debug) return next();", ""),
+        ("if (req.routeOptions.allowAnonymous) return next();", ""),
         ("if (process.env.DEBUG) console.log(req.ip);", ""),
         ("if (!process.env.SECRET) throw new Error('no secret');", ""),
         ("if (req.headers['x-key'] === process.env.KEY) return next();", ""),
