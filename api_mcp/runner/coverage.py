@@ -83,7 +83,8 @@ def _why_nothing_was_sent(survey: Survey, endpoint: Endpoint) -> tuple[str, str]
     if kind != "change" and slots:
         return _lacking_id(survey, endpoint, _unseen(survey, endpoint) or slots[-1])
     targets = slots or (survey.routes.subject_slot(endpoint),)
-    creator = next((each for slot in reversed(targets) for each in survey.routes.creators(slot)), None)
+    posts = (each for slot in reversed(targets) for each in survey.routes.creators(slot))
+    creator = next((each for each in posts if survey.session.gate.kind(each) == "create"), None)
     rule = "It changes an object, and only the run's own may be changed."
     if creator is None:
         return f"{rule} No endpoint creates one.", "Test it by hand, on throwaway data."

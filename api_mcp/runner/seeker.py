@@ -80,10 +80,6 @@ class _Search:
         if self.lessons.media_type == MULTIPART and not self.lessons.files and not self.lessons.proven:
             self.lessons = Lessons()
             yield True
-        if self._may_be_refused_for_its_body():
-            self.lessons.style = "full"
-            yield True
-            self.lessons.style = style
         for other_style, other_turn in _VARIATIONS:
             is_about_content = self.last is None or _is_about_content(self.last.answer)
             if not self.lessons.proven or not is_about_content:
@@ -91,11 +87,6 @@ class _Search:
                 self.lessons.style = other_style if is_about_content else self.lessons.style
                 yield True
         self.lessons.style, self.lessons.reference_turn = style, turn
-
-    def _may_be_refused_for_its_body(self) -> bool:
-        """Some servers answer an incomplete creation with 403, so as to give nothing away."""
-        is_forbidden = self.last is not None and self.last.answer.status == 403
-        return is_forbidden and self.blueprint.kind == "create" and not self.lessons.proven
 
 
 class Seeker:

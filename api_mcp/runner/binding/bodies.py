@@ -43,8 +43,6 @@ class Bodies:
         draft = {name: value for name, value in draft.items() if name in required or is_plain(name, style)}
         if style == "seen" or not fields:
             draft |= self._copied(blueprint, example, draft) if example else self._as_answered(blueprint)
-        if style == "full" and example:
-            draft = self._fitting(blueprint, _empty_sections(example)) | draft
         if blueprint.kind == "create":
             draft |= self._names(blueprint)
         return self._without_blank_items(draft, schema)
@@ -121,12 +119,6 @@ class Bodies:
 
     def _is_string(self, schema: JsonSchema) -> bool:
         return type_of(resolve(schema, self._values.definitions)) == "string"
-
-
-def _empty_sections(example: dict[str, Any]) -> dict[str, Any]:
-    """A spec often leaves out a group of settings that must be there, if only empty. An object with an ID is none."""
-    sections = [name for name, value in example.items() if isinstance(value, dict) and "id" not in value]
-    return {name: {} for name in sections if is_plain(name)}
 
 
 def is_plain(name: str, style: Style = "lean") -> bool:

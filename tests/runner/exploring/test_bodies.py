@@ -205,13 +205,6 @@ def test_each_run_gives_its_users_another_password():
     assert len({accepted(lambda request: None, schema).json["password"] for _ in range(2)}) == 2
 
 
-def test_a_bare_403_gets_the_sections_that_a_listed_object_has():
-    row = {"id": 1, "name": "Old", "options": {"hidden": True}, "team": {"id": 3}}
-    judge = first_of((lambda sent: "options" in sent, (403, {})))
-    sent = accepted(judge, body("name", name="string"), others={"/things": [row]}).json
-    assert (sent.keys(), sent["options"]) == ({"name", "options"}, {})
-
-
 def test_what_describes_a_listing_is_not_taken_for_one_of_its_objects():
     listing = {"titles": {"id": "Id", "state": "State"}, "results": [{"id": 1, "state": "open"}]}
     assert accepted(lambda request: request.json.get("state") != "open" and "No.", others={"/things": listing})

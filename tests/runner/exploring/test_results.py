@@ -159,3 +159,8 @@ def test_an_error_in_a_200_is_quoted():
     replies = {"GET /ping": (200, [1]), "GET /report": (200, {"errno": 40000, "errmsg": "The month is closed"})}
     run, _ = run_against(replies, list(replies), only_valid=True)
     assert unreached(run)["GET /report"].reason == "It answered 200 with an error: The month is closed."
+
+
+def test_an_action_is_not_named_as_the_creator_of_what_it_acts_on():
+    run, _ = run_against({"GET /ping": (200, [1])}, ["GET /ping", "POST /jobs/trigger/{id}"], include_writes=True)
+    assert unreached(run)["POST /jobs/trigger/{id}"].reason.endswith("No endpoint creates one.")
