@@ -25,7 +25,7 @@ QUERY_START = re.compile(r"\?|&(?=[\w.\[\]-]+=)")
 QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
 GLUED_HOLE = re.compile(rf"(?<=[^\W_]|{HOLE}){HOLE}")
 LAST_HOLE = re.compile(rf"(?<=[^\W_]|{HOLE}|/){HOLE}$")
-PREFIX_SEGMENT = re.compile(r"(?i)api|rest|v\d[\w.]*")
+PREFIX_SEGMENT = re.compile(r"(?i)(\w+[-_])?api|rest|v\d[\w.]*")
 # Such as `__API_URL__`, which a build step fills in.
 PLACEHOLDER_BASE = re.compile(r"[A-Z_<>{}%$ ]+")
 PARAMETER = re.compile(r"\{\w+\}")
@@ -83,6 +83,12 @@ def addresses(url: Value | None, base: Value | None = None) -> list[Address]:
     bases = [url_parts(one) for one in flatten([base]) if not PLACEHOLDER_BASE.fullmatch(string(one) or "")] or [()]
     urls = [url_parts(one) for one in flatten([url]) if not isinstance(one, Const) or isinstance(one.value, str)]
     return [address for parts in urls for start in bases if (address := _Reading().address(_joined(start, parts)))]
+
+
+def without_prefix(path: str) -> str:
+    """`users/{}` for `/api/v1/users/{id}`."""
+    segments = PARAMETER.sub("{}", path.lower()).split("/")
+    return "/".join(segment for segment in segments if segment and not PREFIX_SEGMENT.fullmatch(segment))
 
 
 def _joined(base: Parts, url: Parts) -> Parts:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain, product
 
-from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address
+from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address, without_prefix
 from detectors.clients.openness import is_argument, open_parts
 from detectors.clients.sent import Route, Sent, inner_routes
 from detectors.engine.values import Value, class_of
@@ -85,6 +85,9 @@ def _is_lesser(address: Address, other: Address) -> bool:
     prefix = other.shape.removesuffix(address.shape).split("/")[1:]
     if other.shape.endswith(address.shape) and (address.base or all(map(PREFIX_SEGMENT.fullmatch, prefix))):
         return True
+    # The same API on two hosts, such as a development proxy and the real one.
+    if address.origin != other.origin and without_prefix(address.path) == without_prefix(other.path):
+        return (len(address.shape), address.shape) < (len(other.shape), other.shape)
     # `/files${path}` may or may not be given its slash.
     if any(hole in other.holes.values() for hole in address.ending):
         return True

@@ -49,7 +49,7 @@ class DartHttp(ClientLibrary):
             if name == "MultipartRequest":
                 sent.body, sent.media_type = Obj(open=True), MULTIPART
             return PendingRequest(sent)
-        if (name in VERB_METHODS and self._is_imported(call)) or _is_sent_by_other_client(call):
+        if (name in VERB_METHODS and call.held and self._is_imported(call)) or _is_sent_by_other_client(call):
             self.invoke(self.default, call.name, call)
         return None
 

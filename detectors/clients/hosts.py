@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address
+from detectors.clients.addresses import Address, without_prefix
 from detectors.clients.sent import Sent
 from detectors.clients.server_code import ServerCode
 from detectors.framework import Scan
@@ -21,7 +21,7 @@ class Hosts:
         self._project = scan.project
         self._server_code = ServerCode(scan)
         self._served = {_resource(route.path) for route in routes}
-        self._served_shapes = {_without_prefix(route.path) for route in routes}
+        self._served_shapes = {without_prefix(route.path) for route in routes}
         paths = _paths_by_site(requests)
         self._script_servers = {route.app for route in routes if route.file.endswith((".js", ".ts"))}
         if not routes:
@@ -41,7 +41,7 @@ class Hosts:
 
     def _mostly_served(self, paths: set[str]) -> bool:
         """By whole paths, since most APIs have something under `/users` or `/auth`."""
-        return sum(_without_prefix(path) in self._served_shapes for path in paths) > max(len(paths) / 2, 1)
+        return sum(without_prefix(path) in self._served_shapes for path in paths) > max(len(paths) / 2, 1)
 
     def is_own(self, address: Address, sent: Sent) -> bool:
         if site := site_of(address.origin):
@@ -76,10 +76,4 @@ def site_of(origin: str) -> str:
 
 def _resource(path: str) -> str:
     """The first segment after any prefix such as `/api/v1`."""
-    return _without_prefix(path).partition("/")[0]
-
-
-def _without_prefix(path: str) -> str:
-    """`users/{}` for `/api/v1/users/{id}`."""
-    segments = PARAMETER.sub("{}", path.lower()).split("/")
-    return "/".join(segment for segment in segments if segment and not PREFIX_SEGMENT.fullmatch(segment))
+    return without_prefix(path).partition("/")[0]

@@ -128,12 +128,12 @@ class Client(Model):
         self.library = library
         self.place = place
         self._base = base
-        self._injected = injected
+        self.is_injected = injected
 
     @property
     def base(self) -> Value | None:
         """One that is known only by its type has the base that the project's clients agree on, if they do."""
-        if self._base or not self._injected:
+        if self._base or not self.is_injected:
             return self._base
         bases = [client._base for client in [self.library.default, *self.library.created] if is_text(client._base)]
         distinct = {tuple(one.path for one in addresses(base)) for base in bases}
@@ -150,7 +150,7 @@ class Client(Model):
         base = field_of(value, *BASE_OPTIONS) if name == "options" else value
         if base and (is_text(base) or not self._base):
             self._base = base
-            if self._injected:
+            if self.is_injected:
                 self.library.created.append(self)
 
     def invoke(self, method: str, call: Call) -> Value | None:

@@ -20,7 +20,7 @@ from detectors.model import JSON
 
 BUILT_REQUEST = re.compile(r"asURLRequest|urlRequest")
 BASE_LABEL = re.compile(r"(?i)base_?ur[il](string)?")
-LESSER_PATH_LABEL = re.compile(r"(?i)\w*(path|url|uri|resource|route|endpoint|address|api|target|action)\w*")
+LESSER_PATH_LABEL = re.compile(r"(?i)(?!base)\w*(path|url|uri|resource|route|endpoint|address|api|target|action)\w*")
 PAYLOADS = ("task", "parameters", "params", "param", "body", "bodyParameters")
 
 
@@ -88,17 +88,20 @@ class SwiftRouters(ClientLibrary):
             sent = send_built(self, call, built)
             sent.method = method or sent.method
             return sent
-        if not method or not (paths := self._paths(route)):
+        if not method:
             return None
-        path = max(paths, key=_length)
-        is_whole = any(address.origin or address.base for address in addresses(path))
-        base = None if is_whole else next(iter(self._properties(route, BASE_LABEL)), None)
+        base = next(iter(self._properties(route, BASE_LABEL)), None)
+        paths = [(path, None if _is_whole(path) else base) for path in self._paths(route)]
+        known = [one for one in paths if _is_known(*one)]
+        if not known:
+            return None
+        path, base = max(known, key=lambda one: _length(*one))
         return self.send(Client(self, base), call, path, Obj({"method": method}))
 
     def _paths(self, route: Value) -> list[Value]:
         """A property with a less usual name, such as `resourceName`, counts only if it has a slash."""
-        named = list(filter(_is_known, self._properties(route, PATH_LABEL)))
-        return named or [one for one in self._properties(route, LESSER_PATH_LABEL) if _reads_as_path(one)]
+        named = [one for one in self._properties(route, PATH_LABEL) if is_text(one) or _is_known(one)]
+        return named or [one for one in self._properties(route, LESSER_PATH_LABEL) if holds_path(one)]
 
     def _properties(self, route: Value, label: re.Pattern[str]) -> list[Value]:
         cls = class_of(route)
@@ -119,17 +122,17 @@ def _is_router(cls: Class) -> bool:
     return any(METHOD_LABEL.fullmatch(name) or BUILT_REQUEST.fullmatch(name) for name in _member_names(cls))
 
 
-def _is_known(url: Value | None) -> bool:
-    return any(address.is_known for address in addresses(url))
+def _is_known(url: Value | None, base: Value | None = None) -> bool:
+    return any(address.is_known for address in addresses(url, base))
 
 
-def _reads_as_path(value: Value) -> bool:
-    return is_text(value) and holds_path(value) and _is_known(value)
+def _is_whole(url: Value) -> bool:
+    return any(address.origin or (address.base and address.segments) for address in addresses(url))
 
 
-def _length(url: Value) -> int:
+def _length(url: Value, base: Value | None) -> int:
     """Of `path` and `url`, the longer holds the other."""
-    return max(len(address.origin + address.shape) for address in addresses(url))
+    return max(len(address.origin + address.shape) for address in addresses(url, base))
 
 
 def _add_payload(sent: Sent, payload: Value) -> None:

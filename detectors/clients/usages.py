@@ -18,7 +18,9 @@ PATH_ARGUMENT = rb"""(?:<[^()]{0,200}>)?\(\s{0,40}(?:\w{1,12}: |[\w."']{3,20}, )
 # What is imported by default may go by any name.
 REQUEST_LIKE = rb"""\(\s{0,40}["'`]/|url:|\]\(|Form\("""
 # What follows the name of a class or an object in use.
-USE = rb"(?:[.,;)(<>?\n]| [{}=]| _?[a-z]\w*[;,)])"
+USE = rb"(?:[.,;)(<>?\n]| [{}=]| get | _?[a-z]\w*(?:[;,)]| =))"
+WORD_OF_NAME = re.compile(r"[A-Z][a-z]{2,}|[A-Z]{3,}(?![a-z])")
+VAGUE_WORDS = {"Base", "Service", "Manager"}
 MAX_SPECIFIER = 200
 
 Triggers = dict[SourceFile, list[re.Pattern[bytes]]]
@@ -39,7 +41,6 @@ class Usages:
         return found
 
     def of_function(self, function: Function) -> None:
-        """A name such as `get` counts only beside an import of its file, its class or its object, or with a path."""
         name = name_of(function)
         # One method may be found on several objects.
         if not self._is_new((function.definition, name, function.this.name if function.this else "")):
@@ -47,14 +48,21 @@ class Usages:
         if b"export default" in function.scope.module.file.source and not function.owner:
             self._search(REQUEST_LIKE, beside=function.scope.module.file)
         self._search(rb"call\(\s{0,40}(?:\w{1,40}\.)?%b," % re.escape(name).encode())  # redux-saga
-        if name not in COMMON_NAMES:
+        if name in COMMON_NAMES:
+            self._of_common_name(function, name)
+        else:
             self._search(_word(name) + CALL)
-            return
+
+    def _of_common_name(self, function: Function, name: str) -> None:
+        """A name such as `get` counts only beside an import of its file, its class or its object, or with a path."""
         owners = [cls.name for cls in function.owner.lineage()] if function.owner else []
         for handle in filter(None, [*owners, function.this.name if function.this else ""]):
             self._search(_word(name) + CALL, beside=handle)
         self._search(_word(name) + CALL, beside=function.scope.module.file)
         self._search(_word(name) + PATH_ARGUMENT)
+        # An `ApiClient` is often reached as `api` or `client`, with no word of its class.
+        for word in set(WORD_OF_NAME.findall(owners[0] if owners else "")) - VAGUE_WORDS:
+            self._search(re.escape(word.lower()).encode() + rb"\s{0,40}\." + re.escape(name).encode() + CALL)
         for parameter in function.definition.parameters[:1]:
             self._search(_word(name) + rb"\(\s{0,40}%b: " % re.escape(parameter.name).encode())
         if not function.owner:

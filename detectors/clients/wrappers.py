@@ -7,6 +7,7 @@ further wrappers, and so on. Files that only use a wrapper are never read otherw
 import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 
 from detectors.clients.addresses import Address, addresses
 from detectors.clients.hosts import site_of
@@ -82,7 +83,9 @@ class Wrappers(Framework):
             return
         parts = open_parts(sent)
         if any(is_argument(part, sent) for part in (*parts, *sent.endings)) or lacks_login_fields(sent):
-            self._wrappers.add(root.definition)
+            # Those on the way must run too, whether or not their result is used.
+            on_the_way = [frame.callee for frame in sent.frames if isinstance(frame.callee, Function)]
+            self._wrappers.update(function.definition for function in (root, *on_the_way))
             self._namesakes.add(root)
             self._usages.of_function(root)
         if not all(is_argument(part, sent) for part in parts):
@@ -123,7 +126,7 @@ class Wrappers(Framework):
     def on_call(self, call: Call) -> Value | None:
         # An object of the project that lacks the method has it from a mixin, or is known only by its interface.
         is_untraced = isinstance(call.receiver, Unknown) or class_of(call.receiver) is not None or _is_on_this(call)
-        if is_untraced:
+        if is_untraced and not self._is_library_call(call):
             self._call_namesake(call)
         elif (wrapper := self._namesakes.global_function(call)) and not _is_running(wrapper, call):
             return self._enter(wrapper, replace(call, callee=wrapper))
@@ -135,6 +138,11 @@ class Wrappers(Framework):
         """A function that is hung on a library's object, as in `$.put = function...`, goes by that name."""
         if isinstance(value, Function) and not value.name:
             value.name = name
+
+    def _is_library_call(self, call: Call) -> bool:
+        """Whether a library has just taken it for its own, and not by a guess: `axios.get` is no `AxiosService.get`."""
+        taken = takewhile(lambda sent: sent.call is call, reversed(self.scan.sent))
+        return any(sent.client and not sent.client.is_injected and not sent.is_described for sent in taken)
 
     def _run_callbacks(self, call: Call) -> None:
         """Those that a wrapper hands to a library, while its arguments are known."""

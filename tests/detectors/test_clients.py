@@ -177,3 +177,40 @@ def test_swift_operators_have_their_precedence(tmp_path, expression, path):
         }}
     """
     assert lines(scan_files(tmp_path, {"Load.swift": source})) == [f"client GET {path}"]
+
+
+def test_a_base_for_each_environment_gives_one_endpoint(tmp_path):
+    source = """
+        import axios from "axios";
+        axios.defaults.baseURL = process.env.DEV ? "/api" : "https://shop.test/admin-api/v1";
+        export const orders = () => axios.get("/orders");
+    """
+    assert lines(scan_files(tmp_path, {"api.js": source})) == ["client GET /admin-api/v1/orders"]
+
+
+def test_a_router_s_base_may_hold_the_resource(tmp_path):
+    source = """
+        enum Stamps: TargetType {
+            case all, one(Int)
+            var baseURL: URL { URL(string: "https://post.test/stamps")! }
+            var method: Moya.Method { .get }
+            var path: String {
+                switch self {
+                case .all: return ""
+                case .one(let id): return "/\\(id)"
+                }
+            }
+        }
+    """
+    assert lines(scan_files(tmp_path, {"Stamps.swift": source})) == ["client GET /stamps/", "client GET /stamps/{id}"]
+
+
+def test_a_wrapper_is_found_on_an_object_that_is_named_after_its_class(tmp_path):
+    files = {
+        "lib/api.dart": """
+            import 'package:http/http.dart' as http;
+            class ApiService { get(String path) => http.get(Uri.parse('https://school.test/$path')); }
+        """,
+        "lib/news.dart": "load() => services.api.get('news');",
+    }
+    assert lines(scan_files(tmp_path, files)) == ["client GET /news"]
