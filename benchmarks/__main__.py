@@ -18,7 +18,8 @@ folder = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--clones", type=folder, help="Clones of the corpus's GitHub projects, for `scan`.")
 @click.option("--specs", "spec_folder", type=folder, help="A folder of OpenAPI files, for `specs`.")
 @click.option("--schemathesis", metavar="PROGRAM", help="The peer, for `runner` and `reach`.")
-def main(parts, work, shared, clones, spec_folder, schemathesis):
+@click.option("--noir", metavar="PROGRAM", help="The peer, for `scan`.")
+def main(parts, work, shared, clones, spec_folder, schemathesis, noir):
     """Measure the named PARTS, or all of those whose inputs are given."""
     work.mkdir(parents=True, exist_ok=True)
     # An installed package has its bytecode, so a checkout must not be timed compiling it.
@@ -28,7 +29,7 @@ def main(parts, work, shared, clones, spec_folder, schemathesis):
         "start-up": tools.start_up,
         "tools": lambda: tools.every_tool(work),
         "runner": lambda: runner.cost_per_request(work, schemathesis),
-        "scan": shared and (lambda: scanning.corpus(shared, work, clones)),
+        "scan": shared and (lambda: scanning.corpus(shared, work, clones, noir)),
         "reach": shared and (lambda: reach.real_apps(shared, work, schemathesis)),
         "specs": spec_folder and (lambda: specs.valid_requests(spec_folder)),
     }
