@@ -114,8 +114,11 @@ class SwiftRouters(ClientLibrary):
 
 
 def _member_names(cls: Class) -> list[str]:
-    members = [one for owner in cls.lineage() for one in (*owner.definition.fields, *owner.definition.methods)]
-    return list(dict.fromkeys(one.name for one in members if not (isinstance(one, ir.Variable) and one.static)))
+    names = []
+    for definition in (owner.definition for owner in cls.lineage()):
+        names += [field.name for field in definition.fields if not field.static]
+        names += [method.name for method in definition.methods]
+    return list(dict.fromkeys(names))
 
 
 def _is_router(cls: Class) -> bool:

@@ -70,9 +70,10 @@ class Usages:
             self._search(_word(f"this.{name}") + CALL)
 
     def of_maker(self, name: str) -> None:
-        """A class that is extended or constructed, or a factory that is called."""
+        """A class that is extended or constructed, a factory that is called, or a component in JSX."""
         if name and self._is_new(name):
-            self._search(rb"%b(?:(?<=extends %b)\b|\s?[<(])" % (_word(name), re.escape(name).encode()))
+            spelled = re.escape(name).encode()
+            self._search(rb"%b(?:(?<=extends %b)\b|(?<=<%b)\s|\s?[<(])" % (_word(name), spelled, spelled))
 
     def of_client(self, client: Client, file: SourceFile) -> None:
         if not self._is_new((file, client.name)):

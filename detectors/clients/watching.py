@@ -32,6 +32,7 @@ class Watching:
         self._read: Counter[SourceFile] = Counter()
         """How many of a file's definitions have been looked at since it last gained a pattern."""
         self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
+        self._judged: set[Hashable] = set()
         self._requests: set[Hashable] = set()
         self._fruitless: Counter[ir.Node] = Counter()
         """How many copies of a function have shown no new request, less a credit for each that has."""
@@ -85,7 +86,8 @@ class Watching:
         return len(tried) < MAX_VARIANTS and _identity(value) not in tried
 
     def _try(self, value: Function | Class, parent: Trial | None) -> None:
-        self._tried[value.definition].add(_identity(value))
+        identity = _identity(value)
+        self._tried[value.definition].add(identity)
         if isinstance(value, Class):
             self._trials.note_instance(self._trials.instance_of(value))
             return
@@ -94,7 +96,12 @@ class Watching:
         self._trials.attempt(value, Trial(value.definition, parent, superseded=True), MAX_STEPS)
         for sent in self._scan.sent[sent_before:]:
             self._requests.update((*sent.verbs, address.path) for address in sent.addresses)
-        self._fruitless[value.definition] += -CREDIT if len(self._requests) > known_before else 1
+        if len(self._requests) > known_before:
+            self._fruitless[value.definition] -= CREDIT
+        elif (value.definition, identity) not in self._judged:
+            # A second try of the same copy says nothing of the copies still to come.
+            self._fruitless[value.definition] += 1
+        self._judged.add((value.definition, identity))
 
 
 def _matches(value: Function | Class, patterns: Patterns) -> bool:

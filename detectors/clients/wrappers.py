@@ -101,7 +101,7 @@ class Wrappers(Framework):
         while trial and (trial := trial.parent):
             if isinstance(trial.definition, ir.FunctionDef):
                 self._wrappers.add(trial.definition)
-                self._usages.of_maker(trial.definition.name)
+                self._usages.of_maker(trial.definition.name or _variable_holding(trial.definition, root))
 
     def on_project_call(self, call: Call) -> Value | None:
         callee = call.callee
@@ -170,6 +170,12 @@ class Wrappers(Framework):
     @cached_property
     def _library_triggers(self) -> set[re.Pattern[bytes] | None]:
         return {one.trigger for one in self.language.frameworks if isinstance(one, ClientLibrary)} | {NOTED}
+
+
+def _variable_holding(definition: ir.FunctionDef, inner: Function) -> str:
+    """The name of an arrow function, as one that was made inside it sees it."""
+    variables = (variable for scope in inner.scope.outwards() for variable in scope.variables.items())
+    return next((name for name, held in variables if isinstance(held, Function) and held.definition is definition), "")
 
 
 def _is_on_this(call: Call) -> bool:

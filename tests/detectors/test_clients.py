@@ -214,3 +214,11 @@ def test_a_wrapper_is_found_on_an_object_that_is_named_after_its_class(tmp_path)
         "lib/news.dart": "load() => services.api.get('news');",
     }
     assert lines(scan_files(tmp_path, files)) == ["client GET /news"]
+
+
+def test_an_arrow_function_that_makes_a_client_is_followed_to_its_users(tmp_path):
+    files = {
+        "crud.js": "export const crud = (resource) => ({list: () => fetch(`/api/${resource}`)});",
+        "boats.js": "import {crud} from './crud';\nexport const boats = crud('boats');",
+    }
+    assert lines(scan_files(tmp_path, files)) == ["client GET /api/boats"]
