@@ -9,6 +9,7 @@ from api_mcp.cases.values import Values
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.lessons import Style
+from api_mcp.runner.gate.vocabulary import ONE_OF_MANY
 from api_mcp.runner.ids.slots import ID_WORDS
 from api_mcp.words import singular, squashed, words
 from detectors.model import JsonSchema
@@ -45,7 +46,7 @@ class Bodies:
             draft |= self._copied(blueprint, example, draft) if example else self._as_answered(blueprint)
         if blueprint.kind == "create":
             draft |= self._names(blueprint)
-        return self._without_blank_items(draft, schema)
+        return self._without_blank_items(draft | self._not_the_default(blueprint, draft), schema)
 
     def fresh(self, name: str, schema: JsonSchema) -> Any:
         """A value for a field. Text that must be unique carries the marker."""
@@ -87,6 +88,12 @@ class Bodies:
         logins = [name for name in strings if squashed(name) in _LOGIN_FIELDS and "user" in blueprint.nouns]
         names = {name: self.token(strings[name]) for name in keys[:1]}
         return names | {name: self.fresh(name, strings[name]) for name in logins}
+
+    def _not_the_default(self, blueprint: Blueprint, draft: dict[str, Any]) -> dict[str, bool]:
+        """An object with `isDefault` would take that place from an existing one."""
+        flags = [name for name in blueprint.fields | draft if ONE_OF_MANY.intersection(words(name))]
+        unsent = {name: resolve(blueprint.fields.get(name), self._values.definitions).get("default") for name in flags}
+        return {name: False for name in flags if draft.get(name, unsent[name]) is True}
 
     def _copied(self, blueprint: Blueprint, example: dict[str, Any], draft: dict[str, Any]) -> dict[str, Any]:
         fields = blueprint.fields

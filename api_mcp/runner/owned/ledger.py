@@ -103,8 +103,12 @@ class Ledger:
         request = attempt.request
         if request.method == "PUT":
             slots = self.routes.slots(request.endpoint)
-            is_known = target is not None and slots and slots[-1].prefix in target.sighting.path
-            return bool(slots) and not is_known and self.session.marker in as_text(request.path_values[slots[-1].name])
+            if not slots or self.session.marker not in as_text(request.path_values[slots[-1].name]):
+                return False
+            if target is None or slots[-1].prefix not in target.sighting.path:
+                return True
+            # Where each user has keys of their own, another's PUT to the same key makes a second object.
+            return attempt.answer.status == 201 and attempt.identity is not target.creation.identity
         if request.method != request.endpoint.method:
             return attempt.answer.status == 201
         return self.session.gate.kind(request.endpoint) == "create"

@@ -208,3 +208,15 @@ def test_each_run_gives_its_users_another_password():
 def test_what_describes_a_listing_is_not_taken_for_one_of_its_objects():
     listing = {"titles": {"id": "Id", "state": "State"}, "results": [{"id": 1, "state": "open"}]}
     assert accepted(lambda request: request.json.get("state") != "open" and "No.", others={"/things": listing})
+
+
+def test_a_new_object_declines_to_be_the_default():
+    schema = body("name", name="string", is_default={"type": "boolean", "default": True})
+    assert accepted(lambda request: None, schema).json["is_default"] is False
+
+
+def test_a_creation_with_no_declared_body_takes_the_fields_of_its_answer():
+    answer = {"properties": {"id": {"type": "integer"}, "size": {"type": "integer"}}}
+    routes = ["GET /ping", route("POST /things", responses={"201": answer})]
+    _, mock = run_against({"GET /ping": (200, [1]), "POST /things": CREATED}, routes, include_writes=True)
+    assert writes(mock)[0].json.keys() == {"size", "name"}

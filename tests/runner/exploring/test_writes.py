@@ -326,3 +326,23 @@ def test_log_entries_that_a_search_shows_are_no_leftovers():
 
     run, _ = write_to(handle, "GET /events", "POST /events/search", only_valid=True)
     assert (unreached(run), run.leftovers) == ({}, [])
+
+
+def test_a_put_to_the_same_key_by_another_user_leaves_nothing_unlisted():
+    stored = set()
+
+    def handle(request):
+        place = (request.headers["Authorization"], request.path)
+        if not place[0] or not request.path.startswith("/prefs/"):
+            return NOT_FOUND if place[0] else (401, {})
+        existed = place in stored
+        if request.method == "PUT":
+            stored.add(place)
+            return 200 if existed else 201, {"a": 1}
+        if request.method == "DELETE":
+            stored.discard(place)
+        return (200, {"a": 1}) if existed else (404, {"error": "No such key"})
+
+    roles = [Role(role="clerk", token="first-token"), Role(role="clerk", token="other-token")]
+    run, _ = write_to(handle, routes=[f"{method} /prefs/{{key}}" for method in ("GET", "PUT", "DELETE")], roles=roles)
+    assert {path for _, path in stored} == {leftover.url.partition(run.base_url)[2] for leftover in run.leftovers}
