@@ -11,7 +11,7 @@ from detectors.engine.values import Class, Unknown, Value
 from detectors.model import Inventory, JsonSchema
 from detectors.project import Project, SourceFile
 from detectors.schemas.types import Field, Schemas
-from detectors.searching import any_holds, occurs
+from detectors.searching import occurs
 
 if TYPE_CHECKING:
     from detectors.clients.library import Client
@@ -51,7 +51,7 @@ class Framework:
 
     @classmethod
     def is_used(cls, language: Language) -> bool:
-        return not cls.markers or any_holds([file.source for file in language.files], cls.markers)
+        return not cls.markers or any(marker in file.source for marker in cls.markers for file in language.files)
 
     def wants(self, file: SourceFile) -> bool:
         return self.trigger is not None and occurs(self.trigger, file.source)

@@ -59,6 +59,7 @@ class Project:
         self.strict = strict
         self.unread: dict[tuple[str, int | None, str], Unread] = {}
         self.files: dict[str, SourceFile] = {}
+        self._texts: dict[str, str] = {}
         self.paths = walk(self.root, is_left_out, self.skip)
         """Every file that is the project's own, source or not."""
         for path in self.paths:
@@ -92,7 +93,9 @@ class Project:
 
     def text(self, path: str) -> str:
         """A settings file or manifest. Empty if the project has no such file."""
-        return (self.read(path) or b"").decode("utf-8", "replace") if path in self._known else ""
+        if path in self._known and path not in self._texts:
+            self._texts[path] = (self.read(path) or b"").decode("utf-8", "replace")
+        return self._texts.get(path, "")
 
     def named(self, pattern: str) -> list[str]:
         """The paths whose file name matches a regular expression."""

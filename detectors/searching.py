@@ -1,25 +1,16 @@
-"""Searches whole files, quickly.
+"""Searches whole files for a pattern, quickly.
 
 `re` looks for a pattern that starts with a literal about ten times as fast as for `a|b`, so alternatives are looked for
 one at a time.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 # An escape, a character class, or any other character.
 TOKEN = re.compile(rb"\\.|\[\^?\]?(?:\\.|[^\]])*\]|.", re.DOTALL)
-WORD = re.compile(rb"\w{4,}")
 STARTS_WITH_LITERAL = re.compile(rb"""[\w@"'#<:]|\\\W""")
-
-
-def any_holds(sources: list[bytes], markers: Sequence[bytes]) -> bool:
-    """Markers such as `'hono` and `@hono/` share a word, and one search for it rules nearly every file out."""
-    words = {max(WORD.findall(marker) or [marker], key=len) for marker in markers}
-    shortest = [word for word in words if not any(other in word for other in words - {word})]
-    likely = (source for word in shortest for source in sources if word in source)
-    return any(marker in source for source in likely for marker in markers)
 
 
 def occurs(pattern: re.Pattern[bytes], source: bytes) -> bool:

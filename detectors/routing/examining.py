@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from detectors.framework import Scan
 
 MAX_ROLES = 24
-MAX_SETTINGS = 8
 LENIENCE: dict[Verdict, int] = {"refuses": 0, "stops": 0, "may refuse": 1, "passes": 2}
 
 
@@ -52,24 +50,26 @@ class Switches:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
-        self._decides: dict[tuple[ir.Node, ir.Node, str | None], bool] = {}
+        self._known: dict[tuple[ir.Node, ir.Node, str | None], str] = {}
+        """By a guard's function, one of its tests and the caller's role: the setting there that decides, if any."""
 
     def of(self, outcome: Outcome, *, by_role: bool) -> str:
         found = self._first_deciding(outcome.subject, outcome.conditions, None)
         return found or (self._first_deciding(outcome.subject, outcome.role_conditions, "") if by_role else "")
 
     def _first_deciding(self, subject: Subject, conditions: dict[ir.Node, Site], role: str | None) -> str:
-        settings = (
-            (part, setting)
-            for test, site in conditions.items()
-            for part in parts_of(test)
-            if (setting := setting_in(part, site))
-        )
-        for part, setting in islice(settings, MAX_SETTINGS):
-            key = (subject.function.definition, part, role)
-            if key not in self._decides:
+        for test, site in conditions.items():
+            key = (subject.function.definition, test, role)
+            if key not in self._known:
+                self._known[key] = self._deciding(subject, test, site, role)
+            if self._known[key]:
+                return self._known[key]
+        return ""
+
+    def _deciding(self, subject: Subject, test: ir.Node, site: Site, role: str | None) -> str:
+        for part in parts_of(test):
+            if setting := setting_in(part, site):
                 on, off = (Probe(self._scan, subject, role, (part, holds)).run().verdict for holds in (True, False))
-                self._decides[key] = "unreadable" not in (on, off) and LENIENCE[on] != LENIENCE[off]
-            if self._decides[key]:
-                return setting
+                if "unreadable" not in (on, off) and LENIENCE[on] != LENIENCE[off]:
+                    return setting
         return ""

@@ -39,8 +39,12 @@ class Site:
 
 def setting_in(node: ir.Node, site: Site, depth: int = MAX_INDIRECTIONS) -> str:
     """The setting that an expression reads, if it reads nothing else."""
-    found = [_setting(read, site, depth) for read in _reads(node)]
-    return found[0] if found and all(found) else ""
+    found = []
+    for read in _reads(node):
+        if not (setting := _setting(read, site, depth)):
+            return ""
+        found.append(setting)
+    return found[0] if found else ""
 
 
 def _reads(node: ir.Node) -> Iterator[ir.Node]:
