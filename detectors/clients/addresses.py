@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from itertools import count
 
-from detectors.clients.holes import CHOICE_NAME, NAMELESS, PATH_NAME, QUERY_TEXT_NAME, hole_name
+from detectors.clients.holes import CHOICE_NAME, NAMELESS, PATH_NAME, PREFIX_NAME, QUERY_TEXT_NAME, hole_name
 from detectors.clients.urls import Parts, url_parts
 from detectors.engine.text import string
 from detectors.engine.values import Const, Unknown, Value, flatten
@@ -24,6 +24,7 @@ PLACEHOLDER = re.compile(r"\{([\w.-]+)\}|(?<![^/]):([A-Za-z_]\w*)|(?<=\w/)(?:0|-
 QUERY_START = re.compile(r"\?|&(?=[\w.\[\]-]+=)")
 QUERY_NAME = re.compile(r"[?&]([\w.$\[\]-]+)=")
 GLUED_HOLE = re.compile(rf"(?<=[^\W_]|{HOLE}){HOLE}")
+FIRST_SEGMENT_HOLE = re.compile(rf"/+({HOLE})(?=/|{HOLE})")
 LAST_HOLE = re.compile(rf"(?<=[^\W_]|{HOLE}|/){HOLE}$")
 PREFIX_SEGMENT = re.compile(r"(?i)(\w+[-_])?api|rest|v\d[\w.]*")
 # Such as `__API_URL__`, which a build step fills in.
@@ -111,6 +112,8 @@ class _Reading:
         origin, base, path = _split_origin(SPARE_SCHEME.sub("", location))
         if origin is None or NOT_A_PATH.search(location):
             return None
+        if (first := FIRST_SEGMENT_HOLE.match(path)) and PREFIX_NAME.search(self._holes[first[1]].name):
+            base, path = base + first[1], path[first.end() :]
         path, ending = self._split_ending(GLUED_HOLE.sub(self._apart_if_path, path))
         template = re.sub(f"{HOLE}+", self._parameter, _tidy(path))
         query_holes = ending + [self._holes[mark] for mark in re.findall(f"(?<!=){HOLE}", query)]

@@ -6,6 +6,7 @@ from detectors.engine.text import string
 from detectors.engine.values import Unknown, Value
 
 PATH_NAME = re.compile(r"(?i)(path|url|uri|endpoint|route|suffix)(name|part|segment)?s?$")
+PREFIX_NAME = re.compile(r"(?i)prefix$|base(path|url|href)?$|context_?path$")
 CHOICE_NAME = re.compile(r"(?i)(resource|entity|collection|model|action|operation|command|method|segment)(name|type)?$")
 QUERY_TEXT_NAME = re.compile(r"(?i)(params|query_?string|^qs)$")
 VAGUE_OWNERS = {"data", "arg", "item", "row", "value", "payload", "query"}

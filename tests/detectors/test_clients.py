@@ -222,3 +222,8 @@ def test_an_arrow_function_that_makes_a_client_is_followed_to_its_users(tmp_path
         "boats.js": "import {crud} from './crud';\nexport const boats = crud('boats');",
     }
     assert lines(scan_files(tmp_path, files)) == ["client GET /api/boats"]
+
+
+def test_a_prefix_that_is_a_setting_is_no_parameter(tmp_path):
+    source = "export const posts = () => fetch(`https://${server.host}/${server.apiPrefix}/posts`);"
+    assert lines(scan_files(tmp_path, {"posts.js": source})) == ["client GET /posts"]
