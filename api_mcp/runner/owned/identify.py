@@ -39,7 +39,9 @@ class Identifier:
         if request.method == "PUT" and under:
             own = OwnObject(creation, replace(under, content=sent | under.content), proofs=[creation.answer])
             own.slots = [self._routes.slots(request.endpoint)[-1]]
-            return own if self._session.owned.claim(creation.answer, own.key) else None
+            owned = self._session.owned
+            # The key may be the run's already, from another user's object of the same name.
+            return own if owned.claim(creation.answer, own.key) or owned.owns(str(own.key), "") else None
         collection = collection_of(request.endpoint)
         slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
         nouns = self._routes.nouns_of(request.endpoint).union(*(slot.nouns[:1] for slot in slots))

@@ -3,7 +3,7 @@
 import pytest
 
 from api_mcp.model.settings import Role
-from detectors.model import Body, Parameter
+from detectors.model import Body, Guard, Parameter
 from tests.support.audits import Notes, body, run_against, unreached, writes
 from tests.support.sessions import NOT_FOUND, route
 
@@ -334,7 +334,7 @@ def test_a_put_to_the_same_key_by_another_user_leaves_nothing_unlisted():
     def handle(request):
         place = (request.headers["Authorization"], request.path)
         if not place[0] or not request.path.startswith("/prefs/"):
-            return NOT_FOUND if place[0] else (401, {})
+            return {"/me": (200, {"a": 1})}.get(request.path, NOT_FOUND) if place[0] else (401, {})
         existed = place in stored
         if request.method == "PUT":
             stored.add(place)
@@ -343,6 +343,8 @@ def test_a_put_to_the_same_key_by_another_user_leaves_nothing_unlisted():
             stored.discard(place)
         return (200, {"a": 1}) if existed else (404, {"error": "No such key"})
 
-    roles = [Role(role="clerk", token="first-token"), Role(role="clerk", token="other-token")]
-    run, _ = write_to(handle, routes=[f"{method} /prefs/{{key}}" for method in ("GET", "PUT", "DELETE")], roles=roles)
+    roles = [Role(role="admin", token="first-token"), Role(role="clerk", token="other-token")]
+    put = route("PUT /prefs/{key}", guard=Guard(access="roles", roles=["admin"]))
+    run, _ = write_to(handle, routes=[put, "GET /me", "GET /prefs/{key}", "DELETE /prefs/{key}"], roles=roles)
+    assert "PUT /prefs/{key}" not in unreached(run)
     assert {path for _, path in stored} == {leftover.url.partition(run.base_url)[2] for leftover in run.leftovers}
