@@ -227,3 +227,21 @@ def test_an_arrow_function_that_makes_a_client_is_followed_to_its_users(tmp_path
 def test_a_prefix_that_is_a_setting_is_no_parameter(tmp_path):
     source = "export const posts = () => fetch(`https://${server.host}/${server.apiPrefix}/posts`);"
     assert lines(scan_files(tmp_path, {"posts.js": source})) == ["client GET /posts"]
+
+
+def test_a_component_is_called_with_the_address_in_its_props(tmp_path):
+    files = {
+        "Editor.jsx": """
+            const Editor = ({endpoint, id}) => {
+                const remove = () => fetch(`/api/${endpoint}/${id}`, {method: "DELETE"});
+                return <button onClick={remove} />;
+            };
+            export default Editor;
+        """,
+        "Pages.jsx": """
+            import Editor from "./Editor";
+            export const Drivers = () => <main><Editor endpoint="drivers" /></main>;
+            export const Groups = () => <Editor endpoint={"groups"}>Groups</Editor>;
+        """,
+    }
+    assert lines(scan_files(tmp_path, files)) == ["client DELETE /api/drivers/{id}", "client DELETE /api/groups/{id}"]

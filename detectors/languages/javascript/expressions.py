@@ -12,6 +12,7 @@ ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
 # What compilers add around `require`, to make it look like `import`.
 INTEROP_HELPERS = {"__importDefault", "__importStar", "_interopRequireDefault", "_interopRequireWildcard", "__toESM"}
+ADDRESS_PROP = re.compile(rb"""endpoint\w{0,12}=|(?:resource|url|(?:api|fetch|data)(?:Url|Path))=(?:["']|\{["'`])""")
 
 
 def unescape(written: str) -> str:
@@ -191,10 +192,25 @@ class Expressions(Lowering):
         return ir.Constant(text(node.child_by_field_name("left"))), self.lower(node)
 
     def on_jsx_element(self, node: Node) -> ir.Node:
-        """Markup matters only for the calls in it."""
-        return self.otherwise(node) if b"(" in (node.text or b"") else ir.Opaque()
+        """Markup matters only for the calls in it, and for the addresses that it hands to components."""
+        source = node.text or b""
+        return self.otherwise(node) if b"(" in source or ADDRESS_PROP.search(source) else ir.Opaque()
 
-    on_jsx_self_closing_element = on_jsx_opening_element = on_jsx_attribute = on_jsx_element
+    on_jsx_attribute = on_jsx_element
+
+    def on_jsx_opening_element(self, node: Node) -> ir.Node:
+        """A component that is handed an address is called with it. Its other props are unknown."""
+        props = [children(one) for one in children(node) if ADDRESS_PROP.match(one.text or b"")]
+        if not props or not text(node.child_by_field_name("name"))[:1].isupper():
+            return self.on_jsx_element(node)
+        entries: list[tuple[ir.Node, ir.Node]] = [(ir.NULL, ir.Spread(ir.Opaque("props")))]
+        for prop in props:
+            value = self.lower(prop[-1]) if prop[-1].type == "string" else self.inner(prop[-1])
+            entries.append((ir.Constant(text(prop[0])), value))
+        call = ir.Call(self.field(node, "name"), [ir.MapOf(entries)], line=line(node))
+        return ir.Opaque(parts=[self.otherwise(node), call])
+
+    on_jsx_self_closing_element = on_jsx_opening_element
 
     def on_nested_type_identifier(self, node: Node) -> ir.Node:
         return dotted(text(node).split("."))
