@@ -11,7 +11,7 @@ UI_PACKAGE = re.compile(r'"(react-dom|react-native|preact|vue|svelte|solid-js|li
 SERVER_FOLDERS = {"server", "backend", "scripts"}
 BROWSER_FOLDERS = {"public", "static", "assets", "frontend", "wwwroot", "resources", "javascript"}
 CLIENT_TOP_FOLDERS = {"client", "web", "webapp", "www", "ui", "mobile"}
-SERVER_ONLY = rb"(?:node:|server-only|next/server|use server)"
+SERVER_ONLY = rb"(?:node:|@nestjs/|server-only|next/server|use server)"
 SERVER_IMPORT = re.compile(rb"'%b|\"%b" % (SERVER_ONLY, SERVER_ONLY))
 
 
