@@ -204,7 +204,10 @@ def _bind_parameters(ev: Evaluator, definition: ir.FunctionDef, call: Call, scop
         elif parameter.collects == "keywords":
             value = Obj(keywords, open=ev.context.watcher is not None)  # a request may bring more
         else:
-            value = keywords.pop(parameter.name, None) or (positional.pop(0) if positional else NONE)
+            if parameter.name in keywords:
+                value = keywords.pop(parameter.name)
+            else:
+                value = positional.pop(0) if positional else NONE
             if value is NONE and parameter.value:
                 value = ev.peek(parameter.value, scope)
             value = ev.typed(value, parameter.type, scope)

@@ -14,6 +14,7 @@ from detectors.routing.callers import ROLE_TEST, Absent, Asked, Caller
 from detectors.routing.requests import handed, is_request
 
 READS_BY_KEY = re.compile(r"(?i)get(?!query|postform)|header|cookie|must_?get|value|locals")
+LOGIN_COOKIE = re.compile(r"(?i)^(?!.*[cx]srf).*(token|sess|auth|jwt|(?<![a-z])sid$)")
 READS_QUERY = re.compile(r"Query(Param)?|FormValue")
 # Go keeps the caller under a key that is a constant or a type of its own.
 CONTEXT_KEY = re.compile(r"(?i)(ctx|context|key|_)*((current|auth)?user(id)?|claims|principal)(ctx|context|key|_)*")
@@ -54,7 +55,7 @@ class Credentials:
             if _is_context_key(call):
                 return self._read(call.name)
             if key := string(call.argument(0)):
-                is_login_cookie = call.name == "Cookie" and signs.LOGIN_COOKIE.search(key)
+                is_login_cookie = call.name == "Cookie" and LOGIN_COOKIE.search(key)
                 return self._read(call.name) if is_login_cookie else self.field(receiver, key)
         if call.symbol == "jwtauth.FromContext":
             return self._read(call.name)

@@ -21,12 +21,12 @@ LENIENCE: dict[Verdict, int] = {"refuses": 0, "stops": 0, "may refuse": 1, "pass
 def examine(scan: Scan, subject: Subject, *, ignores_roles: bool = False) -> Outcome:
     """The outcome for an anonymous caller, with the roles that a signed-in one would need.
 
-    `ignores_roles` says that it did so for an unknown path, and so will for any one path.
+    `ignores_roles` says that it did so for an unknown path and method, and so will for any one of them.
     """
     outcome = Probe(scan, subject, None).run()
     if not outcome.read_credentials or (subject.is_handler and outcome.verdict not in TURNED_AWAY):
         return outcome
-    if ignores_roles and "path" in outcome.consulted and outcome.verdict != "stops":
+    if ignores_roles and outcome.consulted and outcome.verdict != "stops":
         return outcome
     plain = Probe(scan, subject, "").run()
     outcome.ignores_roles = not (plain.ran_out or plain.asked.roles or plain.asked.permissions)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -25,20 +26,21 @@ from detectors.routing.tracing import WORTH_TRACING, Facts, Trace
 if TYPE_CHECKING:
     from detectors.framework import Scan
 
+MAX_FRUITLESS_SETTINGS = 4
+
 
 class Handlers:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._facts: dict[tuple[Hashable, str], Facts] = {}
+        self._fruitless: Counter[Hashable] = Counter()
+        self._fruitful: set[Hashable] = set()
 
     def describe(self, endpoint: Endpoint, route: Route, dialect: Dialect) -> None:
         """Fills in what the framework has not declared."""
         before = [(one.value, one.dialect or dialect) for one in route.middleware if one.value]
         steps = [(value, style) for value, style in before if style.inputs]
-        found = []
-        for value, style in steps:
-            facts = self._trace(unwrap(value), style, endpoint.method)
-            found.append(facts if is_inline(value) else _without_asides(facts))
+        found = [self._trace_step(value, style, endpoint.method) for value, style in steps]
         found += [self._trace_handler(handler, dialect, endpoint.method) for handler in flatten([route.handler])]
         endpoint.effects = list(dict.fromkeys([*endpoint.effects, *(one for facts in found for one in facts.effects)]))
         if endpoint.method == "POST" and (chain := wrapped_chain(route.handler)):
@@ -50,6 +52,24 @@ class Handlers:
         for facts in found:
             for part, fields in facts.fields.items():
                 add_read_fields(endpoint, part, fields)
+
+    def _trace_step(self, step: Value, dialect: Dialect, method: str) -> Facts:
+        function = unwrap(step)
+        if function is None or is_inline(step):
+            return self._trace(function, dialect, method)
+        key = (identity(function), method)
+        if key in self._facts:
+            return _without_asides(self._facts[key])
+        # A factory such as `allow("orders:read")` is called with many settings, and most read no input with any.
+        kind = (function.definition, method)
+        if self._fruitless[kind] >= MAX_FRUITLESS_SETTINGS and kind not in self._fruitful:
+            return Facts()
+        facts = _without_asides(self._trace(function, dialect, method))
+        if facts.fields or facts.schemas:
+            self._fruitful.add(kind)
+        else:
+            self._fruitless[kind] += 1
+        return facts
 
     def _trace_handler(self, handler: Value, dialect: Dialect, method: str) -> Facts:
         """Through its wrappers only if it reads nothing by itself: they may be what takes the request apart."""

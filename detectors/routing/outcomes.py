@@ -85,7 +85,7 @@ class Outcomes:
             alike = self._by_wrapper[identity(function, layer.inner, labels=False), setting] if is_wrapper else []
             if not _is_only_labelled(alike):
                 subject = Subject(function, layer.dialect, given, layer.inner, layer.is_handler, facts)
-                ignores_roles = "path" in facts and self._first[layer].ignores_roles
+                ignores_roles = bool(facts.keys() & {"path", "method"}) and self._first[layer].ignores_roles
                 alike.append(examine(self._scan, subject, ignores_roles=ignores_roles))
             self._known[key] = alike[-1]
         return self._known[key]

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
-from detectors.engine.text import plain, string
-from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, unwrap
+from detectors.engine.text import string
+from detectors.engine.values import Function, Items, Obj, Symbol, Unknown, Value, unwrap
 
 MAX_REQUEST_STEPS = 3000
 MAX_WRAPPERS = 12
@@ -52,22 +52,21 @@ def identity(function: Function, inner: Function | None = None, *, labels: bool 
     Without `labels`, their string arguments do not count either.
     """
     call = function.call
-    if call and isinstance(call.callee, Function):
-        settings = [*(one for one in call.arguments if not inner or unwrap(one) is not inner), Obj(call.held_keywords)]
-        settings = [one for one in settings if labels or string(one) is None]
-        if all(map(_is_constant, settings)):
-            maker = call.callee
-            origin = identity(maker) if maker.call else (maker.definition, maker.scope, maker.this)
-            return function.definition, origin, repr([plain(one) for one in settings])
-    return function.definition, function.scope, function.this
+    if call is None or not isinstance(call.callee, Function):
+        return function.definition, function.scope, function.this
+    settings = [one for one in call.arguments if not inner or unwrap(one) is not inner]
+    settings = [one for one in settings if labels or string(one) is None]
+    return function.definition, identity(call.callee), _key(Items(settings)), _key(Obj(call.held_keywords))
 
 
-def _is_constant(value: Value, depth: int = 3) -> bool:
+def _key(value: Value, depth: int = 4) -> Hashable:
+    """Equal for values that are written alike."""
     value = value.force()
-    if isinstance(value, Obj | Items) and depth:
-        held = value.held if isinstance(value, Items) else value.fields.values()
-        return all(_is_constant(one, depth - 1) for one in held)
-    return isinstance(value, Const)
+    if isinstance(value, Items) and depth:
+        return tuple(_key(item, depth - 1) for item in value.held)
+    if isinstance(value, Obj) and not value.cls and not value.open and depth:
+        return frozenset((name, _key(held, depth - 1)) for name, held in value.entries())
+    return value.path if isinstance(value, Symbol) and "()" not in value.path else value
 
 
 def is_request(value: Value | None) -> bool:

@@ -17,8 +17,7 @@ CREDENTIAL = re.compile(
 )
 TOKEN = re.compile(r"(?i)(access_?|auth_?)?token|api_?key")
 ABOUT_ROLE = re.compile(r"(?i)role|admin")
-SESSION_KEY = re.compile(r"(?i)(\w*_)?(id|e?mail|login|account|session|admin)")
-LOGIN_COOKIE = re.compile(r"(?i)^(?!.*[cx]srf).*(token|sess|auth|jwt|(?<![a-z])sid$)")
+SESSION_KEY = re.compile(r"(?i)([\w.-]*[._-])?(s?id|e?mail|login|account|session|admin)")
 NOT_CREDENTIAL = re.compile(r"(?i)csrf|xsrf|captcha|cancel|idempot")
 CREDENTIAL_SOURCE = re.compile(
     r"(?i)auth|(get_?)?(server_?|user_?|current_?|auth_?)?session|(get_?)?current_?user|get_?(auth|token|user|jwt\w*)"
@@ -66,10 +65,7 @@ def is_credential(name: str) -> bool:
 
 def is_session_key(owner: Unknown, name: str) -> bool:
     """Whether it names who is signed in, given that it is kept in the session or a cookie."""
-    store = owner.name.lower()
-    if store.endswith("cookies") and LOGIN_COOKIE.search(name):
-        return True
-    return store in ("session", "cookies") and SESSION_KEY.fullmatch(name) is not None
+    return owner.name.lower() in ("session", "cookies") and SESSION_KEY.fullmatch(name) is not None
 
 
 def holds_credentials(owner: Unknown) -> bool:

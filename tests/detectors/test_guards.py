@@ -43,7 +43,7 @@ def with_body(body, name="step"):
         ("const ok = req.user && (req.user.role === 'a' || 'b' || 'c'); ok ? next() : deny(res);", "roles a b c"),
         ("if (jwt.verify(req.get('Authorization'), 'k').type !== 'session') return deny(res); next();", "signed-in"),
         ("if (!sessions.get(req.cookies['shop.sid'])) return deny(res); next();", "signed-in"),
-        ("if (!req.cookies['csrf-token']) return deny(res); next();", "unknown"),
+        ("if (!req.cookies['auth_method']) return deny(res); next();", "unknown"),
         ("if (!library.hasRole(req.user, 'owner')) return deny(res); next();", "roles owner"),
         ("if (req.user.role === 'clerk' || 'owner') return next(); deny(res);", "roles clerk owner"),
         ("if (req.method === 'OPTIONS' || req.user) return next(); res.sendStatus(401);", "signed-in"),

@@ -35,3 +35,23 @@ def test_idle_helpers_do_not_use_up_the_steps_that_a_guard_needs(tmp_path):
     """
 
     assert lines(scan_files(tmp_path, {"app.js": START + code})) == ["GET /a signed-in"]
+
+
+def test_guards_of_one_factory_are_told_apart_by_their_settings(tmp_path):
+    code = """
+    const only = (options) => (req, res, next) => (req.user.role === options.role ? next() : res.sendStatus(403));
+    app.get('/a', only({ role: library.Role.Clerk }), () => {});
+    app.get('/b', only({ role: library.Role.Owner }), () => {});
+    app.get('/c', only({ role: library.Role.Clerk }), () => {});
+    """
+
+    found = lines(scan_files(tmp_path, {"app.js": START + code}))
+
+    assert found == ["GET /a roles=Clerk", "GET /b roles=Owner", "GET /c roles=Clerk"]
+
+
+def test_a_factory_whose_middleware_reads_input_is_traced_with_every_setting(tmp_path):
+    routes = "".join(f"app.get('/{name}', needs('{name}'), () => {{}});" for name in "abcdef")
+    code = "const needs = (name) => (req, res, next) => next(req.query[name]);" + routes
+
+    assert lines(scan_files(tmp_path, {"app.js": START + code})) == [f"GET /{name} query={name}" for name in "abcdef"]
