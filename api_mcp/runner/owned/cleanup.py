@@ -108,6 +108,8 @@ class CleanUp:
             return
         # A user who is refused learns nothing about the object, so any other answer counts for more.
         answer = next((each for each in reversed(answers) if each.meaning != "refused"), answers[0])
+        if answer.meaning == "missing" and answers[0].meaning == "refused" and own.read:
+            answer = answers[0]  # the 404 may only hide it from a stranger, so its creator is to look
         # Some servers answer for a missing object just as for a made-up path.
         if answer.unknown_route and not any(each.served for each in answers):
             own.removal = None

@@ -348,3 +348,19 @@ def test_a_put_to_the_same_key_by_another_user_leaves_nothing_unlisted():
     run, _ = write_to(handle, routes=[put, "GET /me", "GET /prefs/{key}", "DELETE /prefs/{key}"], roles=roles)
     assert "PUT /prefs/{key}" not in unreached(run)
     assert {path for _, path in stored} == {leftover.url.partition(run.base_url)[2] for leftover in run.leftovers}
+
+
+def test_a_strangers_404_does_not_show_that_an_object_is_gone():
+    api = Notes()
+    api.delete = lambda request, key: (403, {})
+
+    def handle(request):
+        caller = request.headers["Authorization"]
+        if not caller:
+            return 401, {}
+        return api(request) if "first" in caller or request.key == "GET /notes" else (404, {"error": "No such note"})
+
+    roles = [Role(role="clerk", token="first-token"), Role(role="clerk", token="other-token")]
+    run, _ = write_to(handle, roles=roles, only_valid=True)
+    assert {leftover.url.rpartition("/")[2] for leftover in run.leftovers} == api.rows.keys() - api.original.keys()
+    assert run.leftovers
