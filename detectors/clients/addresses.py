@@ -7,8 +7,9 @@ from itertools import count
 
 from detectors.clients.holes import CHOICE_NAME, NAMELESS, PATH_NAME, PREFIX_NAME, QUERY_TEXT_NAME, hole_name
 from detectors.clients.urls import Parts, url_parts
+from detectors.engine.reading import flatten
 from detectors.engine.text import string
-from detectors.engine.values import Const, Unknown, Value, flatten
+from detectors.engine.values import Const, Unknown, Value
 
 # While a URL is taken apart, each hole is one character of a private-use area.
 FIRST_HOLE = 0xF0000

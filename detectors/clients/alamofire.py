@@ -7,8 +7,9 @@ from detectors.clients.holes import PATH_NAME
 from detectors.clients.library import ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import is_text, spell
-from detectors.engine.values import Obj, Symbol, Unknown, Value, either, field_of, flatten
+from detectors.engine.values import Obj, Symbol, Unknown, Value, either
 from detectors.model import FORM, JSON
 
 SESSION_NAME = re.compile(r"(?i)af|alamofire|default|shared|\w*(session|manager)\w*")

@@ -4,7 +4,8 @@ import re
 
 from detectors.clients.library import VERB_CALL, Client, ClientLibrary
 from detectors.engine.call import Call
-from detectors.engine.values import Obj, Unknown, Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import Obj, Unknown, Value
 
 PACKAGE = "@angular/common/http"
 

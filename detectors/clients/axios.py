@@ -5,9 +5,10 @@ import re
 from detectors.clients.library import BASE_OPTIONS, VERB_CALL, VERB_METHODS, Client, ClientLibrary
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import field_of, unwrap
 from detectors.engine.scope import Module
 from detectors.engine.text import literals
-from detectors.engine.values import Symbol, Unknown, Value, field_of, unwrap
+from detectors.engine.values import Symbol, Unknown, Value
 from detectors.model import MULTIPART
 
 PACKAGES = ("axios", "redaxios", "window.axios", "Vue.axios")

@@ -2,8 +2,9 @@
 
 from detectors.engine.builtins import join_paths, merge
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of
 from detectors.engine.text import string, with_query
-from detectors.engine.values import Model, Obj, Text, Unknown, Value, field_of
+from detectors.engine.values import Model, Obj, Text, Unknown, Value
 from detectors.framework import Framework
 
 

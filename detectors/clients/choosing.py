@@ -7,7 +7,8 @@ from itertools import chain, product
 from detectors.clients.addresses import PARAMETER, PREFIX_SEGMENT, Address, without_prefix
 from detectors.clients.openness import is_argument, open_parts
 from detectors.clients.sent import Route, Sent, inner_routes
-from detectors.engine.values import Value, class_of
+from detectors.engine.reading import class_of
+from detectors.engine.values import Value
 
 Readings = dict[Route, list[Address]]
 

@@ -8,7 +8,8 @@ from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
-from detectors.engine.values import Model, Obj, Symbol, Unknown, Value, class_of
+from detectors.engine.reading import class_of
+from detectors.engine.values import Model, Obj, Symbol, Unknown, Value
 from detectors.model import FORM, MULTIPART
 
 CLIENTS = {"Client", "BaseClient", "IOClient", "BrowserClient", "RetryClient", "InterceptedClient", "HttpClient"}

@@ -11,8 +11,9 @@ from detectors.clients.addresses import Address, addresses
 from detectors.clients.library import BASE_OPTIONS, VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import Base, Sent, verb_of
 from detectors.engine.call import Call
+from detectors.engine.reading import class_of, flatten
 from detectors.engine.text import is_text, literals
-from detectors.engine.values import Function, Obj, Unknown, Value, class_of, flatten
+from detectors.engine.values import Function, Obj, Unknown, Value
 
 PATH_LABEL = re.compile(r"(?i)(api|url|relative|request)?_?(path|end_?point|route|ur[il](string)?)")
 METHOD_LABEL = re.compile(r"(?i)(http|request)?_?(method|verb)(type)?|(http|request)type")

@@ -6,7 +6,8 @@ from typing import ClassVar
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
 from detectors.engine import ir
 from detectors.engine.call import Call
-from detectors.engine.values import Obj, Unknown, Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import Obj, Unknown, Value
 
 NAMED_DIO = re.compile(r"(?:(?<![a-zA-Z])dio|Dio)\w*[()]*\.\w+$")
 OPTIONS = {"BaseOptions", "Options", "RequestOptions"}

@@ -7,8 +7,9 @@ from detectors.clients.library import ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call
+from detectors.engine.reading import unwrap
 from detectors.engine.text import literals
-from detectors.engine.values import Model, Obj, Unknown, Value, unwrap
+from detectors.engine.values import Model, Obj, Unknown, Value
 
 FETCH = re.compile(
     r"((window|globalThis|self|global|undici|cross-fetch|node-fetch|expo/fetch)\.)?fetch|(?!openapi-)[\w-]+-(un)?fetch"

@@ -6,8 +6,9 @@ from detectors.clients.library import ClientLibrary
 from detectors.engine import ir
 from detectors.engine.builtins import map_text, merge
 from detectors.engine.call import Call
+from detectors.engine.reading import chain, field_of
 from detectors.engine.text import is_text
-from detectors.engine.values import Const, Function, Obj, Unknown, Value, chain, field_of
+from detectors.engine.values import Const, Function, Obj, Unknown, Value
 from detectors.model import FORM
 
 SENDERS = {"ajax", "get", "getJSON", "post"}

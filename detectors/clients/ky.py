@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from detectors.clients.library import BASE_OPTIONS, VERB_CALL, Client, ClientLibrary
 from detectors.engine.call import Call
-from detectors.engine.values import Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import Value
 
 
 class Ky(ClientLibrary):

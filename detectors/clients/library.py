@@ -10,8 +10,9 @@ from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.functions import unknown_arguments
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import is_text
-from detectors.engine.values import Function, Model, Obj, Symbol, Unknown, Value, either, field_of, flatten, options
+from detectors.engine.values import Function, Model, Obj, Symbol, Unknown, Value, either, options
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import JSON

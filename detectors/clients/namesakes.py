@@ -6,8 +6,9 @@ from detectors.clients.urls import url_parts
 from detectors.clients.usages import COMMON_NAMES, name_of
 from detectors.engine.call import Call
 from detectors.engine.members import shortest_taking
+from detectors.engine.reading import class_of, flatten, unwrap
 from detectors.engine.text import is_text
-from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, class_of, flatten, unwrap
+from detectors.engine.values import Function, Obj, Symbol, Unknown, Value
 
 MIN_TELLING_LENGTH = 3
 

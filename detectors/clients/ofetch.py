@@ -4,7 +4,8 @@ import re
 
 from detectors.clients.library import BASE_OPTIONS, Client, ClientLibrary
 from detectors.engine.call import Call
-from detectors.engine.values import Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import Value
 
 FUNCTION = re.compile(r"(?:ofetch\.|#app\.|#imports\.)?(?:ofetch|\$fetch|useFetch|useLazyFetch)(?:\.(create|raw))?")
 

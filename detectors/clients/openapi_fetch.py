@@ -4,8 +4,9 @@ import re
 
 from detectors.clients.library import BASE_OPTIONS, VERB_METHODS, Client, ClientLibrary
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of
 from detectors.engine.text import is_text
-from detectors.engine.values import Unknown, Value, field_of
+from detectors.engine.values import Unknown, Value
 
 PACKAGE = "openapi-fetch"
 

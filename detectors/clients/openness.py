@@ -8,8 +8,9 @@ from detectors.clients.holes import PATH_NAME
 from detectors.clients.payloads import unencoded
 from detectors.clients.sent import Sent
 from detectors.engine import ir
+from detectors.engine.reading import flatten
 from detectors.engine.text import literals
-from detectors.engine.values import Class, Function, Obj, Text, Unknown, Value, flatten
+from detectors.engine.values import Class, Function, Obj, Text, Unknown, Value
 
 MAX_ORIGIN_DEPTH = 5
 LOGIN_PATH = re.compile(r"(?i)(log_?-?in|sign_?-?in|auth|authenticate|tokens?|sessions?)/?$")

@@ -4,8 +4,9 @@ import re
 
 from detectors.clients.browser import FormFields
 from detectors.clients.sent import Sent
+from detectors.engine.reading import flatten
 from detectors.engine.text import string
-from detectors.engine.values import Class, Const, Function, Items, Obj, Text, Unknown, Value, flatten
+from detectors.engine.values import Class, Const, Function, Items, Obj, Text, Unknown, Value
 from detectors.framework import Scan
 from detectors.model import FORM, JSON, MULTIPART, Body, JsonSchema
 from detectors.schemas.shapes import JSON_TYPES, object_schema

@@ -6,8 +6,9 @@ from detectors.clients.addresses import addresses
 from detectors.clients.annotated import AnnotatedLibrary
 from detectors.clients.library import Client
 from detectors.engine.call import Call
+from detectors.engine.reading import chain
 from detectors.engine.text import string
-from detectors.engine.values import Class, Const, Value, chain, either
+from detectors.engine.values import Class, Const, Value, either
 from detectors.framework import Scan
 from detectors.languages.base import Language
 

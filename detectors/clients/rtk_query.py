@@ -5,7 +5,8 @@ import re
 from detectors.clients.library import BASE_OPTIONS, Client, ClientLibrary
 from detectors.engine.call import Call
 from detectors.engine.functions import unknown_arguments
-from detectors.engine.values import Function, Model, Unknown, Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import Function, Model, Unknown, Value
 
 PACKAGE = "@reduxjs/toolkit"
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from detectors.clients.addresses import ORIGIN, Address, addresses
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import flatten
 from detectors.engine.text import literals
-from detectors.engine.values import Const, Function, Obj, Unknown, Value, flatten
+from detectors.engine.values import Const, Function, Obj, Unknown, Value
 from detectors.model import JSON
 from detectors.routing.routers import HTTP_METHODS
 

@@ -11,8 +11,9 @@ from detectors.clients.sent import Sent
 from detectors.engine import ir
 from detectors.engine.call import Call, Context
 from detectors.engine.functions import enter, unknown_arguments
+from detectors.engine.reading import class_of, field_of, flatten
 from detectors.engine.text import is_text
-from detectors.engine.values import Class, Function, Obj, Unknown, Value, class_of, field_of, flatten
+from detectors.engine.values import Class, Function, Obj, Unknown, Value
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.languages.swift.cases import is_case

@@ -4,8 +4,9 @@ import re
 
 from detectors.clients.library import ClientLibrary
 from detectors.engine.call import Call
+from detectors.engine.reading import unwrap
 from detectors.engine.text import is_text, literals
-from detectors.engine.values import Function, Items, Obj, Unknown, Value, either, options, unwrap
+from detectors.engine.values import Function, Items, Obj, Unknown, Value, either, options
 
 HOOK = re.compile(r"swr(?:/(?:immutable|infinite|mutation))?(?:\.(?:default|preload))?")
 

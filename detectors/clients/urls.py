@@ -5,8 +5,9 @@ import re
 from detectors.clients.browser import Url
 from detectors.clients.frontend import Reactive
 from detectors.engine.builtins import join_paths
+from detectors.engine.reading import field_of
 from detectors.engine.text import literals, parts_of, with_query
-from detectors.engine.values import Const, Text, Unknown, Value, field_of, options
+from detectors.engine.values import Const, Text, Unknown, Value, options
 
 Parts = tuple[str | Value, ...]
 """Literal stretches, and the holes between them."""

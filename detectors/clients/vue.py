@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from detectors.clients.frontend import holds_path
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.scope import Module
 from detectors.engine.trials import NOTED
-from detectors.engine.values import Function, Obj, Unknown, Value, field_of, flatten
+from detectors.engine.values import Function, Obj, Unknown, Value
 from detectors.framework import Framework
 from detectors.project import SourceFile
 from detectors.searching import occurs

@@ -21,9 +21,10 @@ from detectors.clients.watching import Watching
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.functions import enter, unknown_arguments
+from detectors.engine.reading import class_of
 from detectors.engine.text import literals
 from detectors.engine.trials import NOTED
-from detectors.engine.values import Function, Model, Obj, Unknown, Value, class_of
+from detectors.engine.values import Function, Model, Obj, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile

@@ -5,21 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from detectors.engine.reading import flatten
 from detectors.engine.text import concatenate, parts_of
-from detectors.engine.values import (
-    Const,
-    Function,
-    Items,
-    Model,
-    Obj,
-    Symbol,
-    Unknown,
-    Value,
-    either,
-    equal,
-    flatten,
-    options,
-)
+from detectors.engine.values import Const, Function, Items, Model, Obj, Symbol, Unknown, Value, either, equal, options
 
 MAX_LIST_LENGTH = 20_000
 PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?[sdv@]|\{(\w*)(?:![rs])?(?::[^{}]*)?\}")

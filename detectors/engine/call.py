@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from detectors.engine import ir
+from detectors.engine.reading import flatten
 from detectors.engine.scope import Scope
 from detectors.engine.text import spell, strings
-from detectors.engine.values import NONE, Function, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import NONE, Function, Obj, Symbol, Unknown, Value
 
 MAX_STEPS = 400_000
 

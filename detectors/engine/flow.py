@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
+from detectors.engine.reading import made_by
 from detectors.engine.scope import Scope
 from detectors.engine.values import (
     NONE,
@@ -21,7 +22,6 @@ from detectors.engine.values import (
     Unknown,
     Value,
     either,
-    made_by,
     options,
 )
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from detectors.engine import ir, members, methods
 from detectors.engine.call import Budget, Call, Context
 from detectors.engine.flow import Halted, Jumped, Raised, Returned, branch
+from detectors.engine.reading import unwrap
 from detectors.engine.scope import Frame, Scope
 from detectors.engine.values import (
     NONE,
@@ -26,7 +27,6 @@ from detectors.engine.values import (
     Unknown,
     Value,
     either,
-    unwrap,
 )
 
 if TYPE_CHECKING:

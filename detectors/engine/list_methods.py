@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING
 from detectors.engine.builtins import MAX_LIST_LENGTH, any_or_all, join
 from detectors.engine.call import Call
 from detectors.engine.flow import elements, perhaps
-from detectors.engine.values import (
-    NONE,
-    Const,
-    Items,
-    Unknown,
-    Value,
-    equal,
-    flatten,
-    from_truth,
-)
+from detectors.engine.reading import flatten
+from detectors.engine.values import NONE, Const, Items, Unknown, Value, equal, from_truth
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
+from detectors.engine.reading import class_of
 from detectors.engine.scope import Module, Scope
 from detectors.engine.values import (
     NONE,
@@ -22,7 +23,6 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
-    class_of,
     either,
     options,
 )

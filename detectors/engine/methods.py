@@ -11,18 +11,7 @@ from detectors.engine.flow import elements
 from detectors.engine.list_methods import call_list_method
 from detectors.engine.text import is_text, string
 from detectors.engine.text_methods import call_text_method
-from detectors.engine.values import (
-    NONE,
-    Const,
-    Function,
-    Items,
-    Model,
-    Obj,
-    Text,
-    Unknown,
-    Value,
-    from_truth,
-)
+from detectors.engine.values import NONE, Const, Function, Items, Model, Obj, Text, Unknown, Value, from_truth
 
 if TYPE_CHECKING:
     from detectors.engine.evaluator import Evaluator

@@ -4,18 +4,8 @@ from collections.abc import Iterable
 from itertools import islice, product
 from typing import Any
 
-from detectors.engine.values import (
-    MAX_ALTERNATIVES,
-    Const,
-    Either,
-    Items,
-    Obj,
-    Text,
-    Value,
-    either,
-    flatten,
-    options,
-)
+from detectors.engine.reading import flatten
+from detectors.engine.values import MAX_ALTERNATIVES, Const, Either, Items, Obj, Text, Value, either, options
 
 MAX_TEXT_LENGTH = 4096
 MAX_TEXT_PARTS = 64

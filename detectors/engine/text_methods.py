@@ -7,14 +7,9 @@ from collections.abc import Callable
 
 from detectors.engine.builtins import fill, join, map_text
 from detectors.engine.call import Call
+from detectors.engine.reading import made_by
 from detectors.engine.text import concatenate, parts_of, string, strings
-from detectors.engine.values import (
-    Const,
-    Items,
-    Unknown,
-    Value,
-    made_by,
-)
+from detectors.engine.values import Const, Items, Unknown, Value
 
 CASE_CHANGES: dict[str, Callable[[str], str]] = {
     **dict.fromkeys(("tolowercase", "lower", "tolower", "lowercase", "lowercased", "downcase"), str.lower),

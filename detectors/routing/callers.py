@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass, field, replace
 
 from detectors.engine.call import Call
+from detectors.engine.reading import flatten
 from detectors.engine.text import string, strings
-from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import NONE, Const, Function, Model, Native, Obj, Symbol, Unknown, Value
 
 ROLE = re.compile(
     r"(?i)((user|account)_?)?((roles?|groups?|authorities)(_?names?)?|kind|level|rank)|(user|account)_?type"

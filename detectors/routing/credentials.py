@@ -7,8 +7,9 @@ from typing import TypeGuard
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import chain
 from detectors.engine.text import string
-from detectors.engine.values import Function, Model, Symbol, Unknown, Value, chain
+from detectors.engine.values import Function, Model, Symbol, Unknown, Value
 from detectors.routing import signs
 from detectors.routing.callers import ROLE_TEST, Absent, Asked, Caller
 from detectors.routing.requests import handed, is_request

@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 
 from detectors.engine import ir
+from detectors.engine.reading import chain
 from detectors.engine.text import plain, strings
-from detectors.engine.values import Function, Unknown, Value, chain
+from detectors.engine.values import Function, Unknown, Value
 from detectors.model import Guard
 from detectors.routing.callers import names_in
 

@@ -6,7 +6,8 @@ A guard that is claimed wrongly becomes a false finding, so whatever is in doubt
 from dataclasses import replace
 from itertools import pairwise
 
-from detectors.engine.values import Function, Unknown, Value, unwrap
+from detectors.engine.reading import unwrap
+from detectors.engine.values import Function, Unknown, Value
 from detectors.framework import Scan
 from detectors.model import Endpoint, Guard
 from detectors.routing import guard_names, signs

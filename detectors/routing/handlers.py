@@ -7,7 +7,8 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from detectors.engine.values import Const, Function, Unknown, Value, flatten, unwrap
+from detectors.engine.reading import flatten, unwrap
+from detectors.engine.values import Const, Function, Unknown, Value
 from detectors.model import Endpoint
 from detectors.routing import signs
 from detectors.routing.inputs import add_read_fields, declare, folded, validated_parts

@@ -5,8 +5,9 @@ from functools import lru_cache
 from http import HTTPStatus
 
 from detectors.engine.call import Call
+from detectors.engine.reading import made_by
 from detectors.engine.text import string
-from detectors.engine.values import FALSE, Class, Const, Function, Items, Obj, Symbol, Value, made_by
+from detectors.engine.values import FALSE, Class, Const, Function, Items, Obj, Symbol, Value
 from detectors.routing.requests import handed
 from detectors.routing.signs import texts
 

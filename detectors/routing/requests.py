@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence
 from detectors.engine import ir
 from detectors.engine.call import Budget, Call, Context, Watcher
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import unwrap
 from detectors.engine.text import string
-from detectors.engine.values import Function, Items, Obj, Symbol, Unknown, Value, unwrap
+from detectors.engine.values import Function, Items, Obj, Symbol, Unknown, Value
 
 MAX_REQUEST_STEPS = 3000
 MAX_WRAPPERS = 12

@@ -9,8 +9,9 @@ from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Context
+from detectors.engine.reading import flatten
 from detectors.engine.text import spell, strings
-from detectors.engine.values import Items, Text, Value, flatten
+from detectors.engine.values import Items, Text, Value
 from detectors.model import Endpoint, JsonSchema, Parameter
 from detectors.routing import paths
 from detectors.routing.guards import Guards

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from detectors.engine.builtins import map_text
+from detectors.engine.reading import flatten
 from detectors.engine.text import strings
-from detectors.engine.values import Unknown, Value, flatten
+from detectors.engine.values import Unknown, Value
 from detectors.routing.paths import INTEGER_RULE
 
 IRREGULAR = {"people": "person", "children": "child", "media": "medium", "data": "datum", "movies": "movie"}

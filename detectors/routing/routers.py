@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 from detectors.engine.call import Call, Context, Place
 from detectors.engine.flow import Journal
-from detectors.engine.values import Const, Either, Items, Model, Value, flatten
+from detectors.engine.reading import flatten
+from detectors.engine.values import Const, Either, Items, Model, Value
 from detectors.model import Endpoint, Guard
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 from functools import reduce
 
 from detectors.engine.call import Annotation, Call
-from detectors.engine.values import TRUE, Class, Symbol, Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import TRUE, Class, Symbol, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.js_constraints import selected

@@ -2,8 +2,9 @@
 
 from itertools import pairwise
 
+from detectors.engine.reading import chain
 from detectors.engine.text import strings
-from detectors.engine.values import Symbol, Value, chain
+from detectors.engine.values import Symbol, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.routing.routers import Part

@@ -2,8 +2,9 @@
 
 from detectors.engine import ir
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import class_of
 from detectors.engine.text import plain, strings
-from detectors.engine.values import Class, Const, Items, Obj, Symbol, Unknown, Value, class_of
+from detectors.engine.values import Class, Const, Items, Obj, Symbol, Unknown, Value
 from detectors.model import JsonSchema
 from detectors.schemas.shapes import enumeration, formatted
 

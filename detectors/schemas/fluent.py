@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 
 from detectors.engine.call import Call
+from detectors.engine.reading import chain, flatten
 from detectors.engine.text import plain
-from detectors.engine.values import NONE, Applied, Class, Obj, Symbol, Value, chain, flatten
+from detectors.engine.values import NONE, Applied, Class, Obj, Symbol, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import JsonSchema

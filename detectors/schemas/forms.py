@@ -1,6 +1,7 @@
 """The HTML forms of Django and WTForms."""
 
-from detectors.engine.values import FALSE, Value, class_of, flatten
+from detectors.engine.reading import class_of, flatten
+from detectors.engine.values import FALSE, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.fields import declared_fields, kind_of, limited, listed_fields, options_of, scalar_schema

@@ -1,8 +1,9 @@
 """Laravel's validation rules, such as `'tags.*.name' => 'required|string|max:20'`."""
 
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import chain
 from detectors.engine.text import parts_of, plain, string
-from detectors.engine.values import Class, Const, Either, Obj, Symbol, Text, Value, chain, options
+from detectors.engine.values import Class, Const, Either, Obj, Symbol, Text, Value, options
 from detectors.languages.php.standard import values
 from detectors.model import JsonSchema
 from detectors.schemas.rule_words import Rule, constrained

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from detectors.engine.reading import field_of
 from detectors.engine.text import plain, string
-from detectors.engine.values import Obj, Value, field_of
+from detectors.engine.values import Obj, Value
 from detectors.model import JsonSchema
 from detectors.schemas.shapes import REFERENCE, nullable, object_schema, without
 from detectors.schemas.types import Schemas

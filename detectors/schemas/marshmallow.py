@@ -1,7 +1,8 @@
 """marshmallow, and the fields of Flask-RESTX and webargs, which follow it."""
 
+from detectors.engine.reading import class_of, flatten, made_by
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import TRUE, Class, Function, Symbol, Value, class_of, flatten, made_by
+from detectors.engine.values import TRUE, Class, Function, Symbol, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.fields import (

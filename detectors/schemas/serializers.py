@@ -1,7 +1,8 @@
 """Django REST framework's serializers, with the model fields behind a `ModelSerializer`."""
 
+from detectors.engine.reading import class_of, field_of, made_by
 from detectors.engine.text import strings
-from detectors.engine.values import FALSE, TRUE, Class, Obj, Value, class_of, field_of, made_by
+from detectors.engine.values import FALSE, TRUE, Class, Obj, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.fields import (

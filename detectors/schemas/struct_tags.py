@@ -2,8 +2,9 @@
 
 import re
 
+from detectors.engine.reading import class_of
 from detectors.engine.text import string
-from detectors.engine.values import Symbol, Value, class_of
+from detectors.engine.values import Symbol, Value
 from detectors.framework import Framework
 from detectors.model import JsonSchema
 from detectors.schemas.rule_words import constrained

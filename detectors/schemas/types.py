@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.members import class_scope, type_scope
+from detectors.engine.reading import class_of
 from detectors.engine.text import plain
-from detectors.engine.values import NONE, Applied, Class, Const, Either, Symbol, Unknown, Value, class_of
+from detectors.engine.values import NONE, Applied, Class, Const, Either, Symbol, Unknown, Value
 from detectors.model import JsonSchema
 from detectors.schemas.shapes import (
     REFERENCE,

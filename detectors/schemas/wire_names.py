@@ -3,8 +3,9 @@
 import re
 
 from detectors.engine.members import class_scope
+from detectors.engine.reading import field_of
 from detectors.engine.text import string
-from detectors.engine.values import Class, field_of
+from detectors.engine.values import Class
 from detectors.framework import Framework
 from detectors.schemas.types import Field
 

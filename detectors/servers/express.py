@@ -3,8 +3,9 @@
 import re
 
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import strings
-from detectors.engine.values import Model, Symbol, Value, field_of, flatten
+from detectors.engine.values import Model, Symbol, Value
 from detectors.model import JsonSchema
 from detectors.routing.routers import VERBS, Dialect, Part
 from detectors.schemas.shapes import object_schema

@@ -3,7 +3,8 @@
 import re
 
 from detectors.engine.call import Call
-from detectors.engine.values import Items, Obj, Value, field_of
+from detectors.engine.reading import field_of
+from detectors.engine.values import Items, Obj, Value
 from detectors.model import Endpoint
 from detectors.routing.inputs import PART_NAMES, declare
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Mount, Route, middleware_of

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import field_of, flatten, unwrap
 from detectors.engine.scope import Module
 from detectors.engine.text import strings
-from detectors.engine.values import Const, Function, Model, Obj, Unknown, Value, field_of, flatten, unwrap
+from detectors.engine.values import Const, Function, Model, Obj, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.project import SourceFile

@@ -7,22 +7,9 @@ from typing import ClassVar
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Place, Trial
+from detectors.engine.reading import base_of, field_of, flatten, made_by, unwrap
 from detectors.engine.text import is_text, string, strings
-from detectors.engine.values import (
-    Const,
-    Function,
-    Items,
-    Obj,
-    Symbol,
-    Unknown,
-    Value,
-    base_of,
-    field_of,
-    flatten,
-    made_by,
-    options,
-    unwrap,
-)
+from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, options
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.javascript.standard import regex_source

@@ -1,7 +1,8 @@
 """Reads the HTTP methods that a route is declared for."""
 
+from detectors.engine.reading import flatten
 from detectors.engine.text import strings
-from detectors.engine.values import Symbol, Value, flatten
+from detectors.engine.values import Symbol, Value
 from detectors.routing.routers import HTTP_METHODS
 
 

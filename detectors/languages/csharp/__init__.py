@@ -9,9 +9,10 @@ from detectors.engine import functions, ir
 from detectors.engine.builtins import fill, join
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import flatten
 from detectors.engine.scope import Module
 from detectors.engine.text import concatenate, string
-from detectors.engine.values import Class, Const, Function, Symbol, Unknown, Value, flatten, from_truth
+from detectors.engine.values import Class, Const, Function, Symbol, Unknown, Value, from_truth
 from detectors.languages.base import Language
 from detectors.languages.csharp.declarations import CSharpLowering
 from detectors.languages.csharp.names import Names

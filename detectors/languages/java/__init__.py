@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from detectors.engine import ir
 from detectors.engine.builtins import fill, join
 from detectors.engine.call import Call
+from detectors.engine.reading import flatten
 from detectors.engine.scope import Module
-from detectors.engine.values import Const, Items, Obj, Symbol, Value, flatten
+from detectors.engine.values import Const, Items, Obj, Symbol, Value
 from detectors.languages.java.declarations import JavaLowering
 from detectors.languages.jvm import JvmLanguage
 

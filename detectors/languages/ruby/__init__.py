@@ -8,9 +8,10 @@ from functools import cached_property
 from detectors.engine import builtins, ir
 from detectors.engine.call import Call
 from detectors.engine.flow import elements
+from detectors.engine.reading import flatten
 from detectors.engine.scope import Module
 from detectors.engine.text import string
-from detectors.engine.values import Function, Items, Obj, Symbol, Value, flatten
+from detectors.engine.values import Function, Items, Obj, Symbol, Value
 from detectors.languages.base import Language, children
 from detectors.languages.ruby.statements import RubyLowering
 from detectors.project import SourceFile

@@ -2,8 +2,9 @@
 
 from detectors.engine.builtins import fill, join_paths
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import concatenate, is_text, string, with_query
-from detectors.engine.values import Const, Lazy, Obj, Unknown, Value, field_of, flatten
+from detectors.engine.values import Const, Lazy, Obj, Unknown, Value
 
 SAME_TEXT = {"asURL", "asURLRequest", "addingPercentEncoding", "trimmingCharacters"}
 

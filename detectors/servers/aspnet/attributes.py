@@ -6,7 +6,8 @@ from detectors.engine import functions, ir
 from detectors.engine.call import Annotation, Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
-from detectors.engine.values import NONE, Class, Function, Obj, made_by
+from detectors.engine.reading import made_by
+from detectors.engine.values import NONE, Class, Function, Obj
 
 DOCUMENTATION = ("Produces", "Swagger", "OpenApi", "Endpoint")
 INHERITED_PROPERTIES = ("Roles", "Policy")

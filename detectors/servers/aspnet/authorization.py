@@ -10,8 +10,9 @@ from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import named
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import flatten, made_by
 from detectors.engine.text import string, strings
-from detectors.engine.values import Class, Value, flatten, made_by
+from detectors.engine.values import Class, Value
 from detectors.model import Guard
 from detectors.servers.annotated.access import any_of, written
 from detectors.servers.aspnet.attributes import FILTER, OWN_CHECK

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from detectors.engine.call import Annotation, Call
 from detectors.engine.declarations import named
+from detectors.engine.reading import class_of, made_by
 from detectors.engine.text import plain, string
-from detectors.engine.values import Obj, Value, class_of, made_by
+from detectors.engine.values import Obj, Value
 
 WITH_PATTERN = {"MapControllerRoute", "MapAreaControllerRoute", "MapRoute", "MapAreaRoute", "MapHttpRoute"}
 WITH_DEFAULT_PATTERN = {"MapDefaultControllerRoute", "UseMvcWithDefaultRoute"}

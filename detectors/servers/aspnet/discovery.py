@@ -6,8 +6,9 @@ from functools import cached_property
 
 from detectors.engine.call import Call
 from detectors.engine.declarations import classes_in, is_concrete, type_name
+from detectors.engine.reading import flatten
 from detectors.engine.text import string
-from detectors.engine.values import NONE, Class, Const, Items, Model, Obj, Unknown, Value, flatten
+from detectors.engine.values import NONE, Class, Const, Items, Model, Obj, Unknown, Value
 from detectors.languages.base import Language
 from detectors.servers.aspnet.minimal import Builder
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from detectors.engine.call import Annotation, Call, Place
 from detectors.engine.declarations import source_of
+from detectors.engine.reading import flatten
 from detectors.engine.text import strings
-from detectors.engine.values import MAX_ALTERNATIVES, NONE, Class, Const, Function, Model, Obj, Value, flatten
+from detectors.engine.values import MAX_ALTERNATIVES, NONE, Class, Const, Function, Model, Obj, Value
 from detectors.framework import Scan
 from detectors.languages.csharp import call_extension
 from detectors.routing.paths import join

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from detectors.engine import ir
 from detectors.engine.call import Call, Context, Place
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import flatten
 from detectors.engine.text import string, strings
-from detectors.engine.values import Function, Model, Value, flatten
+from detectors.engine.values import Function, Model, Value
 from detectors.languages.csharp import call_extension
 from detectors.model import Guard
 from detectors.routing.guards import combine

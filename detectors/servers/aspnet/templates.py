@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import named
+from detectors.engine.reading import chain, flatten, made_by
 from detectors.engine.text import plain
-from detectors.engine.values import Value, chain, flatten, made_by
+from detectors.engine.values import Value
 
 VERSION = re.compile(r"\{\w+:apiVersion\}")
 TOKEN = re.compile(r"(?i)\[(controller|action|area)\]|\{(controller|action|area)\b[^{}]*\}")

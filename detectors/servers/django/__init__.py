@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 
 from detectors.engine.call import Call, Context, Place
+from detectors.engine.reading import flatten, made_by
 from detectors.engine.scope import Module
 from detectors.engine.text import parts_of, spell, string, strings
-from detectors.engine.values import Const, Items, Text, Unknown, Value, either, flatten, made_by, options
+from detectors.engine.values import Const, Items, Text, Unknown, Value, either, options
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.routing.paths import from_regex

@@ -6,6 +6,7 @@ from functools import reduce
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import class_of, flatten
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
 from detectors.engine.values import (
@@ -20,8 +21,6 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
-    class_of,
-    flatten,
     options,
 )
 from detectors.languages.python import Namespace, snippets

@@ -2,8 +2,9 @@
 
 import re
 
+from detectors.engine.reading import field_of
 from detectors.engine.text import is_text
-from detectors.engine.values import Class, Items, Model, Obj, Value, either, field_of
+from detectors.engine.values import Class, Items, Model, Obj, Value, either
 from detectors.languages.python import Python
 from detectors.project import SourceFile
 

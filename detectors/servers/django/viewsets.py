@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import base_of
 from detectors.engine.text import string
-from detectors.engine.values import FALSE, TRUE, Class, Const, Function, Items, Model, Value, base_of
+from detectors.engine.values import FALSE, TRUE, Class, Const, Function, Items, Model, Value
 from detectors.routing.paths import from_regex, join
 from detectors.routing.routers import Route
 from detectors.servers.django import library

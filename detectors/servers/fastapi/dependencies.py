@@ -8,9 +8,10 @@ from typing import Literal
 from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.declarations import place_of, source_of
+from detectors.engine.reading import base_of, made_by
 from detectors.engine.scope import Scope
 from detectors.engine.text import string, strings
-from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value, base_of, made_by
+from detectors.engine.values import FALSE, TRUE, Class, Function, Obj, Symbol, Unknown, Value
 from detectors.model import Guard, SecurityScheme
 from detectors.routing.routers import Dialect, Middleware
 from detectors.servers.fastapi.signatures import Argument, arguments_of, as_dependency, fields_of, marker_in, sent_name

@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call, Place
-from detectors.engine.values import Class, Const, Function, Items, Obj, Unknown, Value, flatten, made_by
+from detectors.engine.reading import flatten, made_by
+from detectors.engine.values import Class, Const, Function, Items, Obj, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.fastapi.operations import describe_login, describe_operation
 from detectors.servers.python.framework import routers_in

@@ -7,9 +7,10 @@ from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.functions import constructor_of
+from detectors.engine.reading import flatten
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
-from detectors.engine.values import NONE, Applied, Class, Function, Symbol, Value, flatten
+from detectors.engine.values import NONE, Applied, Class, Function, Symbol, Value
 
 MARKERS = {"Depends", "Security", "Path", "Query", "Header", "Cookie", "Body", "Form", "File"}
 DEPENDENCY_MARKERS = ("Depends", "Security")

@@ -5,20 +5,10 @@ from __future__ import annotations
 import re
 
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import field_of, flatten, made_by, unwrap
 from detectors.engine.scope import Module
 from detectors.engine.text import string
-from detectors.engine.values import (
-    Function,
-    Items,
-    Obj,
-    Symbol,
-    Unknown,
-    Value,
-    field_of,
-    flatten,
-    made_by,
-    unwrap,
-)
+from detectors.engine.values import Function, Items, Obj, Symbol, Unknown, Value
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.model import Endpoint

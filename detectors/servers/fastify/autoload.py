@@ -7,8 +7,9 @@ import re
 from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of, unwrap
 from detectors.engine.text import spell
-from detectors.engine.values import FALSE, Const, Obj, Unknown, Value, field_of, unwrap
+from detectors.engine.values import FALSE, Const, Obj, Unknown, Value
 from detectors.languages.base import Language
 from detectors.project import SourceFile
 

@@ -5,8 +5,9 @@ from functools import partial
 
 from detectors.engine.call import Call
 from detectors.engine.declarations import place_of
+from detectors.engine.reading import class_of, made_by
 from detectors.engine.text import string, strings
-from detectors.engine.values import Applied, Class, Const, Value, class_of, made_by
+from detectors.engine.values import Applied, Class, Const, Value
 from detectors.model import Guard
 from detectors.routing.paths import join
 from detectors.routing.routers import Middleware, Route, Router

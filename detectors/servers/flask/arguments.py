@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass
 
 from detectors.engine.call import Call
+from detectors.engine.reading import flatten
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import FALSE, TRUE, Function, Model, Obj, Symbol, Unknown, Value, flatten
+from detectors.engine.values import FALSE, TRUE, Function, Model, Obj, Symbol, Unknown, Value
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema
 from detectors.routing.inputs import declare

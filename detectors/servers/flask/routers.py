@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from detectors.engine.call import Call, Place
 from detectors.engine.declarations import place_of
+from detectors.engine.reading import flatten
 from detectors.engine.text import is_text, string
-from detectors.engine.values import Class, Const, Function, Items, Model, Obj, Unknown, Value, flatten
+from detectors.engine.values import Class, Const, Function, Items, Model, Obj, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS, NO_PREFIX, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.flask.arguments import NOTES, Note, RequestParser, RestModel, describe_view
 from detectors.servers.python.framework import routers_in

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import product
 
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import class_of, field_of
 from detectors.engine.text import string
-from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value, class_of, field_of
+from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.go import Go

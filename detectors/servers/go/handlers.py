@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from detectors.engine import ir
 from detectors.engine.call import Place
 from detectors.engine.declarations import source_of
+from detectors.engine.reading import chain, field_of, flatten, made_by
 from detectors.engine.text import concatenate
-from detectors.engine.values import Function, Obj, Symbol, Unknown, Value, chain, field_of, flatten, made_by
+from detectors.engine.values import Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Scan
 from detectors.model import Guard
 from detectors.routing import guard_names

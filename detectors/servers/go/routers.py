@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import flatten, made_by
 from detectors.engine.text import concatenate, is_text, parts_of
-from detectors.engine.values import Function, Items, Model, Symbol, Unknown, Value, flatten, made_by
+from detectors.engine.values import Function, Items, Model, Symbol, Unknown, Value
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.go import dialects
 from detectors.servers.go.handlers import Wrapped, Wrappers, methods_served

@@ -3,8 +3,9 @@
 import re
 
 from detectors.engine.call import Call, Context, Place
+from detectors.engine.reading import field_of
 from detectors.engine.text import string
-from detectors.engine.values import FALSE, Class, Const, Symbol, Unknown, Value, field_of
+from detectors.engine.values import FALSE, Class, Const, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.php import Php

@@ -11,8 +11,9 @@ from detectors.engine.call import Call, Watcher
 from detectors.engine.declarations import place_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.functions import constructor_of, unknown_arguments
+from detectors.engine.reading import chain
 from detectors.engine.text import string
-from detectors.engine.values import Class, Const, Function, Items, Model, Obj, Symbol, Unknown, Value, chain
+from detectors.engine.values import Class, Const, Function, Items, Model, Obj, Symbol, Unknown, Value
 from detectors.languages.php import Php
 from detectors.languages.php.standard import values
 from detectors.project import SourceFile

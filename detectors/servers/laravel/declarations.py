@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import flatten
 from detectors.engine.text import concatenate, string, strings
-from detectors.engine.values import TRUE, Const, Items, Model, Value, flatten
+from detectors.engine.values import TRUE, Const, Items, Model, Value
 from detectors.languages.php.standard import entries, values
 from detectors.routing.routers import NO_PREFIX
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from detectors.engine.call import Call, Context
 from detectors.engine.flow import Returned
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.scope import Module, Scope
 from detectors.engine.text import string
-from detectors.engine.values import Const, Function, Model, Obj, Value, field_of, flatten
+from detectors.engine.values import Const, Function, Model, Obj, Value
 from detectors.framework import Scan
 from detectors.languages.base import Language
 from detectors.languages.php.standard import entries

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from detectors.engine.builtins import join, map_text
+from detectors.engine.reading import field_of
 from detectors.engine.text import string
-from detectors.engine.values import Const, Value, field_of
+from detectors.engine.values import Const, Value
 from detectors.routing import resources
 from detectors.routing.routers import Route
 from detectors.servers.laravel.controllers import Controllers

@@ -7,21 +7,9 @@ from dataclasses import dataclass, field
 
 from detectors.engine.call import Call, Context
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import field_of, flatten, unwrap
 from detectors.engine.text import spell, string
-from detectors.engine.values import (
-    Applied,
-    Class,
-    Const,
-    Items,
-    Model,
-    Obj,
-    Symbol,
-    Unknown,
-    Value,
-    field_of,
-    flatten,
-    unwrap,
-)
+from detectors.engine.values import Applied, Class, Const, Items, Model, Obj, Symbol, Unknown, Value
 from detectors.routing.paths import join
 from detectors.routing.resolve import spellings
 from detectors.servers.nest.decorators import arguments_of

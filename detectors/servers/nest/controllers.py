@@ -8,8 +8,9 @@ from functools import partial
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Call, Context, Place
 from detectors.engine.declarations import place_of
+from detectors.engine.reading import field_of
 from detectors.engine.text import string
-from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown, Value, field_of
+from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import Endpoint

@@ -6,8 +6,9 @@ from detectors.engine import ir
 from detectors.engine.call import Annotation
 from detectors.engine.declarations import named
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import flatten, made_by
 from detectors.engine.scope import Scope
-from detectors.engine.values import Function, Symbol, Value, flatten, made_by
+from detectors.engine.values import Function, Symbol, Value
 
 
 def decorators(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Annotation]:

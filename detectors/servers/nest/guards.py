@@ -7,22 +7,9 @@ from detectors.engine.call import Annotation, Call, Place
 from detectors.engine.declarations import source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Raised
+from detectors.engine.reading import class_of, flatten
 from detectors.engine.text import plain, spell, strings
-from detectors.engine.values import (
-    NONE,
-    TRUE,
-    Class,
-    Const,
-    Function,
-    Items,
-    Model,
-    Obj,
-    Symbol,
-    Unknown,
-    Value,
-    class_of,
-    flatten,
-)
+from detectors.engine.values import NONE, TRUE, Class, Const, Function, Items, Model, Obj, Symbol, Unknown, Value
 from detectors.model import Guard
 from detectors.routing.guard_names import judge_library
 from detectors.routing.routers import Middleware

@@ -2,8 +2,9 @@
 
 from detectors.engine import functions
 from detectors.engine.call import Call
+from detectors.engine.reading import base_of, made_by
 from detectors.engine.text import string
-from detectors.engine.values import Function, Unknown, Value, base_of, made_by
+from detectors.engine.values import Function, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS, Dialect, Route, Router
 from detectors.servers.python.framework import PythonFramework
 from detectors.servers.verbs import methods_in

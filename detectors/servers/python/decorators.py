@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import class_of, made_by
 from detectors.engine.text import string, strings
-from detectors.engine.values import Class, Function, Model, Symbol, Unknown, Value, class_of, made_by
+from detectors.engine.values import Class, Function, Model, Symbol, Unknown, Value
 from detectors.languages.python import snippets
 from detectors.model import Guard
 from detectors.routing.routers import Dialect, Middleware

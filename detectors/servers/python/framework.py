@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from detectors.engine.call import Call, Context
-from detectors.engine.values import Native, Symbol, Unknown, Value, base_of, flatten
+from detectors.engine.reading import base_of, flatten
+from detectors.engine.values import Native, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.python import Python

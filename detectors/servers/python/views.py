@@ -6,7 +6,8 @@ from detectors.engine.call import Call
 from detectors.engine.declarations import source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
-from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, made_by, options
+from detectors.engine.reading import made_by
+from detectors.engine.values import NONE, Class, Function, Items, Obj, Symbol, Unknown, Value, options
 from detectors.model import Endpoint
 from detectors.routing.routers import HTTP_METHODS
 

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from detectors.engine.call import Call, Context, Place
+from detectors.engine.reading import made_by
 from detectors.engine.scope import Module
-from detectors.engine.values import NONE, Class, Function, Unknown, Value, made_by
+from detectors.engine.values import NONE, Class, Function, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.ruby import Ruby

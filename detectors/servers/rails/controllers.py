@@ -11,6 +11,7 @@ from detectors.engine.call import Call, Place
 from detectors.engine.declarations import place_of, source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
+from detectors.engine.reading import flatten
 from detectors.engine.text import string
 from detectors.engine.values import (
     FALSE,
@@ -25,7 +26,6 @@ from detectors.engine.values import (
     Symbol,
     Unknown,
     Value,
-    flatten,
 )
 from detectors.model import Guard
 from detectors.routing import guard_names, resources, signs

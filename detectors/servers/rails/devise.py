@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from detectors.engine import ir
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of
 from detectors.engine.text import string, strings
-from detectors.engine.values import Function, field_of
+from detectors.engine.values import Function
 from detectors.model import Guard
 from detectors.project import Project
 from detectors.routing.adapters import adapted

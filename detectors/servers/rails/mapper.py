@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 from detectors.engine import ir
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import flatten
 from detectors.engine.scope import Module
 from detectors.engine.text import is_text, spell, string, strings
-from detectors.engine.values import NONE, TRUE, Class, Const, Function, Items, Model, Obj, Value, flatten
+from detectors.engine.values import NONE, TRUE, Class, Const, Function, Items, Model, Obj, Value
 from detectors.framework import Scan
 from detectors.routing import resources
 from detectors.routing.routers import HTTP_METHODS

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from detectors.engine.call import Call
+from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import Function, Items, Model, Obj, Symbol, Unknown, Value, field_of, flatten
+from detectors.engine.values import Function, Items, Model, Obj, Symbol, Unknown, Value
 from detectors.model import JsonSchema
 from detectors.routing.routers import Dialect
 from detectors.routing.sparing import SparingTrace

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from detectors.engine.builtins import map_text
+from detectors.engine.reading import field_of, flatten, made_by
 from detectors.engine.text import concatenate, spell, string
-from detectors.engine.values import FALSE, TRUE, Obj, Value, field_of, flatten, made_by
+from detectors.engine.values import FALSE, TRUE, Obj, Value
 from detectors.routing import paths, resources
 from detectors.routing.routers import NO_PREFIX, Middleware
 

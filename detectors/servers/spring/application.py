@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from detectors.engine.call import Call, Place
+from detectors.engine.reading import chain, flatten, made_by
 from detectors.engine.text import string
-from detectors.engine.values import Const, Function, Unknown, Value, chain, flatten, made_by
+from detectors.engine.values import Const, Function, Unknown, Value
 from detectors.framework import Scan
 from detectors.model import Guard
 from detectors.project import SourceFile

@@ -8,8 +8,9 @@ from itertools import product
 from detectors.engine import ir
 from detectors.engine.call import Annotation, Place
 from detectors.engine.declarations import is_concrete, methods_of, named, place_of
+from detectors.engine.reading import flatten
 from detectors.engine.text import strings
-from detectors.engine.values import Class, Function, Value, flatten
+from detectors.engine.values import Class, Function, Value
 from detectors.framework import Scan
 from detectors.model import Endpoint
 from detectors.routing.paths import join

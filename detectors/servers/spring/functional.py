@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from detectors.engine.call import Call
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import chain
 from detectors.engine.text import spell, string
-from detectors.engine.values import Function, Model, Text, Unknown, Value, chain
+from detectors.engine.values import Function, Model, Text, Unknown, Value
 from detectors.routing.paths import join
 from detectors.routing.routers import HTTP_METHODS
 from detectors.servers.spring.controllers import Mapping

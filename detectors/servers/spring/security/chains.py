@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from detectors.engine.call import Call, Place
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import made_by
 from detectors.engine.text import string
-from detectors.engine.values import Function, Model, Value, made_by
+from detectors.engine.values import Function, Model, Value
 from detectors.model import Guard
 from detectors.servers.annotated.access import written
 from detectors.servers.spring.security.expressions import DECISIONS, decision, from_expression, known_strings

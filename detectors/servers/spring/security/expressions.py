@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from detectors.engine.reading import flatten
 from detectors.engine.text import string
-from detectors.engine.values import Value, flatten
+from detectors.engine.values import Value
 from detectors.model import Guard
 from detectors.routing.callers import ROLE_FLAG
 from detectors.routing.guards import combine

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from detectors.engine.reading import flatten
 from detectors.engine.text import string
-from detectors.engine.values import Symbol, Unknown, Value, flatten
+from detectors.engine.values import Symbol, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS
 
 PATH_MATCHERS = {"antMatcher", "AntPathRequestMatcher", "pattern", "matcher", "pathPattern", "pathMatchers"}

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from detectors.engine.call import Annotation, Context, Place
 from detectors.engine.declarations import argument_of, is_concrete, methods_of, named, source_of, type_name
 from detectors.engine.evaluator import Evaluator
+from detectors.engine.reading import unwrap
 from detectors.engine.text import plain, string, strings
-from detectors.engine.values import Class, Function, Unknown, unwrap
+from detectors.engine.values import Class, Function, Unknown
 from detectors.model import Guard
 from detectors.project import SourceFile
 from detectors.servers.annotated.access import any_of
