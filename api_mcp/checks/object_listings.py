@@ -8,6 +8,7 @@ from api_mcp.checks.names import noun_of
 from api_mcp.checks.owners import is_owner_field
 from api_mcp.checks.privacy import is_confidential_thing, is_marked_shared, is_private_thing
 from api_mcp.checks.roles import is_ordinary, is_senior
+from api_mcp.checks.sightings import keys_of
 from api_mcp.checks.trial import Trial
 from api_mcp.runner.attempts import Attempt
 from api_mcp.words import snake
@@ -26,7 +27,7 @@ class ForeignRows(Trial):
     def judge(self, facts: Facts) -> Fault | None:
         reader = self.attempt.identity
         foreign = [row for row in (rows(self.attempt.answer.json) or [])[:_MAX_ROWS] if self._is_foreign(facts, row)]
-        if not foreign or not (is_confidential_thing(self.endpoint.path) or self._is_refused_singly(facts)):
+        if not foreign or not (is_confidential_thing(self.endpoint.path) or self._is_refused_singly(facts, foreign)):
             return None
         return self.fault(
             {f"{reader.name} is served the listing": self.attempt},
@@ -43,12 +44,16 @@ class ForeignRows(Trial):
         is_shared = is_marked_shared(row) or facts.people[reader].is_involved_in(row)
         return not is_shared and names_another_owner(facts, row, reader, [])
 
-    def _is_refused_singly(self, facts: Facts) -> bool:
+    def _is_refused_singly(self, facts: Facts, foreign: list[Row]) -> bool:
         path = self.endpoint.path
         collection = path if self.endpoint.method == "GET" else path.rpartition("/")[0]
         single = facts.reader_at(f"{collection}/{{id}}")
         attempts = facts.attempts.of(single, self.attempt.identity) if single else []
-        return any(attempt.valid and attempt.answer.meaning == "refused" for attempt in attempts)
+        keys = {key for row in foreign for key in keys_of(row, noun_of(collection))}
+        # A 404 is a refusal only for an object that is known to exist.
+        hidden = (each for each in attempts if keys.intersection(map(str, each.request.path_values.values())))
+        is_refused = any(each.valid and each.answer.meaning == "refused" for each in attempts)
+        return is_refused or any(each.answer.meaning == "missing" for each in hidden)
 
 
 def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:

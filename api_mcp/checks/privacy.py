@@ -52,7 +52,9 @@ def fields_like(pattern: re.Pattern[str], body: Any) -> set[str]:
 
 
 def personal_fields(path: str, body: Any) -> set[str]:
-    """A business's own address and phone number are not personal."""
+    """A business's own address and phone number are not personal, nor is the token that a form starts with."""
+    if noun_of(path.removesuffix("token")) in ("csrf", "xsrf"):
+        return set()
     return fields_like(SECRET_FIELD if noun_of(path) in _SITE_PAGES else PERSONAL_FIELD, body)
 
 

@@ -304,3 +304,9 @@ def test_a_flag_in_the_profile_is_a_role(api):
     api.route("GET /payroll", for_the_admin, only("superuser"))
     run = api.audit()
     assert (summary(run), cell(run, "GET /payroll", "admin")) == ([], ("allowed", "allowed"))
+
+
+def test_a_csrf_token_is_for_anybody(api):
+    api.route("GET /teams", payroll)
+    api.route("GET /auth/csrf", lambda user, request: {"token": "0a1b2c3d"}, UNGUARDED, anonymous=True)
+    assert summary(api.audit()) == []

@@ -379,3 +379,12 @@ def test_a_part_of_a_profile_that_is_itself_refused(api, part, is_suspected):
     api.route("GET /users/{id}", lambda user, request, number: {"id": number} if user in (1, number) else FORBIDDEN)
     api.route(f"GET /users/{{id}}/{part}", lambda user, request, number: [{"day": 1, "size": 70 + number}])
     assert summary(api.audit()) == ([f"suspected object-access GET /users/{{id}}/{part}"] if is_suspected else [])
+
+
+def test_a_listing_that_holds_objects_whose_own_page_is_a_404(api):
+    table = things()
+    api.route("GET /tickets", lambda user, request: list(table.values()))
+    api.route(
+        "GET /tickets/{id}", lambda user, request, n: next((t for t in mine(table, user) if t["id"] == n), MISSING)
+    )
+    assert summary(api.audit()) == ["suspected object-access GET /tickets"]

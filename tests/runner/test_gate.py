@@ -342,3 +342,14 @@ def test_settling_an_own_claim_is_destructive_where_users_have_balances(profile,
     assert gate.owned.claim(creation, 2)
     request = Request(route(f"POST /leave-requests/{{id}}/{action}"), {"id": 2})
     assert (gate.refusal(request, USER) is None) == is_sent
+
+
+@pytest.mark.parametrize(("storing", "is_sent"), [("alters", False), ("adds", True)])
+def test_a_booking_of_an_own_class_may_still_cost_the_caller(storing, is_sent):
+    gate = gate_for(include_writes=True)
+    gate.observe(Answer(Request(route("GET /me")), USER, "served", content=b'{"credits": 10}'))
+    assert gate.owned.claim(
+        Answer(Request(route("POST /classes")), USER, "served", status=201, content=b'{"id": 2}'), 2
+    )
+    request = Request(route("POST /bookings", storing=storing), body={"class_id": 2})
+    assert (gate.refusal(request, USER) is None) == is_sent

@@ -40,9 +40,12 @@ def shows_a_balance(answer: Answer) -> bool:
     return bool(_BALANCE_FIELD.search(answer.content))
 
 
-def settles_a_claim(request: Request) -> bool:
-    """As `POST /leave-requests/{id}/approve` and `POST /orders/{id}/pay` do."""
-    subject, _, action = request.endpoint.path.rpartition("}")
+def may_draw_on_a_balance(request: Request) -> bool:
+    """As `POST /leave-requests/{id}/approve` does, and a booking whose handler changes something else."""
+    endpoint = request.endpoint
+    subject, _, action = endpoint.path.rpartition("}")
+    if endpoint.storing == "alters" and resource_of(action) in said.TAKING_STOCK:
+        return True
     nouns = {singular(word) for part in segments(subject) for word in (*words(part), squashed(part))}
     return request.method != "DELETE" and bool(said.SETTLING.intersection(words(action)) and nouns & said.CLAIMS)
 
