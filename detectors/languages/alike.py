@@ -35,11 +35,6 @@ def name_of(node: Node | None) -> str:
     return text(node).strip("`")
 
 
-def blank(stretch: bytes) -> bytes:
-    """Spaces, so that what follows keeps its offset and its line."""
-    return re.sub(rb"[^\n]", b" ", stretch)
-
-
 def string_of(parts: list[ir.Node]) -> ir.Node:
     """A string literal, which is a template only if something is written into it."""
     if len(parts) == 1 and isinstance(parts[0], ir.Constant):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from detectors.framework import Framework
 
 OPERATORS = {"&&": "and", "||": "or"}
+SPACES = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -35,6 +36,11 @@ def grammar(package: str, function: str = "language") -> tree_sitter.Language:
 
 def parse_with(grammar_name: tuple[str, ...], source: bytes) -> Node:
     return tree_sitter.Parser(grammar(*grammar_name)).parse(source).root_node
+
+
+def blank(stretch: bytes) -> bytes:
+    """Spaces, so that what follows keeps its offset and its line."""
+    return stretch.translate(SPACES)
 
 
 def text(node: Node | None) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from detectors.languages.alike import blank
+from detectors.languages.base import blank
 
 MAX_NESTING = 4
 

@@ -12,7 +12,7 @@ from detectors.engine.members import find
 from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Const, Obj, Symbol, Unknown, Value
-from detectors.languages.base import Language, parse_with
+from detectors.languages.base import Language, blank, parse_with
 from detectors.languages.javascript.modules import Modules
 from detectors.languages.javascript.standard import call_standard
 from detectors.languages.javascript.statements import Statements
@@ -21,15 +21,10 @@ from detectors.project import SourceFile
 SCRIPT = re.compile(rb"<script\b[^<>]{0,300}>(.*?)(?:</script>|\Z)", re.DOTALL)
 # This type makes the grammar lose the rest of the file.
 IMPORT_TYPE = re.compile(rb"<typeof import\([^()\n]*\)>")
-NOT_NEWLINE = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-
-
-def _blank(source: bytes) -> bytes:
-    return source.translate(NOT_NEWLINE)
 
 
 def _scripts_only(source: bytes) -> bytes:
-    kept = bytearray(_blank(source))
+    kept = bytearray(blank(source))
     for script in SCRIPT.finditer(source):
         kept[script.start(1) : script.end(1)] = script[1]
     return bytes(kept)
@@ -58,7 +53,7 @@ class JavaScript(Language):
 
     def syntax_tree(self, file: SourceFile) -> Node:
         source = _scripts_only(file.source) if file.path.endswith((".vue", ".svelte")) else file.source
-        source = IMPORT_TYPE.sub(lambda found: _blank(found[0]), source)
+        source = IMPORT_TYPE.sub(lambda found: blank(found[0]), source)
         # One grammar family reads all of them: TSX is JavaScript with types, and only `<T>x` casts need the other.
         dialect = "language_typescript" if file.path.endswith("ts") else "language_tsx"
         return parse_with(("tree_sitter_typescript", dialect), source)

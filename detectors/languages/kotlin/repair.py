@@ -2,7 +2,7 @@
 
 import re
 
-from detectors.languages.alike import blank
+from detectors.languages.base import blank
 
 LITERAL_DOLLAR = "\x01"
 """Stands for a `$` that starts no interpolation."""
