@@ -161,6 +161,7 @@ class Language:
         self.damaged: dict[SourceFile, list[tuple[int, int]]] = {}
         """The stretches of files that did not parse."""
         self._parsing: dict[SourceFile, Future[Node]] = {}
+        self._likely: dict[tuple[Module, str, int], list[SourceFile]] = {}
         self._searching: set[tuple[Module, str]] = set()
 
     def lower(self, module: Module) -> Sequence[ir.Node]:
@@ -216,12 +217,19 @@ class Language:
             return None
         self._searching.add((module, name))
         try:
-            files = [file for specifier in module.wildcards if (file := self.resolve(specifier, module.file))]
-            spelled = name.encode()
-            likely = [file for file in files if spelled in file.source or self.passes_names_on(file)]
+            likely = self._likely_sources(module, name)
             return next(filter(None, (self.exported(self.ev.load(file), name) for file in likely)), None)
         finally:
             self._searching.discard((module, name))
+
+    def _likely_sources(self, module: Module, name: str) -> list[SourceFile]:
+        """The files behind a module's wildcards that may offer a name."""
+        # A module that is still running may gain wildcards.
+        key = (module, name, len(module.wildcards))
+        if key not in self._likely:
+            files = filter(None, (self.resolve(specifier, module.file) for specifier in module.wildcards))
+            self._likely[key] = [file for file in files if name.encode() in file.source or self.passes_names_on(file)]
+        return self._likely[key]
 
     def passes_names_on(self, file: SourceFile) -> bool:
         """Whether a file may offer names that it does not spell out."""
