@@ -18,7 +18,7 @@ _GUEST, _BASIC, _STAFF, _SENIOR, _ADMIN, _TOP = range(6)
 _RANKED_NAMES = {
     _GUEST: "guest visitor viewer reader readonly observer",
     _BASIC: "user member customer client buyer shopper student patient subscriber basic regular normal standard tenant "
-    "pupil learner patron passenger rider resident applicant attendee",
+    "pupil learner patron passenger rider resident applicant attendee requester borrower",
     _STAFF: "staff employee clerk agent support author contributor writer editor operator teacher seller vendor "
     "tutor instructor teller cashier receptionist",
     _SENIOR: "manager moderator supervisor lead maintainer",
