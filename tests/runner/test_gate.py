@@ -353,3 +353,18 @@ def test_a_booking_of_an_own_class_may_still_cost_the_caller(storing, is_sent):
     )
     request = Request(route("POST /bookings", storing=storing), body={"class_id": 2})
     assert (gate.refusal(request, USER) is None) == is_sent
+
+
+@pytest.mark.parametrize(
+    ("key", "effect"),
+    [
+        ("DELETE /profile", "user.delete"),
+        ("POST /account/delete", "user.delete"),
+        ("POST /change-password", "user.save"),
+        ("POST /admin/reset", "db.drop_all"),
+        ("GET /goodbye", "user.delete"),
+    ],
+)
+def test_a_handler_that_also_signs_out_is_judged_by_its_other_work(key, effect):
+    endpoint = route(key, effects=["Auth.logout", effect])
+    assert gate_for(**EVERYTHING).refusal(Request(endpoint), USER)

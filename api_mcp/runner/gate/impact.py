@@ -103,7 +103,10 @@ class Impacts:
         is_single = name.ends_with(said.SETTINGS) or squashed(name.last) in said.CALLER
         if method == "POST":
             is_single |= name.mentions(said.SETTINGS) and not is_collection
-            return _post_kind(name, is_collection, is_single)
+            kind = _post_kind(name, is_collection, is_single)
+            # With a DELETE at the same path, `/projects/{id}/favorites` is a switch on the project, and no collection.
+            is_a_switch = name.follows_id and not is_collection and path_shape in self._deletable_collections
+            return "change" if kind == "create" and is_a_switch else kind
         if name.has_id:
             return "change"
         if name.says(said.WIPING) or "cache" in name.terms:
@@ -158,7 +161,7 @@ def _credential_kind(method: str, name: Name) -> Kind | None:
     if name.has_id:
         return None
     is_about_session = name.mentions(said.SESSION)
-    if name.mentions(said.SIGNING_OUT) or name.signs_out:
+    if name.mentions(said.SIGNING_OUT) or name.handler_terms & said.SIGNING_OUT:
         return "sign-out"
     if name.mentions(said.SECOND_FACTOR | {"password", "passwd"}):
         return "action" if name.mentions(said.ASKING_FOR_HELP) and not name.says(said.UPDATING) else "account"
@@ -215,4 +218,7 @@ def _action_kind(name: Name) -> Kind:
     if name.says(said.UPDATING) and (is_about_caller or name.mentions(said.SETTINGS)):
         return "setting"
     is_in_bulk = name.mentions({"bulk", "batch"}) and name.says(said.NOUN_OR_VERB | said.ACTING)
-    return "change" if deletes or name.says(said.UPDATING) or name.overwrites or is_in_bulk else "action"
+    if deletes or name.says(said.UPDATING) or name.overwrites or is_in_bulk:
+        return "change"
+    # Last, since a handler that ends an account or changes a password signs the caller out too.
+    return "sign-out" if name.signs_out else "action"

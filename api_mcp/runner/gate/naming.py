@@ -33,7 +33,7 @@ class Name:
         self.terms = {term for part in fixed[-3:] for term in _terms(part)}
         self.last_terms = _terms(self.last)
         self.effects = {word for effect in endpoint.effects for word in words(effect)}
-        self.signs_out = any(said.SIGNING_OUT & _terms(each) for each in ("-".join(self.handler), *endpoint.effects))
+        self.signs_out = any(said.SIGNING_OUT & _terms(effect) for effect in endpoint.effects)
         self.overwrites = any(effect.endswith(_OVERWRITING) for effect in endpoint.effects)
         self.verbs = set() if _sends_response(endpoint, self.handler) else set(self.handler[:1])
         if not (endpoint.method in READS and _names_a_report(self.last)):
