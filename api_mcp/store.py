@@ -1,6 +1,7 @@
 """The output folder: the inventory, the plan and the records of runs."""
 
 import codecs
+import json
 import os
 import re
 import shutil
@@ -14,7 +15,7 @@ from api_mcp.files import read_file, replace_file, within
 from api_mcp.model.plan import Plan
 from api_mcp.model.reading import read_record
 from api_mcp.model.run import Run
-from api_mcp.model.versions import VERSION_KEY, encode_file, read_document, require_known_version
+from api_mcp.model.versions import VERSION_KEY, encode_file, encode_json, read_document, require_known_version
 
 DEFAULT_FOLDER = ".api-mcp"
 PLAN_FILE = "tests.json"
@@ -24,6 +25,7 @@ MAX_FILE_MEGABYTES = 1024
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
 BULKY_PARTS = ("exchanges", "matrix")
 """Most of a run's record. Only reports and evidence need them, so a run that is not read `whole` has them empty."""
+_HALF_PAIR = re.compile(rb"\\ud(?<!\\\\ud)[89a-f]")
 
 
 def new_run_id() -> str:
@@ -96,11 +98,13 @@ class Store:
 def _read_run(path: Path, whole: bool) -> Run:
     content = read_file(path, MAX_FILE_MEGABYTES).removeprefix(codecs.BOM_UTF8)
     try:
+        if _HALF_PAIR.search(content):  # a record may hold its escape, which only the slower parser reads
+            content = encode_json(json.loads(content), half_pairs="replace")
         parts = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
         if VERSION_KEY in parts:
             require_known_version(msgspec.json.decode(parts[VERSION_KEY]), path)
         if not whole:
             content = msgspec.json.encode({key: part for key, part in parts.items() if key not in BULKY_PARTS})
         return msgspec.json.decode(content, type=Run)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not the record of a run: {error}.", "Move it away.") from error

@@ -84,6 +84,13 @@ def test_a_run_opens_with_half_a_surrogate_pair_in_it_and_a_byte_order_mark_befo
     assert store.last_results().notes == ["é ?"]
 
 
+def test_a_record_that_holds_half_a_pair_as_an_escape_opens(tmp_path):
+    store = Store(tmp_path, None)
+    path = store.save_run(make_run(id=new_run_id(), notes=["HALF"]), as_results=True)
+    path.write_bytes(path.read_bytes().replace(b"HALF", rb"\ud83d \ud83d\ude00 \\ud83d"))
+    assert store.last_results().notes == ["? \N{GRINNING FACE} \\ud83d"]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
