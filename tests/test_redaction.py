@@ -110,6 +110,12 @@ def test_a_numeric_code_and_a_long_key_are_masked_in_their_fields():
 def test_a_services_key_is_masked_under_any_name(prefix):
     text = f"use {prefix}{'A1' * 12} for task-{'a1' * 12}"
     assert Redactor().scrub(text) == f"use {MASK} for task-{'a1' * 12}"
+    assert Redactor().scrub(rf"key:\n{prefix}{'A1' * 12}") == rf"key:\n{MASK}"
+
+
+@pytest.mark.parametrize("name", ["task_test_monthly_export_job", "/breakthroughs_by_year_and_field"])
+def test_a_name_that_holds_a_keys_prefix_stays_readable(name):
+    assert Redactor().scrub(name) == name
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

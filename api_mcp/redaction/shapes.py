@@ -9,6 +9,12 @@ from api_mcp.words import words
 
 MASK = "[redacted]"
 
+
+def _opens_a_word(length: int) -> str:
+    """A pattern to follow a prefix of this length, so that `task_test_` is no key. An escape such as `\\n` is a gap."""
+    return rf"(?<!(?<!\\)[A-Za-z].{{{length}}})"
+
+
 # Each pattern opens with literals, which the regex engine finds much faster than a word boundary or a class.
 _SHAPES = {
     "private key": re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\:,.-]*"),
@@ -17,7 +23,8 @@ _SHAPES = {
         r"|pbkdf2[_:]sha\d{1,3}[$:][\w$./+=\\-]{20,}|scrypt:\d+:[\w:$./+=\\-]{20,}"
     ),
     "service key": re.compile(
-        r"(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|shpat_|AKIA|AIza|sk-(?<!\wsk-))"
+        rf"(?:[sr]k_{_opens_a_word(3)}(?:live|test)_|gh[pousr]_{_opens_a_word(4)}|sk-{_opens_a_word(3)}"
+        r"|whsec_|github_pat_|glpat-|xox[abprs]-|shpat_|AKIA|AIza)"
         r"[\w-]{16,}|SG\.[\w-]{16,}\.[\w-]{16,}|hooks\.slack\.com[\w/\\]{20,}"
     ),
     "token": re.compile(r"eyJ[\w-]{8,}(?:\.[\w-]*){0,4}"),
