@@ -127,6 +127,19 @@ async def test_a_json_login_that_wants_an_origin():
     await signed_in({LOGIN.key: login, "GET /me": guarded()}, [LOGIN, "GET /me"])
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        {"error": "Invalid password", "csrf_token": "f3a9"},
+        '<html><meta name="csrf-token" content="f3a9"><script>go(location.origin)</script>Invalid password</html>',
+    ],
+)
+async def test_a_refusal_that_only_carries_a_csrf_token_is_not_sent_again(refusal):
+    logins = ["POST /login", "POST /signin"]
+    _, mock = await failure({**dict.fromkeys(logins, (400, refusal)), "GET /me": DENIED}, [*logins, "GET /me"])
+    assert attempts(mock) <= 3
+
+
 async def test_a_roles_headers_go_with_its_login():
     replies = {LOGIN.key: lambda r: ISSUED if r.headers.get("X-Tenant") == "north" else DENIED, "GET /me": guarded()}
     role = Role(role="admin", email=ANN.email, password=PASSWORD, headers={"X-Tenant": "north"})

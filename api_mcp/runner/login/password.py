@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 
+from api_mcp.json_values import fields
 from api_mcp.model.settings import LoginRecipe
 from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.login import bodies, places
@@ -19,6 +20,7 @@ from detectors.model import FORM, Inventory
 
 _LARAVEL_CSRF_STATUS = 419
 _MISSES_ORIGIN = re.compile(r"\borigin\b|cross.site", re.IGNORECASE)
+_MARKUP = re.compile(r"<script.*?(</script>|$)|<[^>]*>?", re.DOTALL)
 
 
 class PasswordLogin:
@@ -67,6 +69,8 @@ class PasswordLogin:
 def _was_taken_for_forged(answer: Answer) -> bool:
     """It was then turned away before the password was looked at."""
     if answer.status in (400, 403):
-        text = answer.text[:2000]
+        # Any refusal may carry a `csrf_token` field or tag. Only its message counts.
+        message = answer.text if answer.json is None else " ".join(str(value) for _, value in fields(answer.json))
+        text = _MARKUP.sub(" ", message[:2000])
         return bool(CSRF_NAME.search(text) or _MISSES_ORIGIN.search(text))
     return answer.status == _LARAVEL_CSRF_STATUS
