@@ -4,7 +4,7 @@ from api_mcp.checks.bodies import Row, rows
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.names import noun_of
 from api_mcp.checks.owners import TENANTS, groups_of, owners_of, tenants_apart
-from api_mcp.checks.roles import is_ordinary, is_senior, is_staff
+from api_mcp.checks.roles import is_ordinary, is_senior, is_site_wide
 from api_mcp.runner.messages import Identity
 from detectors.model import Endpoint
 
@@ -43,8 +43,8 @@ def witnesses(facts: Facts, intruder: Identity) -> list[Identity]:
 def is_an_equal(facts: Facts, intruder: Identity, witness: Identity) -> bool:
     """Whether nothing about the intruder's role could entitle it to other users' objects."""
     if tenants_apart(facts.people[intruder].groups, facts.people[witness].groups):
-        # Only the site's own staff serve every tenant.
-        return intruder.role == witness.role or not is_staff(intruder.role)
+        # A role that two tenants each have is theirs. Any other above the ordinary may be the site's own staff.
+        return is_ordinary(intruder.role) or (intruder.role == witness.role and not is_site_wide(intruder.role))
     return is_ordinary(intruder.role) or (intruder.role == witness.role and not is_senior(intruder.role))
 
 

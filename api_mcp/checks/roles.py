@@ -51,6 +51,11 @@ def is_administrator(role: str) -> bool:
     return (_rank(role) or 0) >= _ADMIN
 
 
+def is_site_wide(role: str) -> bool:
+    """Above a tenant's own administrator."""
+    return _rank(role) == _TOP
+
+
 def is_ordinary(role: str) -> bool:
     """A role that is not meant to see other people's things."""
     rank = _rank(role)

@@ -305,6 +305,15 @@ def test_an_object_that_names_another_tenant(tenants, is_a_member_of_both, expec
     assert summary(tenants.audit()) == expected
 
 
+@pytest.mark.parametrize("roles", [("superadmin", "superadmin"), ("admin", "auditor")])
+def test_a_role_that_may_serve_every_tenant_proves_nothing(api, roles):
+    api.users = dict(enumerate(roles, start=1))
+    table = {10 + user: {"id": 10 + user, "plate": f"N-{user}", "companyId": 70 + user} for user in api.users}
+    api.route("GET /me", lambda user, request: {"id": user, "companyId": 70 + user})
+    open_to_all(api, table, lambda user, request: [table[10 + user]])
+    assert summary(api.audit()) == SUSPECTED
+
+
 def test_a_public_object_does_not_hide_that_private_ones_are_served(api):
     table = things()
     for number in (10, 11):
