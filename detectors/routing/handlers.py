@@ -21,7 +21,8 @@ from detectors.routing.requests import (
     wrapped_chain,
 )
 from detectors.routing.routers import Dialect, Route
-from detectors.routing.stores import changes_to_stores, storing_of
+from detectors.routing.stores import changes_to_stores
+from detectors.routing.storing import storing_of
 from detectors.routing.tracing import WORTH_TRACING, Facts, Trace
 
 if TYPE_CHECKING:

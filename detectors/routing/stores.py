@@ -3,13 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Literal
 
 from detectors.engine import ir
 from detectors.engine.call import Context
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.values import Function, Items, Obj, Unknown, Value
-from detectors.routing.effects import CHANGES_OWNER
 from detectors.routing.guard_names import words
 from detectors.schemas.types import LISTS, MAPS
 
@@ -39,17 +37,6 @@ BOOKKEEPING = re.compile(
     r"|cache|memo|log|audit|stat|metric|seen|accessed|csrf|nonce)s?\b"
 )
 """What a server notes down about a read is no side effect of it."""
-ADDS = re.compile(r"push|unshift|append|set|add|insert(_?one)?|create|save", re.IGNORECASE)
-ALTERS = re.compile(r"(update|increment|decrement)(One|Many|_one|_many)?|find\w+AndUpdate")
-LOOKS_UP = re.compile(r"find\w*|get|get\w*(_or_404|ById|_by_id)|first\w*|one|scalar\w*")
-NUMBERING = re.compile(r"\b(id|no|number|seq|sequence|next|last)s?\b")
-
-
-def storing_of(ev: Evaluator, handler: Function) -> Literal["unknown", "adds", "alters"]:
-    with ev.guarded(Context(), handler.scope.module.file, handler.definition.line):
-        body = _Body(ev, handler)
-        return "alters" if body.alters() else "adds" if body.adds() else "unknown"
-    return "unknown"
 
 
 def changes_to_stores(ev: Evaluator, handler: Function) -> list[str]:
@@ -57,11 +44,13 @@ def changes_to_stores(ev: Evaluator, handler: Function) -> list[str]:
     file = handler.scope.module.file
     if MAY_CHANGE.search(file.source, *handler.definition.span):
         with ev.guarded(Context(), file, handler.definition.line):
-            return list(dict.fromkeys(_Body(ev, handler).changes()))
+            return list(dict.fromkeys(Body(ev, handler).changes()))
     return []
 
 
-class _Body:
+class Body:
+    """A function's statements, and which of its variables hold stored data."""
+
     def __init__(self, ev: Evaluator, function: Function) -> None:
         self._ev = ev
         self._function = function
@@ -82,47 +71,7 @@ class _Body:
                     yield label
             elif isinstance(node, ir.Call) and depth < MAX_HELPER_DEPTH and CHANGING_HELPER.match(ir.last_name(node)):
                 helper = self._helper(node.callee)
-                yield from _Body(self._ev, helper).changes(depth + 1) if isinstance(helper, Function) else ()
-
-    def alters(self) -> bool:
-        """Whether it changes an object that exists already, in memory or in a database."""
-        return any(self._is_alteration(node) for node in self._nodes)
-
-    def adds(self) -> bool:
-        """Whether it stores something by itself. What a service does is out of sight."""
-        for node in self._nodes:
-            match node:
-                case ir.Assign(ir.Index(owner)) if self._is_stored(owner):
-                    return True
-                case ir.Call(ir.Member(owner, name)) if ADDS.fullmatch(name):
-                    is_local = isinstance(owner, ir.Name) and owner.name in self._locals and name in MUTATORS - {"add"}
-                    if not is_local and not re.search("(?i)service|^res", _spelled(owner)):
-                        return True
-                case ir.Call(ir.Name(name)) if ADDS.fullmatch(name):
-                    return True
-        return False
-
-    def _is_alteration(self, node: ir.Node) -> bool:
-        match node:
-            case ir.Assign(ir.Member(owner) | ir.Index(owner, ir.Constant()) as target, value):
-                name = words(_spelled(target))
-                if BOOKKEEPING.search(name) or isinstance(value, ir.ListOf):
-                    return False
-                return self._is_fetched(owner) or (not NUMBERING.search(name) and self._is_stored(owner))
-            case ir.Call(ir.Member(owner, name)) if ALTERS.fullmatch(name):
-                is_model = isinstance(owner, ir.Member) or _spelled(owner).istitle() or _spelled(owner) == "filter"
-                return not BOOKKEEPING.search(words(_spelled(owner))) and (is_model or self._is_fetched(owner))
-            case ir.Call(ir.Member(owner, name)) if CHANGES_OWNER.match(name):
-                return not BOOKKEEPING.search(words(_spelled(owner)))
-        return False
-
-    def _is_fetched(self, node: ir.Node) -> bool:
-        """Whether it is the result of a look-up, or a variable that never holds anything else."""
-        values = [node]
-        if isinstance(node, ir.Name):
-            assignments = (one for one in self._nodes if isinstance(one, ir.Assign) and one.value)
-            values = [one.value or node for one in assignments if _is_named(one.target, node.name)]
-        return bool(values) and all(map(_is_lookup, values))
+                yield from Body(self._ev, helper).changes(depth + 1) if isinstance(helper, Function) else ()
 
     def _change_in(self, node: ir.Node) -> tuple[ir.Node, str] | None:
         """What the node changes in place, and how to name that."""
@@ -130,17 +79,17 @@ class _Body:
             case ir.Assign(ir.Member(), ir.Constant("")) if self._function.scope.module.file.language == "go":
                 return None  # a struct is usually a copy, whose secret is blanked before it is sent
             case ir.Assign(ir.Member(owner) | ir.Index(owner) as target):
-                return owner, f"{_spelled(target)}="
+                return owner, f"{spelled(target)}="
             case ir.Assign(ir.Name(name) as target) if name not in self._locals:
                 return target, f"{name}="
             case ir.Opaque("delete", [ir.Index(owner)]):
-                return owner, f"{_spelled(owner)}.delete"
+                return owner, f"{spelled(owner)}.delete"
             case ir.Call(ir.Member(ir.Name("Object"), "assign"), [target, *_]):
-                return target, f"{_spelled(target)}.update"
+                return target, f"{spelled(target)}.update"
             case ir.Call(ir.Name("delete"), [owner, _]):
-                return owner, f"{_spelled(owner)}.delete"
+                return owner, f"{spelled(owner)}.delete"
             case ir.Call(ir.Member(owner, name) as callee) if name.lower() in MUTATORS or SETTER.fullmatch(name):
-                return owner, _spelled(callee)
+                return owner, spelled(callee)
         return None
 
     def _is_stored(self, node: ir.Node, depth: int = 0) -> bool:
@@ -155,10 +104,10 @@ class _Body:
                 return self._is_stored(owner, depth + 1)
             case ir.Index(owner):
                 return self._holds_stored(owner, depth + 1)
-            case ir.Binary("or" | "??", first):
+            case ir.Binary("or" | "??", first) | ir.Call(ir.Name("$results"), [first, *_]):
                 return self._is_stored(first, depth + 1)
             case ir.Call(callee) if isinstance(helper := self._helper(callee), Function):
-                return _Body(self._ev, helper)._returns_stored(depth + 2)
+                return Body(self._ev, helper)._returns_stored(depth + 2)
             case ir.Call() if ir.last_name(node) in PICKS_ONE:
                 return self._holds_stored(_subject(node), depth + 1)
         return False
@@ -191,11 +140,18 @@ class _Body:
                 this = self._function.this
                 return this.type if isinstance(this, Unknown) else this
             case ir.Name(name) if name == self._function.definition.receiver or self._holds_this(name):
-                return self._outer_value(ir.This())
+                return self._outer_value(ir.This()) or self._receiver_type()
             case ir.Name(name) if name not in self._locals:
                 return self._ev.evaluate(node, self._function.scope)
             case ir.Member(owner, name) if holder := self._outer_value(owner):
                 return self._ev.member(holder, name)
+        return None
+
+    def _receiver_type(self) -> Value | None:
+        """A Go method names it in its first statement."""
+        match self._function.definition.body:
+            case [ir.Assign(_, ir.This(), type=ir.Node() as kind), *_]:
+                return self._ev.evaluate(kind, self._function.scope)
         return None
 
     def _holds_this(self, name: str) -> bool:
@@ -219,17 +175,6 @@ def _bindings(node: ir.Node) -> Iterator[tuple[str, ir.Node]]:
             yield from ((parameter.name, ir.NULL) for parameter in parameters)
 
 
-def _is_named(node: ir.Node, name: str) -> bool:
-    return isinstance(node, ir.Name) and node.name == name
-
-
-def _is_lookup(node: ir.Node) -> bool:
-    if isinstance(node, ir.Binary):
-        return _is_lookup(node.left)
-    is_input = isinstance(node, ir.Call) and re.search("(?i)request|body|json|payload", _spelled(node.callee))
-    return isinstance(node, ir.Call) and not is_input and LOOKS_UP.fullmatch(ir.last_name(node)) is not None
-
-
 def _subject(call: ir.Call) -> ir.Node:
     """`notes` in `notes.filter(...)`, `sorted(notes)` and `Object.values(notes)`."""
     if isinstance(call.callee, ir.Member) and ir.last_name(call.callee.owner) != "Object":
@@ -247,12 +192,12 @@ def _is_data(value: Value | None) -> bool:
     return isinstance(value, Items)
 
 
-def _spelled(node: ir.Node) -> str:
+def spelled(node: ir.Node) -> str:
     match node:
         case ir.Member(ir.This(), name):
             return name
         case ir.Index(owner, ir.Constant(str(key))) | ir.Member(owner, key):
-            return f"{_spelled(owner)}.{key}"
+            return f"{spelled(owner)}.{key}"
         case ir.Index(owner):
-            return f"{_spelled(owner)}[]"
+            return f"{spelled(owner)}[]"
     return ir.last_name(node)

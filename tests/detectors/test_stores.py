@@ -126,11 +126,59 @@ def test_typed_languages(tmp_path, file, code, effects):
         ("const slot = Slot.findByPk(1) || fail(); slot.taken = true; slot.save()", "alters"),
         ("prisma.product.update({}); prisma.order.create({})", "alters"),
         ("db.term = req.body.term", "alters"),
+        ("db.byId[req.body.id] += 1", "alters"),
+        ("pool.query('UPDATE slots SET taken = 1'); insert('bookings')", "alters"),
+        ("pool.query('UPDATE notes SET views = views + 1'); insert('replies')", "adds"),
     ],
 )
 def test_what_a_post_does_to_the_data(tmp_path, code, storing):
     files = {"app.js": EXPRESS.replace("app.get", "app.post") % code, "store.js": STORE_JS}
     assert endpoint(scan_files(tmp_path, files), "POST /x/{id}").storing == storing
+
+
+GO_LIBRARY = """package main
+import "net/http"
+type Book struct { ID, Copies int; Secret string }
+type Store struct { books map[int]*Book; loans []int; credit map[int]int; nextID int }
+type Lender interface { Lend(id int) }
+type Server struct { store *Store; lender Lender }
+func (b *Book) take() { b.Copies-- }
+func restock(b *Book) { b.Copies += 1 }
+func (s *Store) book(id int) (*Book, bool) { b, ok := s.books[id]; return b, ok }
+func (s *Store) Lend(id int) { s.books[id].Copies--; s.loans = append(s.loans, id) }
+func (s *Store) Charge(id int) { s.credit[id] -= 1 }
+func (s *Store) Shelve(b *Book) { s.nextID++; b.ID = s.nextID; s.books[b.ID] = b }
+func (s *Store) Queue(id int) { s.loans = append(s.loans, id) }
+func (s *Server) lend(id int) { s.store.Lend(id) }
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) { %s }
+func (s *Server) Routes(mux *http.ServeMux) { mux.HandleFunc("POST /x", s.handle) }
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "alters"),
+    [
+        ("s.store.Lend(1)", True),
+        ("s.lend(1)", True),
+        ("s.lender.Lend(1)", True),
+        ("s.store.Charge(1)", True),
+        ("b := s.store.books[1]; b.take()", True),
+        ("b, ok := s.store.book(1); restock(b)", True),
+        ("b, ok := s.store.book(1); b.Copies--", True),
+        ("b, err := repo.GetBook(1); b.Copies--", True),
+        ("var b Book; db.First(&b, 1); b.take()", True),
+        ('db.Model(&Book{}).Update("copies", 0)', True),
+        ('db.Exec("UPDATE books SET copies = copies - 1")', True),
+        ("s.store.Shelve(&Book{})", False),
+        ("s.store.Queue(1)", False),
+        ("b := &Book{}; restock(b); b.take()", False),
+        ('b, err := repo.GetBook(1); b.Secret = ""', False),
+    ],
+)
+def test_a_go_post_may_alter_through_a_helper(tmp_path, code, alters):
+    found = endpoint(scan_files(tmp_path, {"main.go": GO_LIBRARY % code}), "POST /x")
+
+    assert (found.storing == "alters") == alters
 
 
 @pytest.mark.parametrize(("function", "effects"), [("inbox", ["db.commit"]), ("outbox", [])])

@@ -98,6 +98,11 @@ class Go(Language):
         held = [one for module in modules for key, one in module.scope.variables.items() if key.endswith(f".{name}")]
         return [one for one in held if isinstance(one, Function)]
 
+    def methods_in_package(self, name: str, module: Module) -> list[Function]:
+        """Of any type in the module's package."""
+        keys = [key for key in self._index(module.file.folder) if key.endswith(f".{name}")]
+        return [one for key in keys if isinstance(one := self.exported(module, key), Function)]
+
     def call_builtin(self, call: Call) -> Value | None:
         is_conversion = call.symbol in ZEROS and len(call.held) == 1
         return call.held[0] if is_conversion else None
