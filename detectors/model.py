@@ -72,6 +72,8 @@ class Endpoint(Record, kw_only=True):
     body: Body | None = None
     responses: dict[str, JsonSchema] = {}
     """Declared JSON response schemas by status (`200`, `2XX`, `default`); empty where only the status is declared."""
+    scanned_responses: list[str] = []
+    """Of an endpoint that a spec describes, the statuses for which only the source gives a schema."""
     guard: Guard = field(default_factory=Guard)
     effects: list[str] = []
     """Calls in the handler that change something, such as `db.delete` or `send_mail`."""

@@ -41,8 +41,11 @@ class Validator:
     A schema that is itself broken proves nothing, so it accepts every value.
     """
 
-    def __init__(self, definitions: Definitions, direction: Literal["request", "response"] = "request") -> None:
+    def __init__(
+        self, definitions: Definitions, direction: Literal["request", "response"] = "request", allows_null: bool = False
+    ) -> None:
         self._definitions = definitions
+        self._allows_null = allows_null
         self._exempting = "readOnly" if direction == "request" else "writeOnly"
         self._is_strict = direction == "request"
         self._prepared: dict[str, tuple[JsonSchema, set[tuple[str, int]]]] = {}
@@ -112,9 +115,20 @@ class Validator:
             kept["anyOf"] = kept.pop("oneOf")
         if isinstance(kept.get("required"), list):
             kept["required"] = [name for name in kept["required"] if name not in exempt]
+        if self._allows_null:
+            kept = _or_null(kept)
         return map_subschemas(
             kept, lambda keyword, child: self._prepare(child, exempt if keyword in SAME_VALUE else frozenset())
         )
+
+
+def _or_null(schema: JsonSchema) -> JsonSchema:
+    widened = dict(schema)
+    if types := schema.get("type"):
+        widened["type"] = [*dict.fromkeys([*([types] if isinstance(types, str) else types), "null"])]
+    if "enum" in schema:
+        widened["enum"] = [*schema["enum"], None]
+    return widened
 
 
 def _readings(text: str) -> Iterator[Any]:

@@ -118,6 +118,10 @@ class Facts:
         return Validator(self.survey.inventory.definitions, "response")
 
     @cached_property
+    def null_blind_validator(self) -> Validator:
+        return Validator(self.survey.inventory.definitions, "response", allows_null=True)
+
+    @cached_property
     def _expectations(self) -> Expectations:
         claimed: dict[str, list[str]] = defaultdict(list)
         for identity, person in self.people.items():

@@ -72,6 +72,7 @@ def _joined_endpoints(known: list[Endpoint], described: list[Endpoint], alignmen
 
 
 def _joined(route: Endpoint, operation: Endpoint) -> Endpoint:
+    scanned = route.scanned_responses if "spec" in route.origins else list(route.responses)
     takes_body = route.method != "ANY" or operation.method in ("POST", "PUT", "PATCH")
     return replace(
         route,
@@ -82,6 +83,9 @@ def _joined(route: Endpoint, operation: Endpoint) -> Endpoint:
         body=better_body(route.body if takes_body else None, operation.body),
         responses=route.responses
         | {status: schema or route.responses.get(status, {}) for status, schema in operation.responses.items()},
+        scanned_responses=[
+            status for status in scanned if route.responses[status] and not operation.responses.get(status)
+        ],
         guard=_joined_guard(route.guard, operation.guard),
         confidence="high",
         origins=list(dict.fromkeys(route.origins + operation.origins)),

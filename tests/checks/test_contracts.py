@@ -3,6 +3,8 @@
 import msgspec
 import pytest
 
+from api_mcp.openapi.merge import merge
+from detectors.model import Endpoint, Inventory
 from tests.checks.harness import FORBIDDEN, MISSING, only, summary
 
 ROWS = [{"id": 1, "name": "Kettle"}]
@@ -94,3 +96,41 @@ def test_a_token_that_shows_only_in_another_users_record(api):
     api.route("GET /users", lambda user, request: list(users.values()) if user == 1 else FORBIDDEN, only("admin"))
     api.route("GET /users/{id}", detail, only("admin"))
     assert summary(api.audit()) == ["confirmed secret-exposure GET /users/{id}"]
+
+
+def described(api, key, answer, **properties):
+    schema = {"type": "object", "properties": properties}
+    api.route(key, lambda user, request: answer, responses={"200": schema}, origins=["spec"])
+
+
+def test_nulls_that_a_spec_does_not_allow_make_one_suspected_finding(api):
+    text = {"type": "string"}
+    described(api, "GET /tickets", {"id": 1, "closed": None}, closed=text | {"enum": ["yes"]})
+    described(api, "GET /teams", {"lead": {"photo": None}}, lead={"oneOf": [{"properties": {"photo": text}}, False]})
+    described(api, "GET /prices", {"note": None, "sum": 4}, note=text, sum=text)
+    run = api.audit()
+    assert summary(run) == ["confirmed schema-mismatch GET /prices", "suspected schema-mismatch GET /teams"]
+    wrong_type, nulls = run.findings
+    assert wrong_type.observed.startswith("sum: ") and "note" not in wrong_type.observed
+    assert nulls.particulars == {"GET /tickets": "closed"}
+
+
+def test_a_field_that_goes_wrong_alike_in_many_resources_is_one_finding(api):
+    for key in ("GET /charts", "GET /themes"):
+        described(api, key, {"id": 1}, id={"type": "string"})
+    described(api, "GET /tags", {"id": "1"}, id={"type": "integer"})
+    assert {each.path: each.also for each in api.audit().findings} == {"/charts": ["GET /themes"], "/tags": []}
+
+
+def test_a_download_may_be_a_json_file(api):
+    file = {"type": "string", "format": "binary"}
+    api.route("GET /export", lambda user, request: ROWS, responses={"200": file}, origins=["spec"])
+    assert summary(api.audit()) == []
+
+
+def test_a_spec_that_gives_no_schema_does_not_vouch_for_the_one_from_source(api):
+    api.route("GET /items", lambda user, request: ROWS, responses={"200": {"type": "object"}})
+    spec = Inventory(endpoints=[Endpoint(method="GET", path="/items", responses={"200": {}}, origins=["spec"])])
+    # Once with the project's file, and again with what the server publishes.
+    api.endpoints = merge(merge(Inventory(endpoints=api.endpoints), spec), spec).endpoints
+    assert summary(api.audit()) == ["suspected schema-mismatch GET /items"]
