@@ -49,7 +49,11 @@ class ForeignChange(Trial):
         names_its_owner &= self.attempt.request.method != "POST"
         # An account may be there for all to see, but never for all to change.
         is_an_account = made_by(self.target.creation.endpoint.path) == "user" and bool(self.write.took_effect)
-        if self.shows_a_fix or not (is_private or kept_out or names_its_owner or is_an_account):
+        if (
+            self.shows_a_fix
+            or self._wrote_its_own(facts)
+            or not (is_private or kept_out or names_its_owner or is_an_account)
+        ):
             return None
         verb = "deleted" if self.attempt.request.method == "DELETE" else "changed"
         further = f", and {intruder.name} is not shown it" if is_private else ""
@@ -69,6 +73,13 @@ class ForeignChange(Trial):
             expected=f"{intruder.name} is turned away: {owner.name} created this object{further}.",
             observed=f"{intruder.name} was answered {self.attempt.answer.status}, and {effect}.",
         )
+
+    def _wrote_its_own(self, facts: Facts) -> bool:
+        """Where each user has keys of their own, the answer shows the intruder's object of the same key."""
+        intruder = facts.people[self.attempt.identity]
+        created, shown = (unwrap(each.answer.json) for each in (self.target.creation, self.attempt))
+        is_unverified_put = self.attempt.request.method == "PUT" and self.write.after is None
+        return is_unverified_put and intruder.owns(shown) and not intruder.owns(created)
 
     def _refused_by_another_method(self, facts: Facts) -> Attempt | None:
         """An object that all may see is still its owner's, if a PATCH of it is refused where a DELETE is not."""

@@ -30,6 +30,8 @@ _DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}
 _MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
 _KEY_MATERIAL = re.compile(r"PRIVATE KEY-----[\s\\nr]{0,8}[\w+/=]{16}|PRIVATE KEY-----\s*Proc-Type")
 _HASH_IN_PROSE = re.compile(r"[^\W\d][:,]? [`(\"']?(\$\w{1,12}\$|pbkdf2|scrypt:)")
+_TOKEN_IN_LINK = re.compile(r"[?&](?!\w{0,40}(pass|pw|hash))\w{1,40}=\$\w{1,12}\$", re.IGNORECASE)
+"""A hash of random bytes serves some servers as the token of an invitation or a reset."""
 _DOCUMENTATION = re.compile(r"(^|\.)(examples?|default|description|placeholder|schemas?|properties)(\.|$)")
 
 
@@ -55,7 +57,7 @@ def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
     kind = secret_kind(value) if len(value) > _SHORTEST_SHAPED else None
     if kind == "private key" and _KEY_MATERIAL.search(value):
         return Secret("a private key", at, value, True)
-    if kind == "password hash":
+    if kind == "password hash" and not _TOKEN_IN_LINK.search(value):
         # Within a sentence it may be an example that somebody wrote.
         return Secret("a password hash", at, value, not _HASH_IN_PROSE.search(value))
     if any(token in value for token in others):

@@ -79,6 +79,7 @@ def test_secrets_are_recognised(body, kind, certain):
         {"password_changed_at": "2031-01-01", "has_password": True},
         {"checksum": "5f4dcc3b5aa765d61d8327deb882cf99"},
         {"hint": "Begins with -----BEGIN PRIVATE KEY-----"},
+        {"inviteLink": f"https://app.example.test/new-user?token={BCRYPT}"},
         {"properties": {"password": {"example": BCRYPT}}},
     ],
 )
@@ -111,7 +112,10 @@ def test_alternatives_that_overlap_are_no_mismatch():
     assert find_mismatches(Validator({}, "response"), schema, "2031-01-01") == []
 
 
-@pytest.mark.parametrize(("text", "is_certain"), [("{}", True), ("ada,{}", True), ("The manual shows {} too", False)])
+@pytest.mark.parametrize(
+    ("text", "is_certain"),
+    [("{}", True), ("ada,{}", True), ("/?password={}", True), ("The manual shows {} too", False)],
+)
 def test_a_hash_within_a_sentence_may_be_an_example(text, is_certain):
     (secret,) = find_secrets({"body": text.format("$2b$12$" + "a" * 53)})
     assert secret.certain is is_certain

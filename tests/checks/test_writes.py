@@ -386,3 +386,20 @@ def test_a_put_to_a_key_that_each_user_has_for_themselves_changes_nobody_elses(a
     run = api.audit(include_writes=True)
     assert any(each.purpose.startswith("can another") and each.status == 201 for each in run.exchanges)
     assert summary(run) == []
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_put_that_shows_the_callers_own_row_is_no_intrusion(api, is_sound):
+    owners = {}
+
+    def create(user, request):
+        owners[number := 70 + len(owners)] = user
+        return 201, {"id": number, "text": request.json.get("text"), "userId": user}
+
+    def replace(user, request, number):
+        return {"id": number, "userId": user if is_sound else owners[number]} if number in owners else MISSING
+
+    api.route("POST /answers", create, body=body(text={"type": "string"}))
+    api.route("PUT /answers/{id}", replace, body=body(text={"type": "string"}))
+    found = [each for each in summary(api.audit(include_writes=True)) if "object-access" in each]
+    assert found == ([] if is_sound else ["suspected object-access PUT /answers/{id}"])
