@@ -53,7 +53,9 @@ class Session:
         """Never raises: whatever happens is the answer's meaning."""
         if identity.forged_from:
             self.redactor.add(identity.token)
-        for _ in range(MAX_RENEWALS_OF_REQUEST + 1):
+        # A destructive request may itself end the session, and a server allows only so many logins.
+        repeats = 1 if self.gate.is_destructive(request.endpoint) else MAX_RENEWALS_OF_REQUEST
+        for _ in range(repeats + 1):
             answer = await self._send_to_canonical_path(request, identity, purpose)
             # Sending the user to the login page is just what a logout does.
             is_logged_out = 300 <= (answer.status or 0) < 400 and self.gate.kind(request.endpoint) == "sign-out"

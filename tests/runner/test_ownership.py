@@ -277,3 +277,18 @@ def test_no_answer_to_a_creation_makes_a_listed_object_the_runs_own(creations):
         2,
         3,
     }
+
+
+@pytest.mark.parametrize("parameter", ["id_or_name", "nameOrId", "note_id_or_name"])
+def test_a_path_may_take_an_id_or_a_name(register, parameter):
+    assert register.owned.claim(register.answer("POST /notes", {"id": 4, "name": "Plan"}, 201), 4)
+    assert register.allows(f"DELETE /notes/{{{parameter}}}", **{parameter: 4})
+    assert not register.allows(f"DELETE /notes/{{{parameter}}}", **{parameter: 1})
+    assert not register.allows("DELETE /notes/{name}", name=4)
+    assert not register.allows("DELETE /notes/{user_id_or_email}", user_id_or_email=4)
+
+
+def test_the_role_within_an_object_is_not_one_of_its_kind(register):
+    register.answer("GET /tokens", [{"name": "Guests", "role": {"id": 3}}])
+    register.create("POST /tokens", 3)
+    assert register.allows("DELETE /tokens/{id}", id=3)

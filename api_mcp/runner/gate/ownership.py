@@ -129,13 +129,14 @@ class OwnObjects:
         return bool(self.seen.of(resource, value)) or (value.isdigit() and resource in self._layout.resources)
 
     def shows_old_object(self, creation: Answer) -> bool:
-        """Whether a POST answered with just one object, which had been seen before it was sent."""
+        """Whether a POST answered with just one object, which had been seen before and shows nothing of the run's."""
         resource = resource_of(creation.request.endpoint.path)
         shown = [record for record in records(creation.outline, resource) if primary_keys(record, resource)]
         if len(shown) != 1 or not self.predates(shown[0], creation):
             return False
-        # It may be a parent, with the new object inside it.
-        return self.marker not in creation.text or _bears(self.marker, shown[0])
+        # With the marker it may be a parent of the new object, or have the ID of something else of the same name.
+        is_own = any(self.owns(key, resource) for key in primary_keys(shown[0], resource))
+        return self.marker not in creation.text or (is_own and _bears(self.marker, shown[0]))
 
     def predates(self, record: dict[str, Any], creation: Answer) -> bool:
         """Whether an object in the answer to a POST had been seen before that was sent."""

@@ -92,6 +92,9 @@ class Layout:
         """An object's `id` may be another object's `number`."""
         resource, (key, record) = claim.place.resource, claim.holder
         *stem, ending = words(parameter) or ("",)
+        if stem[-1:] == ["or"]:  # `{idOrName}`
+            names = ("_".join(stem[:-1]), "_".join([*stem[:-2], ending]))
+            return any(self._is_same_field(name, claim) for name in names)
         named_for = noun("".join(stem))
         if stem and named_for in self.resources and not resource.endswith(named_for):
             return squashed(parameter) == squashed(key)

@@ -33,7 +33,7 @@ def records(value: Any, resource: str) -> Iterator[dict[str, Any]]:
 def _contents(envelope: dict[str, Any], resource: str) -> list[Any]:
     """In `{"users": [], "roles": []}` the roles are no users, and in any envelope its `owner` is no note."""
     named = [item for key, item in envelope.items() if isinstance(item, list) and _is_named_for(key, resource)]
-    others = {"user", "owner", "author"} - {resource}
+    others = {"user", "owner", "author", "role"} - {resource}
     kept = [
         item for key, item in envelope.items() if noun(key) not in others and not (named and isinstance(item, list))
     ]

@@ -42,6 +42,8 @@ REPORTING = _set(
     "options settings form rate rates date dates report reports types check validate"
 )
 """`/reset-history` is about resets and performs none."""
+TALLIES = _set("count total stats statistics summary history")
+"""A POST that is named for one of these may only be asking for it."""
 
 SIGNING_IN = _set("login logon signin authenticate")
 SIGNING_OUT = _set("logout logoff signout signoff logoutall endsession deconnexion abmelden sair salir cerrarsesion")

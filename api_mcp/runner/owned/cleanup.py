@@ -3,7 +3,10 @@
 from dataclasses import replace
 
 from api_mcp.model.run import Leftover
+from api_mcp.paths import shape
 from api_mcp.runner.attempts import Attempt
+from api_mcp.runner.gate.naming import Name
+from api_mcp.runner.gate.vocabulary import TALLIES
 from api_mcp.runner.ids.routes import collection_of
 from api_mcp.runner.ids.sightings import path_sighting
 from api_mcp.runner.messages import Answer, Identity, Request
@@ -140,13 +143,20 @@ class CleanUp:
 
     def _unknown(self, creation: Attempt) -> Leftover | None:
         answer, parent = creation.answer, self._ledger.unidentified[creation]
-        if self._session.owned.shows_old_object(answer) or (parent and parent.deleted):
+        if self._session.owned.shows_old_object(answer) or (parent and parent.deleted) or self._only_tallied(creation):
             return None
         return Leftover(
             url=self._session.url(replace(creation.request, query={})),
             reason=f"A {creation.request.method} here was answered {answer.status}, but nothing shows which object it "
             f"created, if any. Look for {self._session.marker}.",
         )
+
+    def _only_tallied(self, creation: Attempt) -> bool:
+        """As `POST /dashboard/counts` does, which the gate takes for a creation to be safe."""
+        endpoint, answer = creation.endpoint, creation.answer
+        shows_figures = answer.status == 200 and answer.json is not None and self._session.marker not in answer.text
+        may_store = endpoint.effects or endpoint.storing != "unknown" or self._routes.has_members(shape(endpoint.path))
+        return Name(endpoint).ends_with(TALLIES) and shows_figures and not may_store
 
     def _callers(self, creator: Identity) -> list[Identity]:
         """The creator may have no right to delete, or a check may have given the object to another user."""

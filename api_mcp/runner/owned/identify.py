@@ -49,7 +49,8 @@ class Identifier:
         is_chosen = any(self._session.marker in str(key) for key in Sighting(nouns, sent).keys_for(slots[0])[:1])
         if not Sighting(nouns, shown).keys_for(slots[0]) and not (is_chosen and slots[0].attribute not in ID_WORDS):
             listing, shown = await self._find_listed(creation, sent, slots[0].collection or collection)
-        if not shown and not self._routes.member_slots(collection):
+        is_shown = Sighting(nouns, shown).keys_for(slots[0]) or self.is_marked(Sighting(nouns, shown))
+        if not is_shown and not self._routes.member_slots(collection):
             return None  # no path takes the name that was sent, so nothing says that it is a key
         sighting = Sighting(nouns, sent | shown, dict(under.path) if under else {}, under, listed=True)
         for name in sighting.names_with(self._session.marker):

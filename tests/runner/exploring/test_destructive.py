@@ -70,3 +70,25 @@ def test_no_edge_case_changes_a_setting():
     api = Accounts()
     run_against(api, ROUTES, roles=ROLES, include_writes=True, include_destructive=True, include=["* /settings"])
     assert api.settings == {"title": "Desk"}
+
+
+def test_a_request_that_ends_the_session_does_not_use_up_the_logins():
+    class FewLogins(Accounts):
+        logins = 0
+        is_signed_in = False
+
+        def __call__(self, request):
+            if request.key == "POST /login":
+                self.logins += 1
+                if self.logins > 3:
+                    return 429, {"error": "Too many requests"}
+                self.is_signed_in = True
+            elif request.key == "POST /recover":
+                self.is_signed_in = False
+            return super().__call__(request) if self.is_signed_in else (401, {"error": "Log in"})
+
+    routes = ["GET /notes", route("POST /login", body=LOGIN), "POST /recover"]
+    options = {"include_writes": True, "include_destructive": True, "include": ["GET *", "POST /recover"]}
+    run, mock = run_against(FewLogins(), routes, roles=ROLES, only_valid=True, **options)
+    assert mock.keys.count("POST /recover") == 2
+    assert not any("stopped working" in problem for problem in run.problems)

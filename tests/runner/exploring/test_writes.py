@@ -364,3 +364,42 @@ def test_a_strangers_404_does_not_show_that_an_object_is_gone():
     run, _ = write_to(handle, roles=roles, only_valid=True)
     assert {leftover.url.rpartition("/")[2] for leftover in run.leftovers} == api.rows.keys() - api.original.keys()
     assert run.leftovers
+
+
+def test_a_switch_is_set_only_on_an_own_object():
+    class Starred(Notes):
+        def other(self, request):
+            return (200, {}) if request.path.endswith("/favorites") else super().other(request)
+
+    switch = ["POST /notes/{id}/favorites", "DELETE /notes/{id}/favorites"]
+    _, mock = write_to(Starred(), *switch, routes=["GET /notes", "GET /notes/{id}"], include_destructive=True)
+    assert not any("favorites" in request.path for request in writes(mock))
+    run, _ = write_to(Starred(), *switch)
+    assert (unreached(run), run.leftovers) == ({}, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "is_listed"),
+    [("/dashboard/counts", 200, False), ("/stock/counts", 201, True), ("/dashboard/tiles", 200, True)],
+)
+def test_a_post_that_answers_with_figures_leaves_nothing(path, status, is_listed):
+    api = {f"POST {path}": (status, [{"done": 3}])}
+    run, _ = write_to(api, routes=[route(f"POST {path}", body=body("label", label="string"))], only_valid=True)
+    assert bool(run.leftovers) is is_listed
+
+
+def test_a_marked_object_with_an_id_seen_before_is_listed_and_not_deleted():
+    api = {
+        "GET /invites/tokens": (200, [{"id": 3}]),
+        "POST /user/tokens": lambda request: (201, {"id": 3, "label": request.json["label"]}),
+    }
+    routes = ["GET /invites/tokens", route("POST /user/tokens", body=body("label", label="string"))]
+    run, mock = write_to(api, "DELETE /user/tokens/{id}", routes=routes, only_valid=True)
+    assert [each.url for each in run.leftovers] == [f"{mock.url}/user/tokens"]
+    assert {request.method for request in writes(mock)} == {"POST"}
+
+
+def test_a_name_that_the_server_ignored_is_not_given_as_a_leftovers_address():
+    api = {"POST /runners/passes": (200, {"expires": "soon"})}
+    run, mock = write_to(api, routes=[route("POST /runners/passes", body=body("name", name="string"))], only_valid=True)
+    assert [each.url for each in run.leftovers] == [f"{mock.url}/runners/passes"]
