@@ -1,6 +1,5 @@
 """The Python door: keyword arguments in, one workflow called, its typed result out."""
 
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import wait
 from functools import partial
@@ -17,6 +16,7 @@ from api_mcp.tools import TOOLS
 from api_mcp.workflows import workflow
 from api_mcp.workflows.call import Call, audit_call
 from api_mcp.workflows.watch import Watch
+from detectors.schemas import naming
 
 T = TypeVar("T")
 Folder = str | PathLike[str]
@@ -49,7 +49,7 @@ def split_server(settings: Mapping[str, Any]) -> tuple[McpServer, dict[str, Any]
 
 
 def camel_case(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {re.sub(r"_([a-z])", lambda letter: letter[1].upper(), key): value for key, value in settings.items()}
+    return {naming.camel_case(key): value for key, value in settings.items()}
 
 
 def _run(start: Callable[[Watch], Awaitable[T]]) -> T:

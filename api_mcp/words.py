@@ -1,15 +1,10 @@
-"""Splits names into words, whatever their casing convention."""
+"""Compares names by their words, whatever their casing convention or number."""
 
-import re
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+from detectors.words import words
 
-
-@lru_cache(maxsize=65536)
-def words(name: str) -> tuple[str, ...]:
-    """`ownerId`, `owner_id` and `OWNER-ID` all give ("owner", "id")."""
-    return tuple(word.lower() for word in _WORD.findall(name))
+__all__ = ["noun", "singular", "snake", "squashed", "words"]
 
 
 def squashed(name: str) -> str:

@@ -5,11 +5,11 @@ from itertools import takewhile
 from urllib.parse import urlsplit
 
 from detectors.loopback import THIS_MACHINE, is_local
+from detectors.words import words
 
 _HOST = re.compile(r"[\w.-]+|[\da-f:]+")
 # A token in a path is long or mixes letters and digits; a prefix such as `api` or `v1.2` does neither.
 _PREFIX_SEGMENT = re.compile(r"(?:[a-z]{1,16}(?:[-_][a-z]{1,16}){0,2}|[A-Z][a-z]{1,15}|API|[vV]?\d{1,2}(?:\.\d+)?)?")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 _API_WORDS = {"api", "backend", "server", "rest", "gateway"}
 _GENERAL_WORDS = {"base", "app", "application", "site", "root", "http", "https", "web", "host", "port", "origin"}
@@ -26,14 +26,14 @@ _OTHER_SERVICES = re.compile(
 
 def relevance(name: str) -> int | None:
     """How strongly a name says "the API's address": 0 for a bare `URL`, None for something else."""
-    words = {word.lower() for word in _WORD.findall(name)}
-    if not words & _ADDRESS_WORDS or any(map(_OTHER_SERVICES.fullmatch, words)):
+    terms = set(filter(str.isalpha, words(name)))
+    if not terms & _ADDRESS_WORDS or any(map(_OTHER_SERVICES.fullmatch, terms)):
         return None
     # Any other word may be the project's name, but is more often another company's.
-    is_plain = words <= _API_WORDS | _GENERAL_WORDS | _ADDRESS_WORDS | _FILLER_WORDS
-    if words & _API_WORDS:
+    is_plain = terms <= _API_WORDS | _GENERAL_WORDS | _ADDRESS_WORDS | _FILLER_WORDS
+    if terms & _API_WORDS:
         return 20 if is_plain else 8
-    if words & _GENERAL_WORDS:
+    if terms & _GENERAL_WORDS:
         return 10 if is_plain else 4
     return 0 if is_plain else None
 

@@ -9,6 +9,7 @@ from detectors.engine.text import plain, strings
 from detectors.engine.values import Function, Unknown, Value
 from detectors.model import Guard
 from detectors.routing.callers import names_in
+from detectors.words import words as split_words
 
 # Matched against lower-case words joined by single spaces.
 LOGIN = r"(auth\w*|log(ged)? ?in|sign(ed)? ?in|user|session|token|jwt|api key)"
@@ -47,7 +48,7 @@ TOKEN_STRATEGY = re.compile(r"(?i)jwt|bearer|token|api-?key|basic")
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+    return " ".join(filter(str.isalpha, split_words(name)))
 
 
 def evidence(value: Value) -> str:
