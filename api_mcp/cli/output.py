@@ -37,7 +37,7 @@ def print_json(document: object) -> None:
 def print_result(result: ToolResult) -> None:
     lines = [*_details(result), *(f"Note: {_text(note)}" for note in result.notes)]
     lines += [*([""] if lines and lines[-1] else []), _text(result.summary, bold=True)]
-    lines += _files(result.artifacts)
+    lines += _files(result)
     click.echo("\n".join(lines))
 
 
@@ -50,11 +50,13 @@ def _text(text: str, colour: str | None = None, *, bold: bool = False, dim: bool
     return click.style(plain, fg=colour, bold=bold or None, dim=dim or None) if colour or bold or dim else plain
 
 
-def _files(artifacts: list[str]) -> Iterator[str]:
+def _files(result: ToolResult) -> Iterator[str]:
     """The one to open by its whole path, and the others by name, so that the summary stays on the screen."""
-    if not artifacts:
+    if not result.artifacts:
         return
-    first, *others = sorted(map(Path, artifacts), key=lambda path: path.suffix != ".html")
+    minor_page = "discovery-report" if isinstance(result, RunResult) else ""
+    paths = map(Path, result.artifacts)
+    first, *others = sorted(paths, key=lambda path: path.suffix != ".html" or path.stem == minor_page)
     yield f"  {_text(str(first))}"
     if others:
         names = [path.name if path.parent == first.parent else str(path) for path in others]
