@@ -18,6 +18,7 @@ _PUBLIC_PAGES = frozenset({
     "auth", "oauth", "sso", "token", "refresh", "version", "status", "info", "about", "docs", "ready", "live",
     "server", "app", "meta",
 })  # fmt: skip
+_SPEC_PAGES = frozenset({"api", "schema", "json", "yaml"})
 _CALLER_WORDS = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 _OWN_PAGES = frozenset({"me", "whoami", "profile", "account", "self", "current", "userinfo"})
 _QUALIFIERS = _CALLER_WORDS | {"all", "list", "search", "query", "recent", "by", "id", "get", "v1", "v2", "v3"}
@@ -49,7 +50,8 @@ def is_public_by_custom(path: str) -> bool:
         return True
     if "password" in words(path) and {"reset", "forgot", "request"} & set(words(path)):
         return True
-    return "{" not in path and _PUBLIC_PAGES.issuperset(parts)
+    pages = _PUBLIC_PAGES | _SPEC_PAGES if "docs" in parts else _PUBLIC_PAGES
+    return "{" not in path and pages.issuperset(parts)
 
 
 def is_about_the_caller(path: str) -> bool:

@@ -149,11 +149,23 @@ async def _first_that_repeats(facts: Facts, part: str, crashed: list[Attempt]) -
         if part in _SHARED_CAUSES:
             return Crash(attempt, part, repeat, control)
         smallest, culprits = await shrink(sender, attempt, control)
-        if part and not culprits:
-            culprits = [place for place in values_of(smallest.request) if _is_about(attempt, [place])]
+        culprits = culprits or _likely_culprits(facts, attempt, smallest.request, control)
         others = [each for each in crashed if each.case and not _is_about(each, culprits)]
         return Crash(smallest, part, repeat, control, culprits, others)
     return None
+
+
+def _likely_culprits(facts: Facts, crashed: Attempt, smallest: Request, control: Attempt | None) -> list[Place]:
+    """For a crash that no comparison with a working request explains."""
+    places = list(values_of(smallest))
+    if part := _part_under_test(crashed):
+        tested = [place for place in places if _is_about(crashed, [place])]
+        return tested or [place for place in places if place[0] == part == "query"]
+    # A request for an object that nothing showed to exist cannot be called valid.
+    is_a_guess = smallest.path_values not in facts.survey.seen(crashed.endpoint, crashed.identity)
+    if is_a_guess and control is None and is_read(crashed.endpoint):
+        return [("path_values", name) for name in parameter_names(crashed.endpoint.path)[-1:]]
+    return []
 
 
 def _is_about(attempt: Attempt, places: list[Place]) -> bool:

@@ -310,3 +310,9 @@ def test_a_csrf_token_is_for_anybody(api):
     api.route("GET /teams", payroll)
     api.route("GET /auth/csrf", lambda user, request: {"token": "0a1b2c3d"}, UNGUARDED, anonymous=True)
     assert summary(api.audit()) == []
+
+
+@pytest.mark.parametrize(("path", "is_reported"), [("/docs/api/schema/json", False), ("/docs/salaries", True)])
+def test_the_apis_own_documentation_may_be_open(api, path, is_reported):
+    api.route(f"GET {path}", lambda user, request: {"title": "Shop"}, anonymous=True)
+    assert bool(api.audit().findings) is is_reported

@@ -190,3 +190,13 @@ def test_a_limit_keeps_its_id_until_its_last_endpoint_is_mended(api):
 
     handlers["b"] = lambda user, request: CRASH if request.query.get("offset") == "-1" else ROWS
     assert [each.id for each in api.audit(finding=finding).fixed] == [finding.id]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "expected"), [([{"id": 1}], ("Crashes on a valid request", "high")), ([], ("Crashes on id=1", "medium"))]
+)
+def test_a_request_for_a_guessed_id_is_not_called_valid(api, jobs, expected):
+    api.route("GET /jobs", lambda user, request: jobs)
+    api.route("GET /jobs/{id}/logs", lambda user, request, number: CRASH)
+    (finding,) = api.audit().findings
+    assert (finding.title, finding.severity) == expected
