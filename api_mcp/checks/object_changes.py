@@ -20,6 +20,10 @@ from api_mcp.runner.owned.objects import OwnObject
 from detectors.model import Endpoint
 
 _PURPOSE = "can another user's object be changed?"
+_PERSONAL_MARKS = frozenset({
+    "like", "star", "favorite", "favourite", "bookmark", "follow", "watch", "subscription", "notification", "reaction",
+    "vote",
+})  # fmt: skip
 
 
 @dataclass
@@ -46,7 +50,7 @@ class ForeignChange(Trial):
         is_private = is_hidden or (self.listing is not None and not is_shared)
         kept_out = None if is_private or is_shared else self._refused_by_another_method(facts)
         names_its_owner = bool(owners_of(record)) and not is_common_property(self.endpoint.path)
-        names_its_owner &= self.attempt.request.method != "POST"
+        names_its_owner &= self.attempt.request.method != "POST" and not _is_a_personal_mark(self.endpoint.path)
         # An account may be there for all to see, but never for all to change.
         is_an_account = made_by(self.target.creation.endpoint.path) == "user" and bool(self.write.took_effect)
         if (
@@ -90,6 +94,11 @@ class ForeignChange(Trial):
                     if attempt.answer.purpose == _PURPOSE and attempt.answer.meaning in ("refused", "missing"):
                         return attempt
         return None
+
+
+def _is_a_personal_mark(path: str) -> bool:
+    """`PUT /posts/{id}/like` records something about the caller, on a post of anyone's."""
+    return not path.rstrip("/").endswith("}") and noun_of(path) in _PERSONAL_MARKS
 
 
 async def change_as(facts: Facts, endpoint: Endpoint, intruder: Identity) -> Trial | None:

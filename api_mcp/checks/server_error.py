@@ -56,7 +56,7 @@ class Crash(Trial):
             return None
         trigger = _SHARED_CAUSES.get(self.part) or self._describe_culprits() or "a valid request"
         if self.control is None and not self.part and self.attempt.request.body is not None:
-            trigger = "the best body that could be made for it"
+            trigger = "the best body that could be made"
         if self.control and self.control.identity is not self.attempt.identity and not self.part and not self.culprits:
             trigger += f" from {self.attempt.identity.name}"
         targets = sorted({each.case.target for each in self.others if each.case and each.case.target})

@@ -403,3 +403,16 @@ def test_a_put_that_shows_the_callers_own_row_is_no_intrusion(api, is_sound):
     api.route("PUT /answers/{id}", replace, body=body(text={"type": "string"}))
     found = [each for each in summary(api.audit(include_writes=True)) if "object-access" in each]
     assert found == ([] if is_sound else ["suspected object-access PUT /answers/{id}"])
+
+
+@pytest.mark.parametrize(("part", "is_reported"), [("subscription", False), ("cover", True)])
+def test_a_user_may_subscribe_to_what_another_owns(api, part, is_reported):
+    def create(user, request):
+        number = 70 + len(posts)
+        posts[number] = {"id": number, "text": request.json.get("text"), "userId": user}
+        return 201, posts[number]
+
+    posts = {}
+    api.route("POST /posts", create, body=body(text={"type": "string"}))
+    api.route(f"PUT /posts/{{id}}/{part}", lambda user, request, number: (204, b"") if number in posts else MISSING)
+    assert any(each.check == "object-access" for each in api.audit(include_writes=True).findings) is is_reported

@@ -31,14 +31,15 @@ def gate_for(*routes, **options):
         "query": "POST /notes/search, POST /dags/{id}/dagRuns/list, POST /backfills/dry_run, POST /graphql, "
         "POST /notes.list, POST /check-slug",
         "create": "POST /notes, POST /pet, POST /notes/{id}/comments, POST /items/{collection}, POST /note/create, "
-        "POST /auth/register, POST /users/signup",
+        "POST /user/photos, POST /auth/register, POST /users/signup",
         "change": "PUT /notes/{id}, DELETE /notes/{id}, POST /notes/{id}, POST /notes/{id}/archive, DELETE /notes, "
         "PATCH /notes, PUT /pet, GET /notes/{id}/delete, GET /deleteNote, POST /notes/bulk-delete, POST /notes/update, "
         "POST /users/{id}/roles, POST /dags/{id}/clearTaskInstances, GET /users/{id}/block, GET /notes/delete/{id}, "
         "GET /deleteuser/{id}, POST /devices/{id}/generate_credentials, POST /authenticationProviders.delete, "
         "POST /notes/bulk-archive, POST /orders/batch/approve, "
         "POST /todos/{id}/check, POST /jobs/{id}:cancel, PUT /users/{id}/password, POST /users/{id}/settings",
-        "setting": "PATCH /settings, PUT /users/me, POST /settings, POST /profile/update, PUT /me/preferences",
+        "setting": "PATCH /settings, PUT /users/me, POST /settings, POST /profile/update, PUT /me/preferences, "
+        "POST /user/avatar, POST /me/photo/upload, POST /profile-picture",
         "action": "POST /check-in, POST /contact, GET /newsletter/send, POST /cache/clear, "
         "POST /auth/forgot-password, DELETE /cache",
         "sign-in": "POST /auth/login, POST /auth/token, POST /sign-in",

@@ -103,6 +103,7 @@ class Impacts:
         is_single = name.ends_with(said.SETTINGS) or squashed(name.last) in said.CALLER
         if method == "POST":
             is_single |= name.mentions(said.SETTINGS) and not is_collection
+            is_single |= _is_callers_portrait(name) and not is_collection
             kind = _post_kind(name, is_collection, is_single)
             # With a DELETE at the same path, `/projects/{id}/favorites` is a switch on the project, and no collection.
             is_a_switch = name.follows_id and not is_collection and path_shape in self._deletable_collections
@@ -192,6 +193,12 @@ def _post_kind(name: Name, has_members: bool, is_single: bool) -> Kind:
     if is_creation and not changes_something and not opens_with_verb and name.effects.isdisjoint(said.WIPING):
         return "change" if name.ends_in_id and not is_collection else "create"
     return _action_kind(name)
+
+
+def _is_callers_portrait(name: Name) -> bool:
+    """`POST /user/avatar` replaces the one that the caller has."""
+    is_one = not (name.has_id or name.is_plural)
+    return is_one and name.mentions(said.PORTRAITS) and name.mentions(said.CALLER | {"user"})
 
 
 def _is_query(name: Name) -> bool:

@@ -54,6 +54,7 @@ SECOND_FACTOR = _set("2fa mfa tfa otp totp twofactor")
 ASKING_FOR_HELP = _set("forgot forget forgotten request recover lost")
 CALLER = _set("me self my current currentuser account profile")
 SETTINGS = _set("settings setting config configuration preferences prefs options")
+PORTRAITS = _set("avatar photo picture image banner")
 PRIVILEGES = _set("role permission privilege grant ban suspension password credential owner")
 DEALINGS = _set(
     "transfer payment pay refund deposit withdrawal withdraw charge payout transaction purchase topup remittance "
