@@ -11,9 +11,11 @@ TESTING_FOLDER = re.compile(r"(?i:tests?|mocks?|fixtures)|.*[a-z.]Tests?")
 SIDE_FOLDERS = {"vendor", "third_party", "third-party", "spec", "specs", "coverage"}
 ASSET_FOLDERS = {"static", "public", "assets", "js", "lib"}
 BUILD_FOLDERS = {"dist", "build", "out", "target", "obj"}
+# `pip install --target` fills such a folder with packages, each beside a `.dist-info`.
+LIBRARY_FOLDERS = {"lib", "libs", "deps", "_vendor", "vendored"}
 ROUTE_FOLDERS = {"api", "routes", "controllers", "Controllers", "pages", "main"}
 TEST_FILE = re.compile(
-    r"(\.(test|spec|e2e|e2e-spec|cy|stories|mock|min|bundle|d)|_test|_spec)\.\w+$|^test_.*\.py$|^(conftest|tests)\.py$"
+    r"(\.(test|spec|e2e|e2e-spec|cy|stories|mock|min|bundle|d)|-min|_test|_spec)\.\w+$|^test_.*\.py$|^(conftest|tests)\.py$"
     r"|[a-z]Tests?\.(java|kt|cs|swift|php)$"
 )
 # A bundler's output, such as `assets/index-C9JGDOE-.js` or `main.3f2a9c1b.js`.
@@ -31,7 +33,7 @@ def is_left_out(relative: str, path: Path) -> bool:
     *parents, name = relative.split("/")
     if name.startswith("."):
         return name != ".well-known" and path.is_dir()
-    if name in FOREIGN_FOLDERS or name in TEST_FOLDERS:
+    if name in FOREIGN_FOLDERS or name in TEST_FOLDERS or (name in LIBRARY_FOLDERS and any(path.glob("*.dist-info"))):
         return True
     if name not in BUILD_FOLDERS and name not in SIDE_FOLDERS:
         return TESTING_FOLDER.fullmatch(name) is not None and ROUTE_FOLDERS.isdisjoint(parents)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir, members, methods
@@ -181,7 +182,11 @@ def _is_too_deep(stack: tuple[Call, ...], definition: ir.FunctionDef) -> bool:
     if len(stack) < MAX_RECURSION:
         return False
     running = [call.callee.definition for call in stack if isinstance(call.callee, Function)]
-    return len(stack) >= MAX_CALL_DEPTH or running.count(definition) >= MAX_RECURSION
+    if len(stack) >= MAX_CALL_DEPTH or running.count(definition) < MAX_RECURSION:
+        return len(stack) >= MAX_CALL_DEPTH
+    # A function such as `group(prefix, callback)` that a new callback calls again is nested, not recursive.
+    since = takewhile(lambda one: one is not definition, reversed(running))
+    return not any(not one.name and running.count(one) == 1 for one in since)
 
 
 def _scope_for(function: Function) -> Scope:

@@ -279,3 +279,21 @@ def test_an_attribute_that_makes_its_own_check_is_not_public(tmp_path):
     found = lines(scan_files(tmp_path, {"Lines.cs": controller, "RightOrGuestAttribute.cs": attribute}))
 
     assert found == [LIST, f"{ADD} permissions=orders"]
+
+
+def test_a_carter_module_has_the_base_path_and_demands_of_its_constructor(tmp_path):
+    module = """
+    using Carter;
+    public class Notes : CarterModule
+    {
+        public Notes() : base("/notes") { RequireAuthorization(); }
+        public override void AddRoutes(IEndpointRouteBuilder app) { app.MapGet("/{id}", (int id) => id); }
+    }
+    public class Home : ICarterModule
+    {
+        public void AddRoutes(IEndpointRouteBuilder app) { app.MapGet("/home", () => 1); }
+    }
+    """
+    files = {"Program.cs": program(pipeline="app.MapCarter();"), "Notes.cs": module}
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /home", "GET /notes/{id} signed-in"]

@@ -123,3 +123,82 @@ func main() { gin.New().POST("/notes", add) }
 """
 
     assert lines(scan_files(tmp_path, {"main.go": source})) == ["POST /notes body=title"]
+
+
+def test_a_routers_method_may_be_handed_on(tmp_path):
+    main = """package main
+import "github.com/gin-gonic/gin"
+func main() { addNotes(gin.New().Group("/api").Handle) }
+"""
+    notes = """package main
+func addNotes(attach func(string, string, ...any)) { attach("GET", "/notes", nil) }
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": main, "notes.go": notes})) == ["GET /api/notes"]
+
+
+@pytest.mark.parametrize("enlist", ["modules = append(modules, addNotes)", "Register(addNotes)"])
+def test_init_may_enlist_a_files_routes(tmp_path, enlist):
+    main = """package main
+import "github.com/gin-gonic/gin"
+var modules []func(*gin.RouterGroup)
+func Register(module func(*gin.RouterGroup)) { modules = append(modules, module) }
+func main() {
+	api := gin.New().Group("/api")
+	for _, add := range modules { add(api) }
+}
+"""
+    notes = f"""package main
+import "github.com/gin-gonic/gin"
+func init() {{ {enlist} }}
+func addNotes(api *gin.RouterGroup) {{ api.GET("/notes", nil) }}
+"""
+    files = {"main.go": main, "notes.go": notes, "tags.go": notes.replace("otes", "ames")}
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /api/names", "GET /api/notes"]
+
+
+def test_a_wrapper_of_groups_may_be_nested_deeply(tmp_path):
+    routes = 'r.mux.Get("/end", nil)'
+    for name in "fedcba":
+        routes = f'r.Route("/{name}", func(r *router) {{ {routes} }})'
+    source = f"""package main
+import ("net/http"; "github.com/go-chi/chi/v5")
+type router struct {{ mux chi.Router }}
+func (r *router) Route(path string, fill func(*router)) {{ r.mux.Route(path, func(c chi.Router) {{ fill(&router{{c}}) }}) }}
+func main() {{ r := &router{{chi.NewRouter()}}; {routes} }}
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /a/b/c/d/e/f/end"]
+
+
+def test_routegroup(tmp_path):
+    source = """package main
+import ("net/http"; "github.com/go-pkgz/routegroup"; "github.com/go-chi/jwtauth")
+func main() {
+	api := routegroup.New(http.NewServeMux()).Mount("/api")
+	api.With(jwtauth.Authenticator).HandleFunc("POST /notes", nil)
+	api.Group().Route(func(inner *routegroup.Bundle) { inner.Use(jwtauth.Authenticator); inner.Handle("GET /me", nil) })
+	api.HandleFunc("GET /notes", nil)
+}
+"""
+
+    expected = ["GET /api/me signed-in", "GET /api/notes", "POST /api/notes signed-in"]
+    assert lines(scan_files(tmp_path, {"main.go": source})) == expected
+
+
+def test_a_struct_gives_its_route_unless_it_is_seen_to_be_registered(tmp_path):
+    source = """package main
+import "net/http"
+type Route struct { Method, Path string; Handler http.HandlerFunc }
+type Probe struct { Method, Path string }
+func serve(w http.ResponseWriter, r *http.Request) {}
+func plugIn() Route { return Route{Method: http.MethodPost, Path: "/merge", Handler: serve} }
+func probe() Probe { return Probe{Method: http.MethodGet, Path: "/elsewhere"} }
+func main() {
+	own := Route{Method: http.MethodGet, Path: "/notes", Handler: serve}
+	http.HandleFunc(own.Method+" /api"+own.Path, own.Handler)
+}
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /api/notes", "POST /merge"]

@@ -22,6 +22,9 @@ def test_tests_and_vendored_built_and_ignored_code_are_left_out(tmp_path):
         "node_modules/x/index.js",
         "vendor/x.js",
         "dist/app.js",
+        "libs/x.js",
+        "libs/x-1.0.dist-info/METADATA",
+        "src/chart-min.js",
         ".cache/x.js",
         "ignored/x.js",
         "tests/x.js",
@@ -29,11 +32,12 @@ def test_tests_and_vendored_built_and_ignored_code_are_left_out(tmp_path):
         "src/app.spec.js",
         "public/assets/index-C9JGDOE1.js",
     ]
-    kept = {"src/app.js": app("/own"), "src/routes/test/index.js": app("/test"), "public/user-profile.js": app("/p")}
+    kept = {"src/app.js": app("/own"), "src/routes/test/index.js": app("/test"), "lib/user-profile.js": app("/p")}
+    kept["public/user-profile.js"] = app("/q")
 
     found = scan_files(tmp_path, dict.fromkeys(left_out, app("/foreign")) | kept | {".gitignore": "ignored/"})
 
-    assert lines(found) == ["GET /own", "GET /p", "GET /test"]
+    assert lines(found) == ["GET /own", "GET /p", "GET /q", "GET /test"]
 
 
 def test_a_root_inside_an_installed_package_is_scanned(tmp_path):

@@ -103,6 +103,20 @@ class Go(Language):
         keys = [key for key in self._index(module.file.folder) if key.endswith(f".{name}")]
         return [one for key in keys if isinstance(one := self.exported(module, key), Function)]
 
+    def initialise(self, module: Module) -> None:
+        """Runs a file's `init`, which may add to the variables that other files of its package declare."""
+        variables, index = module.scope.variables, self._index(module.file.folder)
+        init = variables.get("init")
+        if not isinstance(init, Function):
+            return
+        changed = [node.target for node in init.definition.body if isinstance(node, ir.Assign) and not node.declares]
+        names = {target.name for target in changed if isinstance(target, ir.Name)} & (index.keys() - variables.keys())
+        homes = {name: self.ev.load(index[name]).scope.variables for name in names}
+        variables.update({name: home[name] for name, home in homes.items() if name in home})
+        self.ev.call(init, [])
+        for name in names & variables.keys():
+            homes[name][name] = variables.pop(name)
+
     def call_builtin(self, call: Call) -> Value | None:
         is_conversion = call.symbol in ZEROS and len(call.held) == 1
         return call.held[0] if is_conversion else None

@@ -96,9 +96,10 @@ def _address(call: Call) -> Value:
 
 
 def _literal(call: Call) -> Value:
+    """A library's struct may be a server, and one that names a method may describe a route."""
     kind, content = call.arguments
     value = _build(kind, content)
-    if isinstance(kind, Symbol):
+    if isinstance(kind, Symbol) or (isinstance(value, Obj) and "Method" in value.fields):
         return call.scope.module.language.ev.offer(replace(call, callee=kind, held=[value])) or value
     return value
 

@@ -6,15 +6,15 @@ from functools import cache, cached_property, partial
 from itertools import product
 
 from detectors.engine.call import Call, Context, Place
-from detectors.engine.declarations import classes_in, source_of
+from detectors.engine.declarations import classes_in, is_concrete, source_of
 from detectors.engine.functions import result_of
 from detectors.engine.scope import Module
-from detectors.engine.values import Const, Function, Symbol, Unknown, Value
+from detectors.engine.values import Const, Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.model import Endpoint
 from detectors.project import SourceFile
-from detectors.routing.routers import Dialect, Route, Router
+from detectors.routing.routers import NO_PREFIX, Dialect, Route, Router
 from detectors.servers.annotated.access import as_middleware
 from detectors.servers.annotated.binding import bind_value
 from detectors.servers.annotated.hosts import Hosts
@@ -72,6 +72,11 @@ class AspNet(Framework):
     def on_call(self, call: Call) -> Value | None:
         if call.symbol.endswith("WebApplication.Create") or _builds_application(call):
             return Builder(self._tree, None)
+        if call.name == "CarterModule" and call.symbol:
+            return Builder(self._tree, None, call.argument(0, "basePath") or NO_PREFIX)
+        this = call.scope.this
+        if call.name == "RequireAuthorization" and isinstance(this, Obj) and isinstance(this.base, Builder):
+            return this.base.invoke(call.name, call)
         if "Authorization" in call.name or call.name == "AddPolicy":
             return self._on_authorization(call)
         if call.symbol.endswith("Attribute"):
@@ -93,6 +98,7 @@ class AspNet(Framework):
         return {"AuthorizationPolicyBuilder": Policy(), "AddAuthorizationBuilder": options}.get(call.name)
 
     def finish(self) -> None:
+        self._map_carter_modules()
         actions: dict[str, list[Action]] = defaultdict(list)
         for action in self._tree.actions():
             for host in self._hosts.of(action.place.file):
@@ -105,6 +111,14 @@ class AspNet(Framework):
                     actions[host] += Controller(self.scan, cls, conventions(host)).actions()
         for host, served in actions.items():
             self._add_routes(host, served, conventions(host))
+
+    def _map_carter_modules(self) -> None:
+        """Carter gives each module a group, with the base path and the demands of its constructor."""
+        for module in [one for one in self._modules if b"CarterModule" in one.file.source]:
+            with self.ev.guarded(Context(), module.file):
+                for instance in map(self.ev.trials.instance_of, filter(is_concrete, classes_in(self.ev, module))):
+                    if isinstance(instance.base, Builder):
+                        self.ev.call(self.ev.member(instance, "AddRoutes"), [instance.base])
 
     def _conventions(self, host: str) -> Conventions:
         maps = [(call, one) for call, one in self._tree.controller_maps if self._is_in(host, call) and not one.is_stale]

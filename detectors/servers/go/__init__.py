@@ -6,7 +6,9 @@ from dataclasses import replace
 from itertools import product
 
 from detectors.engine.call import Call, Place
+from detectors.engine.functions import enter
 from detectors.engine.reading import class_of, field_of
+from detectors.engine.scope import Module
 from detectors.engine.text import string
 from detectors.engine.values import Class, Function, Obj, Symbol, Unknown, Value
 from detectors.framework import Framework, Scan
@@ -14,7 +16,8 @@ from detectors.languages.base import Language
 from detectors.languages.go import Go
 from detectors.routing.routers import Mount, Router
 from detectors.servers.go.handlers import Wrapped, Wrappers, is_handler
-from detectors.servers.go.routers import Chi, Echo, Fiber, Gin, Gorilla, GoRouter, HttpRouter, ServeMux
+from detectors.servers.go.routers import Chi, Echo, Fiber, Gin, Gorilla, GoRouter, HttpRouter, RouteGroup, ServeMux
+from detectors.servers.go.tables import is_route_struct, unregistered
 
 # Each library's constructors and types.
 LIBRARIES: dict[type[GoRouter], str] = {
@@ -22,6 +25,7 @@ LIBRARIES: dict[type[GoRouter], str] = {
     Gin: "gin.New gin.Default gin.Engine gin.RouterGroup gin.IRouter gin.IRoutes",
     Echo: "echo.New echo.NewWithConfig echo.Echo echo.Group",
     Chi: "chi.NewRouter chi.NewMux chi.Router chi.Mux",
+    RouteGroup: "routegroup.New routegroup.Bundle",
     Gorilla: "mux.NewRouter mux.Router",
     Fiber: "fiber.New fiber.App fiber.Router",
     HttpRouter: "httprouter.New httprouter.Router",
@@ -39,6 +43,7 @@ class GoServers(Framework):
         rb'|(?:Get|Post|Put|Patch|Delete|Any|All|Handle|Route|Group)\(\s{0,20}"(?:/|",|"\)|[A-Z]+[" ])'
         rb"|(?i:add|register|handle|route|method|get|post|put|patch|delete)\w{0,20}"
         rb'\((?:"/|"[A-Z]{3,6}", "/|http\.Method)'
+        rb"|Method[A-Z][a-z]{2,6},\s{1,20}Path:|Handle(?:Func)?[)\r\n]"
         rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\(|StripPrefix\()"
         rb"|(?:(?<=\bgin\.)|(?<=echo\.)|(?<=fiber\.)|(?<=httprouter\.))(?:New|Default)\()"
     )
@@ -51,6 +56,7 @@ class GoServers(Framework):
         self._owners: dict[Router, Class | None] = {}
         """The struct that embeds each router."""
         self._strippings: list[Call] = []
+        self._route_structs: list[Call] = []
         self._through_interfaces: dict[str, list[Call]] = defaultdict(list)
 
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
@@ -71,6 +77,8 @@ class GoServers(Framework):
             self._serve(call.argument(-1) if call.symbol in LISTENERS else field_of(call.argument(0), "Handler"), call)
         elif call.symbol == "http.StripPrefix":
             self._strippings.append(call)
+        elif is_route_struct(call) and call.name == "$literal":
+            self._route_structs.append(call)
         elif embedded := self._embedded_router(call.receiver):
             self._owners[embedded] = class_of(call.receiver)
             return embedded.invoke(call.name, call)
@@ -80,9 +88,26 @@ class GoServers(Framework):
             self._through_interfaces[call.name].append(call)
         return None
 
+    def on_module(self, module: Module) -> None:
+        assert isinstance(self.language, Go)
+        self.language.initialise(module)
+
+    def on_project_call(self, call: Call) -> Value | None:
+        """An `init` may hand its routes to a registry, as in `router.Register(addRoutes)`."""
+        stack = call.context.stack
+        if (
+            len(stack) == 1
+            and stack[0].name == "init"
+            and any(isinstance(one, Function | Obj) for one in call.arguments)
+        ):
+            return enter(self.ev, call)
+        return None
+
     def finish(self) -> None:
         self._follow_interfaces()
         self._mount_stripped()
+        for call, methods, path, handler in list(unregistered(self._route_structs, self.scan.routers)):
+            self._router_like(call, Chi).route(methods, path, [handler], call)
 
     def _mount_stripped(self) -> None:
         """A `ServeHTTP` of the project's own may hand requests on with `http.StripPrefix(prefix, handler)`."""
@@ -137,10 +162,14 @@ class GoServers(Framework):
             is_path = (string(call.argument(0)) or "").startswith("/")
             if not is_path or not (call.name == "Group" or any(map(is_handler, call.arguments[1:]))):
                 return None
-            source = call.scope.module.file.source
-            named = (kind for kind in LIBRARIES if kind is not ServeMux and f"/{kind.style.name}".encode() in source)
-            self._adopted[receiver] = next(named, Gin if call.name == "Group" else Chi)(self._wrappers, call.place)
+            self._adopted[receiver] = self._router_like(call, Gin if call.name == "Group" else Chi)
         return self._adopted[receiver]
+
+    def _router_like(self, call: Call, default: type[GoRouter]) -> GoRouter:
+        """A new router of the library that the call's file imports."""
+        source = call.scope.module.file.source
+        named = (kind for kind in LIBRARIES if kind is not ServeMux and f"/{kind.style.name}".encode() in source)
+        return next(named, default)(self._wrappers, call.place)
 
     def _embedded_router(self, receiver: Value | None) -> Router | None:
         if not isinstance(receiver, Obj) or receiver.cls is None:

@@ -64,6 +64,7 @@ def _standard(name: str, *, trailing_slash: bool = True) -> Dialect:
 
 NET_HTTP = _standard("net/http")
 CHI = _standard("chi", trailing_slash=False)
+ROUTEGROUP = _standard("routegroup")
 GORILLA = _standard("gorilla/mux")
 HTTPROUTER = _standard("httprouter")
 GIN_CONTEXT: dict[Part, str] = {

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar, Self
 
 from detectors.engine.call import Call, Place
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.text import concatenate, is_text, parts_of
-from detectors.engine.values import Function, Items, Model, Symbol, Unknown, Value
+from detectors.engine.values import Function, Items, Model, Native, Symbol, Unknown, Value
 from detectors.routing.routers import NO_PREFIX, VERBS, Dialect, Middleware, Mount, Route, Router, Use
 from detectors.servers.go import dialects
 from detectors.servers.go.handlers import Wrapped, Wrappers, methods_served
@@ -47,6 +48,9 @@ class GoRouter(Router):
         return self
 
     def member(self, name: str) -> Value | None:
+        if name in ("Handle", "HandleFunc", "Add", "Method") or name.lower() in VERBS:
+            # As a value that can be handed on, as in `notes.Register(api.Handle)`.
+            return Native(partial(self.invoke, name), name)
         return self if name == "RouterGroup" else None
 
     def middleware(self, values: Sequence[Value], call: Call) -> list[Middleware]:
@@ -131,6 +135,21 @@ class Chi(ServeMux):
         if method == "Mount" and len(call.held) == 2:
             self.mount(call.arguments[0], call.arguments[1], call)
         return super().invoke(method, call) or GoRouter.invoke(self, method, call)
+
+
+class RouteGroup(ServeMux):
+    """go-pkgz/routegroup, which adds groups and middleware to the standard router."""
+
+    style = dialects.ROUTEGROUP
+
+    def invoke(self, method: str, call: Call) -> Value | None:
+        if method == "Mount" and call.held:
+            return self.group(call.arguments[0], [], call)
+        if method in ("Group", "With"):
+            return self.group(NO_PREFIX, call.arguments, call)
+        if method == "Route":
+            return self.nest(NO_PREFIX, call.argument(0), call)
+        return GoRouter.invoke(self, method, call) if method == "Use" else super().invoke(method, call)
 
 
 class Gin(GoRouter):
