@@ -331,12 +331,12 @@ def test_an_order_may_not_use_up_a_cart(others, fields, body, is_sent):
     ("profile", "action", "options", "is_sent"),
     [
         ({"days_left": 25}, "approve", {}, False),
-        ({"days_left": 25}, "approve", {"include_destructive": True}, True),
+        ({"days_left": 25}, "approve", {"include_destructive": True}, False),
         ({"days_left": 25}, "cancel", {}, True),
         ({"age": 25}, "approve", {}, True),
     ],
 )
-def test_settling_an_own_claim_is_destructive_where_users_have_balances(profile, action, options, is_sent):
+def test_settling_an_own_claim_is_withheld_where_users_have_balances(profile, action, options, is_sent):
     gate = gate_for(include_writes=True, **options)
     gate.observe(Answer(Request(route("GET /me")), USER, "served", content=json.dumps(profile).encode()))
     creation = Answer(Request(route("POST /leave-requests")), USER, "served", status=201, content=b'{"id": 2}')
@@ -364,8 +364,22 @@ def test_a_booking_of_an_own_class_may_still_cost_the_caller(storing, is_sent):
         ("POST /change-password", "user.save"),
         ("POST /admin/reset", "db.drop_all"),
         ("GET /goodbye", "user.delete"),
+        ("POST /logout", "db.users.remove"),
     ],
 )
 def test_a_handler_that_also_signs_out_is_judged_by_its_other_work(key, effect):
     endpoint = route(key, effects=["Auth.logout", effect])
     assert gate_for(**EVERYTHING).refusal(Request(endpoint), USER)
+
+
+@pytest.mark.parametrize(
+    ("key", "fields", "is_sent"),
+    [
+        ("POST /logout", {"effects": ["user.auth_token.delete"]}, True),
+        ("GET /invoices/late", {"effects": ["invoices.update"]}, False),
+        ("POST /labels/bulk", {"handler": "LabelBulkUpdateAPI.post"}, False),
+        ("POST /labels/bulk", {"handler": "LabelAPI.post"}, True),
+    ],
+)
+def test_an_action_may_not_update_objects_that_it_does_not_name(key, fields, is_sent):
+    assert (gate_for(**EVERYTHING).refusal(Request(route(key, **fields)), USER) is None) == is_sent

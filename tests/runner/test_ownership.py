@@ -292,3 +292,15 @@ def test_the_role_within_an_object_is_not_one_of_its_kind(register):
     register.answer("GET /tokens", [{"name": "Guests", "role": {"id": 3}}])
     register.create("POST /tokens", 3)
     assert register.allows("DELETE /tokens/{id}", id=3)
+
+
+def test_an_own_object_is_not_made_the_systems(register):
+    register.create("POST /themes", 3)
+    assert not register.allows("PUT /themes/{id}/set_system_dark", id=3)
+    assert register.allows("PUT /themes/{id}/set_colour", id=3)
+
+
+@pytest.mark.parametrize(("key", "is_new"), [("pinned", False), ("results", False), ("labels", True)])
+def test_a_second_list_in_an_envelope_may_hold_more_of_the_same(register, key, is_new):
+    register.answer("GET /notes", {"notes": [{"id": 1}], key: [{"id": 9}]})
+    assert register.owned.claim(register.answer("POST /notes", {"id": 9}, 201), 9) is is_new

@@ -171,8 +171,8 @@ class Gate:
         """Why a write to an object of the run's own could carry over to an existing one."""
         if reach.displaces_another(request, self._definitions):
             return Refusal("It makes an object the default, which an existing one would then cease to be.", _BY_HAND)
-        if self._keeps_balances and reach.may_draw_on_a_balance(request) and not self._settings.include_destructive:
-            return Refusal("It may draw on a given user's balance.", "Run with includeDestructive.")
+        if self._keeps_balances and reach.may_draw_on_a_balance(request):
+            return Refusal("It may draw on a given user's balance.", _AS_ANOTHER_USER)
         return None
 
     def _overreach(self, request: Request) -> Refusal | None:

@@ -163,7 +163,7 @@ def _credential_kind(method: str, name: Name) -> Kind | None:
         return None
     is_about_session = name.mentions(said.SESSION)
     if name.mentions(said.SIGNING_OUT) or name.handler_terms & said.SIGNING_OUT:
-        return "sign-out"
+        return "account" if name.deletes_a_user else "sign-out"
     if name.mentions(said.SECOND_FACTOR | {"password", "passwd"}):
         return "action" if name.mentions(said.ASKING_FOR_HELP) and not name.says(said.UPDATING) else "account"
     if name.mentions({"token", "key", "secret"}) and name.says(said.LOCKING_OUT | {"generate"}):
@@ -224,8 +224,10 @@ def _action_kind(name: Name) -> Kind:
         return "account"
     if name.says(said.UPDATING) and (is_about_caller or name.mentions(said.SETTINGS)):
         return "setting"
-    is_in_bulk = name.mentions({"bulk", "batch"}) and name.says(said.NOUN_OR_VERB | said.ACTING)
-    if deletes or name.says(said.UPDATING) or name.overwrites or is_in_bulk:
+    updates = name.says(said.UPDATING) or name.overwrites or "update" in name.effects
+    # A class-based view has its verb in the name of the class, as in `LabelBulkUpdate.post`.
+    has_verb = name.says(said.NOUN_OR_VERB | said.ACTING) or name.class_words & (said.UPDATING | said.DELETING)
+    if deletes or updates or (name.mentions({"bulk", "batch"}) and has_verb):
         return "change"
     # Last, since a handler that ends an account or changes a password signs the caller out too.
     return "sign-out" if name.signs_out else "action"

@@ -30,10 +30,12 @@ class Name:
         self.is_plural = noun(self.last) != squashed(self.last)
         self.handler = _words(re.split(r"[.#@:]", endpoint.handler)[-1])
         self.handler_terms = _terms("-".join(self.handler))
+        self.class_words = {word for part in re.split(r"[.#@:]", endpoint.handler)[-2:-1] for word in words(part)}
         self.terms = {term for part in fixed[-3:] for term in _terms(part)}
         self.last_terms = _terms(self.last)
         self.effects = {word for effect in endpoint.effects for word in words(effect)}
         self.signs_out = any(said.SIGNING_OUT & _terms(effect) for effect in endpoint.effects)
+        self.deletes_a_user = any(map(_deletes_a_user, endpoint.effects))
         self.overwrites = any(effect.endswith(_OVERWRITING) for effect in endpoint.effects)
         self.verbs = set() if _sends_response(endpoint, self.handler) else set(self.handler[:1])
         if not (endpoint.method in READS and _names_a_report(self.last)):
@@ -51,6 +53,13 @@ class Name:
 
     def ends_with(self, vocabulary: frozenset[str]) -> bool:
         return not vocabulary.isdisjoint(self.last_terms)
+
+
+def _deletes_a_user(effect: str) -> bool:
+    """`db.users.remove` does; `user.auth_token.delete` and `session.removeUser` do not."""
+    terms = {singular(word) for word in words(effect)}
+    is_about_a_login = terms & (said.SESSION | {"cookie", "cache", "device", "online"})
+    return bool(terms & said.DELETING and terms & {"user", "account"} and not is_about_a_login)
 
 
 def _names_a_report(segment: str) -> bool:

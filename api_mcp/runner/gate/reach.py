@@ -67,8 +67,10 @@ def _true_unless_sent(request: Request, definitions: dict[str, JsonSchema]) -> l
 
 
 def _is_one_of_many(name: str) -> bool:
-    """True of `make-default` and `isDefaultBilling`; false of `default_retries`."""
+    """True of `default`, `isDefaultBilling` and `set-system-theme`; false of `default_retries`."""
     parts = words(name)
+    if parts[:1] in (("set",), ("make",)):
+        return not (said.ONE_OF_MANY | {"system", "global", "current", "main"}).isdisjoint(parts)
     return not said.ONE_OF_MANY.isdisjoint(parts if parts[:1] == ("is",) else parts[-1:])
 
 

@@ -34,10 +34,14 @@ def _contents(envelope: dict[str, Any], resource: str) -> list[Any]:
     """In `{"users": [], "roles": []}` the roles are no users, and in any envelope its `owner` is no note."""
     named = [item for key, item in envelope.items() if isinstance(item, list) and _is_named_for(key, resource)]
     others = {"user", "owner", "author", "role"} - {resource}
-    kept = [
-        item for key, item in envelope.items() if noun(key) not in others and not (named and isinstance(item, list))
-    ]
-    return named + kept
+    if named:
+        others |= {noun(key) for key, item in envelope.items() if isinstance(item, list) and _names_things(key)}
+    return named + [item for key, item in envelope.items() if noun(key) not in others]
+
+
+def _names_things(key: str) -> bool:
+    """`roles` does, while `pinned` and `results` may hold more of what the envelope is about."""
+    return noun(key) not in (squashed(key), "item", "result", "row", "record")
 
 
 def _is_named_for(key: str, resource: str) -> bool:
