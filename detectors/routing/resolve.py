@@ -17,6 +17,7 @@ from detectors.routing import paths
 from detectors.routing.guards import Guards
 from detectors.routing.handlers import Handlers
 from detectors.routing.outcomes import Layer
+from detectors.routing.prefixes import Prefixes
 from detectors.routing.requests import wrapped_chain
 from detectors.routing.routers import Mount, Route, Router, Use
 
@@ -82,6 +83,7 @@ class Resolver:
         self._scan = scan
         self._guards = Guards(scan)
         self._handlers = Handlers(scan)
+        self._prefixes = Prefixes(scan.project)
         self._found: dict[tuple[str, str, str], Endpoint] = {}
         self._mounts_left = MAX_MOUNTS
 
@@ -99,7 +101,7 @@ class Resolver:
         return list(self._found.values())
 
     def _under(self, position: Position, prefix: Value) -> Iterator[Position]:
-        for text, sure in spellings(prefix) or [("", True)]:
+        for text, sure in spellings(self._prefixes.filled(prefix, position.app)) or [("", True)]:
             yield replace(position, prefix=paths.join(position.prefix, text), sure=position.sure and sure)
 
     def _walk(self, router: Router, position: Position) -> None:
@@ -131,7 +133,7 @@ class Resolver:
 
     def _covers(self, use: Use, router: Router, position: Position) -> list[Cover]:
         covers = []
-        for text, _ in spellings(use.prefix):
+        for text, _ in spellings(self._prefixes.filled(use.prefix, position.app)):
             start = paths.join(position.prefix, text.rstrip("*"))
             is_exact = use.exact and not text.endswith("*")
             pattern = _paths_under(start, is_exact=is_exact) if text.strip("/*") else None
@@ -141,7 +143,7 @@ class Resolver:
         return covers
 
     def _route(self, route: Route, router: Router, position: Position) -> None:
-        written = spellings(route.path)
+        written = spellings(self._prefixes.filled(route.path, position.app))
         if not written or not route.methods:
             self._scan.project.skip(route.place.file, "a route whose path or method is computed", route.place.line)
         for text, sure in written:

@@ -202,3 +202,29 @@ func main() {
 """
 
     assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /api/notes", "POST /merge"]
+
+
+def test_a_main_without_routes_may_hand_the_modules_to_the_server(tmp_path):
+    server = """package main
+import "github.com/gin-gonic/gin"
+func serve(modules ...func(*gin.RouterGroup)) {
+	api := gin.New().Group("/api")
+	for _, add := range modules { add(api) }
+}
+func addNotes(api *gin.RouterGroup) { api.GET("/notes", nil) }
+"""
+    files = {"main.go": "package main\nfunc main() { serve(addNotes) }\n", "server.go": server}
+
+    assert lines(scan_files(tmp_path, files)) == ["GET /api/notes"]
+
+
+def test_a_router_of_the_projects_own_may_build_its_patterns(tmp_path):
+    source = """package main
+import "net/http"
+type Router struct { mux *http.ServeMux }
+func (r *Router) GET(path string, h http.HandlerFunc) { r.handle(http.MethodGet, path, h) }
+func (r *Router) handle(method, path string, h http.Handler) { r.mux.Handle(method+" "+path, h) }
+func addNotes(r *Router) { r.GET("/notes", nil) }
+"""
+
+    assert lines(scan_files(tmp_path, {"main.go": source})) == ["GET /notes"]

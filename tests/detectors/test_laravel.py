@@ -121,3 +121,19 @@ def test_files_that_are_listed_from_a_folder_are_in_the_group_that_loads_them(tm
     }
 
     assert lines(scan_files(tmp_path, files)) == expected
+
+
+def test_classes_of_routes_that_the_container_makes_are_in_the_group_that_maps_them(tmp_path):
+    provider = r"""<?php
+    Route::group(['prefix' => 'api/v1'], function ($router) {
+        foreach (glob(app_path('Routes') . '/*.php') as $file) {
+            app()->make('App\\Routes\\' . basename($file, '.php'))->map($router);
+        }
+    });"""
+    notes = r"""<?php namespace App\Routes;
+use Illuminate\Contracts\Routing\Registrar;
+class Notes { public function map(Registrar $router) { $router->get('notes', fn () => 1); } }"""
+
+    found = scan_files(tmp_path, {"routes/web.php": provider, "app/Routes/Notes.php": notes})
+
+    assert lines(found) == ["GET /api/v1/notes"]

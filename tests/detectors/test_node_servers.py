@@ -139,3 +139,21 @@ app.use(jwt({ secret })).use(require('koa-combine-routers')(notes)());
 """
 
     assert lines(scan_files(tmp_path, {"app.js": source})) == ["GET /notes signed-in"]
+
+
+@pytest.mark.parametrize(
+    ("defaults", "expected"),
+    [
+        ("{ 'API_PREFIX': '/api/v1/' }", ["GET /api/v1/notes", "GET /api/v1/tags"]),
+        ("[{ API_PREFIX: '/a/' }, { API_PREFIX: '/b/' }]", ["GET /tags", "unread app.js:3"]),
+    ],
+)
+def test_a_prefix_that_is_lost_in_the_configuration_has_its_only_default(tmp_path, defaults, expected):
+    source = """const express = require('express'), app = express();
+const config = require('./config');
+app.get(config.API_PREFIX + 'notes', list);
+app.use(config.API_PREFIX, express.Router().get('/tags', list));
+"""
+    config = f"module.exports = require('layers').load({defaults});"
+
+    assert lines(scan_files(tmp_path, {"app.js": source, "config.js": config})) == expected

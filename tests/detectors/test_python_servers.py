@@ -209,3 +209,17 @@ def register(appbuilder):
         "PUT /api/v1/chart/{pk}/name signed-in",
         "unread app.py:24",
     ]
+
+
+def test_flask_openapi_registers_its_blueprints(tmp_path):
+    source = """from flask_openapi3 import APIBlueprint, OpenAPI
+import flask
+app, notes = OpenAPI(__name__), APIBlueprint("notes", __name__)
+
+@notes.get("/notes")
+def listing(): ...
+
+app.register_api(notes, url_prefix="/api")
+"""
+
+    assert lines(scan_files(tmp_path, {"app.py": source})) == ["GET /api/notes"]

@@ -38,7 +38,7 @@ class Flask(PythonFramework):
         rb"RequestParser\(",
         rb"JWTManager\(",
         rb"HTTP(?:Token|Basic)Auth\(",
-        rb"\.register_blueprint\(",
+        rb"\.register_(?:blueprint|api)\(",
         rb"\.add_(?:url_rule|\w{0,20}resource|namespace)\(",
         rb"\.before_(?:app_)?request\b",
     )
@@ -62,7 +62,7 @@ class Flask(PythonFramework):
         name = library_name(call.callee, *LIBRARIES)
         if name in SCHEMES:
             self.note_scheme(SCHEMES[name])
-        if type(call.receiver) is Unknown and call.name in ("register_blueprint", "add_url_rule"):
+        if type(call.receiver) is Unknown and call.name in ("register_blueprint", "register_api", "add_url_rule"):
             return Blueprint(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         if call.name == "DispatcherMiddleware":
             self.defer(call, lambda: self._dispatch(call))

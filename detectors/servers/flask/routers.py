@@ -95,7 +95,11 @@ class Blueprint(Router):
         return None
 
     def declaring_methods(self) -> dict[str, Callable[[Call], None]]:
-        return {"add_url_rule": self._add_url_rule, "register_blueprint": self._register}
+        return {
+            "add_url_rule": self._add_url_rule,
+            "register_blueprint": self._register,
+            "register_api": self._register,
+        }
 
     def paths_in(self, call: Call) -> Value:
         return call.argument(0, "rule") or Unknown()

@@ -44,6 +44,7 @@ class GoServers(Framework):
         rb"|(?i:add|register|handle|route|method|get|post|put|patch|delete)\w{0,20}"
         rb'\((?:"/|"[A-Z]{3,6}", "/|http\.Method)'
         rb"|Method[A-Z][a-z]{2,6},\s{1,20}Path:|Handle(?:Func)?[)\r\n]"
+        rb"|(?:(?<=ux\.)|(?<=outer\.))Handle\(|(?:Register|Add)Route\("
         rb"|(?<=http\.)(?:ListenAndServe|Server\{|Handle\(|StripPrefix\()"
         rb"|(?:(?<=\bgin\.)|(?<=echo\.)|(?<=fiber\.)|(?<=httprouter\.))(?:New|Default)\()"
     )
@@ -105,13 +106,32 @@ class GoServers(Framework):
 
     def finish(self) -> None:
         self._follow_interfaces()
+        if self._has_loose_routes():
+            self._run_programs()
+            self._follow_interfaces()
         self._mount_stripped()
         for call, methods, path, handler in list(unregistered(self._route_structs, self.scan.routers)):
             self._router_like(call, Chi).route(methods, path, [handler], call)
 
+    def _mounted(self) -> set[Router]:
+        return {entry.router for one in self.scan.routers for entry in one.entries if isinstance(entry, Mount)}
+
+    def _has_loose_routes(self) -> bool:
+        """Whether a group has routes, but nothing was seen to give it a prefix."""
+        mounted = self._mounted()
+        groups = [one for one in self.scan.routers if isinstance(one, GoRouter) and not one.is_app]
+        return any(group.entries and group not in mounted for group in groups)
+
+    def _run_programs(self) -> None:
+        """A `main` that declares no route may still be what hands the modules to the server."""
+        programs = [file for file in self.language.files if not file.triggers and b"\nfunc main()" in file.source]
+        for file in programs:
+            if isinstance(main := self.ev.load(file).scope.variables.get("main"), Function):
+                self.ev.trials.attempt(main)
+
     def _mount_stripped(self) -> None:
         """A `ServeHTTP` of the project's own may hand requests on with `http.StripPrefix(prefix, handler)`."""
-        mounted = {entry.router for one in self.scan.routers for entry in one.entries if isinstance(entry, Mount)}
+        mounted = self._mounted()
         for call in self._strippings:
             handler = call.argument(1)
             routers = [router for router, owner in self._owners.items() if owner is class_of(handler)]

@@ -77,6 +77,8 @@ class Laravel(Framework):
             return found
         if call.name in ("config", "env") and call.receiver is None:
             return call.argument(1) if string(call.argument(1)) else None
+        if call.name in ("make", "app", "resolve") and len(call.held) == 1 and not call.context.watcher:
+            return self._from_container(call)
         if call.symbol == "auth().routes":
             self._auth_routes(call)
         elif call.name in ("require", "loadRoutesFrom"):
@@ -85,6 +87,15 @@ class Laravel(Framework):
             self._with_routing(call)
         elif call.name == "withMiddleware" and call.held:
             self.ev.call(call.arguments[0], [self._kernel(call.place.file)], at=call)
+        return None
+
+    def _from_container(self, call: Call) -> Value | None:
+        """An instance of a class that declares routes, given the class or its name."""
+        wanted = call.arguments[0]
+        if string(wanted):
+            wanted = self.language.imported(wanted, "", call.scope.module)
+        if isinstance(wanted, Class) and self.ev.trials.is_triggered(wanted):
+            return self.ev.trials.instance_of(wanted)
         return None
 
     def _require(self, call: Call) -> None:

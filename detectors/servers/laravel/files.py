@@ -33,6 +33,8 @@ def file_function(language: Language, call: Call) -> Value | None:
     if call.name in LISTINGS and (start := string(call.argument(0))):
         pattern = posixpath.normpath(start + LISTINGS[call.name]).lstrip("/")
         return Items([Const(f"/{file.path}") for file in language.files if _matches(file.path, pattern)])
+    if call.name == "basename" and (path := string(call.argument(0))):
+        return Const(posixpath.basename(path).removesuffix(string(call.argument(1)) or ""))
     return call.receiver if call.name in ("getPathname", "getRealPath") and string(call.receiver) else None
 
 
