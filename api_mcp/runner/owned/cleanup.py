@@ -42,7 +42,18 @@ class CleanUp:
                     await self._remove(own, own.removal)
         leftovers = [await self._leftover(own) for own in self._register.created if not own.deleted]
         leftovers += [self._unknown(each) for each in self._ledger.unidentified if each not in found_for]
+        self._note_unseen_children()
         return list({leftover.url: leftover for leftover in leftovers if leftover}.values())
+
+    def _note_unseen_children(self) -> None:
+        """Not every server deletes children with their parent, and for these there is no path at which to look."""
+        parents = {own.creation: own.parent for own in self._register.created if not (own.read or own.removal)}
+        keys = {child.endpoint.key for child, parent in parents.items() if parent and parent.deleted}
+        if keys:
+            self._session.notes.append(
+                f"What {', '.join(sorted(keys))} created cannot be read or deleted by itself. "
+                "It stays unless the server removed it with its parent."
+            )
 
     async def _sweep(self) -> set[Attempt]:
         """Looks for the marker in each listing that a write may have added to unnoticed."""
@@ -89,9 +100,13 @@ class CleanUp:
         viewer = self._callers(cause.identity)[0]
         listing = await identifier.read_listing(collection, under, viewer)
         slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
+        if listing is None:
+            return []
+        # Not the sighting's own nouns: items of every kind may stand under `result`.
+        nouns = self._routes.nouns_of(listing.request.endpoint).union(slots[0].nouns)
         strays = []
-        for sighting in self._pool.read(listing, whole=True) if listing else ():
-            is_known = any(self._register.holds(key, sighting.nouns) for key in sighting.keys_for(slots[0]))
+        for sighting in self._pool.read(listing, whole=True):
+            is_known = any(self._register.holds(key, nouns) for key in sighting.keys_for(slots[0]))
             if sighting.listed and identifier.is_marked(sighting) and not is_known:
                 own = await identifier.addressed(cause, replace(sighting, path=dict(sighting.path)), slots, listing)
                 strays += [own] if own else []
@@ -101,22 +116,27 @@ class CleanUp:
 
     async def _remove(self, own: OwnObject, removal: Request) -> None:
         answers = []
+        # Some servers answer for a missing object just as for a made-up path.
+        is_routed = self._attempts.working(removal.endpoint) is not None
         for caller in self._callers(own.creation.identity):
             answers.append(answer := await send_removal(self._session, removal, caller))
+            is_routed |= answer.served
             if answer.served:
                 await self._ledger.removals.confirm(own, answer)
-            if own.deleted or answer.unknown_route or answer.meaning not in ("served", "refused", "missing"):
+            if answer.unknown_route and not is_routed:
+                own.removal = None
+                return
+            if own.deleted or answer.meaning not in ("served", "refused", "missing"):
                 break
         if own.deleted:
+            if not self._attempts.working(removal.endpoint):
+                self._attempts.add(Attempt(answers[-1], valid=True))  # so the endpoint has been reached after all
             return
         # A user who is refused learns nothing about the object, so any other answer counts for more.
         answer = next((each for each in reversed(answers) if each.meaning != "refused"), answers[0])
         if answer.meaning == "missing" and answers[0].meaning == "refused" and own.read:
             answer = answers[0]  # the 404 may only hide it from a stranger, so its creator is to look
-        # Some servers answer for a missing object just as for a made-up path.
-        if answer.unknown_route and not any(each.served for each in answers):
-            own.removal = None
-        elif answer.meaning == "missing" or await self._is_gone(own, answer):
+        if answer.meaning == "missing" or await self._is_gone(own, answer):
             self._register.forget(own)
         else:
             self._refusals[own] = answer

@@ -403,3 +403,58 @@ def test_a_name_that_the_server_ignored_is_not_given_as_a_leftovers_address():
     api = {"POST /runners/passes": (200, {"expires": "soon"})}
     run, mock = write_to(api, routes=[route("POST /runners/passes", body=body("name", name="string"))], only_valid=True)
     assert [each.url for each in run.leftovers] == [f"{mock.url}/runners/passes"]
+
+
+def test_children_that_can_only_go_with_their_parent_are_noted():
+    class Enrolling(Notes):
+        def other(self, request):
+            is_enrolling = request.method == "POST" and request.path.endswith("/readers")
+            return (201, {"id": 90 + next(self.numbers)}) if is_enrolling else super().other(request)
+
+    run, _ = write_to(Enrolling(), "POST /notes/{id}/readers", only_valid=True)
+    assert run.leftovers == []
+    assert any(note.startswith("What POST /notes/{id}/readers created cannot be read") for note in run.notes)
+
+
+def test_an_object_that_is_gone_is_no_leftover_where_it_is_answered_like_a_made_up_path():
+    class Expiring(Notes):
+        def replace(self, request, key):
+            return 200, self.rows.pop(key)
+
+        def other(self, request):
+            return NOT_FOUND
+
+    run, _ = write_to(Expiring(), only_valid=True)
+    assert run.leftovers == []
+
+
+def test_a_deletion_in_the_clean_up_counts_as_reaching_the_endpoint():
+    class Reluctant(Notes):
+        def delete(self, request, key):
+            return (409, {"error": "In use"}) if key != "4" else super().delete(request, key)
+
+    run, _ = write_to(Reluctant(), only_valid=True)
+    assert "DELETE /notes/{id}" not in unreached(run)
+
+
+def test_copies_of_two_kinds_with_one_id_are_both_removed():
+    tables = {"charts": {}, "boards": {}}
+
+    def answer(request):
+        _, kind, key, action, *_ = [*request.path.split("/"), "", ""]
+        rows = tables.get(kind)
+        if rows is None or (key and key not in rows):
+            return 404, {"error": f"No such {kind if key else 'route'}"}
+        if request.method == "POST":
+            row = {"id": max(map(int, rows), default=0) + 1, "title": (rows[key] if key else request.json)["title"]}
+            rows[str(row["id"])] = row
+            return (200, {"done": True}) if action else (201, row)
+        if request.method == "DELETE":
+            return 200, rows.pop(key)
+        return 200, {"result": rows[key] if key else [*rows.values()]}
+
+    members = ("GET /{}", "GET /{}/{{id}}", "DELETE /{}/{{id}}", "POST /{}/{{id}}/duplicate")
+    routes = [key.format(kind) for kind in tables for key in members]
+    routes += [route(f"POST /{kind}", body=Notes.BODY) for kind in tables]
+    write_to(answer, routes=routes, only_valid=True)
+    assert tables == {"charts": {}, "boards": {}}
