@@ -110,7 +110,9 @@ class MissingAuth(DeniedTrial):
 
     @property
     def _personal_fields(self) -> set[str]:
-        return set() if self.write else personal_fields(self.endpoint.path, self.attempt.answer.json)
+        body = self.attempt.answer.json
+        is_a_spec = isinstance(body, dict) and "paths" in body and bool(body.keys() & {"openapi", "swagger"})
+        return set() if self.write or is_a_spec else personal_fields(self.endpoint.path, body)
 
     @property
     def _shows_private_data(self) -> bool:

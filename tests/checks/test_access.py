@@ -314,5 +314,6 @@ def test_a_csrf_token_is_for_anybody(api):
 
 @pytest.mark.parametrize(("path", "is_reported"), [("/docs/api/schema/json", False), ("/docs/salaries", True)])
 def test_the_apis_own_documentation_may_be_open(api, path, is_reported):
-    api.route(f"GET {path}", lambda user, request: {"title": "Shop"}, anonymous=True)
+    spec = {"openapi": "3.0.3", "paths": {}, "x-sample": {"email": "ann@example.test", "phone": "555 0100"}}
+    api.route(f"GET {path}", lambda user, request: spec, anonymous=True)
     assert bool(api.audit().findings) is is_reported

@@ -49,9 +49,9 @@ class Identifier:
         is_chosen = any(self._session.marker in str(key) for key in Sighting(nouns, sent).keys_for(slots[0])[:1])
         if not Sighting(nouns, shown).keys_for(slots[0]) and not (is_chosen and slots[0].attribute not in ID_WORDS):
             listing, shown = await self._find_listed(creation, sent, slots[0].collection or collection)
-        is_shown = Sighting(nouns, shown).keys_for(slots[0]) or self.is_marked(Sighting(nouns, shown))
-        if not is_shown and not self._routes.member_slots(collection):
-            return None  # no path takes the name that was sent, so nothing says that it is a key
+        if not self._routes.member_slots(collection) and not self.is_marked(Sighting(nouns, shown)):
+            # No path takes the name that was sent and the answer does not repeat it, so nothing says that it is a key.
+            sent = {name: value for name, value in sent.items() if shown and self._session.marker not in str(value)}
         sighting = Sighting(nouns, sent | shown, dict(under.path) if under else {}, under, listed=True)
         for name in sighting.names_with(self._session.marker):
             self._session.owned.claim(creation.answer, name)  # another path may take it in place of the key

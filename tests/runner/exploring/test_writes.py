@@ -400,9 +400,13 @@ def test_a_marked_object_with_an_id_seen_before_is_listed_and_not_deleted():
 
 
 def test_a_name_that_the_server_ignored_is_not_given_as_a_leftovers_address():
-    api = {"POST /runners/passes": (200, {"expires": "soon"})}
-    run, mock = write_to(api, routes=[route("POST /runners/passes", body=body("name", name="string"))], only_valid=True)
-    assert [each.url for each in run.leftovers] == [f"{mock.url}/runners/passes"]
+    api = {"POST /runners/registration-token": (200, {"token": "k3Jd8sLq0Zx7"})}
+    run, mock = write_to(
+        api,
+        routes=[route("POST /runners/registration-token", body=body("name", name="string"))],
+        include_destructive=True,
+    )
+    assert [each.url for each in run.leftovers] == [f"{mock.url}/runners/registration-token"]
 
 
 def test_children_that_can_only_go_with_their_parent_are_noted():
