@@ -15,7 +15,7 @@ PARAMETER = re.compile(
       \{{\*{{0,2}}(?P<braced>[\w-]+)(?:\.\.\.)?(?:[:=](?P<braced_rule>{_BRACED}?))?(?P<braced_optional>\?)?\}}
     | <(?:(?P<angled_rule>[^<>:]+):)?(?P<angled>\w+)>
     | (?<![^/])\[(?P<square_optional>\[)?(?:\.\.\.)?(?P<square>[\w-]+)\]\]?
-    | (?<![\w}}]):(?P<colon>[A-Za-z_]\w*)(?:\((?P<colon_rule>{_NESTED})\)|\{{(?![/.])(?P<colon_braces>{_BRACED})\}})?
+    | (?<![\w}}:]):(?P<colon>[A-Za-z_]\w*)(?:\((?P<colon_rule>{_NESTED})\)|\{{(?![/.])(?P<colon_braces>{_BRACED})\}})?
         (?:(?P<colon_optional>\?)|[*+])?
     | \(\.[*+]\)\??
     | \*+(?P<star>[A-Za-z_]\w*)?

@@ -157,3 +157,25 @@ app.use(config.API_PREFIX, express.Router().get('/tags', list));
     config = f"module.exports = require('layers').load({defaults});"
 
     assert lines(scan_files(tmp_path, {"app.js": source, "config.js": config})) == expected
+
+
+def test_a_nest_controller_may_be_declared_by_the_projects_own_decorators(tmp_path):
+    decorators = """import { applyDecorators, Controller, Get } from '@nestjs/common';
+export const ApiController = (path) => Controller(`api/${path}`);
+export const ApiGet = (path) => applyDecorators(Get(path));
+"""
+    notes = """import { ApiController, ApiGet } from './decorators';
+@ApiController('notes') export class Notes { @ApiGet(':id') read() {} }
+"""
+
+    assert lines(scan_files(tmp_path, {"decorators.ts": decorators, "notes.ts": notes})) == ["GET /api/notes/{id}"]
+
+
+def test_the_function_that_makes_a_fastify_server_may_leave_all_else_to_others(tmp_path):
+    source = """const fastify = require('fastify');
+function addHooks(app) { app.addHook('onRequest', (request) => request.jwtVerify()); }
+function addRoutes(app) { app.get('/notes', list); }
+exports.build = () => { const app = fastify(); addHooks(app); addRoutes(app); };
+"""
+
+    assert lines(scan_files(tmp_path, {"app.js": source})) == ["GET /notes signed-in"]

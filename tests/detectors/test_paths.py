@@ -22,6 +22,7 @@ from detectors.routing.paths import from_regex, join, normalise
         ("/users{/:id}/x", ["/users/{id}/x", "/users/x"]),
         ("/report(/:year)", ["/report/{year}", "/report"]),
         ("/a/:id/b/:id", ["/a/{id}/b/{id2}"]),
+        ("/Books::search", ["/Books::search"]),
         ("/books:search", ["/books:search"]),
         ("/books/{id}:archive", ["/books/{id}:archive"]),
         ("//a//b/", ["/a/b/"]),

@@ -105,7 +105,7 @@ class Instance(Router):
 
 class Fastify(NodeFramework):
     markers = (b"'fastify", b'"fastify', b"@fastify/")
-    trigger = re.compile(ROUTE_CALL + rb"|\.(?:register|addHook|addSchema|decorate)\(")
+    trigger = re.compile(ROUTE_CALL + rb"|\.(?:register|addHook|addSchema|decorate)\(|astify\(")
     dialect = FASTIFY
     apps = frozenset({"fastify", "fastify.fastify", "fastify.Fastify"})
     routers = frozenset({"fastify.FastifyInstance"})

@@ -27,6 +27,7 @@ from detectors.servers.nest.guards import NestGuards, PassportGuard, Reflector
 from detectors.servers.nest.settings import Settings
 
 NEST = Dialect("NestJS", binds_parameters=True)
+CONTROLLER = re.compile(rb"@\w{0,40}Controller\(")
 ROUTE_DECORATORS = {name: name.upper() for name in ("Get", "Post", "Put", "Patch", "Delete", "Head", "Options")}
 ROUTE_DECORATORS |= {"All": "ANY", "Sse": "GET"}
 PARTS: dict[str, Part] = {"Body": "body", "Query": "query", "Param": "path", "Headers": "header"}
@@ -79,7 +80,8 @@ class Nest(Framework):
         self._guards = NestGuards(self.ev)
 
     def wants(self, file: SourceFile) -> bool:
-        return b"@Controller(" in file.source or b"APP_GUARD" in file.source or super().wants(file)
+        is_controller = b"Controller(" in file.source and CONTROLLER.search(file.source) is not None
+        return is_controller or b"APP_GUARD" in file.source or super().wants(file)
 
     def on_call(self, call: Call) -> Value | None:
         if call.symbol == "@nestjs/core.NestFactory.create":

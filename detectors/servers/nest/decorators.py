@@ -1,5 +1,6 @@
 """Reads decorators, through the project's own that combine others."""
 
+import re
 from collections.abc import Sequence
 
 from detectors.engine import ir
@@ -10,11 +11,14 @@ from detectors.engine.reading import flatten, made_by
 from detectors.engine.scope import Scope
 from detectors.engine.values import Function, Symbol, Value
 
+DOCUMENTATION = re.compile(r"Api(?!\w*(Controller|Get|Post|Put|Patch|Delete)$)")
+"""Swagger's decorators and their like. A project's `ApiController` or `ApiGet` declares routes."""
+
 
 def decorators(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Annotation]:
     """Without the documentation decorators, whose arguments are costly to read."""
     found = []
-    for one in ev.annotations([node for node in nodes if not ir.last_name(node).startswith("Api")], scope):
+    for one in ev.annotations([node for node in nodes if not DOCUMENTATION.match(ir.last_name(node))], scope):
         if isinstance(one.call.callee, Function):
             made = _library_decorators(ev.call(one.call.callee, one.call.held, at=one.call))
             found += made if any(part.name == one.name for part in made) else [one, *made]
