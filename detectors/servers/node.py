@@ -9,7 +9,7 @@ from detectors.engine import ir
 from detectors.engine.call import Call, Place, Trial
 from detectors.engine.reading import base_of, field_of, flatten, made_by, unwrap
 from detectors.engine.text import is_text, string, strings
-from detectors.engine.values import Const, Function, Items, Obj, Symbol, Unknown, Value, options
+from detectors.engine.values import Class, Const, Function, Items, Obj, Symbol, Unknown, Value, options
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
 from detectors.languages.javascript.standard import regex_source
@@ -26,6 +26,7 @@ _PATH = rb"""(?:["'`][/*]|`\$|/\^?\\/|\[\s{0,40}["'`/]|[\w.]{0,60}(?:[A-Z]{3}|[P
 # It looks back, so that the search can start with the dot, which is much faster.
 _AFTER_ROUTER = rb"(?:(?<=[aA]pp\.)|(?<=outer\.)|(?<=erver\.)|(?<=stify\.)|(?<=oute\.)|(?<=utes\.))"
 # `.get("/x"`, `.get(PATH`, `router.get(`, `.use(`, `.route(`, `Router()` and `router[method]`
+BASE_CLASS = re.compile("Base|Abstract")
 ROUTE_CALL = rb"\.(?:%b%b|%b%b|use\(|route\()|Router\(\)|app\[\w|outer\[\w" % (_VERB, _PATH, _AFTER_ROUTER, _VERB)
 
 
@@ -143,6 +144,7 @@ class NodeFramework(Framework):
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
         self._adopted: dict[tuple[str, str, Trial | None], Router] = {}
+        self._bases: list[Class] = []
 
     def new_router(self, place: Place) -> Router:
         return self.router_class(self.scan, self.dialect, place)
@@ -158,6 +160,28 @@ class NodeFramework(Framework):
     def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
         is_router = isinstance(kind, Symbol) and (kind.path in self.apps or kind.path in self.routers)
         return self.new_router(place) if is_router else None
+
+    def on_class(self, cls: Class) -> None:
+        if BASE_CLASS.search(cls.name or cls.definition.name) and self.ev.trials.is_triggered(cls):
+            self._bases.append(cls)
+
+    def finish(self) -> None:
+        """A subclass may declare all its routes through its base's methods, and so match no trigger itself."""
+        for base in filter(self._owns_router, list(self._bases)):
+            declaring = [one.name for one in base.definition.methods if base.module.file.is_triggered(*one.span)]
+            trigger = re.compile(rf"this\.(?:{'|'.join(map(re.escape, declaring))})\(".encode())
+            heading = f"extends {base.name}".encode()
+            for file in self.language.files:
+                if not file.triggers and heading in file.source and trigger.search(file.source):
+                    self.ev.modules.pop(file.path, None)  # whatever was run of it left nothing to try
+                    file.triggers.append(trigger)
+                    self.ev.load(file)
+
+    def _owns_router(self, cls: Class) -> bool:
+        start, end = cls.definition.span
+        own = [one.place for one in self.scan.routers if one.dialect is self.dialect]
+        file = cls.module.file
+        return any(path == file.path and file.line_at(start) <= line <= file.line_at(end) for path, line in own)
 
     def _adopt(self, call: Call) -> Value | None:
         target = call.node.callee

@@ -165,7 +165,9 @@ def test_a_wrapper_of_groups_may_be_nested_deeply(tmp_path):
     source = f"""package main
 import ("net/http"; "github.com/go-chi/chi/v5")
 type router struct {{ mux chi.Router }}
-func (r *router) Route(path string, fill func(*router)) {{ r.mux.Route(path, func(c chi.Router) {{ fill(&router{{c}}) }}) }}
+func (r *router) Route(path string, fill func(*router)) {{
+	r.mux.Route(path, func(c chi.Router) {{ fill(&router{{c}}) }})
+}}
 func main() {{ r := &router{{chi.NewRouter()}}; {routes} }}
 """
 

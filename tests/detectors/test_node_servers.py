@@ -179,3 +179,34 @@ exports.build = () => { const app = fastify(); addHooks(app); addRoutes(app); };
 """
 
     assert lines(scan_files(tmp_path, {"app.js": source})) == ["GET /notes signed-in"]
+
+
+@pytest.mark.parametrize(("condition", "guard"), [("", " signed-in"), ("if (settings.secure)", "")])
+def test_nest_middleware_guards_unless_a_condition_adds_it(tmp_path, condition, guard):
+    source = f"""import {{ Controller, Get, Module }} from '@nestjs/common';
+import passport from 'passport';
+@Controller('notes') export class Notes {{ @Get() list() {{}} }}
+@Module({{ controllers: [Notes] }}) export class App {{
+  configure(consumer) {{ {condition} consumer.apply(passport.authenticate('jwt')).forRoutes('*'); }}
+}}
+"""
+
+    assert lines(scan_files(tmp_path, {"app.ts": source})) == [f"GET /notes{guard}"]
+
+
+def test_a_subclass_may_declare_its_routes_through_its_base_class(tmp_path):
+    base = """import { Router } from 'express';
+export abstract class BaseController {
+  router = Router();
+  constructor(private path: string) {}
+  protected reads(suffix, handler) { this.router.get(this.path + suffix, handler); }
+}
+"""
+    notes = """import { BaseController } from './base';
+export default class Notes extends BaseController {
+  constructor() { super('/notes'); this.declare(); }
+  declare() { this.reads('/:id', () => 1); }
+}
+"""
+
+    assert "GET /notes/{id}" in lines(scan_files(tmp_path, {"base.ts": base, "notes.ts": notes}))

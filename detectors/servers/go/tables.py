@@ -22,6 +22,6 @@ def unregistered(literals: Sequence[Call], routers: Sequence[Router]) -> Iterato
     for call in literals:
         path, handler = field_of(call.held[0], "Path"), field_of(call.held[0], "Handler", "HandlerFunc")
         written = string(path) or ""
-        if path and handler and written.startswith("/") and is_handler(handler) and not call.context.stale:
-            if not any(one.endswith(written) for one in served):
-                yield call, methods_in(field_of(call.held[0], "Method")), path, handler
+        is_new = written.startswith("/") and not call.context.stale and not any(one.endswith(written) for one in served)
+        if is_new and path and handler and is_handler(handler):
+            yield call, methods_in(field_of(call.held[0], "Method")), path, handler

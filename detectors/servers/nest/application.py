@@ -64,7 +64,7 @@ class Application(Model):
         return [start + spell(one) if isinstance(one, Const) else "" for one in versions] or [""]
 
 
-@dataclass
+@dataclass(eq=False)
 class Binding(Model):
     """What `consumer.apply(middleware)` sets up."""
 
@@ -100,7 +100,9 @@ class Modules(Model):
             self.visit(root)
 
     def invoke(self, method: str, call: Call) -> Value:
-        self.bindings.append(binding := Binding(list(flatten(call.arguments))))
+        binding = Binding(list(flatten(call.arguments)))
+        if not call.scope.frame.open_branches:
+            self.bindings.append(binding)
         return binding
 
     def visit(self, module: Value) -> None:
