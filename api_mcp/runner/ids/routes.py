@@ -158,8 +158,8 @@ class Routes:
         nouns = {noun_of_path(collection_of(endpoint)), resource_of(last)} - {""}
         if _is_registration(last):
             return frozenset({"user"})
-        # `/users/me` and `/orders/search` answer with users and orders.
-        if before and "{" not in before[-1] and singular(last) == last:
+        # `/users/me` and `/orders/search` answer with users and orders, but `/v1/chart` with no "v1".
+        if before and singular(last) == last and resource_of(before[-1]) not in ("", "api"):
             nouns.add(noun(before[-1]))
         return frozenset(nouns)
 

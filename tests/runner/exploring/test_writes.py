@@ -442,10 +442,10 @@ def test_a_deletion_in_the_clean_up_counts_as_reaching_the_endpoint():
 
 
 def test_copies_of_two_kinds_with_one_id_are_both_removed():
-    tables = {"charts": {}, "boards": {}}
+    tables = {"chart": {}, "board": {}}
 
     def answer(request):
-        _, kind, key, action, *_ = [*request.path.split("/"), "", ""]
+        _, kind, key, action, *_ = [*request.path.removeprefix("/v1").split("/"), "", ""]
         rows = tables.get(kind)
         if rows is None or (key and key not in rows):
             return 404, {"error": f"No such {kind if key else 'route'}"}
@@ -457,8 +457,8 @@ def test_copies_of_two_kinds_with_one_id_are_both_removed():
             return 200, rows.pop(key)
         return 200, {"result": rows[key] if key else [*rows.values()]}
 
-    members = ("GET /{}", "GET /{}/{{id}}", "DELETE /{}/{{id}}", "POST /{}/{{id}}/duplicate")
+    members = ("GET /v1/{}", "GET /v1/{}/{{id}}", "DELETE /v1/{}/{{id}}", "POST /v1/{}/{{id}}/duplicate")
     routes = [key.format(kind) for kind in tables for key in members]
-    routes += [route(f"POST /{kind}", body=Notes.BODY) for kind in tables]
+    routes += [route(f"POST /v1/{kind}", body=Notes.BODY) for kind in tables]
     write_to(answer, routes=routes, only_valid=True)
-    assert tables == {"charts": {}, "boards": {}}
+    assert tables == {"chart": {}, "board": {}}
