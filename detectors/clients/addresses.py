@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 from detectors.clients.holes import CHOICE_NAME, NAMELESS, PATH_NAME, PREFIX_NAME, QUERY_TEXT_NAME, hole_name
@@ -47,7 +48,7 @@ class Address:
     base: list[Value]
     """The holes that it starts with, which are taken to be the server's address."""
 
-    @property
+    @cached_property
     def segments(self) -> list[str]:
         return [segment for segment in self.path.split("/") if segment]
 

@@ -10,7 +10,8 @@ from detectors.clients.sent import Route, Sent, inner_routes
 from detectors.engine.reading import class_of
 from detectors.engine.values import Value
 
-Readings = dict[Route, list[Address]]
+Readings = dict[Route, dict[str, Address]]
+"""By path, since a wrapper with many callers sees the same few paths again and again."""
 
 
 def most_telling(all_sent: list[Sent]) -> dict[Sent, list[Address]]:
@@ -26,13 +27,14 @@ class _Choice:
     def __init__(self, all_sent: list[Sent]) -> None:
         self.addresses = {sent: sent.addresses for sent in all_sent}
         self._open = {sent: open_parts(sent) for sent in all_sent}
-        self._complete: Readings = defaultdict(list)
-        self._from_callers: Readings = defaultdict(list)
+        self._complete: Readings = defaultdict(dict)
+        self._from_callers: Readings = defaultdict(dict)
         for sent, found in self.addresses.items():
+            by_path = {address.path: address for address in found}
             if not self._open[sent]:
-                self._complete[sent.route] += found
+                self._complete[sent.route] |= by_path
             for route in inner_routes(sent.route):
-                self._from_callers[route] += found
+                self._from_callers[route] |= by_path
         tried = {sent.route for sent in all_sent if not self._open[sent] and sent.root and not sent.root.is_closure}
         wrappers = {sent.route for sent, parts in self._open.items() if any(is_argument(one, sent) for one in parts)}
         self._self_contained = tried - wrappers
@@ -40,11 +42,11 @@ class _Choice:
     def is_needless(self, sent: Sent) -> bool:
         if self._repeats_callee(sent):
             return True
-        own, from_callers = self.addresses[sent], self._from_callers[sent.route]
+        own, from_callers = self.addresses[sent], self._from_callers[sent.route].values()
         if from_callers and _is_inherited_wrapper(sent, self._open[sent]):
             return True
         if self._open[sent]:
-            better = chain(from_callers, self._complete[sent.route])
+            better = chain(from_callers, self._complete[sent.route].values())
             return any(one.may_become(other) for other in better for one in own)
         if sent.endings or sent.route not in self._self_contained or not own:
             return False
@@ -59,7 +61,7 @@ class _Choice:
             return False
         address = _longest(self.addresses[sent])
         routes = self._self_contained.intersection(inner_routes(sent.route))
-        templates = (template for route in routes for template in self._complete[route])
+        templates = (template for route in routes for template in self._complete[route].values())
         return any(len(address.segments) <= len(one.segments) and one.may_become(address) for one in templates)
 
 

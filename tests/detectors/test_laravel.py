@@ -58,6 +58,18 @@ class Join {
     assert schema == {"type": "object", "properties": {"user": user}, "required": ["user"]}
 
 
+def test_a_list_that_many_conditions_extend_does_not_double_at_each(tmp_path):
+    names = [f"page{number}" for number in range(30)]
+    growth = "".join(f"if (shown('{name}')) {{ $all = array_merge($all, ['{name}']); }}\n" for name in names)
+    loop = "foreach (array_merge($all, ['help']) as $page) { Route::get($page, 'show'); }"
+    routes = f"<?php $all = ['home' => 'home'];\n{growth}{loop}"
+
+    found = scan_files(tmp_path, {"routes/web.php": routes})
+
+    assert {"/home", "/page0", "/help"} <= {one.path for one in found.endpoints}
+    assert len(found.endpoints) <= len(names) + 2
+
+
 def test_lumen_loads_routes_with_a_router_in_scope(tmp_path):
     files = {
         "bootstrap/app.php": """<?php $app = new Laravel\\Lumen\\Application();

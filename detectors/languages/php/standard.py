@@ -15,12 +15,22 @@ def entries(array: Value | None) -> list[tuple[str, Value]]:
     """Keys and values, whether it is a list or a map. A position is spelled in digits."""
     found: list[tuple[str, Value]] = []
     for one in options(array) if array else ():
-        if isinstance(one, Obj) and not one.cls:
-            found += one.entries()
-        elif one != NONE:
-            items = one.items if isinstance(one, Items) else [one]
-            found += [(str(position), item) for position, item in enumerate(items)]
+        # Alternatives share most of their entries. Taken from each, a list would double at every `if` that extends it.
+        earlier = set(map(_identity, found))
+        found += [entry for entry in _own_entries(one) if _identity(entry) not in earlier]
     return found
+
+
+def _own_entries(array: Value) -> list[tuple[str, Value]]:
+    if isinstance(array, Obj) and not array.cls:
+        return list(array.entries())
+    items = array.items if isinstance(array, Items) else [] if array == NONE else [array]
+    return [(str(position), item) for position, item in enumerate(items)]
+
+
+def _identity(entry: tuple[str, Value]) -> tuple[str, int]:
+    key, value = entry
+    return "" if key.isdigit() else key, id(value)
 
 
 def values(array: Value | None) -> list[Value]:
