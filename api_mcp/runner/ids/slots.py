@@ -102,6 +102,8 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
     `next_name` is the parameter that comes directly after this one in the path, if any does.
     """
     parts = list(words(name))
+    if len(parts) > 2 and parts[-2] == "or" and parts[-3] in KEY_WORDS:
+        del parts[-3:-1]  # `{idOrSlug}` takes the slug of something, not of an "id or"
     attribute = singular(parts.pop()) if parts and singular(parts[-1]) in KEY_WORDS else ""
     if attribute in ("username", "email") and not parts:
         parts = ["user"]

@@ -6,6 +6,7 @@ from api_mcp.model.settings import Role
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.ids.sightings import Sighting
+from api_mcp.runner.ids.slots import slot_named
 from api_mcp.runner.messages import Identity
 from detectors.model import Parameter
 from tests.support.audits import Notes, run_against, unreached
@@ -153,3 +154,7 @@ def test_an_empty_listing_is_read_under_the_next_parent_if_its_members_have_a_pa
         "GET /links/8": (200, {"a": 1}),
     }
     reach(replies, "GET /docs", "GET /docs/{id}/links", "GET /links/{linkId}")
+
+
+def test_a_parameter_with_two_kinds_of_key_is_about_its_collection():
+    assert slot_named("id_or_slug", {"board"}, prefix="/boards/{}").nouns == ("board",)

@@ -457,7 +457,12 @@ def test_copies_of_two_kinds_with_one_id_are_both_removed():
             return 200, rows.pop(key)
         return 200, {"result": rows[key] if key else [*rows.values()]}
 
-    members = ("GET /v1/{}", "GET /v1/{}/{{id}}", "DELETE /v1/{}/{{id}}", "POST /v1/{}/{{id}}/duplicate")
+    members = (
+        "GET /v1/{}",
+        "GET /v1/{}/{{id}}",
+        "DELETE /v1/{}/{{id}}",
+        "POST /v1/{}/{{id}}/duplicate",
+    )
     routes = [key.format(kind) for kind in tables for key in members]
     routes += [route(f"POST /v1/{kind}", body=Notes.BODY) for kind in tables]
     write_to(answer, routes=routes, only_valid=True)
