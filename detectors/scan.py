@@ -4,7 +4,6 @@ import gc
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -20,7 +19,6 @@ from detectors.routing.resolve import Resolver
 
 # Imports, calls and fluent chains are all followed by recursion.
 RECURSION_LIMIT = 10_000
-PARSING_THREADS = 4
 OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 NEVER = 10**9
 
@@ -75,19 +73,16 @@ def _start_frameworks(state: Scan) -> None:
 def _run_wanted_files(state: Scan) -> None:
     """Those nearest the top go first, since they load the others with the arguments that these need."""
     wanted: dict[SourceFile, list[Framework]] = defaultdict(list)
-    with ThreadPoolExecutor(PARSING_THREADS) as pool:
-        for framework in state.ev.frameworks:
-            for file in filter(framework.wants, framework.language.files):
-                if file not in wanted:
-                    framework.language.parse_ahead(file, pool)
-                if framework.trigger:
-                    file.triggers.append(framework.trigger)
-                wanted[file].append(framework)
-        for file in sorted(wanted, key=lambda file: (file.path.count("/"), file.path)):
-            module = state.ev.load(file)
-            for framework in wanted[file]:
-                with state.ev.guarded(Context(), file):
-                    framework.on_module(module)
+    for framework in state.ev.frameworks:
+        for file in filter(framework.wants, framework.language.files):
+            if framework.trigger:
+                file.triggers.append(framework.trigger)
+            wanted[file].append(framework)
+    for file in sorted(wanted, key=lambda file: (file.path.count("/"), file.path)):
+        module = state.ev.load(file)
+        for framework in wanted[file]:
+            with state.ev.guarded(Context(), file):
+                framework.on_module(module)
     state.ev.trials.run()
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, Future
 from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -160,7 +159,6 @@ class Language:
         self.frameworks: list[Framework] = []
         self.damaged: dict[SourceFile, list[tuple[int, int]]] = {}
         """The stretches of files that did not parse."""
-        self._parsing: dict[SourceFile, Future[Node]] = {}
         self._likely: dict[tuple[Module, str, int], list[SourceFile]] = {}
         self._searching: set[tuple[Module, str]] = set()
 
@@ -185,15 +183,11 @@ class Language:
         return None
 
     def syntax_tree(self, file: SourceFile) -> Node:
-        """Override this to repair a source first. It may run on another thread, so it must change nothing."""
+        """Override this to repair a source first."""
         return parse_with(self.grammar_name, file.source)
 
-    def parse_ahead(self, file: SourceFile, pool: Executor) -> None:
-        """The parser lets go of the interpreter's lock, so other cores can do its work."""
-        self._parsing[file] = pool.submit(self.syntax_tree, file)
-
     def parse(self, file: SourceFile) -> Node:
-        root = self._parsing.pop(file).result() if file in self._parsing else self.syntax_tree(file)
+        root = self.syntax_tree(file)
         if root.has_error and file.triggers:
             self.damaged[file] = [node.byte_range for node in _errors(root)]
         return root
