@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from api_mcp.policy.comparing import (
     standing,
 )
 from api_mcp.policy.file import Policy, Rule
+from detectors.model import Endpoint
 
 _MEANINGS = {"none": "is refused", "own": "does not get other callers' objects", "all": "is served"}
 _TITLES = {
@@ -51,8 +53,15 @@ def judge_by_policy(
     standing_findings = [
         left for each in run.findings if each.title not in _TITLES.values() and (left := judge.after_rules(each))
     ]
-    faults = [fault for fault in judge.faults() if not any(_covers(each, fault) for each in standing_findings)]
-    kept = [rest for each in standing_findings if (rest := judge.without(each, _superseded(each, faults)))]
+    reported: dict[str, list[Finding]] = defaultdict(list)
+    for finding in standing_findings:
+        for key in endpoints_of(finding):
+            reported[key].append(finding)
+    faults = [each for each in judge.faults() if not any(_covers(other, each) for other in reported[each.endpoint.key])]
+    proven: dict[str, list[Fault]] = defaultdict(list)
+    for fault in (each for each in faults if each.confirmed and each.check in ACCESS_CHECKS):
+        proven[fault.endpoint.key].append(fault)
+    kept = [rest for each in standing_findings if (rest := judge.without(each, _superseded(each, proven)))]
     familiar = {each.id for each in known} | {each.id for each in accepted}
     # A replay is about one finding alone.
     new = (each for each in make_findings(faults, familiar) if run.replayed in ("", each.id))
@@ -64,7 +73,7 @@ def judge_by_policy(
     held, untried = judge.tally()
     judged = replace(
         run,
-        findings=[_at_its_handler(each, run) for each in findings],
+        findings=[judge.at_its_handler(each) for each in findings],
         fixed=[each for each in {each.id: each for each in (*mended, *run.fixed)}.values() if each.id not in ids],
         matrix=[judge.row(row) for row in run.matrix],
         results=_without_failures(run.results, [each for each in run.findings if each.id not in ids]),
@@ -96,15 +105,6 @@ def judge_again(run: Run, policy: Policy | None, accepted: Sequence[AcceptedFind
     )
 
 
-def _at_its_handler(finding: Finding, run: Run) -> Finding:
-    """A server's spec may list `/items/articles`, where its code has one handler for `/items/{collection}`."""
-    if finding.line or not finding.file:
-        return finding
-    read = ((each.path, each) for each in run.endpoints if each.line and each.method == finding.method)
-    handlers = PathIndex(read).match(finding.path)
-    return replace(finding, file=handlers[0].file, line=handlers[0].line) if handlers else finding
-
-
 def _with_rule(cell: Cell, policy: Policy | None) -> Cell:
     rule = (policy.rule(cell.endpoint) if policy else None) or Rule(cell.endpoint)
     role = cell.role
@@ -112,8 +112,8 @@ def _with_rule(cell: Cell, policy: Policy | None) -> Cell:
 
 
 def _covers(finding: Finding, fault: Fault) -> bool:
-    """Whether another check has already reported as much."""
-    if fault.check not in ACCESS_CHECKS or fault.subject or fault.endpoint.key not in endpoints_of(finding):
+    """Whether another check's finding at the same endpoint has already reported as much."""
+    if fault.check not in ACCESS_CHECKS or fault.subject:
         return False
     if finding.accepted and finding.id != fault.id:
         return False
@@ -121,15 +121,14 @@ def _covers(finding: Finding, fault: Fault) -> bool:
     return (is_alike or finding.check == "missing-auth") and (finding.confidence == "confirmed" or not fault.confirmed)
 
 
-def _superseded(finding: Finding, faults: list[Fault]) -> set[str]:
+def _superseded(finding: Finding, proven: dict[str, list[Fault]]) -> set[str]:
     """The endpoints at which a suspicion is now proven."""
     if finding.check not in ACCESS_CHECKS or finding.confidence == "confirmed":
         return set()
-    proven = defaultdict(set)
-    for fault in faults:
-        if fault.confirmed and fault.check in ACCESS_CHECKS:
-            proven[fault.endpoint.key].update(finding.roles if fault.check == "missing-auth" else fault.roles)
-    return {key for key, roles in proven.items() if roles >= set(finding.roles)}
+    found = defaultdict(set)
+    for fault in (each for key in endpoints_of(finding) for each in proven.get(key, ())):
+        found[fault.endpoint.key].update(finding.roles if fault.check == "missing-auth" else fault.roles)
+    return {key for key, roles in found.items() if roles >= set(finding.roles)}
 
 
 def _merged(kept: list[Finding], added: list[Finding]) -> list[Finding]:
@@ -305,6 +304,16 @@ class _Judge:
         (moved,) = make_findings([fault])
         kept = {name: getattr(finding, name) for name in ("confidence", "severity", "roles", "history", "accepted")}
         return replace(moved, also=also, particulars=particulars, **kept)
+
+    def at_its_handler(self, finding: Finding) -> Finding:
+        """A server's spec may list `/items/articles`, where its code has one handler for `/items/{collection}`."""
+        fitting = self._handlers.match(finding.path) if finding.file and not finding.line else []
+        handler = next((each for each in fitting if each.method == finding.method), None)
+        return replace(finding, file=handler.file, line=handler.line) if handler else finding
+
+    @cached_property
+    def _handlers(self) -> PathIndex[Endpoint]:
+        return PathIndex((each.path, each) for each in self._run.endpoints if each.line)
 
     def is_mended(self, finding: Finding) -> bool:
         """Of a finding that this pass made in an earlier run: whether its limit was tried again, and held."""

@@ -1,7 +1,7 @@
 """What the checks know of a run, worked out once, and the few ways in which they may ask the API for more."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any, TypeVar
@@ -114,12 +114,14 @@ class Facts:
 
     def code_of(self, key: str) -> list[Span]:
         """The functions that an endpoint runs."""
-        return sorted(next(self.inventory.code_reached(each for each in self.endpoints if each.key == key)))
+        nearby = self._by_resource[resource_of(key.partition(" ")[2])]
+        return sorted(next(self.inventory.code_reached(each for each in nearby if each.key == key)))
 
     def reader_at(self, path: str) -> Endpoint | None:
-        return next(
-            (each for each in self.endpoints_about(resource_of(path), "GET") if shape(each.path) == shape(path)), None
-        )
+        return next(iter(self.endpoints_at(path, "GET")), None)
+
+    def endpoints_at(self, path: str, *methods: str) -> list[Endpoint]:
+        return [each for each in self.endpoints_about(resource_of(path), *methods) if shape(each.path) == shape(path)]
 
     def endpoints_about(self, resource: str, *methods: str) -> list[Endpoint]:
         return [each for each in self._by_resource.get(resource, []) if Request(each).method in methods]
@@ -155,6 +157,17 @@ class Facts:
     @cached_property
     def reads(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.worked and self._is_a_read(attempt.request)]
+
+    def reads_about(self, resources: Iterable[str]) -> list[Attempt]:
+        """In the order of `reads`."""
+        return [self.reads[at] for at in sorted(at for each in resources for at in self._read_positions.get(each, ()))]
+
+    @cached_property
+    def _read_positions(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position, read in enumerate(self.reads):
+            found[resource_of(read.endpoint.path)].append(position)
+        return found
 
     @cached_property
     def logins(self) -> list[Answer]:

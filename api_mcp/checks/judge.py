@@ -123,9 +123,10 @@ def _shortlisted(faults: list[Fault]) -> list[Fault]:
     weakest = set(causes[_MAX_SUSPICIONS:]) if len(causes) > _MAX_SUSPICIONS + len(_ACCESS_CHECKS) else set()
     folded = [fault for fault in suspected if (fault.cause or fault.id) in weakest]
     worst = {fault.check: fault.severity for fault in reversed(folded)}
+    folded_ids = set(map(id, folded))
     return [
         replace(fault, cause="further suspicions", particulars=fault.expected, severity=worst[fault.check])
-        if any(fault is each for each in folded)
+        if id(fault) in folded_ids
         else fault
         for fault in faults
     ]

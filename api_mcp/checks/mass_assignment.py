@@ -155,9 +155,8 @@ def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
 def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     """The fields that such objects have and the body does not, each with a value that it would not get."""
     endpoint, caller = control.endpoint, control.identity
-    resources = facts.resources_of(endpoint)
     inputs = {*facts.inputs_of(endpoint), *map(squashed, (*control.request.body, *control.request.path_values))}
-    reads = [read for read in facts.reads if resource_of(read.endpoint.path) in resources][:_MAX_SAMPLES]
+    reads = facts.reads_about(facts.resources_of(endpoint))[:_MAX_SAMPLES]
     samples = [row for read in reads for row in objects_of(read.answer)][:_MAX_SAMPLES]
     is_an_account = _is_about_an_account(facts, endpoint)
     usual = (USUAL_RIGHTS if is_an_account else {}) | {

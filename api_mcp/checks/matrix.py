@@ -107,10 +107,8 @@ def _describes_the_caller(facts: Facts, served: Attempt) -> bool:
 
 def _had_no_object(facts: Facts, endpoint: Endpoint, role: str) -> bool:
     def is_within_reach(attempt: Attempt) -> bool:
-        item = facts.owners.named_by(attempt.request)[len(attempt.request.path_values) - 1].item
-        return facts.owners.is_own(attempt.identity, item, attempt.answer) or item.is_listed_to(
-            attempt.identity, nested=True
-        )
+        caller, item = attempt.identity, facts.owners.innermost(attempt.request)
+        return facts.owners.is_own(caller, item, attempt.answer) or item.is_listed_to(caller, nested=True)
 
     tried = (each for each in facts.attempts.of(endpoint) if each.valid and each.identity.role == role)
     return "{" in endpoint.path and not any(is_within_reach(each) for each in tried if each.request.path_values)

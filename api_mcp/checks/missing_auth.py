@@ -1,6 +1,6 @@
 """A caller with no credential gets what the code guards, or what the rest of the API shows to be private."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -153,12 +153,12 @@ class MissingAuth(DeniedTrial):
         endpoint, answer = self.endpoint, self.attempt.answer
         if endpoint.guard.access == "public" or not facts.expectations.closed_neighbour(endpoint, ANONYMOUS):
             return
-        for read in (each for each in facts.reads if is_item_route(each.endpoint.path) and record_of(each.answer)):
-            collection = collection_above(read.endpoint.path)
-            listing = facts.reader_at(collection)
+        path, by_collection = shape(endpoint.path), facts.once(_object_reads)
+        nearby = (each for end in range(len(path) + 1) for each in by_collection.get(path[:end], ()))
+        for _, read in sorted(nearby):
+            listing = facts.reader_at(collection_above(read.endpoint.path))
             is_published = listing is not None and facts.attempts.working(listing, facts.anonymous) is not None
-            is_beside = shape(endpoint.path).startswith(collection) and not is_published
-            for item in facts.owners.items_in(read.answer) if is_beside else ():
+            for item in () if is_published else facts.owners.items_in(read.answer):
                 may_be_open = is_marked_shared(item.row) or unknown_flags(item.row) or unclear_visibility(item.row)
                 # A listing may publish some of them, and another key may be a link that was given out.
                 is_named_alike = values_in_path(answer.request) == values_in_path(read.request)
@@ -237,6 +237,15 @@ class MissingAuth(DeniedTrial):
 def _open_router(endpoint: Endpoint) -> str:
     """The cause of the weak suspicions. One missing guard opens all the routes that are declared together."""
     return f"no guard on {endpoint.router or endpoint.file}"
+
+
+def _object_reads(facts: Facts) -> dict[str, list[tuple[int, Attempt]]]:
+    """By collection, the reads of one object of it, each with its position among all reads."""
+    found = defaultdict(list)
+    for position, read in enumerate(facts.reads):
+        if is_item_route(read.endpoint.path) and record_of(read.answer):
+            found[collection_above(read.endpoint.path)].append((position, read))
+    return found
 
 
 def _anonymous_answers(facts: Facts) -> Counter[bytes]:

@@ -174,7 +174,7 @@ async def _closed_to(facts: Facts, user: Identity) -> list[Attempt]:
 
 
 def _names_another_account(facts: Facts, user: Identity, request: Request) -> bool:
-    named = (each.item for each in facts.owners.named_by(request) if each.location == "path")
+    named = facts.owners.in_path(request)
     return any(facts.owners.is_account(item) and not facts.owners.is_own(user, item) for item in named)
 
 

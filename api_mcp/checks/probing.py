@@ -41,7 +41,8 @@ class Probes:
 async def probe(survey: Survey, probes: Probes, edge_cases_sent: bool = True, *, only: Finding | None = None) -> None:
     """A later call looks only at the endpoints that were first sent something since."""
     is_lifted = survey.session.gate.is_lifted
-    facts = probes.facts = probes.facts if probes.facts and is_lifted else Facts(survey, only)
+    facts = probes.facts if probes.facts and is_lifted else Facts(survey, only)
+    probes.facts = facts if survey.settings.disposable else None
     if is_lifted:
         facts.history.note_reset()
     answered = {answer.request.endpoint.key for answer in survey.session.answers[probes.answers_examined :]}

@@ -16,7 +16,6 @@ from api_mcp.knowledge.objects import objects_of, record_of, rows_of
 from api_mcp.knowledge.resources import collection_above, is_item_route, resource_of
 from api_mcp.lexicon.privacy import PERSONAL_MARK
 from api_mcp.lexicon.roles import standing
-from api_mcp.paths import shape
 from api_mcp.policy.expectations import Expectation, guard_key
 from detectors.model import Endpoint
 
@@ -71,7 +70,7 @@ class RoleBypass(DeniedTrial):
     def is_about_the_caller(self, facts: Facts) -> bool:
         """Many role guards also let users at their own account and objects."""
         caller, owners = self.attempt.identity, facts.owners
-        named = [each.item for each in owners.named_by(self.attempt.request) if each.location == "path"]
+        named = owners.in_path(self.attempt.request)
         if self.write or not named:
             return False
         shown = objects_of(self.attempt.answer)
@@ -81,10 +80,9 @@ class RoleBypass(DeniedTrial):
 
     def _contradiction(self, facts: Facts) -> Attempt | None:
         """It changed or deleted what the same path lets its role not even read or edit."""
-        path = self.endpoint.path
         # A PATCH or a POST may be open for some fields where a PUT of the whole is not.
         methods = ("GET",) if self.endpoint.method in ("PATCH", "POST") else ("GET", "PUT", "PATCH")
-        doors = (each for each in facts.endpoints_about(resource_of(path), *methods) if shape(each.path) == shape(path))
+        doors = facts.endpoints_at(self.endpoint.path, *methods)
         return self.refusal_at(facts, doors) if self.changed_existing_data else None
 
 
@@ -148,7 +146,7 @@ def _refused_in_the_listing(facts: Facts, endpoint: Endpoint, caller: Identity) 
     cell = facts.access.cell(listing, caller.role) if listing else None
     if read is None or cell is None or cell.reach != "none" or cell.refused is None or cell.control is None:
         return None
-    item, record = facts.owners.named_by(read.request)[len(read.request.path_values) - 1].item, record_of(read.answer)
+    item, record = facts.owners.innermost(read.request), record_of(read.answer)
     row = item.row_in(rows_of(cell.control.answer) or ())
     is_open = facts.attempts.working(endpoint, facts.anonymous) or facts.expects(endpoint, caller).source == "config"
     has_a_right = (

@@ -349,9 +349,7 @@ def _is_under_every_parent(facts: Facts, seen: Visibility, listing: Request) -> 
     is_tied = owners.is_anothers(seen.caller, item) or any(
         each.item.key in values_in_path(listing) for each in owners.references_in(item)
     )
-    return not is_tied and any(
-        each.viewer is seen.caller and each.answer.request.endpoint is listing.endpoint for each in item.appearances
-    )
+    return not is_tied and listing.endpoint.key in item.appearances.endpoints.get(seen.caller, ())
 
 
 def is_in_page(facts: Facts, answer: Answer, item: Item) -> bool:
@@ -529,9 +527,8 @@ def _common_group(facts: Facts, seen: Visibility) -> str:
 def _listing_with_others(facts: Facts, seen: Visibility) -> Endpoint | None:
     """A listing that shows an ordinary user such objects of another, or a feed that holds this one."""
     item = seen.item
-    listings = facts.once(_open_listings)
-    views = (each for reads in listings.values() for each in reads if _is_a_view_of(item, each))
-    for read in (*listings.get(item.resource, []), *views):
+    views = (read for read, names in facts.once(_views).get(item.resource, []) if names <= item.row.keys())
+    for read in (*facts.once(_open_listings).get(item.resource, []), *views):
         reader, owners = read.identity, facts.owners
         shown = (each for each in owners.items_in(read.answer) if owners.names_another(reader, each.row))
         if any(facts.owners.is_anothers(reader, each) and not _is_for(facts, reader, each.row) for each in shown):
@@ -540,11 +537,13 @@ def _listing_with_others(facts: Facts, seen: Visibility) -> Endpoint | None:
     return next((each.endpoint for each in feeds if each and copy_in(facts, each.answer, item)), None)
 
 
-def _is_a_view_of(item: Item, listing: Attempt) -> bool:
-    """As `/recipes/explore` is of recipes: it lies right under their path, and its rows have their fields."""
-    is_under = resource_of(listing.endpoint.path.rstrip("/").rpartition("/")[0]) == item.resource
-    rows = rows_of(listing.answer) if is_under and not listing.request.path_values else None
-    return bool(rows and rows[0].keys() <= item.row.keys())
+def _views(facts: Facts) -> dict[str, list[tuple[Attempt, set[str]]]]:
+    """By resource, the listings right under its path, such as `/recipes/explore`, each with its rows' fields."""
+    found = defaultdict(list)
+    for read in chain(*facts.once(_open_listings).values()):
+        if not read.request.path_values and (rows := rows_of(read.answer)):
+            found[resource_of(read.endpoint.path.rstrip("/").rpartition("/")[0])].append((read, set(rows[0])))
+    return found
 
 
 def _is_for(facts: Facts, reader: Identity, row: Row) -> bool:

@@ -43,7 +43,7 @@ def is_denial(answer: Answer) -> bool:
     return answer.meaning in ("refused", "missing") and not (answer.unknown_route and not answer.request.path_values)
 
 
-@dataclass
+@dataclass(slots=True)
 class Cell:
     """What one role gets at one endpoint."""
 
@@ -90,13 +90,14 @@ class Access:
         self._owners = owners
         self._without_effect = {each for each in without_effect if not self._shows_its_own(each)}
         self._rows: dict[Attempt, dict[object, list[tuple[str, object]]]] = {}
-        self._cells: dict[tuple[str, str, int], Cell] = {}
+        self._cells: dict[tuple[str, str], tuple[int, Cell]] = {}
+        """By endpoint and role, each with the number of attempts that it was worked out from."""
 
     def cell(self, endpoint: Endpoint, role: str) -> Cell:
-        key = endpoint.key, role, len(self._attempts.of(endpoint))
-        if key not in self._cells:
-            self._cells[key] = self._settle(endpoint, role)
-        return self._cells[key]
+        key, count = (endpoint.key, role), len(self._attempts.of(endpoint))
+        if key not in self._cells or self._cells[key][0] != count:
+            self._cells[key] = count, self._settle(endpoint, role)
+        return self._cells[key][1]
 
     def outranks(self, role: str, other: str) -> bool:
         """Whether the role gets what the other does not, more often than the other way round."""
@@ -157,8 +158,8 @@ class Access:
         return creation is not None and not self._attempts.is_valid(creation)
 
     def _names_an_odd_one(self, request: Request) -> bool:
-        named = self._owners.named_by(request) if request.path_values else ()
-        return any(self.has_odd_values(each.item) for each in named if each.location == "path")
+        named = self._owners.in_path(request) if request.path_values and self._owners.has_creations else ()
+        return any(map(self.has_odd_values, named))
 
     def is_in_one_of_some(self, attempt: "Attempt") -> bool:
         """Whether the path starts at an object in the caller's listing, which leaves others out."""
@@ -209,7 +210,7 @@ class Access:
 
     def _place_of_denial(self, denial: "Attempt") -> Place:
         """A child that is asked for under the wrong parent says nothing of that parent."""
-        named = [each.item for each in self._owners.named_by(denial.request) if each.location == "path"]
+        named = self._owners.in_path(denial.request)
         place = self.place(denial.identity, denial.request)
         made = self._owners.creation_of(named[-1], denial.answer) if named[1:] else None
         is_made_there = made is not None and values_in_path(made.request) == values_in_path(denial.request)[:-1]
@@ -296,9 +297,7 @@ class Access:
         if not answer.request.path_values:
             return True
         history = self._history.get(_address(answer.request), [])
-        creation = self._owners.creation_of(
-            self._owners.named_by(answer.request)[len(answer.request.path_values) - 1].item, answer
-        )
+        creation = self._owners.creation_of(self._owners.innermost(answer.request), answer)
         earlier = [each for each in (*history, creation) if each and (each.id or 0) < (answer.id or 0)]
         last = max(earlier, key=lambda each: each.id or 0, default=None)
         return last.served and last.request.method != "DELETE" if last else bool(history)
@@ -317,13 +316,13 @@ class Access:
 
     def _is_given_to_another(self, denial: "Attempt", worked: list["Attempt"]) -> bool:
         """Some servers refuse everybody what is missing or reserved, which would keep an `own` true for ever."""
-        request, named = denial.request, self._owners.named_by(denial.request)
+        request = denial.request
         if not request.path_values:
-            return bool(named)
+            return bool(self._owners.named_by(request))
         if request.method in READS:
             others = (values_in_path(each.request) for each in worked if each.identity is not denial.identity)
             return values_in_path(request) in others and self._existed(denial.answer)
-        item = named[len(request.path_values) - 1].item
+        item = self._owners.innermost(request)
         was_only_listed = bool(item.appearances) and _address(request) not in self._history
         is_there = self.has_fitting_keys(request) if was_only_listed else self._existed(denial.answer)
         return is_there and not self._owners.is_own(denial.identity, item, denial.answer)
@@ -344,8 +343,8 @@ class Access:
     def _key_fields(self, request: Request) -> Iterator[tuple[str, set[str]]]:
         """For each value in the path, the route up to it and the fields that held it."""
         above = accumulate(part + "{}" for part in shape(request.endpoint.path).split("{}")[:-1])
-        for at, named in zip(above, self._owners.named_by(request), strict=False):
-            yield at, {seen.field for seen in named.item.appearances if seen.field}
+        for at, item in zip(above, self._owners.in_path(request), strict=False):
+            yield at, item.appearances.key_fields
 
     def _is_no_member(self, denial: "Attempt") -> bool:
         """Whether the caller may list such objects and this one is not among them, so that its own might be served."""
@@ -356,7 +355,7 @@ class Access:
             is_a_mention = reference.location == "body" and self._owners.is_account(item)
             if self._is_refused_the_parent(denial, reference.name):
                 return True
-            if is_a_mention or self._owners.is_own(caller, item, denial.answer) or _was_shown(item, caller):
+            if is_a_mention or self._owners.is_own(caller, item, denial.answer) or item.was_seen_by(caller):
                 continue
             listings = {
                 each.answer.request.endpoint.key: each.answer.request.endpoint
@@ -474,10 +473,6 @@ def _distinct(attempts: Iterable["Attempt"]) -> list["Attempt"]:
         {(each.identity, each.answer.content, str(each.request.path_values)): each for each in attempts}.values()
     )
     return list(dict.fromkeys(found[:_MAX_ANSWERS] + found[-_MAX_ANSWERS:]))
-
-
-def _was_shown(item: Item, caller: Identity) -> bool:
-    return any(each.viewer is caller for each in item.appearances)
 
 
 def _address(request: Request) -> str:

@@ -63,6 +63,11 @@ class Callers:
         counts = Counter(text for caller in self._callers.values() for text in set(map(str, caller.ids.values())))
         for caller in self._callers.values():
             caller.ids = {name: value for name, value in caller.ids.items() if counts[str(value)] == 1}
+        self._by_id = {
+            str(value).lower(): identity
+            for identity, caller in reversed(self._callers.items())
+            for value in caller.ids.values()
+        }
 
     def __contains__(self, identity: Identity) -> bool:
         return identity in self._callers
@@ -75,7 +80,7 @@ class Callers:
         return iter(self._callers)
 
     def who(self, value: Any) -> Identity | None:
-        return next((identity for identity, caller in self._callers.items() if caller.is_called(value)), None)
+        return self._by_id.get(str(value).lower()) if is_key(value) else None
 
     def counterpart(self, value: Any, identity: Identity) -> Any:
         """The identity's ID of the same kind as another caller's. None if the value is nobody's."""

@@ -1,6 +1,7 @@
 """What the words in a path or a record hint at. Where no word is known the answer is no, which proves nothing."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from api_mcp.json_values import fields
@@ -17,6 +18,7 @@ def fixed_segments(path: str) -> list[str]:
     return [part.lower() for part in own_segments(path) if "{" not in part]
 
 
+@lru_cache(maxsize=65536)
 def is_public_by_custom(path: str) -> bool:
     """Login, health and documentation routes, which global guards nearly always leave out."""
     # `/health` is a public page; `/patients/{id}/health` is not.
@@ -41,6 +43,7 @@ def is_own_page(path: str) -> bool:
     return "{" not in path and bool(last) and last <= OWN_PAGES
 
 
+@lru_cache(maxsize=65536)
 def is_private_thing(path: str) -> bool:
     """Something that hardly any site shows to other users, such as an invoice."""
     return bool(privacy.PRIVATE_THING.search(snake(" ".join(fixed_segments(path)[-2:])))) and not is_catalogue(path)

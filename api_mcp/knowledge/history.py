@@ -51,16 +51,21 @@ class History:
     def writes_under(self, key: str) -> list[Answer]:
         """The served writes that have the key in their path."""
         self._catch_up()
-        return self._writes[key]
+        return self._writes.get(key, [])
+
+    def has_writes_under_objects(self) -> bool:
+        self._catch_up()
+        return bool(self._writes)
 
     def writes_showing(self, key: str) -> list[tuple[Answer, set[str]]]:
         """The served POSTs that were answered with an object of this key, each with the marks that it did not send."""
         self._catch_up()
-        return self._shown[key]
+        return self._shown.get(key, [])
 
     def _catch_up(self) -> None:
         for answer in self._answers[self._noted :]:
             request, may_write = answer.request, self._may_write(answer)
+            has_written = may_write and answer.served
             # A refusal is not among these, since a guard may forget to end the request.
             did_nothing = answer.meaning in ("missing", "invalid", "throttled")
             self._last_write = (answer.id or 0) if may_write and not did_nothing else self._last_write
@@ -70,9 +75,9 @@ class History:
                     self._shown[key].append((answer, unsent))
             for mark in marks:
                 self._senders[mark].add(answer.identity)
-                self._resources[mark] |= {resource_of(request.endpoint.path)} if may_write and answer.served else set()
-            sent = (value for _, value in fields(request.body) if isinstance(value, str))
-            self._texts.update(sent if may_write and answer.served else ())
-            for key in values_in_path(request) if may_write and answer.served else ():
-                self._writes[key].append(answer)
+                self._resources[mark] |= {resource_of(request.endpoint.path)} if has_written else set()
+            if has_written:
+                self._texts.update(value for _, value in fields(request.body) if isinstance(value, str))
+                for key in values_in_path(request):
+                    self._writes[key].append(answer)
         self._noted = len(self._answers)

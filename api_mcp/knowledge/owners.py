@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import takewhile
-from operator import is_
 from typing import Any
 
 from api_mcp.json_values import fields
@@ -28,14 +27,37 @@ _MAX_DEPTH = 3
 _SHORTEST_STEM = 4
 
 
-@dataclass(frozen=True)
+class Appearances(tuple[Appearance, ...]):
+    """Those of one object, earliest first. They are indexed, since a child with the key 1 may be under every parent."""
+
+    @cached_property
+    def key_fields(self) -> set[str]:
+        return {each.field for each in self if each.field}
+
+    @cached_property
+    def parents(self) -> set[tuple[str, ...]]:
+        return {each.parents for each in self}
+
+    @cached_property
+    def endpoints(self) -> dict[Identity, set[str]]:
+        """By viewer, the keys of those that showed it."""
+        found: dict[Identity, set[str]] = {}
+        for each in self:
+            found.setdefault(each.viewer, set()).add(each.answer.request.endpoint.key)
+        return found
+
+
+@dataclass(frozen=True, slots=True)
 class Item:
     """One object of the API, under the key by which a request or a field named it."""
 
     resource: str
     key: str
     row: Row = field(default_factory=dict, compare=False)
-    appearances: Sequence[Appearance] = field(default=(), compare=False)
+    appearances: Appearances = field(default=Appearances(), compare=False)
+
+    def was_seen_by(self, viewer: Identity) -> bool:
+        return viewer in self.appearances.endpoints
 
     def is_listed_to(self, viewer: Identity, *, nested: bool = False) -> bool:
         """At the top level unless `nested`: such a listing may have been read under someone else's parent."""
@@ -47,7 +69,7 @@ class Item:
         return self.row_in(rows) is not None
 
     def row_in(self, rows: Iterable[Row]) -> Row | None:
-        keyed_by = {each.field for each in self.appearances if each.field}
+        keyed_by = self.appearances.key_fields
         for row in rows:
             held = [str(row[name]) for name in keyed_by & row.keys()] or identifiers(row, self.resource).values()
             if self.key in held:
@@ -55,7 +77,7 @@ class Item:
         return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reference:
     """A value in a request or a record that names an object."""
 
@@ -113,6 +135,7 @@ class Owners:
         """The resources that a stem may name, for as long as no more resources are known."""
         self._made_with: dict[str, list[str]] = defaultdict(list)
         self._creations: dict[tuple[str, str], list[Answer]] = defaultdict(list)
+        self._appearances: dict[tuple[str, str], Appearances] = {}
         self._items: dict[tuple[str, str, tuple[str, ...] | None], Item] = {}
         self._named_in_writes: dict[Answer, list[Item]] = {}
         self._marks: dict[str, dict[Identity, str]] = {}
@@ -168,13 +191,16 @@ class Owners:
     def creation_of(self, item: Item, before: Answer | None = None) -> Answer | None:
         """The latest, since a server may give a deleted object's key to the next one."""
         creations = self._creations.get((item.resource, item.key), [])
-        parents = {each.parents for each in item.appearances} if creations else set()
         for creation in reversed(creations):
-            under = values_in_path(creation.request)
+            parents, under = item.appearances.parents, values_in_path(creation.request)
             is_there = not parents or any(len(each) != len(under) or each == under for each in parents)
             if is_there and (before is None or (creation.id or 0) < (before.id or 0)):
                 return creation
         return None
+
+    @property
+    def has_creations(self) -> bool:
+        return bool(self._creations)
 
     def is_own(self, identity: Identity, item: Item, at: Answer | None = None) -> bool:
         if self.is_account(item):
@@ -236,7 +262,7 @@ class Owners:
 
         `at` is the answer at whose time it is asked.
         """
-        if not values_in_path(request) or identity not in self._callers:
+        if not (self._history.has_writes_under_objects() and values_in_path(request) and identity in self._callers):
             return False
         outer = next(self._named_in_path(request)).item
         if creation := self.creation_of(outer) or self._copying_of(outer):
@@ -257,8 +283,7 @@ class Owners:
 
     def closest_to(self, item: Item, users: Iterable[Identity]) -> Identity | None:
         """Its owner, or else a user who was shown it, or else the first."""
-        viewers = {each.viewer for each in item.appearances}
-        return max(users, key=lambda each: (self.is_own(each, item), each in viewers), default=None)
+        return max(users, key=lambda each: (self.is_own(each, item), item.was_seen_by(each)), default=None)
 
     def _knows_id(self, identity: Identity) -> bool:
         return any(map(looks_like_an_id, self._callers[identity].ids.values()))
@@ -268,27 +293,44 @@ class Owners:
 
     def item(self, resource: str, key: Any, parents: tuple[str, ...] | None = None) -> Item:
         """With all that was seen of it; a later answer's fields over an earlier one's."""
-        names = COMPANIES if resource in COMPANIES else [resource]
-        seen = [each for name in names for each in self._objects.of(name, as_text(key))]
-        here = [each for each in seen if parents is None or each.may_be_under(parents)]
-        known = self._items.get((resource, as_text(key), parents))
-        if known and len(known.appearances) == len(here) and all(map(is_, known.appearances, here)):
+        key, names = as_text(key), COMPANIES if resource in COMPANIES else [resource]
+        seen = [each for name in names for each in self._objects.of(name, key)]
+        here = Appearances(seen if parents is None else [each for each in seen if each.may_be_under(parents)])
+        known = self._items.get((resource, key, parents))
+        if known and known.appearances == here:
             return known
         row: Row = {}
         for each in {each.answer.request.endpoint.key: each for each in here}.values():
             row |= each.row if each.field or rows_of(each.answer) is None else {}
-        item = self._items[resource, as_text(key), parents] = Item(resource, as_text(key), row, here)
+        item = self._items[resource, key, parents] = Item(resource, key, row, here)
         return item
 
     def items_in(self, answer: Answer) -> list[Item]:
         """As this answer shows them."""
         resource = resource_of(answer.request.endpoint.path)
         keyed = ((row, next(iter(identifiers(row, resource).values()), None)) for row in objects_of(answer)[:_MAX_ROWS])
-        return [Item(resource, key, row, self._objects.of(resource, key)) for row, key in keyed if key]
+        return [Item(resource, key, row, self._appearances_of(resource, key)) for row, key in keyed if key]
+
+    def _appearances_of(self, resource: str, key: str) -> Appearances:
+        """The same value until the object is seen again, so that its indexes are built once."""
+        seen = Appearances(self._objects.of(resource, key))
+        if seen != self._appearances.get((resource, key)):
+            self._appearances[resource, key] = seen
+        return self._appearances[resource, key]
+
+    def in_path(self, request: Request) -> list[Item]:
+        """The objects that a request's path names, outermost first."""
+        return [each.item for each in self._named_in_path(request)]
+
+    def innermost(self, request: Request) -> Item:
+        """The object that the last value in the path names."""
+        return self.named_by(request)[len(request.path_values) - 1].item
 
     def named_by(self, request: Request) -> list[Reference]:
         """The objects that a request names, those in its path first and outermost first."""
         found = list(self._named_in_path(request))
+        if not (request.query or request.headers or request.body):
+            return found
         path = shape(request.endpoint.path)
         own, above = resource_of(path), resource_of(path.rpartition("/")[0])
         if not request.path_values and own not in self._listed and above in self._listed:
@@ -301,56 +343,53 @@ class Owners:
         return found
 
     def _named_in_path(self, request: Request) -> Iterator[Reference]:
-        path, values = request.endpoint.path, values_in_path(request)
-        for depth, name in enumerate(parameter_names(path)):
-            above = resource_of(path.partition(f"{{{name}}}")[0] + "{}")
-            item = self._selected(path, name, values[depth], above) or self._referent(
-                name, values[depth], above, values[:depth]
-            )
-            yield Reference("path", name, request.path_values.get(name), item or Item(above, values[depth]))
+        parents: tuple[str, ...] = ()
+        for name, above, outer in _path_parameters(request.endpoint.path):
+            value = request.path_values.get(name)
+            key = as_text(value)
+            item = self._selected(outer, name, key, above) or self._referent(name, key, above, parents)
+            yield Reference("path", name, value, item or Item(above, key))
+            parents += (key,)
 
     def references_in(self, item: Item) -> Iterator[Reference]:
         """The other objects that its fields name, apart from users."""
+        keys = identifiers(item.row, item.resource)
         for at, value in plain_fields(item.row).items():
-            is_other = at not in identifiers(item.row, item.resource) and (
-                at not in self._marks or at in self._shared_fields
-            )
+            is_other = at not in keys and (at not in self._marks or at in self._shared_fields)
             if is_other and (other := self._referent(at, value)) and other != item and not self.is_account(other):
                 yield Reference("body", at, value, other)
 
-    def _selected(self, path: str, name: str, value: str, above: str) -> Item | None:
+    def _selected(self, outer: str, name: str, value: str, above: str) -> Item | None:
         """For `/messages/session/{session_id}`: a message with that value, where no session is an object itself."""
-        outer = resource_of(path.partition(f"/{{{name}}}")[0].rpartition("/")[0])
-        listings = () if self._objects.keys(above) else reversed(self._reads.get(outer, []))
-        return next(
-            (item for read in listings for item in self.items_in(read) if str(item.row.get(name)) == value), None
-        )
+        if outer not in self._reads or self._objects.keys(above):
+            return None
+        items = (item for read in reversed(self._reads[outer]) for item in self.items_in(read))
+        return next((item for item in items if str(item.row.get(name)) == value), None)
 
     def _referent(self, name: str, value: Any, above: str = "", parents: tuple[str, ...] | None = None) -> Item | None:
         """A small number needs the API's own words to say what it is of. A UUID does not."""
-        stem = stem_of(name)
-        is_a_user = self._callers.who(value) is not None
-        # Project 2 is not user 2, though `project` tells whose a row is.
-        holds_users = set(self.fields_like(name)) - self._shared_fields or is_named_for_an_owner(name)
-        if is_a_user and (holds_users or above in self._callers.resources):
+        stem, is_a_user = stem_of(name), self._callers.who(value) is not None
+        if is_a_user and (above in self._callers.resources or self._holds_users(name)):
             return self._account(value)
         alike, text = self._resources_like(stem), as_text(value)
         anywhere = [*self._objects.resources_with(text), *self._made_with.get(text, ())] if is_unique(value) else []
         for resource in [*(alike[:1] if stem in alike else []), above, *alike, *anywhere]:
-            if (resource, as_text(value)) in self._creations or any(
-                each.field for each in self._objects.of(resource, as_text(value))
-            ):
+            if (resource, text) in self._creations or any(each.field for each in self._objects.of(resource, text)):
                 return self.item(resource, value, parents if resource == above else None)
         if is_a_user and is_unique(value):
             return self._account(value)
-        return self.item(above, value, parents) if above and self._objects.of(above, as_text(value)) else None
+        return self.item(above, value, parents) if above and self._objects.of(above, text) else None
+
+    def _holds_users(self, name: str) -> bool:
+        """Project 2 is not user 2, though `project` tells whose a row is."""
+        return is_named_for_an_owner(name) or not self._shared_fields.issuperset(self.fields_like(name))
 
     def _resources_like(self, stem: str) -> list[str]:
         known = self._objects.resources
-        if (stem, len(known), len(self._made_kinds)) not in self._alike:
+        if stem and (stem, len(known), len(self._made_kinds)) not in self._alike:
             found = (each for each in {*known, *self._made_kinds} if _is_same_word(stem, each))
             self._alike[stem, len(known), len(self._made_kinds)] = sorted(found, key=lambda each: (each != stem, each))
-        return self._alike[stem, len(known), len(self._made_kinds)]
+        return self._alike.get((stem, len(known), len(self._made_kinds)), [])
 
     def _account(self, value: Any) -> Item:
         seen = (self.item(resource, value) for resource in sorted(self._callers.resources))
@@ -412,6 +451,19 @@ class Owners:
         accounts = {identity: plain_fields(self._callers[identity].account) for identity in values}
         names = next(iter(accounts.values()))
         return next((at for at in names if all(accounts[each].get(at) == values[each] for each in values)), None)
+
+
+@lru_cache(maxsize=65536)
+def _path_parameters(path: str) -> tuple[tuple[str, str, str], ...]:
+    """Each one's name, the resource that it names, and the resource one segment further up."""
+    return tuple(
+        (
+            name,
+            resource_of(path.partition(f"{{{name}}}")[0] + "{}"),
+            resource_of(path.partition(f"/{{{name}}}")[0].rpartition("/")[0]),
+        )
+        for name in parameter_names(path)
+    )
 
 
 def _are_apart(values: dict[Identity, Any]) -> bool:

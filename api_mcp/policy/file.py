@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _MAX_NESTING = 8
 _EXAMPLE = "GET /orders: {admin: all, clerk: own, anonymous: none}"
 
 
+@lru_cache(maxsize=65536)
 def route_of(endpoint: str) -> str:
     """The same text for `GET /a/{id}` and `GET /a/:key/`."""
     method, _, path = endpoint.partition(" ")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from api_mcp.knowledge.access import is_read
@@ -23,15 +24,15 @@ class _Group(NamedTuple):
     prefix: tuple[str, ...]
 
 
-def _parts(endpoint: Endpoint) -> tuple[str, ...]:
-    return tuple("{}" if "{" in part else part for part in own_segments(shape(endpoint.path)))
+@lru_cache(maxsize=65536)
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple("{}" if "{" in part else part for part in own_segments(shape(path)))
 
 
 class Neighbours:
     def __init__(self, endpoints: Sequence[Endpoint]) -> None:
-        self._collections = {
-            parts[:depth] for parts in map(_parts, endpoints) for depth, part in enumerate(parts) if part == "{}"
-        }
+        paths = (_parts(endpoint.path) for endpoint in endpoints)
+        self._collections = {parts[:depth] for parts in paths for depth, part in enumerate(parts) if part == "{}"}
         self._members: dict[_Group, list[Endpoint]] = defaultdict(list)
         self._counts: dict[tuple[_Group, str], tuple[list[Endpoint], int]] = {}
         for endpoint in endpoints:
@@ -49,9 +50,9 @@ class Neighbours:
         """A neighbour that refuses the role, if most do and at least `least`. `refuses` gives None for no opinion."""
         groups = self._groups(endpoint)
         # Owners may edit and delete `/pets/{id}`, though only staff add to `/pets/{id}/notes`.
-        beside = [each for each in self._members[groups[0]] if _parts(each) == _parts(endpoint)]
+        beside = [each for each in self._members[groups[0]] if _parts(each.path) == _parts(endpoint.path)]
         if len(beside) > 1 and not any(refuses(each, role) for each in beside):
-            groups = [group for group in groups if group.prefix != _parts(endpoint)]
+            groups = [group for group in groups if group.prefix != _parts(endpoint.path)]
         if role == ANONYMOUS and is_read(endpoint):
             # An app's main router has public pages beside private ones.
             groups = [group for group in groups if group.prefix]
@@ -74,7 +75,7 @@ class Neighbours:
 
     def _groups(self, endpoint: Endpoint) -> list[_Group]:
         """Its resource, and then each leading part of its path within its router."""
-        parts, reads = _parts(endpoint), is_read(endpoint)
+        parts, reads = _parts(endpoint.path), is_read(endpoint)
         prefixes = [parts[:depth] for depth in range(len(parts), 0, -1)]
         resource = next((prefix for prefix in prefixes if prefix in self._collections), parts)
         # Where the scan does not tell routers apart, a file stands in for one, but only under a shared prefix.

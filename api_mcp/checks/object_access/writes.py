@@ -27,7 +27,6 @@ from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.objects import record_of, values_in_path
 from api_mcp.knowledge.resources import is_item_route, resource_of
 from api_mcp.lexicon.privacy import PERSONAL_MARK
-from api_mcp.paths import shape
 from detectors.model import Endpoint
 
 _PURPOSE = "can another user's object be changed?"
@@ -144,12 +143,7 @@ class ForeignChange(Intrusion):
 
     def _refused_by_another_method(self, facts: Facts) -> Attempt | None:
         """For an object that the caller may see, as it may see this one."""
-        caller, path = self.attempt.identity, self.endpoint.path
-        others = [
-            each
-            for each in facts.endpoints_about(resource_of(path), "PUT", "PATCH", "DELETE")
-            if shape(each.path) == shape(path)
-        ]
+        caller, others = self.attempt.identity, facts.endpoints_at(self.endpoint.path, "PUT", "PATCH", "DELETE")
         for endpoint in others if self.endpoint in others else ():
             tried = facts.attempts.of(endpoint, caller) if facts.attempts.working(endpoint, caller) else ()
             tried = [
