@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.resources import own_segments
@@ -66,4 +67,4 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     if trial.is_allowed and user.cookies:
         browser = Identity(user.name, user.role, cookies=dict(user.cookies), forged_from=user)
         trial.by_cookie = await facts.send(request, browser, "are cookies alone enough?", valid=False)
-    return [trial] if is_settled(trial.attempt) else []
+    return [trial] if is_conclusive(trial.attempt) else []

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.stored import Write, changed_setting, owners_request, write_as
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_read
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_read
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import carries, content_of, has_data, same_form
 from api_mcp.knowledge.messages import Identity
@@ -75,7 +75,7 @@ class DeniedTrial(Trial):
         role = self.attempt.identity.role
         cells = (facts.access.cell(each, role) for each in doors if each)
         return next(
-            (cell.refused for cell in cells if cell.reach == "none" and (cell.control or role == ANONYMOUS)), None
+            (cell.refused for cell in cells if cell.level == "none" and (cell.control or role == ANONYMOUS)), None
         )
 
     @property
@@ -101,7 +101,7 @@ class DeniedTrial(Trial):
 async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered | None:
     """Reuses what exploring sent where that settles it."""
     controls = [each for each in facts.permitted(endpoint) if each.identity is not caller]
-    earlier = [attempt for attempt in facts.attempts.of(endpoint, caller) if attempt.valid and is_settled(attempt)]
+    earlier = [attempt for attempt in facts.attempts.of(endpoint, caller) if attempt.valid and is_conclusive(attempt)]
     served = facts.attempts.working(endpoint, caller)
     refused = next((attempt for attempt in earlier if attempt.answer.meaning == "refused"), None)
     if refused and not served:
@@ -150,7 +150,7 @@ async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earl
         # The data may have changed since exploring.
         again = await facts.send(control.request, control.identity, "control: a permitted user's answer")
         control = again if again.worked else control
-    return Gathered(attempt, control) if is_settled(attempt) else None
+    return Gathered(attempt, control) if is_conclusive(attempt) else None
 
 
 async def _write_as(facts: Facts, control: Attempt, caller: Identity, served: Attempt | None) -> Gathered | None:
@@ -161,4 +161,4 @@ async def _write_as(facts: Facts, control: Attempt, caller: Identity, served: At
     if request is None:
         return Gathered(served, control, _as_sent(served)) if served else None
     write = await write_as(facts, request, caller, "is this caller turned away?", control.identity)
-    return Gathered(write.attempt, control, write) if is_settled(write.attempt) else None
+    return Gathered(write.attempt, control, write) if is_conclusive(write.attempt) else None

@@ -8,7 +8,8 @@ from api_mcp.cases.choices import UNUSED_NUMBER
 from api_mcp.checks.client_calls import StrayCall
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Request
 from api_mcp.paths import parameter_names
@@ -72,7 +73,7 @@ async def probe(facts: Facts, stray: StrayCall) -> list[Trial]:
         attempt = options = await _send(facts, Request(replace(place, handler=""), unused, method="OPTIONS"))
         if control:
             control = await _send(facts, Request(control.endpoint, control.request.path_values, method="OPTIONS"))
-    is_answered = attempt.answer.unknown_route or (is_settled(attempt) and attempt.answer.meaning != "refused")
+    is_answered = attempt.answer.unknown_route or (is_conclusive(attempt) and attempt.answer.meaning != "refused")
     return [ClientCall(attempt, stray.call, options, control)] if is_answered else []
 
 

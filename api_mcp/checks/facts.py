@@ -10,7 +10,7 @@ from api_mcp.cases.schemas import alternatives, options_of, resolve, writable_fi
 from api_mcp.cases.validation import Validator
 from api_mcp.checks.findings import place_of
 from api_mcp.checks.history import places_of
-from api_mcp.knowledge.access import Access
+from api_mcp.knowledge.access import Access, is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.callers import Callers
 from api_mcp.knowledge.content import has_data
@@ -39,11 +39,6 @@ from detectors.model import Endpoint, JsonSchema, Span
 T = TypeVar("T")
 
 _MAX_ADDRESSES = 40
-
-
-def is_settled(attempt: Attempt) -> bool:
-    """Whether the API itself decided on the request. A 503, a 429 or a lost connection decides nothing."""
-    return attempt.answer.meaning in ("served", "refused", "missing", "invalid", "redirected")
 
 
 class Facts:
@@ -225,7 +220,7 @@ class Facts:
 
     def _level(self, endpoint: Endpoint, role: str) -> Level | None:
         cell = self.access.cell(endpoint, role)
-        return level_of(self.survey, cell) if cell.served or cell.reach == "none" else None
+        return level_of(self.survey, cell) if cell.served or cell.level == "none" else None
 
     def expects(self, endpoint: Endpoint, identity: Identity) -> Expectation:
         return self.expectations.of(endpoint, identity.role)
@@ -351,7 +346,7 @@ class Facts:
             if (
                 each.request == request
                 and self.history.is_fresh(each.answer)
-                and (is_settled(each) or each.answer.meaning == "crashed")
+                and (is_conclusive(each) or each.answer.meaning == "crashed")
                 and not each.answer.cut
             ):
                 return each

@@ -7,7 +7,8 @@ from typing import Any
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.stored import Stored, store
-from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.objects import record_of
 from detectors.model import Endpoint
@@ -78,7 +79,12 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 def _invalid_field(attempt: Attempt) -> str | None:
     case, body = attempt.case, attempt.request.body
-    if case is None or case.intent != "invalid-field" or not is_settled(attempt) or attempt.answer.meaning == "refused":
+    if (
+        case is None
+        or case.intent != "invalid-field"
+        or not is_conclusive(attempt)
+        or attempt.answer.meaning == "refused"
+    ):
         return None
     name = case.target.removeprefix("body.")
     # A null is left out: many servers read it as "not given", and many specs forget `nullable`.

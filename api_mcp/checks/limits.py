@@ -13,7 +13,8 @@ from api_mcp.cases.probes import PAST_INT64
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.shrinking import NO_CRASH, Resender
-from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Request
 from api_mcp.model.settings import Severity
@@ -174,7 +175,7 @@ class LimitCrashes:
         sender = Resender(self._facts, crashed, isolated=False)
         repeat = await sender.repeat()
         control = repeat and await sender.send(limit.control_for(crashed.request), f"control: {limit.control}")
-        if control is None or not is_settled(control):
+        if control is None or not is_conclusive(control):
             return False
         self._proven.setdefault(limit, LimitCrash(crashed, limit, repeat, control)).names += names
         return True

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.shrinking import NO_CRASH, is_crash
-from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.runner.meaning import fingerprint
@@ -60,7 +61,7 @@ async def explain(facts: Facts, crashed: Attempt) -> SharedCrash | None:
     plain = await _ask(facts, endpoint, identity, {})
     if _alike(crashed, plain):
         served = facts.attempts.working(endpoint)
-        if served and is_settled(await _ask(facts, endpoint, served.identity, {})):
+        if served and is_conclusive(await _ask(facts, endpoint, served.identity, {})):
             cause = Cause(f"as {identity.role}", f"Crashes on any request from {identity.role}", _MIDDLEWARE)
             return SharedCrash(crashed, cause, plain)
         return SharedCrash(crashed, _NOT_FOUND, plain) if _finds_nothing(facts, crashed) else None

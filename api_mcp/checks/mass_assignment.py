@@ -6,7 +6,8 @@ from typing import Any
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.stored import Stored, store
-from api_mcp.checks.trial import Trial, is_settled, quoted
+from api_mcp.checks.trial import Trial, quoted
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import is_timestamp, is_unique
 from api_mcp.knowledge.documents import Row, identifiers
@@ -121,7 +122,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         attempt, stored = await store(facts, endpoint, control.identity, fields, _PURPOSE)
         if attempt and attempt.answer.meaning == "withheld":
             continue  # for a field that names an existing object; the others may be sent
-        if attempt is None or not is_settled(attempt):
+        if attempt is None or not is_conclusive(attempt):
             break
         trial = Assignment(attempt, control, usual, fields, stored)
         if trial.kept or (attempt.answer.served and fields is extra):

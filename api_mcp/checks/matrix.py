@@ -84,7 +84,7 @@ def _failure_past_the_guard(facts: Facts, endpoint: Endpoint, role: str) -> Atte
 def _crash_in_a_shared_parent(facts: Facts, endpoint: Endpoint, role: str) -> Attempt | None:
     crashes = (each for each in facts.attempts.of(endpoint) if each.valid and each.answer.meaning == "crashed")
     mine = (each for each in crashes if each.identity.role == role and each.identity in facts.identities)
-    shared = (each for each in mine if facts.access.place(each.identity, each.request) == "shared")
+    shared = (each for each in mine if facts.access.relation(each.identity, each.request) == "shared")
     return next((each for each in shared if facts.access.names_anothers(each.identity, each.request)), None)
 
 
@@ -93,7 +93,7 @@ def reads_only_some(facts: Facts, refusal: Attempt) -> bool:
     outer = (each.item.resource for each in facts.owners.named_by(refusal.request)[:1])
     readers = (each for resource in outer for each in facts.endpoints_about(resource, "GET"))
     return is_read(refusal.endpoint) or any(
-        facts.access.cell(each, refusal.identity.role).reach == "own" for each in readers
+        facts.access.cell(each, refusal.identity.role).level == "own" for each in readers
     )
 
 
@@ -152,7 +152,7 @@ def _cell(facts: Facts, endpoint: Endpoint, caller: Identity, is_fruitless: bool
     elif shown:
         cell.observed = "allowed"
     elif shown := _denial(facts, valid) or (_hidden(facts, valid) if is_excluded else None):
-        if is_excluded or facts.access.cell(endpoint, caller.role).reach != "own":
+        if is_excluded or facts.access.cell(endpoint, caller.role).level != "own":
             cell.observed = "denied"
         else:
             cell.reason = (

@@ -9,8 +9,8 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.mass_assignment import gives_rights
 from api_mcp.checks.stored import COMMIT_SECONDS
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_denial
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import content_of, has_data, looks_like_an_id
 from api_mcp.knowledge.documents import Row, identifiers
@@ -160,10 +160,10 @@ class _Sharing:
             bare = facts.bind(endpoint, self.member, dict.fromkeys(parameter_names(endpoint.path), key))
             request = bare if _is_the_parent(endpoint) else self._on_a_membership(bare, rows_of(before.answer) or [])
             write = await facts.send(request, self.member, _PURPOSE, valid=False) if request else None
-        if write is None or not (is_settled(write) and has_data(before.answer)):
+        if write is None or not (is_conclusive(write) and has_data(before.answer)):
             return None
         after = await self._read(view, key, self.owner) if write.answer.served else before
-        has_changed = is_settled(after) and content_of(after.answer) != content_of(before.answer)
+        has_changed = is_conclusive(after) and content_of(after.answer) != content_of(before.answer)
         if endpoint.method == "DELETE" and _is_the_parent(endpoint):
             has_changed = is_denial(after.answer)  # it may only have taken the member out
         return MemberWrite(write, grant, after if has_changed else None)

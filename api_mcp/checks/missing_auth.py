@@ -312,10 +312,10 @@ def _destructive(facts: Facts) -> set[str]:
 def _closedness(facts: Facts) -> _Closedness:
     """A router that lacks its guard is one oversight, however many routes it has."""
     endpoints = [each for each in facts.endpoints if not is_public_by_custom(each.path)]
-    reaches = [facts.access.cell(each, ANONYMOUS).reach for each in endpoints]
-    open_ = [each for each, reach in zip(endpoints, reaches, strict=True) if reach in ("all", "own")]
+    levels = [facts.access.cell(each, ANONYMOUS).level for each in endpoints]
+    open_ = [each for each, level in zip(endpoints, levels, strict=True) if level in ("all", "own")]
     routers = {each.router or each.key for each in open_}
-    closed = reaches.count("none")
+    closed = levels.count("none")
     if closed >= max(10, 10 * len(routers), 4 * len(open_)):
         return _Closedness.NEARLY_ALL
     return _Closedness.MOSTLY if closed >= max(10, 3 * len(routers), len(open_)) else _Closedness.PARTLY

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api_mcp.checks.facts import Facts, is_settled
+from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.mass_assignment import USUAL_RIGHTS, gives_rights, unusual_value
 from api_mcp.checks.trial import Trial
-from api_mcp.knowledge.access import is_denial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import has_data, is_timestamp
 from api_mcp.knowledge.documents import Row, identifiers
@@ -104,7 +104,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
             await facts.send(replace(edit, body=edit.body | usual), user, "undo the change", valid=False)
         if trial.served:
             return [trial]
-        trials += [trial] if is_settled(attempt) else []
+        trials += [trial] if is_conclusive(attempt) else []
     return [max(trials, key=lambda trial: trial.judge(facts) is not None)] if trials else []
 
 
@@ -165,8 +165,8 @@ async def _closed_to(facts: Facts, user: Identity) -> list[Attempt]:
     """A few reads that another role is served and this user is refused."""
     role = user.role if user in facts.identities else facts.identities[-1].role
     cells = [facts.access.cell(each, role) for each in facts.endpoints if facts.kind(each) == "read"]
-    controls = [(cell.reach, cell.control.request) for cell in cells if cell.control and has_data(cell.control.answer)]
-    closed = [request for reach, request in controls if reach == "none"]
+    controls = [(cell.level, cell.control.request) for cell in cells if cell.control and has_data(cell.control.answer)]
+    closed = [request for level, request in controls if level == "none"]
     accounts = (request for _, request in controls if _names_another_account(facts, user, request))
     requests = sorted(closed or accounts, key=lambda request: len(request.path_values))[:_MAX_CLOSED]
     tried = [await facts.send(request, user, "control: refused before", valid=False) for request in requests]

@@ -10,7 +10,8 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.probing import Probes
 from api_mcp.checks.shrinking import is_crash
-from api_mcp.checks.trial import Trial, is_settled
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.model.run import Finding, Reproduction, Run
 from api_mcp.paths import shape
@@ -94,4 +95,4 @@ def _met_the_same_code(survey: Survey, attempt: Attempt, reproduction: Reproduct
         return identity.is_anonymous or survey.is_denied(endpoint, identity)
     if meaning == "missing" and reproduction.on_existing:
         return attempt.request.path_values in survey.seen(endpoint, identity)
-    return is_settled(attempt)
+    return is_conclusive(attempt)

@@ -7,8 +7,8 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.stored import write_as
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_denial
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.hints import is_about_the_caller, is_catalogue, is_marked_shared
 from api_mcp.knowledge.messages import Identity
@@ -93,7 +93,7 @@ def _expectation(facts: Facts, endpoint: Endpoint, caller: Identity) -> Expectat
         return expectation
     is_a_change = kind == "setting" or (kind == "change" and is_item_route(endpoint.path))
     reader = facts.reader_at(endpoint.path) if is_a_change else None
-    if reader and (cell := facts.access.cell(reader, caller.role)).reach == "none" and cell.control:
+    if reader and (cell := facts.access.cell(reader, caller.role)).level == "none" and cell.control:
         return Expectation("denied", f"{reader.key} does not even let it read this", "siblings")
     if is_about_the_caller(endpoint.path) or PERSONAL_MARK.search(resource_of(endpoint.path)):
         return expectation
@@ -106,7 +106,7 @@ def _expectation(facts: Facts, endpoint: Endpoint, caller: Identity) -> Expectat
 
 def _only_reads(facts: Facts, role: str) -> bool:
     cells = [facts.access.cell(each, role) for each in facts.endpoints if facts.kind(each) in _WRITES]
-    refused = sum(cell.reach == "none" and cell.control is not None for cell in cells)
+    refused = sum(cell.level == "none" and cell.control is not None for cell in cells)
     return refused >= _REFUSED_FOR_EACH_WRITE * max(sum(cell.served is not None for cell in cells), 2)
 
 
@@ -144,7 +144,7 @@ def _refused_in_the_listing(facts: Facts, endpoint: Endpoint, caller: Identity) 
     )
     listing = facts.reader_at(collection_above(endpoint.path)) if read else None
     cell = facts.access.cell(listing, caller.role) if listing else None
-    if read is None or cell is None or cell.reach != "none" or cell.refused is None or cell.control is None:
+    if read is None or cell is None or cell.level != "none" or cell.refused is None or cell.control is None:
         return None
     item, record = facts.owners.innermost(read.request), record_of(read.answer)
     row = item.row_in(rows_of(cell.control.answer) or ())
@@ -183,7 +183,7 @@ async def _on_own_object(facts: Facts, trial: RoleBypass) -> RoleBypass | None:
 async def _try_own(facts: Facts, endpoint: Endpoint, caller: Identity) -> RoleBypass | None:
     """A refusal where the caller is no member says nothing of what its role may do, so it is tried where it is one."""
     control = facts.attempts.working(endpoint)
-    is_unsettled = facts.access.cell(endpoint, caller.role).reach != "none" or any(
+    is_unsettled = facts.access.cell(endpoint, caller.role).level != "none" or any(
         each.answer.meaning == "missing" for each in facts.attempts.of(endpoint, caller)
     )
     if control is None or not control.request.path_values or not is_unsettled:
@@ -208,7 +208,7 @@ async def _on_anothers_object(facts: Facts, trial: RoleBypass) -> RoleBypass:
     for values in islice(others, _MAX_OBJECTS):
         control = await facts.ask(replace(first.request, path_values=values), first.identity, "control: another one")
         attempt = await facts.ask(control.request, caller, "is this caller turned away from another's object?")
-        if control.worked and is_settled(attempt):
+        if control.worked and is_conclusive(attempt):
             other = RoleBypass(attempt, control, None)
             if attempt.answer.meaning == "refused" or (other.got_through and not other.is_about_the_caller(facts)):
                 return other

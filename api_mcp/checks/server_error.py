@@ -10,8 +10,8 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.limits import LimitCrashes
 from api_mcp.checks.shrinking import NO_CRASH, Input, Resender, values_of
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_read
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_read
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.resources import resource_of
@@ -92,7 +92,7 @@ class Crash(Handled):
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     await _read_odd_objects(facts, endpoint)
     attempts = list(facts.attempts.of(endpoint))
-    answered = [attempt for attempt in attempts if is_settled(attempt) and _reached_the_handler(attempt)]
+    answered = [attempt for attempt in attempts if is_conclusive(attempt) and _reached_the_handler(attempt)]
     crashes: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.answer.meaning == "crashed":

@@ -1,6 +1,6 @@
 """Sends what the checks left untried and a cell needs. It finds no fault: the policy file judges the cells.
 
-Each role goes for another's object in a place that is shared with it, and in one that is not. A role that was refused
+Each role goes for another's object under a parent that is shared with it, and under one that is not. A role that was refused
 only other people's objects also goes for one of its own.
 """
 
@@ -15,7 +15,7 @@ from api_mcp.checks.matrix import reads_only_some
 from api_mcp.checks.probing import Probes
 from api_mcp.checks.stored import write_as
 from api_mcp.checks.trial import Trial
-from api_mcp.knowledge.access import Place
+from api_mcp.knowledge.access import Relation
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import has_data
 from api_mcp.knowledge.messages import Identity, Request
@@ -29,7 +29,7 @@ from api_mcp.runner.workers import for_each
 from detectors.model import Endpoint
 
 _PURPOSE = "what does this role get?"
-_OTHERS_PLACES: tuple[Place, ...] = ("outside", "shared")
+_FOREIGN_RELATIONS: tuple[Relation, ...] = ("outside", "shared")
 _TRIES = 3
 _ADDRESSES = 12
 
@@ -64,20 +64,20 @@ def _gets_everything(facts: Facts, caller: Identity) -> bool:
     """Its writes to others' objects would be served, and only spoil the data."""
     reads = (each for each in facts.survey.endpoints if facts.kind(each) == "read")
     is_on_top = caller is facts.identities[0] and facts.is_overseer(caller)
-    return is_on_top and all(facts.access.cell(each, caller.role).reach != "own" for each in reads)
+    return is_on_top and all(facts.access.cell(each, caller.role).level != "own" for each in reads)
 
 
 async def _settle_read(facts: Facts, endpoint: Endpoint) -> None:
     """Two answers are compared only if nothing was written between them, so both are asked for."""
     access = facts.access
     for caller in (*facts.identities, facts.anonymous):
-        if access.cell(endpoint, caller.role).reach == "none":
+        if access.cell(endpoint, caller.role).level == "none":
             continue
-        tries: Counter[Place] = Counter()
+        tries: Counter[Relation] = Counter()
         for request, witness in _reads_of_others(facts, endpoint, caller):
-            place = access.place(caller, request)
-            tries[place] += 1
-            if tries[place] <= _TRIES and not access.cell(endpoint, caller.role).is_settled(place):
+            relation = access.relation(caller, request)
+            tries[relation] += 1
+            if tries[relation] <= _TRIES and not access.cell(endpoint, caller.role).is_settled(relation):
                 await _compare(facts, request, witness, caller)
         for theirs in access.cell(endpoint, caller.role).fuller[:_TRIES]:
             await _compare(facts, theirs.request, theirs.identity, caller)
@@ -134,11 +134,11 @@ def _addresses(facts: Facts, endpoint: Endpoint, viewer: Identity) -> list[Reque
 async def _settle_write(facts: Facts, probes: Probes, endpoint: Endpoint) -> None:
     was_sent = any(each.valid for each in facts.attempts.of(endpoint))
     for caller in (each for each in facts.identities if was_sent and not facts.once(_gets_everything, each)):
-        await _try_own_places(facts, endpoint, caller)
-        for place in _OTHERS_PLACES if facts.access.cell(endpoint, caller.role).served else ():
+        await _try_within_reach(facts, endpoint, caller)
+        for relation in _FOREIGN_RELATIONS if facts.access.cell(endpoint, caller.role).served else ():
             for _ in range(_TRIES):
-                is_open = not facts.access.cell(endpoint, caller.role).is_settled(place)
-                if not (found := await _anothers_object(facts, endpoint, caller, place) if is_open else None):
+                is_open = not facts.access.cell(endpoint, caller.role).is_settled(relation)
+                if not (found := await _anothers_object(facts, endpoint, caller, relation) if is_open else None):
                     break
                 request, witness = found
                 bound = facts.survey.seeker.bind(endpoint, witness, _aim(facts, request, witness))
@@ -147,7 +147,7 @@ async def _settle_write(facts: Facts, probes: Probes, endpoint: Endpoint) -> Non
                     probes.trials.append(_IdleWrite(write.attempt))
 
 
-async def _try_own_places(facts: Facts, endpoint: Endpoint, caller: Identity) -> None:
+async def _try_within_reach(facts: Facts, endpoint: Endpoint, caller: Identity) -> None:
     """A role may be refused another's object and served its own, or refused in one project and served in the next."""
     access, owners, cell = facts.access, facts.owners, facts.access.cell(endpoint, caller.role)
     is_per_parent = cell.refused is not None and reads_only_some(facts, cell.refused)
@@ -160,7 +160,7 @@ async def _try_own_places(facts: Facts, endpoint: Endpoint, caller: Identity) ->
     # A role that may not list the children has seen none, even in a parent that it is in.
     addresses = (each for viewer in (caller, *_others(facts, caller)) for each in _addresses(facts, endpoint, viewer))
     untried = () if cell.served else _untried(facts, caller, [*addresses])
-    within_reach = [each for each in untried if access.place(caller, each) != "outside"]
+    within_reach = [each for each in untried if access.relation(caller, each) != "outside"]
     kinds = {kind(each): each for each in reversed(within_reach)}
     for each in sorted(kinds.keys() - refused)[:_TRIES]:
         if not access.cell(endpoint, caller.role).served:
@@ -169,13 +169,13 @@ async def _try_own_places(facts: Facts, endpoint: Endpoint, caller: Identity) ->
 
 
 async def _anothers_object(
-    facts: Facts, endpoint: Endpoint, caller: Identity, place: Place
+    facts: Facts, endpoint: Endpoint, caller: Identity, relation: Relation
 ) -> tuple[Request, Identity] | None:
     """With a user who may act on it. If a parent there has no such child yet, one is made."""
     survey, access = facts.survey, facts.access
     for witness in _others(facts, caller):
         for request in _untried(facts, caller, _addresses(facts, endpoint, witness)):
-            if access.place(caller, request) == place and access.names_anothers(caller, request):
+            if access.relation(caller, request) == relation and access.names_anothers(caller, request):
                 return request, witness
     slots = survey.routes.slots(endpoint)
     is_a_child = len(slots) > 1 and is_item_route(endpoint.path)
@@ -184,10 +184,12 @@ async def _anothers_object(
     ):
         parents = _addresses(facts, creator, witness) if facts.attempts.working(creator, witness) else []
         there = (
-            each for each in parents if access.place(caller, each) == place and access.place(witness, each) != "outside"
+            each
+            for each in parents
+            if access.relation(caller, each) == relation and access.relation(witness, each) != "outside"
         )
         parent = next((each for each in there if not facts.owners.rests_on_a_grant(caller, each)), None)
-        if parent and facts.first_time("make a child", endpoint.key, place, caller.role):
+        if parent and facts.first_time("make a child", endpoint.key, relation, caller.role):
             made = await survey.maker.pursue(creator, witness, [Aim(parent.path_values)])
             own = survey.made_by(made) if made else None
             if own and (child := request_for(own.sighting, endpoint, survey.routes)):

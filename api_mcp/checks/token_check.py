@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_read
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_read
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import has_data, same_form
 from api_mcp.knowledge.messages import Identity
@@ -77,7 +77,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     for control in controls.values():
         for change, forger in _worth_sending(facts, endpoint, control.identity).items():
             attempt = await facts.send(control.request, forger, f"a credential with {change}")
-            if is_settled(attempt):
+            if is_conclusive(attempt):
                 trials = [trial := Forgery(attempt, change, control, refusal)]
                 if trial.is_accepted:
                     return trials

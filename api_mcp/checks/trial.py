@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from api_mcp.checks.facts import Facts, is_settled
+from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault, finding_id
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.model.run import Evidence
 from detectors.model import Endpoint
-
-__all__ = ["Trial", "is_settled", "quoted"]
 
 
 def quoted(names: Iterable[str]) -> str:

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, permutations
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from api_mcp.json_values import fields
+from api_mcp.knowledge.attempts import Attempt, Attempts
 from api_mcp.knowledge.content import has_data, is_timestamp
 from api_mcp.knowledge.documents import Row
 from api_mcp.knowledge.messages import READS, Answer, Identity, Request
@@ -17,15 +18,12 @@ from api_mcp.knowledge.objects import record_of, rows_of, values_in_path
 from api_mcp.knowledge.owners import Item, Owners
 from api_mcp.knowledge.pages import has_more
 from api_mcp.knowledge.resources import resource_of
+from api_mcp.model.access import Level
 from api_mcp.paths import shape
 from detectors.model import Endpoint
 
-if TYPE_CHECKING:
-    from api_mcp.knowledge.attempts import Attempt, Attempts
-
-Reach = Literal["none", "own", "all", "untried"]
-Place = Literal["own", "shared", "outside", "unknown"]
-"""Where an object lies for a caller: under what is theirs, under what another shares with them, or beyond both."""
+Relation = Literal["own", "shared", "outside", "unknown"]
+"""Of an object to a caller: it is under something of theirs, under something shared with them, or neither."""
 
 _MAX_ANSWERS = 12
 _MAX_ROWS = 50
@@ -38,51 +36,56 @@ def is_read(endpoint: Endpoint) -> bool:
     return endpoint.method in (*READS, "ANY")
 
 
+def is_conclusive(attempt: Attempt) -> bool:
+    """Whether the API itself decided on the request. A 503, a 429 or a lost connection decides nothing."""
+    return attempt.answer.meaning in ("served", "refused", "missing", "invalid", "redirected")
+
+
 def is_denial(answer: Answer) -> bool:
     """A 404 is one only for an object that is known to be there."""
     return answer.meaning in ("refused", "missing") and not (answer.unknown_route and not answer.request.path_values)
 
 
 @dataclass(slots=True)
-class Cell:
-    """What one role gets at one endpoint."""
+class CellEvidence:
+    """The attempts that show what one role gets at one endpoint. The saved `Cell` is made from it."""
 
-    reach: Reach = "untried"
-    """`own`: some object that another caller gets is withheld. `all`: it is served, and nothing was seen withheld."""
-    served: "Attempt | None" = None
+    level: Level | None = None
+    """`own`: some object that another caller gets is withheld. `all`: nothing was seen withheld. None if untried."""
+    served: Attempt | None = None
     """None with `own` if the role was refused only where it is no member."""
-    refused: "Attempt | None" = None
+    refused: Attempt | None = None
     """The refusal, or the listing that is shorter than another caller's."""
-    control: "Attempt | None" = None
+    control: Attempt | None = None
     """Another caller, served."""
-    foreign: "Attempt | None" = None
+    foreign: Attempt | None = None
     """With `all`, the role gets an object that is known to be another's."""
     in_doubt: bool = False
     """With `all`, its page lacks what another caller's holds, which may be on its next one."""
-    shut_out: "list[Attempt]" = field(default_factory=list)
+    shut_out: list[Attempt] = field(default_factory=list)
     """With `none`, the refusals of what was within its reach."""
-    withheld: "dict[Place, Attempt]" = field(default_factory=dict)
-    given: "dict[Place, Attempt]" = field(default_factory=dict)
-    """The same as `refused` and `foreign` for each place by itself, so that one limit does not mask another's loss."""
+    withheld: dict[Relation, Attempt] = field(default_factory=dict)
+    given: dict[Relation, Attempt] = field(default_factory=dict)
+    """The same as `refused` and `foreign` for each relation, so that a limit in one does not hide a leak in another."""
     fields: set[str] = field(default_factory=set)
     """The filled-in fields that it gets, outside its own objects."""
     hides: list[str] = field(default_factory=list)
     """The fields that others get and it does not, in the same object at the same moment."""
-    fuller: "list[Attempt]" = field(default_factory=list)
+    fuller: list[Attempt] = field(default_factory=list)
     """Others' answers with further fields. The data may only have changed in between."""
 
-    def is_settled(self, place: Place) -> bool:
+    def is_settled(self, relation: Relation) -> bool:
         """A role that is limited somewhere may have other rights in each parent, so one that serves it is too few."""
-        return place in self.withheld or (place in self.given and not (place == "shared" and self.withheld))
+        return relation in self.withheld or (relation in self.given and not (relation == "shared" and self.withheld))
 
 
 class Access:
     def __init__(
         self,
-        attempts: "Attempts",
+        attempts: Attempts,
         identities: Sequence[Identity],
         owners: Owners,
-        without_effect: Collection["Attempt"] = (),
+        without_effect: Collection[Attempt] = (),
     ) -> None:
         """`without_effect` were turned away, though answered as if done, or as if the object were not there."""
         self._attempts = attempts
@@ -90,10 +93,10 @@ class Access:
         self._owners = owners
         self._without_effect = {each for each in without_effect if not self._shows_its_own(each)}
         self._rows: dict[Attempt, dict[object, list[tuple[str, object]]]] = {}
-        self._cells: dict[tuple[str, str], tuple[int, Cell]] = {}
+        self._cells: dict[tuple[str, str], tuple[int, CellEvidence]] = {}
         """By endpoint and role, each with the number of attempts that it was worked out from."""
 
-    def cell(self, endpoint: Endpoint, role: str) -> Cell:
+    def cell(self, endpoint: Endpoint, role: str) -> CellEvidence:
         key, count = (endpoint.key, role), len(self._attempts.of(endpoint))
         if key not in self._cells or self._cells[key][0] != count:
             self._cells[key] = count, self._settle(endpoint, role)
@@ -111,12 +114,12 @@ class Access:
             cells = {role: self.cell(endpoint, role) for role in roles}
             for role, other in permutations(roles, 2):
                 mine, theirs = cells[role], cells[other]
-                is_shut_out = mine.served is not None and theirs.reach == "none"
-                sees_more = mine.reach == "all" and theirs.reach == "own" and mine.foreign is not None
+                is_shut_out = mine.served is not None and theirs.level == "none"
+                sees_more = mine.level == "all" and theirs.level == "own" and mine.foreign is not None
                 leads[role, other] += is_shut_out or sees_more
         return leads
 
-    def _settle(self, endpoint: Endpoint, role: str) -> Cell:
+    def _settle(self, endpoint: Endpoint, role: str) -> CellEvidence:
         valid = [each for each in self._attempts.of(endpoint) if each.valid and each.identity in self._identities]
         valid = [each for each in valid if not self._owners.rests_on_a_grant(each.identity, each.request, each.answer)]
         valid = [each for each in valid if not self._names_an_odd_one(each.request)]
@@ -124,7 +127,7 @@ class Access:
         served = sorted((each for each in worked if each.identity.role == role), key=lambda each: each.answer.empty)
         others = [each for each in worked if each.identity.role != role]
         denials = [each for each in valid if each.identity.role == role and self._is_withheld(each, worked)]
-        cell = Cell(served=next(iter(served), None), control=next(iter(others), None))
+        cell = CellEvidence(served=next(iter(served), None), control=next(iter(others), None))
         if not served:
             denials = [each for each in denials if others or not self._may_be_demoted(each)]
             refused = [each.request.path_values for each in denials]
@@ -134,18 +137,20 @@ class Access:
             telling = [each for each in denials if not (is_let_by or self._is_no_member(each))]
             cell.refused, cell.shut_out = next(iter(telling or denials), None), telling
             # Where nobody is served, whether a run meets another's object is chance.
-            cell.reach = "none" if telling else "own" if denials and others else "untried"
+            cell.level = "none" if telling else "own" if denials and others else None
             return cell
         named = (each for each in denials if self._is_given_to_another(each, worked))
-        limits = [(each, cell.control, self._place_of_denial(each)) for each in named]
+        limits = [(each, cell.control, self._relation_at_denial(each)) for each in named]
         shorter = list(self._shorter_listings(served, worked))
-        limits += [(mine, theirs, place) for mine, theirs, place in shorter if place]
+        limits += [(mine, theirs, relation) for mine, theirs, relation in shorter if relation]
         cell.in_doubt = bool(shorter) and not limits
-        cell.withheld = {place: each for each, _, place in limits}
+        cell.withheld = {relation: each for each, _, relation in limits}
         for each in _distinct(served):
-            cell.given |= dict.fromkeys(self._places_of_anothers(each) - cell.withheld.keys() - cell.given.keys(), each)
+            cell.given |= dict.fromkeys(
+                self._relations_of_foreign(each) - cell.withheld.keys() - cell.given.keys(), each
+            )
         cell.refused, cell.control, _ = limits[0] if limits else (None, cell.control, None)
-        cell.reach = "own" if limits else "all"
+        cell.level = "own" if limits else "all"
         telling_gifts = (each for each in cell.given.values() if not self.is_in_one_of_some(each))
         cell.foreign = None if limits or cell.in_doubt else next(telling_gifts, None)
         if served[0].request.method in READS:
@@ -161,15 +166,15 @@ class Access:
         named = self._owners.in_path(request) if request.path_values and self._owners.has_creations else ()
         return any(map(self.has_odd_values, named))
 
-    def is_in_one_of_some(self, attempt: "Attempt") -> bool:
+    def is_in_one_of_some(self, attempt: Attempt) -> bool:
         """Whether the path starts at an object in the caller's listing, which leaves others out."""
         caller, endpoint = attempt.identity, attempt.endpoint
         outer = self._owners.named_by(attempt.request)[:1] if attempt.request.path_values else []
         seen = (seen for each in outer for seen in each.item.appearances if seen.viewer is caller and seen.is_listed)
         listings = (each.answer.request.endpoint for each in seen if not each.answer.request.path_values)
-        return any(each is not endpoint and self.cell(each, caller.role).reach == "own" for each in listings)
+        return any(each is not endpoint and self.cell(each, caller.role).level == "own" for each in listings)
 
-    def _compare_fields(self, cell: Cell, served: list["Attempt"], others: list["Attempt"]) -> None:
+    def _compare_fields(self, cell: CellEvidence, served: list[Attempt], others: list[Attempt]) -> None:
         mine = {each: self._foreign_rows(each) for each in self._latest(served)}
         rows = [row for shown in mine.values() for row in shown.values()]
         cell.fields = {at for row in rows for at, value in row if value is not None}
@@ -185,20 +190,20 @@ class Access:
                     cell.fuller.append(other)
         cell.hides = sorted(hidden)
 
-    def _latest(self, attempts: list["Attempt"]) -> list["Attempt"]:
+    def _latest(self, attempts: list[Attempt]) -> list[Attempt]:
         return _distinct(sorted(attempts, key=lambda each: each.answer.id or 0))
 
-    def _moment(self, attempt: "Attempt") -> int:
+    def _moment(self, attempt: Attempt) -> int:
         """The same for two answers with no write in between."""
         return bisect(self._writes, attempt.answer.id or 0)
 
-    def place(self, caller: Identity, request: Request) -> Place:
+    def relation(self, caller: Identity, request: Request) -> Relation:
         """That of the outermost object which the request names."""
         named = (each for each in self._owners.named_by(request) if each.location == "path" or each.item.appearances)
         outer = next(named, None)
-        return self._place_of(caller, outer.item) if outer else "unknown"
+        return self._relation_to(caller, outer.item) if outer else "unknown"
 
-    def _place_of(self, caller: Identity, item: Item) -> Place:
+    def _relation_to(self, caller: Identity, item: Item) -> Relation:
         owners = self._owners
         if owners.is_own(caller, item):
             return "own"
@@ -208,14 +213,14 @@ class Access:
         is_shared = is_same_tenant or any(each.is_listed_to(caller) for each in chain([item], parents))
         return "shared" if is_shared else "outside"
 
-    def _place_of_denial(self, denial: "Attempt") -> Place:
+    def _relation_at_denial(self, denial: Attempt) -> Relation:
         """A child that is asked for under the wrong parent says nothing of that parent."""
         named = self._owners.in_path(denial.request)
-        place = self.place(denial.identity, denial.request)
+        relation = self.relation(denial.identity, denial.request)
         made = self._owners.creation_of(named[-1], denial.answer) if named[1:] else None
         is_made_there = made is not None and values_in_path(made.request) == values_in_path(denial.request)[:-1]
         is_real = is_made_there or all(item.appearances for item in named[1:])
-        return place if is_real or place == "outside" or _address(denial.request) in self._history else "unknown"
+        return relation if is_real or relation == "outside" or _address(denial.request) in self._history else "unknown"
 
     def names_anothers(self, caller: Identity, request: Request, at: Answer | None = None) -> bool:
         """Whether the innermost object in the path is known to be another's, or the outermost is kept from them."""
@@ -227,7 +232,7 @@ class Access:
             if request.method in READS or each.item.resource == resource_of(request.endpoint.path)
         )
         named = [each.item for each in references if each.location == "path"] or [each.item for each in beside]
-        outer = [item for item in named[:1] if self._place_of(caller, item) == "outside"]
+        outer = [item for item in named[:1] if self._relation_to(caller, item) == "outside"]
         is_known = any(self._owners.is_anothers(caller, item, at) for item in (*named[-1:], *outer))
         return is_known or (request.method not in READS and any(self._is_common(caller, item) for item in named[:1]))
 
@@ -237,7 +242,7 @@ class Access:
             return False
         listings = (each for each in item.appearances if each.is_listed and not each.parents)
         return any(
-            each.viewer is not caller and self.cell(each.answer.request.endpoint, each.viewer.role).reach == "own"
+            each.viewer is not caller and self.cell(each.answer.request.endpoint, each.viewer.role).level == "own"
             for each in listings
             if each.answer.request.method in READS
         )
@@ -261,7 +266,7 @@ class Access:
                         holders[text].add(item)
         return {text: items.pop() for text, items in holders.items() if len(items) == 1}
 
-    def _is_withheld(self, attempt: "Attempt", worked: list["Attempt"]) -> bool:
+    def _is_withheld(self, attempt: Attempt, worked: list[Attempt]) -> bool:
         answer = attempt.answer
         if attempt in self._without_effect or answer.meaning == "refused":
             return True
@@ -274,7 +279,7 @@ class Access:
         controls = (each for each in worked if (each.answer.id or 0) >= since)
         return any(each.request == attempt.request for each in controls) and self._existed(answer)
 
-    def _may_be_demoted(self, denial: "Attempt") -> bool:
+    def _may_be_demoted(self, denial: Attempt) -> bool:
         """Whether the run had changed the caller's account by then."""
         earlier = (write for write in self._account_writes if (write[0] or 0) < (denial.answer.id or 0))
         return not denial.identity.is_anonymous and any(
@@ -314,7 +319,7 @@ class Access:
                 readers.add(read)
         return history
 
-    def _is_given_to_another(self, denial: "Attempt", worked: list["Attempt"]) -> bool:
+    def _is_given_to_another(self, denial: Attempt, worked: list[Attempt]) -> bool:
         """Some servers refuse everybody what is missing or reserved, which would keep an `own` true for ever."""
         request = denial.request
         if not request.path_values:
@@ -346,7 +351,7 @@ class Access:
         for at, item in zip(above, self._owners.in_path(request), strict=False):
             yield at, item.appearances.key_fields
 
-    def _is_no_member(self, denial: "Attempt") -> bool:
+    def _is_no_member(self, denial: Attempt) -> bool:
         """Whether the caller may list such objects and this one is not among them, so that its own might be served."""
         caller = denial.identity
         for reference in () if caller.is_anonymous else self._owners.named_by(denial.request):
@@ -368,7 +373,7 @@ class Access:
                 return True
         return False
 
-    def _is_refused_the_parent(self, denial: "Attempt", parameter: str) -> bool:
+    def _is_refused_the_parent(self, denial: Attempt, parameter: str) -> bool:
         """Whether the caller may read such objects, and is refused this one."""
         if parameter not in denial.request.path_values:
             return False
@@ -378,7 +383,7 @@ class Access:
         return any(each.worked for each in reads) and bool(here) and all(is_denial(each.answer) for each in here)
 
     @cached_property
-    def _reads(self) -> dict[tuple[Identity, str], list["Attempt"]]:
+    def _reads(self) -> dict[tuple[Identity, str], list[Attempt]]:
         found = defaultdict(list)
         for each in self._attempts:
             if each.valid and each.request.method in READS:
@@ -386,11 +391,11 @@ class Access:
         return found
 
     def _shorter_listings(
-        self, served: list["Attempt"], worked: list["Attempt"]
-    ) -> Iterator[tuple["Attempt", "Attempt", Place | None]]:
+        self, served: list[Attempt], worked: list[Attempt]
+    ) -> Iterator[tuple[Attempt, Attempt, Relation | None]]:
         """The same request with no write in between, which shows another caller an object that it leaves out here.
 
-        The place is None if the object may be on the next page.
+        The relation is None if the object may be on the next page.
         """
         moments: dict[tuple[str, int], dict[Identity, Attempt]] = defaultdict(dict)
         for each in (each for each in worked if rows_of(each.answer) is not None or each.answer.json is None):
@@ -407,25 +412,25 @@ class Access:
                 if lacking and self._may_go_on(mine, held, len(shown)):
                     yield mine, theirs, None
                 else:
-                    yield from ((mine, theirs, place) for place in self._places_of_rows(mine, lacking))
+                    yield from ((mine, theirs, relation) for relation in self._relations_of_rows(mine, lacking))
 
-    def _may_go_on(self, page: "Attempt", held: list[Item], others_length: int) -> bool:
+    def _may_go_on(self, page: Attempt, held: list[Item], others_length: int) -> bool:
         """Whether what it lacks may be on its next page. The first user may well have made all of the first rows."""
         if page.identity is not self._identities[0] and all(self._is_theirs(item, page) for item in held):
             return False
         more = has_more(page.answer, len(held))
         return len(held) >= max(others_length, _SHORTEST_PAGE) if more is None else more
 
-    def _places_of_rows(self, listing: "Attempt", items: list[Item]) -> set[Place]:
-        above = self.place(listing.identity, listing.request)
+    def _relations_of_rows(self, listing: Attempt, items: list[Item]) -> set[Relation]:
+        above = self.relation(listing.identity, listing.request)
         if above != "unknown":
             return {above} if items else set()
-        return {self._place_of(listing.identity, item) for item in items[:_MAX_ANSWERS]}
+        return {self._relation_to(listing.identity, item) for item in items[:_MAX_ANSWERS]}
 
-    def _is_theirs(self, item: Item, theirs: "Attempt") -> bool:
+    def _is_theirs(self, item: Item, theirs: Attempt) -> bool:
         return self._owners.is_own(theirs.identity, item, theirs.answer)
 
-    def _was_there(self, item: Item, mine: "Attempt", theirs: "Attempt") -> bool:
+    def _was_there(self, item: Item, mine: Attempt, theirs: Attempt) -> bool:
         was_seen = any((each.answer.id or 0) < (mine.answer.id or 0) for each in item.appearances)
         return was_seen or self._is_theirs(item, theirs)
 
@@ -434,28 +439,30 @@ class Access:
         changing = (each.answer for each in self._attempts if each.answer.served and each.request.method not in READS)
         return sorted(each.id or 0 for each in changing if rows_of(each) is None)
 
-    def _places_of_anothers(self, attempt: "Attempt") -> set[Place]:
+    def _relations_of_foreign(self, attempt: Attempt) -> set[Relation]:
         """Where the caller gets at objects that are known to be another's."""
         answer, caller = attempt.answer, attempt.identity
         is_reading = attempt.request.method in READS
         if is_reading and not has_data(answer):
             return set()
         anothers = [item for item in self.shown_in(answer) if self._owners.is_anothers(caller, item, answer)]
-        place = self.place(caller, attempt.request)
+        relation = self.relation(caller, attempt.request)
         # In a parent that is shared with the caller, a listing may well hold only the caller's own.
-        is_by_rows = is_reading and place == "shared" and bool(rows_of(answer)) and self._tells_owners(answer, caller)
-        is_its_own = place == "shared" and self._shows_its_own(attempt)
+        is_by_rows = (
+            is_reading and relation == "shared" and bool(rows_of(answer)) and self._tells_owners(answer, caller)
+        )
+        is_its_own = relation == "shared" and self._shows_its_own(attempt)
         is_named = not (is_by_rows or is_its_own) and self.names_anothers(caller, attempt.request, answer)
-        return self._places_of_rows(attempt, anothers) | ({place} if is_named else set())
+        return self._relations_of_rows(attempt, anothers) | ({relation} if is_named else set())
 
-    def _shows_its_own(self, attempt: "Attempt") -> bool:
+    def _shows_its_own(self, attempt: Attempt) -> bool:
         """As a read of the caller's membership does: it is neither refused nor given another's."""
         return attempt.request.method in READS and self._owners.owns(attempt.identity, record_of(attempt.answer))
 
     def _tells_owners(self, listing: Answer, caller: Identity) -> bool:
         return any(self._owners.is_own(caller, item, listing) for item in self.shown_in(listing))
 
-    def _foreign_rows(self, attempt: "Attempt") -> dict[object, list[tuple[str, object]]]:
+    def _foreign_rows(self, attempt: Attempt) -> dict[object, list[tuple[str, object]]]:
         """The fields of each object that was shown, by its key, apart from the viewer's own objects."""
         if attempt not in self._rows:
             answer, items = attempt.answer, self._owners.items_in(attempt.answer)[:_MAX_ROWS]
@@ -467,7 +474,7 @@ class Access:
         return self._rows[attempt]
 
 
-def _distinct(attempts: Iterable["Attempt"]) -> list["Attempt"]:
+def _distinct(attempts: Iterable[Attempt]) -> list[Attempt]:
     """The first few and the last, since those were sent to settle the cell."""
     found = list(
         {(each.identity, each.answer.content, str(each.request.path_values)): each for each in attempts}.values()

@@ -1,6 +1,6 @@
 """Which of the run's refusals are about the caller, and so may stand as its role's access."""
 
-from api_mcp.knowledge.access import Cell
+from api_mcp.knowledge.access import CellEvidence
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.hints import fields_like
 from api_mcp.lexicon.privacy import SECRET_FIELD
@@ -9,12 +9,10 @@ from api_mcp.runner.gate.naming import names_a_login
 from api_mcp.runner.survey import Survey
 
 
-def level_of(survey: Survey, cell: Cell) -> Level | None:
+def level_of(survey: Survey, cell: CellEvidence) -> Level | None:
     """None when the cell is untried."""
-    if cell.reach == "untried":
-        return None
     refusal = None if cell.served else cell.refused
-    return cell.reach if refusal is None or concerns_the_caller(survey, refusal) else None
+    return cell.level if refusal is None or concerns_the_caller(survey, refusal) else None
 
 
 def concerns_the_caller(survey: Survey, refusal: Attempt) -> bool:

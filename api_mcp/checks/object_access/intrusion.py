@@ -72,7 +72,7 @@ class Intrusion(Trial):
         cells = (access.cell(self.endpoint, other) for other in others if not access.outranks(other, role))
         # The endpoint keeps another role to its own objects, so it does check, and lets this role through.
         is_a_privilege = any(
-            (cell.reach == "own" and cell.served) or (is_high and cell.reach == "none") for cell in cells
+            (cell.level == "own" and cell.served) or (is_high and cell.level == "none") for cell in cells
         )
         is_contradicted = seen.is_refused and not is_high
         if is_a_privilege and not (is_contradicted or (is_same_role and self.attempt.request.path_values)):
@@ -207,7 +207,7 @@ def resources_by_reach(facts: Facts) -> tuple[set[str], set[str]]:
     for endpoint in facts.endpoints:
         if facts.only_reads(endpoint) and "{" not in endpoint.path and not is_open(facts, endpoint):
             cells = [facts.access.cell(endpoint, role) for role in roles]
-            if any(cell.reach == "own" and cell.served for cell in cells):
+            if any(cell.level == "own" and cell.served for cell in cells):
                 private.add(resource_of(endpoint.path))
             elif any(cell.foreign for cell in cells):
                 shared.add(resource_of(endpoint.path))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, product
 from typing import NamedTuple
 
-from api_mcp.checks.facts import Facts, is_settled
+from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
 from api_mcp.checks.object_access.intrusion import (
@@ -25,7 +25,7 @@ from api_mcp.checks.object_access.intrusion import (
 from api_mcp.checks.trial import Trial, quoted
 from api_mcp.checks.visibility import ASKING, Visibility, examine, examine_parent, is_in_page, is_inside, is_whole
 from api_mcp.json_values import fields
-from api_mcp.knowledge.access import is_denial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import carries, content_of, has_data, holds_most_of, is_unique
 from api_mcp.knowledge.documents import Row
@@ -257,7 +257,7 @@ async def _try(facts: Facts, candidate: _Candidate, caller: Identity, own: Reque
         attempt = await facts.ask(variant, caller, ASKING)
         if has_data(attempt.answer):
             break
-    if not is_settled(attempt):
+    if not is_conclusive(attempt):
         return None
     trial = ForeignRead(attempt, Visibility(reference.item, caller, witness), control)
     if has_data(attempt.answer):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from api_mcp.checks.facts import Facts, is_settled
+from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
 from api_mcp.checks.object_access.intrusion import (
@@ -19,7 +19,7 @@ from api_mcp.checks.object_access.intrusion import (
 from api_mcp.checks.stored import Write, owners_request, subject_of, write_as
 from api_mcp.checks.trial import Trial
 from api_mcp.checks.visibility import Visibility, copy_in, examine, examine_parent
-from api_mcp.knowledge.access import is_denial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import content_of, has_data, unknown_like
 from api_mcp.knowledge.hints import is_marked_shared, is_public_by_custom
@@ -135,7 +135,7 @@ class ForeignChange(Intrusion):
             )
         # Whoever was let into a project works on its parts, but need not be meant to rename or delete the project.
         is_a_member = (
-            seen.listing is not None and facts.access.cell(seen.listing.endpoint, seen.caller.role).reach == "own"
+            seen.listing is not None and facts.access.cell(seen.listing.endpoint, seen.caller.role).level == "own"
         )
         is_owned = is_on_itself if is_a_member else bool(facts.owners.owner_fields(seen.item.row))
         is_intrusive = is_owned and seen.is_anothers and (is_on_itself or request.method != "POST") and not is_a_mark
@@ -224,7 +224,7 @@ async def _send(facts: Facts, request: Request, seen: Visibility, address: Reque
         and write.before is None
         and (seen.is_gone or subject_of(facts, address) != seen.item)
     )
-    if was_gone or not (is_settled(write.attempt) or write.took_effect):
+    if was_gone or not (is_conclusive(write.attempt) or write.took_effect):
         return None
     trial = ForeignChange(write.attempt, seen, write, seen.is_hidden and _discloses(facts, write.attempt, seen))
     may_be_proven = seen.is_private and write.is_out_of_sight and not trial.is_disclosed and _alters(request)
