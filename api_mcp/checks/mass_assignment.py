@@ -16,7 +16,7 @@ from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.objects import objects_of, record_of
 from api_mcp.knowledge.owners import is_reference_field
 from api_mcp.knowledge.resources import resource_of
-from api_mcp.lexicon.users import ADMIN_FLAG, ROLE_FIELD, STANDING_FIELD, WORTH_FIELD
+from api_mcp.lexicon.users import ADMIN_FLAG, ROLE_FIELD, STANDING_FIELD, USUAL_RIGHTS, WORTH_FIELD
 from api_mcp.words import snake, squashed
 from detectors.model import JSON, Endpoint
 
@@ -25,8 +25,6 @@ _MAX_SINGLE_TRIES = 3
 _MAX_SAMPLES = 200
 _ODD_INCREMENT = 7919
 """Gives an amount that no rule of the server's would arrive at."""
-USUAL_RIGHTS = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False}
-"""Tried on accounts, whose answers often leave out the field that holds their rights."""
 
 
 def gives_rights(name: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.mass_assignment import USUAL_RIGHTS, gives_rights, unusual_value
+from api_mcp.checks.mass_assignment import gives_rights, unusual_value
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
@@ -15,7 +15,7 @@ from api_mcp.knowledge.hints import is_about_the_caller, is_own_page
 from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.objects import record_of
 from api_mcp.knowledge.resources import is_item_route, resource_of
-from api_mcp.lexicon.users import ADMIN_FLAG, EDITS, STANDING_FIELD
+from api_mcp.lexicon.users import ADMIN_FLAG, EDITS, STANDING_FIELD, USUAL_RIGHTS
 from api_mcp.model.settings import Role
 from api_mcp.paths import parameter_names, shape
 from api_mcp.redaction import is_secret_name

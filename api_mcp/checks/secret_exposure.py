@@ -15,6 +15,8 @@ from api_mcp.knowledge.content import has_data, looks_like_an_id
 from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.objects import objects_of
 from api_mcp.knowledge.resources import resource_of
+from api_mcp.lexicon.secrets import OTHER_TOKEN_FIELD, PASSWORD_FIELD, TOKEN_FIELD
+from api_mcp.lexicon.users import INVITATIONS
 from api_mcp.paths import shape
 from api_mcp.redaction import is_secret_name, secret_kind
 from api_mcp.words import snake
@@ -24,9 +26,6 @@ _SHORTEST_SHAPED = 20
 """No hash or key that is known by its shape is shorter."""
 _SHORTEST_TOKEN = 12
 """A shorter one could turn up in other text by chance."""
-_PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw)(_?(hash|digest|hashed))?")
-_TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)_)?token|api_?key|totp_secret")
-_OTHER_TOKEN_FIELD = re.compile(r"\w+_(token|secret)")
 _DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}")
 _MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
 _KEY_MATERIAL = re.compile(r"PRIVATE KEY-----[\s\\nr]{0,8}[\w+/=]{16}|PRIVATE KEY-----\s*Proc-Type")
@@ -67,7 +66,7 @@ def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
         # It may be the caller's own, from an API that gives its keys the same look.
         return Secret("a service's secret key", at, value, False)
     name = snake(at.rpartition(".")[2])
-    if not _PASSWORD_FIELD.fullmatch(name) or _MASKED.fullmatch(value) or " " in value or value[0] == "/":
+    if not PASSWORD_FIELD.fullmatch(name) or _MASKED.fullmatch(value) or " " in value or value[0] == "/":
         return None
     if _DIGEST.fullmatch(value) or "hash" in name or "digest" in name:
         return Secret("a password hash", at, value, len(value) >= 8)
@@ -191,7 +190,7 @@ def _tokens_of(identity: Identity) -> set[str]:
 def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
     """A credential in the record of a user who is not the caller."""
     caller, is_signed_in = facts.callers[attempt.identity], attempt.identity in facts.callers
-    if resource_of(attempt.endpoint.path) in ("invite", "invitation"):
+    if resource_of(attempt.endpoint.path) in INVITATIONS:
         return  # whoever may invite must be able to pass the token on
     is_about_users = resource_of(attempt.endpoint.path) in facts.callers.resources
     for record in records(attempt.answer.json):
@@ -203,8 +202,8 @@ def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
             continue  # the ID may be the caller's own
         is_known_user = facts.callers.who(login) is not None
         for field, value in record.items():
-            is_credential = bool(_TOKEN_FIELD.fullmatch(snake(field)))
-            is_token = is_credential or (is_about_users and _OTHER_TOKEN_FIELD.fullmatch(snake(field)))
+            is_credential = bool(TOKEN_FIELD.fullmatch(snake(field)))
+            is_token = is_credential or (is_about_users and OTHER_TOKEN_FIELD.fullmatch(snake(field)))
             if is_token and isinstance(value, str) and len(value) >= 8 and not _MASKED.fullmatch(value):
                 is_certain = is_known_user and is_credential and snake(field) != "token"
                 yield Secret("another user's token", field, value, is_certain)

@@ -7,11 +7,11 @@ from api_mcp.json_values import fields
 from api_mcp.knowledge.documents import is_key
 from api_mcp.knowledge.messages import Answer
 from api_mcp.knowledge.objects import rows_of
+from api_mcp.lexicon.volatile import VOLATILE_FIELD
 
 _MOSTLY = 0.8
 _UNKNOWN_NUMBER = 987654321
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
-_VOLATILE_KEY = re.compile(r"time|uptime|(request|trace|correlation)_?id|nonce|elapsed|duration|took|^now$", re.I)
 _UNIQUE = re.compile(r"(?=.*\d)[\w-]{16,}|[^@\s]+@[^@\s]+")
 _ID_FORM = re.compile(r"[\w-]*\d[\w-]*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -48,7 +48,7 @@ def steady_fields(value: Any) -> set[tuple[str, Any]]:
     return {
         (at, plain)
         for at, plain in fields(value)
-        if not _VOLATILE_KEY.search(at.rpartition(".")[2]) and not is_timestamp(plain)
+        if not VOLATILE_FIELD.search(at.rpartition(".")[2]) and not is_timestamp(plain)
     }
 
 

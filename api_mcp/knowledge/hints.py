@@ -8,8 +8,9 @@ from api_mcp.json_values import fields
 from api_mcp.knowledge.documents import Row
 from api_mcp.knowledge.resources import own_segments, resource_of
 from api_mcp.lexicon import privacy
+from api_mcp.lexicon.logins import CSRF
 from api_mcp.lexicon.paths import CALLER
-from api_mcp.lexicon.public import OPEN_PAGES, OPEN_ROUTES, SPEC_PAGES
+from api_mcp.lexicon.public import OPEN_PAGES, OPEN_ROUTES, PASSWORD_RECOVERY, SPEC_PAGES
 from api_mcp.lexicon.users import OWN_PAGES
 from api_mcp.words import snake, squashed, words
 
@@ -27,7 +28,7 @@ def is_public_by_custom(path: str) -> bool:
         return True
     if any(squashed(part) in OPEN_ROUTES or part.split(".")[0] in OPEN_ROUTES for part in parts):
         return True
-    if "password" in words(path) and {"reset", "forgot", "request"} & set(words(path)):
+    if "password" in words(path) and PASSWORD_RECOVERY.intersection(words(path)):
         return True
     pages = OPEN_PAGES | SPEC_PAGES if "docs" in parts else OPEN_PAGES
     return "{" not in path and pages.issuperset(parts)
@@ -63,7 +64,7 @@ def fields_like(pattern: re.Pattern[str], body: Any) -> set[str]:
 def personal_fields(path: str, body: Any) -> set[str]:
     """Neither the token that a form starts with is personal, nor an example in a spec."""
     is_a_spec = isinstance(body, dict) and "paths" in body and bool(body.keys() & {"openapi", "swagger"})
-    if is_a_spec or not {"csrf", "xsrf"}.isdisjoint(words(path)):
+    if is_a_spec or not CSRF.isdisjoint(words(path)):
         return set()
     is_the_sites = privacy.SITE_PAGE.search(resource_of(path))
     return fields_like(privacy.SECRET_FIELD if is_the_sites else privacy.PERSONAL_FIELD, body)

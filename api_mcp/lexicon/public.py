@@ -11,3 +11,5 @@ OPEN_PAGES = frozenset({
 })  # fmt: skip
 """Open only where the path holds nothing else: `/status`, but not `/orders/status`."""
 SPEC_PAGES = frozenset({"api", "schema", "json", "yaml"})
+PASSWORD_RECOVERY = frozenset({"reset", "forgot", "request"})
+"""Open only beside the word `password`."""

@@ -25,3 +25,6 @@ WORTH_FIELD = re.compile(r"balance|credits?|points|discount|price|total|amount|p
 """The server usually sets these, though a request may be meant to."""
 EDITS = frozenset({"update", "edit", "modify", "save", "profile"})
 """They end the path of a route that edits an account, unlike `deactivate`."""
+USUAL_RIGHTS = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False}
+"""The fields that often hold an account's rights without being shown, each with its usual value."""
+INVITATIONS = frozenset({"invite", "invitation"})

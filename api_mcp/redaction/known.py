@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from urllib.parse import quote, quote_plus, unquote
 
+from api_mcp.lexicon.secrets import COMMON_WORDS
 from api_mcp.words import words
 
 # The text is sampled: one piece of GRAM characters at every STRIDE. Any run of SHORTEST_PART characters holds a
@@ -19,11 +20,6 @@ SHORTEST_PART = GRAM + STRIDE - 1
 SHORTEST_TAIL = 8
 
 _ORIGIN = re.compile(r"^https?(:|%3A)(/|%2F){2}([\w.:-]|%3A)+(?=/|%2F|$)", re.IGNORECASE)
-_COMMON_WORDS = frozenset({
-    "admin", "administrator", "user", "guest", "test", "testing", "demo", "root", "default", "example", "sample",
-    "pass", "password", "secret", "token", "bearer", "basic", "access", "refresh", "session", "login", "invalid",
-    "expired", "true", "false", "null", "none", "deleted", "redacted", "localhost", "application", "json",
-})  # fmt: skip
 
 
 class KnownSecrets:
@@ -33,7 +29,7 @@ class KnownSecrets:
     """
 
     def __init__(self) -> None:
-        self._ordinary = set(_COMMON_WORDS)
+        self._ordinary = set(COMMON_WORDS)
         self._secrets: set[str] = set()
         self._short: set[str] = set()
         self._by_gram: dict[str, list[tuple[str, int]]] = defaultdict(list)

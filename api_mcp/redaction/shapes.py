@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
+from api_mcp.lexicon.secrets import NAME_FRAGMENTS, OPEN_KEYS, PAGING, SECRET_ENDING, SECRET_NAMES, SIGNING_NAME
 from api_mcp.words import words
 
 MASK = "[redacted]"
@@ -31,16 +32,7 @@ _SHAPES = {
 }
 _URL_PASSWORD = re.compile(r"(:\\?/\\?/[^\s:/@\"']{0,100}:)[^\s/@\"']{1,200}(?=@)")
 
-_SECRET_ENDING = re.compile(
-    r"(password|passwd|pwd|passphrase|passcode|secret|token|jwt|credential|authorization|cookie|salt|csrf|xsrf"
-    r"|(api|access|private|secret|signing|encryption|auth|session|master|client|license|fernet)key"
-    r"|session(id)?|(recovery|backup|reset|otp|mfa)code)s?(hash|digest|confirm|confirmation|value)?\d?$"
-)
-_SECRET_NAMES = frozenset({"pass", "pw", "otp", "totp", "pin", "sid", "auth", "bearer", "refresh"})
-_SIGNING_NAME = re.compile(r"^(key|sig|appid)$|signature$|(app|subscription)[-_]?key$", re.IGNORECASE)
 _LONG_KEY = re.compile(r"(?=\D*\d)[\w+/=-]{24,}")
-_OPEN_KEY_WORDS = frozenset({"public", "publishable", "idempotency", "cache", "object", "file", "storage"})
-_PAGING_WORDS = frozenset({"page", "next", "continuation", "total", "max"})
 
 # A value's closing quote may have been cut off. The second pattern reads JSON that sits inside a JSON string.
 _FIELDS = (
@@ -50,8 +42,6 @@ _FIELDS = (
     re.compile(r"<(?P<name>[\w.:-]{1,64})>(?P<value>[^<]*+)"),
 )
 _ASSIGNMENT = re.compile(r"(?<![\w.%-])(?P<name>[\w.%-]{1,64}+)=(?P<value>[^\s&;\"'<>\\]*+)")
-_NAME_HINTS = ("pass", "pw", "secret", "token", "jwt", "cred", "auth", "cookie", "salt", "srf", "key", "session",
-               "code", "otp", "pin", "sid", "bearer", "refresh", "sig", "appid")  # fmt: skip
 
 
 def secret_kind(text: str) -> str | None:
@@ -67,13 +57,13 @@ def is_secret_name(name: str) -> bool:
     """True of `accessToken` and `X-Api-Key`; false of `token_type` and `nextPageToken`."""
     parts = words(unquote(name))
     spelling = "".join(parts)
-    return spelling in _SECRET_NAMES or (bool(_SECRET_ENDING.search(spelling)) and _PAGING_WORDS.isdisjoint(parts))
+    return spelling in SECRET_NAMES or (bool(SECRET_ENDING.search(spelling)) and PAGING.isdisjoint(parts))
 
 
 def is_secret_parameter(name: str, value: str) -> bool:
     """In a URL, `key` may be an API key or the name of something. Its value tells which."""
     is_random = len(value) >= 8 and re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    return is_secret_name(name) or bool(is_random and _SIGNING_NAME.search(name))
+    return is_secret_name(name) or bool(is_random and SIGNING_NAME.search(name))
 
 
 def mask_shapes(text: str) -> str:
@@ -97,7 +87,7 @@ def secret_values(text: str) -> Iterator[str]:
 def may_name_a_secret(text: str) -> bool:
     """A quick test that spares most texts the search for fields."""
     lowered = text.lower()
-    return any(hint in lowered for hint in _NAME_HINTS)
+    return any(hint in lowered for hint in NAME_FRAGMENTS)
 
 
 def _patterns_for(text: str) -> tuple[re.Pattern[str], ...]:
@@ -121,7 +111,7 @@ def _mask_field(field: re.Match[str]) -> str:
 def _may_be_a_key(name: str, value: str) -> bool:
     """As `mailgunKey` is. It may also be an object's ID, so it is masked in its field and not wherever it appears."""
     parts = words(name)
-    return parts[-1:] == ("key",) and _OPEN_KEY_WORDS.isdisjoint(parts) and bool(_LONG_KEY.fullmatch(value))
+    return parts[-1:] == ("key",) and OPEN_KEYS.isdisjoint(parts) and bool(_LONG_KEY.fullmatch(value))
 
 
 def _is_complaint(value: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from api_mcp.lexicon.secrets import DESCRIBING, NUMERIC_SECRETS
 from api_mcp.redaction.shapes import MASK, is_secret_name, may_name_a_secret
 from api_mcp.words import words
 
@@ -11,16 +12,11 @@ _COLON = r"\s{0,8}:\s{0,8}"
 
 _CONTAINER = re.compile(rf'"(?P<name>{_NAME})"{_COLON}(?=[\[{{])')
 _PIECE = re.compile(rf'(?:"(?P<name>{_TEXT})"{_COLON})?(?:"(?P<value>{_TEXT})"?|(?P<opens>[\[{{]))|(?P<closes>[\]}}])')
-_DESCRIBING_WORDS = frozenset({
-    "id", "name", "username", "email", "type", "kind", "role", "roles", "scope", "scopes", "status", "provider",
-    "label", "title", "format", "at", "date", "url", "host", "path", "ref",
-})  # fmt: skip
 _SETTING = re.compile(
     rf'"(?i:key|name|setting|variable)"{_COLON}"(?P<name>{_NAME})"[^{{}}]{{0,200}}?'
     rf'"(?i:value|val)"{_COLON}"(?P<value>{_TEXT})'
 )
 _NUMERIC_CODE = re.compile(rf'("{_NAME}"){_COLON}(?P<value>\d{{4,}})')
-_CODE_WORDS = frozenset({"pin", "otp", "totp", "passcode", "password", "secret"})
 
 
 def mask_structures(text: str) -> str:
@@ -52,7 +48,7 @@ def _secrets_within(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
         if not depth:
             return spans, piece.end()
         is_prose = " " in (piece["value"] or " ")
-        if not is_prose and _DESCRIBING_WORDS.isdisjoint(words(piece["name"] or "")[-1:]):
+        if not is_prose and DESCRIBING.isdisjoint(words(piece["name"] or "")[-1:]):
             spans.append(piece.span("value"))
     return spans, len(text)
 
@@ -65,5 +61,5 @@ def _mask_setting(setting: re.Match[str]) -> str:
 
 def _mask_code(field: re.Match[str]) -> str:
     """As in `{"pin": 4711}`. Other numbers under a secret's name are counts and IDs."""
-    is_code = not _CODE_WORDS.isdisjoint(words(field[1])[-1:])
+    is_code = not NUMERIC_SECRETS.isdisjoint(words(field[1])[-1:])
     return f'{field[0].removesuffix(field["value"])}"{MASK}"' if is_code else field[0]
