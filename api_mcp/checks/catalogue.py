@@ -100,7 +100,7 @@ KINDS = {
         "medium",
         "CWE-248 Uncaught Exception",
         "Handle this input in the handler, or reject it with a 4xx before the handler runs.",
-        ("server_error",),
+        ("server_error.crashes",),
         needs_edge_cases=True,
     ),
     "not-in-policy": Kind(

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
+
 from api_mcp.checks import drift, written_tests
 from api_mcp.checks.catalogue import hooks
-from api_mcp.checks.client_calls import stray_calls
 from api_mcp.checks.denied import DeniedTrial
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault, finding_id, make_findings
@@ -16,14 +17,15 @@ from api_mcp.checks.matrix import access_matrix, settled_cells
 from api_mcp.checks.notes import notes_on
 from api_mcp.checks.probing import Probes
 from api_mcp.checks.repro import with_command
-from api_mcp.checks.results import mark_failures
 from api_mcp.checks.trial import Trial
 from api_mcp.model.access import Cell
 from api_mcp.model.run import AccessRow, Finding, Result, Run
 from api_mcp.model.settings import SEVERITIES
+from api_mcp.policy.comparing import ACCESS_CHECKS
 from api_mcp.runner.survey import Survey
 
-_ACCESS_CHECKS = ("missing-auth", "role-bypass", "object-access", "mass-assignment")
+_SHORTLISTED_CHECKS = (*ACCESS_CHECKS, "mass-assignment")
+_ROLE_CHECKS = ("missing-auth", "role-bypass")
 _MAX_SUSPICIONS = 6
 
 
@@ -66,7 +68,7 @@ def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | 
         matrix=matrix,
         cells=settled_cells(facts, endpoints),
         with_command=partial(with_command, facts),
-        results=mark_failures(survey, faults),
+        results=_with_failures(survey, faults),
         notes=[] if only else [*written_tests.notes(survey), *notes_on(facts, matrix, findings)],
         problems=[_undecided(only)] if only and not findings and not fixed else [],
     )
@@ -117,10 +119,10 @@ def _root_causes(faults: list[Fault]) -> list[Fault]:
 def _shortlisted(faults: list[Fault]) -> list[Fault]:
     """The strongest suspicions about access stand alone. The rest make one finding for each check."""
     proven = {fault.id for fault in faults if fault.confirmed}
-    suspected = [fault for fault in faults if fault.check in _ACCESS_CHECKS and fault.id not in proven]
+    suspected = [fault for fault in faults if fault.check in _SHORTLISTED_CHECKS and fault.id not in proven]
     suspected.sort(key=lambda fault: (SEVERITIES.index(fault.severity or "high"), fault.endpoint.key))
     causes = list(dict.fromkeys(fault.cause or fault.id for fault in suspected))
-    weakest = set(causes[_MAX_SUSPICIONS:]) if len(causes) > _MAX_SUSPICIONS + len(_ACCESS_CHECKS) else set()
+    weakest = set(causes[_MAX_SUSPICIONS:]) if len(causes) > _MAX_SUSPICIONS + len(_SHORTLISTED_CHECKS) else set()
     folded = [fault for fault in suspected if (fault.cause or fault.id) in weakest]
     worst = {fault.check: fault.severity for fault in reversed(folded)}
     folded_ids = set(map(id, folded))
@@ -152,13 +154,49 @@ def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding], cleared:
     if any(finding.check == drift.CHECK for finding in earlier):
         # Drift is also mended by changing the client, or by adding the route: the scan shows both.
         inventory = facts.inventory
-        stray = {finding_id(drift.CHECK, each.call) for each in stray_calls(inventory)}
+        stray = {finding_id(drift.CHECK, each.call) for each in drift.stray_calls(inventory)}
         unread = {each.file for each in inventory.unread}
         was_scanned = any(each.kind == "client" for each in inventory.endpoints)
         for finding in earlier:
             if finding.check == drift.CHECK and was_scanned and finding.id not in stray and finding.file not in unread:
                 retried.add(finding.id, "")
     return retried
+
+
+def _with_failures(survey: Survey, faults: list[Fault]) -> list[Result]:
+    """Fails the cases behind each confirmed fault. A fault that no case stands for gets a failed result of its own."""
+    confirmed = [fault for fault in faults if fault.confirmed]
+    answers = {answer.id: answer for answer in survey.session.answers}
+    by_exchange = {fault.evidence[0].exchange: fault for fault in confirmed}
+    by_caller = {(fault.endpoint.key, fault.roles[0]): fault for fault in confirmed if fault.check in _ROLE_CHECKS}
+    results = []
+    counted = set()
+    for result in survey.results:
+        answer = answers.get(result.exchange)
+        fault = by_exchange.get(result.exchange) if result.exchange is not None else None
+        if fault is None and answer is not None and answer.served:
+            fault = by_caller.get((f"{result.method} {result.path}", answer.identity.role))
+        if fault:
+            counted.add(fault.id)
+        results.append(msgspec.structs.replace(result, outcome="failed", detail=f"{fault.title}.") if fault else result)
+    # A crash is shrunk with requests of its own, but the case that met it has failed already.
+    extra = {fault.id: fault for fault in confirmed if fault.id not in counted and fault.check != "server-error"}
+    return results + [_result_of(fault, answers[fault.evidence[0].exchange].identity.name) for fault in extra.values()]
+
+
+def _result_of(fault: Fault, identity: str) -> Result:
+    return Result(
+        case_id=fault.id,
+        method=fault.endpoint.method,
+        path=fault.endpoint.path,
+        identity=identity,
+        category="security",
+        reason=fault.expected,
+        origin="check",
+        outcome="failed",
+        detail=f"{fault.title}.",
+        exchange=fault.evidence[0].exchange,
+    )
 
 
 def _undecided(finding: Finding) -> str:

@@ -7,7 +7,6 @@ from itertools import product
 
 from api_mcp.checks import drift
 from api_mcp.checks.catalogue import KINDS, hooks
-from api_mcp.checks.client_calls import StrayCall, stray_calls
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.object_access import hiding
 from api_mcp.checks.trial import Trial
@@ -51,7 +50,8 @@ async def probe(survey: Survey, probes: Probes, edge_cases_sent: bool = True, *,
     new = [each for each in sent if _take_on(facts, probes, each)]
     reading = [each for each in new if facts.kind(each) == "read"]
     writing = sorted((each for each in new if facts.kind(each) != "read"), key=lambda each: not facts.only_reads(each))
-    strays = [] if is_lifted else [each for each in stray_calls(survey.inventory) if _take_on(facts, probes, each.call)]
+    strays = [] if is_lifted else drift.stray_calls(survey.inventory)
+    strays = [each for each in strays if _take_on(facts, probes, each.call)]
     steps = hooks("probe")
 
     async def run(chosen: list[tuple[str, Probe]], endpoint: Endpoint) -> None:
@@ -59,7 +59,7 @@ async def probe(survey: Survey, probes: Probes, edge_cases_sent: bool = True, *,
             if _applies(facts, check, endpoint):
                 probes.trials.extend(await ask(facts, endpoint))
 
-    async def follow(stray: StrayCall) -> None:
+    async def follow(stray: drift.StrayCall) -> None:
         probes.trials.extend(await drift.probe(facts, stray))
 
     if reading:

@@ -9,7 +9,7 @@ from api_mcp.checks import stack_trace
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.probing import Probes
-from api_mcp.checks.shrinking import is_crash
+from api_mcp.checks.server_error.shrinking import is_crash
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt

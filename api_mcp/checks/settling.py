@@ -1,7 +1,7 @@
 """Sends what the checks left untried and a cell needs. It finds no fault: the policy file judges the cells.
 
-Each role goes for another's object under a parent that is shared with it, and under one that is not. A role that was refused
-only other people's objects also goes for one of its own.
+Each role tries another user's object under a parent that is shared with it, and under one that is not. A role that was
+refused only other users' objects also tries one of its own.
 """
 
 from collections import Counter, defaultdict

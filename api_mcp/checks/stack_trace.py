@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.shrinking import REPEATING
+from api_mcp.checks.server_error.shrinking import REPEATING
 from api_mcp.checks.trial import Trial
 from api_mcp.json_values import fields
 from api_mcp.knowledge.attempts import Attempt

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from api_mcp.checks.facts import Facts
-from api_mcp.checks.object_access.intrusion import witnesses
+from api_mcp.checks.object_access.common import witnesses
 from api_mcp.checks.visibility import examine
 from api_mcp.knowledge.documents import Row
 from api_mcp.knowledge.hints import is_about_visibility

@@ -6,7 +6,7 @@ from itertools import islice
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.object_access.intrusion import (
+from api_mcp.checks.object_access.common import (
     MAX_OBJECTS,
     Assessment,
     Intrusion,

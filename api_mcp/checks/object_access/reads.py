@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
-from api_mcp.checks.object_access.intrusion import (
+from api_mcp.checks.object_access.common import (
     MAX_OBJECTS,
     Assessment,
     Intrusion,
@@ -22,6 +21,7 @@ from api_mcp.checks.object_access.intrusion import (
     naming_objects_of,
     witnesses,
 )
+from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
 from api_mcp.checks.trial import Trial, quoted
 from api_mcp.checks.visibility import ASKING, Visibility, examine, examine_parent, is_in_page, is_inside, is_whole
 from api_mcp.json_values import fields

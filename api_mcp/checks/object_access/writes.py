@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
-from api_mcp.checks.object_access.intrusion import (
+from api_mcp.checks.object_access.common import (
     Assessment,
     Intrusion,
     as_sent_by,
@@ -16,6 +15,7 @@ from api_mcp.checks.object_access.intrusion import (
     naming_objects_of,
     witnesses,
 )
+from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
 from api_mcp.checks.stored import Write, owners_request, subject_of, write_as
 from api_mcp.checks.trial import Trial
 from api_mcp.checks.visibility import Visibility, copy_in, examine, examine_parent

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from api_mcp.cases.probes import PAST_INT64
-from api_mcp.checks import made_up_path
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.limits import LimitCrashes
-from api_mcp.checks.shrinking import NO_CRASH, Input, Resender, values_of
+from api_mcp.checks.server_error import made_up_path
+from api_mcp.checks.server_error.limits import LimitCrashes
+from api_mcp.checks.server_error.shrinking import NO_CRASH, Input, Resender, values_of
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive, is_read
 from api_mcp.knowledge.attempts import Attempt

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.shrinking import NO_CRASH, is_crash
+from api_mcp.checks.server_error.shrinking import NO_CRASH, is_crash
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt

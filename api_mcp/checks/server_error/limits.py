@@ -12,7 +12,7 @@ from api_mcp.cases.names import meaning
 from api_mcp.cases.probes import PAST_INT64
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.shrinking import NO_CRASH, Resender
+from api_mcp.checks.server_error.shrinking import NO_CRASH, Resender
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
