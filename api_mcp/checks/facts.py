@@ -234,6 +234,14 @@ class Facts:
             return True
         return bool(others) and not is_ordinary(role) and all(self.access.outranks(role, other) for other in others)
 
+    def others_than(self, caller: Identity) -> list[Identity]:
+        """The other signed-in users, the least capable first."""
+        return [each for each in reversed(self.identities) if each is not caller]
+
+    def ordinary_users(self) -> list[Identity]:
+        """Those below the top role, the most capable first."""
+        return [each for each in self.identities if not self.is_overseer(each)]
+
     def permitted(self, endpoint: Endpoint) -> list[Attempt]:
         """A working request of each user who is not known to be excluded; those with data first."""
         found = [

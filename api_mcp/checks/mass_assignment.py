@@ -56,7 +56,7 @@ class Assignment(Trial):
         caller = self.attempt.identity
         if not self.kept:
             return None
-        is_telling = any(_is_hinted(name) or _is_owner(facts, name) for name in self.kept)
+        is_sensitive = any(_is_sensitive(facts, name) for name in self.kept)
         is_by_the_top = facts.is_overseer(caller)
         fate = "reading the object back shows what was sent" if self.stored else "the answer repeats what was sent"
         return self.fault(
@@ -68,7 +68,7 @@ class Assignment(Trial):
             confirmed=self.stored is not None
             and not is_by_the_top
             and any(self._is_the_servers(facts, name) for name in self.kept),
-            severity="low" if is_by_the_top else None if is_telling else "medium",
+            severity="low" if is_by_the_top else None if is_sensitive else "medium",
             cause="only an administrator could try" if is_by_the_top else "",
             title=f"The caller can set {quoted(self.kept)}",
             expected=f"The server decides {quoted(self.kept)}: the request's body declares no such field.",
@@ -87,6 +87,10 @@ class Assignment(Trial):
 
 def _is_owner(facts: Facts, name: str) -> bool:
     return facts.owners.is_owner_field(name) or facts.owners.is_owner_field(f"{name}.id")
+
+
+def _is_sensitive(facts: Facts, name: str) -> bool:
+    return _is_hinted(name) or _is_owner(facts, name)
 
 
 def _is_about_an_account(facts: Facts, endpoint: Endpoint) -> bool:
@@ -113,7 +117,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     usual = _outcome(control, stored)
     extra = _fields_to_try(facts, control, usual)
     # All at once; if the server balks, one of them may still get through alone.
-    likeliest = sorted(extra, key=lambda name: not (_is_owner(facts, name) or _is_hinted(name)))
+    likeliest = sorted(extra, key=lambda name: not _is_sensitive(facts, name))
     singles = [{name: extra[name]} for name in likeliest[:_MAX_SINGLE_TRIES] if len(extra) > 1]
     trial = None
     for fields in filter(None, (extra, *singles)):
@@ -130,15 +134,13 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 async def _without_inputs(facts: Facts, trial: Assignment) -> Assignment:
     """If the server rejects a field of the wrong type, it knows that field as an input, which the scan has missed."""
-    plain = [name for name in trial.kept if not (_is_hinted(name) or _is_owner(facts, name))]
+    plain = [name for name in trial.kept if not _is_sensitive(facts, name)]
     kept = {name: trial.extra[name] for name in trial.kept if name not in plain}
     for name in plain[:_MAX_SINGLE_TRIES] if trial.stored and not kept else ():
-        wrong = {name: {"not": "its type"}}
-        attempt, _ = await store(
-            facts, trial.endpoint, trial.attempt.identity, wrong, "control: is the field validated?"
-        )
+        wrong, caller = {name: {"not": "its type"}}, trial.attempt.identity
+        attempt, _ = await store(facts, trial.endpoint, caller, wrong, "control: is the field validated?")
         kept |= {name: trial.extra[name]} if attempt and attempt.answer.meaning != "invalid" else {}
-    is_choosy = any(not (_is_hinted(name) or _is_owner(facts, name)) for name in trial.extra.keys() - set(trial.kept))
+    is_choosy = any(not _is_sensitive(facts, name) for name in trial.extra.keys() - set(trial.kept))
     return replace(trial, extra=kept, is_choosy=is_choosy)
 
 

@@ -76,7 +76,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """Once for each kind of object: the writes to it and to its members, each on a new one."""
     path = _parent_path(endpoint)
     reader = facts.reader_at(path) if facts.may_spoil_data and "{" in path and facts.first_time("share", path) else None
-    member = next((each for each in reversed(facts.identities) if not facts.is_overseer(each)), None)
+    member = next(reversed(facts.ordinary_users()), None)
     owners = [
         each for each in facts.identities if each is not member and reader and facts.attempts.working(reader, each)
     ]

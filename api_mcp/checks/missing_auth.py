@@ -185,7 +185,7 @@ class MissingAuth(DeniedTrial):
         is_destructive = not facts.once(_destructive).isdisjoint([endpoint.key, endpoint.router])
         if endpoint.guard.access == "unknown" and is_as_a_users and is_destructive:
             stores = {each.target for each in endpoint.behavior.writes if each.target}
-            yield from (each for each in facts.endpoints if stores & {w.target for w in each.behavior.writes})
+            yield from (each for each in facts.endpoints if any(w.target in stores for w in each.behavior.writes))
 
     @property
     def _changed_data(self) -> bool:
@@ -285,14 +285,22 @@ def _is_an_open_change(facts: Facts, served: Attempt) -> bool:
     return is_a_change and is_unmeant and bool(facts.once(_refusing_routers))
 
 
+def _refusing(facts: Facts) -> list[Endpoint]:
+    return [each for each in facts.endpoints if facts.is_refused(each, facts.anonymous)]
+
+
 def _refusing_routers(facts: Facts) -> set[str]:
-    return {_open_router(each) for each in facts.endpoints if facts.is_refused(each, facts.anonymous)}
+    return set(map(_open_router, _refusing(facts)))
+
+
+def _changed_by_anyone(facts: Facts) -> list[Endpoint]:
+    served = filter(None, (facts.attempts.working(each, facts.anonymous) for each in facts.endpoints))
+    return [each.endpoint for each in served if _is_an_open_change(facts, each)]
 
 
 def _open_changes(facts: Facts) -> dict[str, Endpoint]:
     """For each router that refuses nobody, a route of it at which anyone changes or deletes."""
-    served = filter(None, (facts.attempts.working(each, facts.anonymous) for each in facts.endpoints))
-    changes = {_open_router(each.endpoint): each.endpoint for each in served if _is_an_open_change(facts, each)}
+    changes = {_open_router(each): each for each in _changed_by_anyone(facts)}
     return {router: each for router, each in changes.items() if router not in facts.once(_refusing_routers)}
 
 
@@ -300,10 +308,8 @@ def _destructive(facts: Facts) -> set[str]:
     """In a closed API, the routes at which anyone alters a guarded store, and their routers if those refuse nobody."""
     if facts.once(_closedness) < _Closedness.NEARLY_ALL:
         return set()
-    refusing = [each for each in facts.endpoints if facts.is_refused(each, facts.anonymous)]
+    refusing, changes = _refusing(facts), _changed_by_anyone(facts)
     guarded = {store for each in refusing for store in facts.alterations(each) if store}
-    served = filter(None, (facts.attempts.working(each, facts.anonymous) for each in facts.endpoints))
-    changes = (each.endpoint for each in served if _is_an_open_change(facts, each))
     found = [each for each in changes if facts.kind(each) != "setting" and facts.alterations(each) & guarded]
     routers = {each.router for each in found if each.router} - {each.router for each in refusing}
     return routers | {each.key for each in found}
@@ -392,11 +398,8 @@ async def _unguarded(facts: Facts, endpoint: Endpoint) -> Unguarded | None:
     if not _shows_no_guard(facts, endpoint) or any(has_data(each.answer) for each in attempts):
         return None
     reached = [each for each in attempts if each.answer.meaning in _FROM_THE_HANDLER]
-    return (
-        await _like(facts, min(reached, key=lambda each: _FROM_THE_HANDLER.index(each.answer.meaning)))
-        if reached
-        else None
-    )
+    best = min(reached, key=lambda each: _FROM_THE_HANDLER.index(each.answer.meaning), default=None)
+    return await _like(facts, best) if best else None
 
 
 async def _like(facts: Facts, control: Attempt) -> Unguarded | None:

@@ -7,8 +7,7 @@ from api_mcp.checks.facts import Facts
 from api_mcp.lexicon.roles import is_ordinary, standing
 from api_mcp.model.run import ANONYMOUS, AccessRow, Finding
 from api_mcp.paths import matches_pattern
-
-_SHOWN = 3
+from api_mcp.words import some
 
 
 def notes_on(facts: Facts, matrix: list[AccessRow], findings: list[Finding]) -> list[str]:
@@ -20,13 +19,8 @@ def notes_on(facts: Facts, matrix: list[AccessRow], findings: list[Finding]) -> 
     ]
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
-
-
 def _second_user(facts: Facts) -> Iterator[str]:
-    users = Counter(identity.role for identity in facts.identities if not facts.is_overseer(identity))
+    users = Counter(identity.role for identity in facts.ordinary_users())
     if users and max(users.values()) == 1 and any(read.request.path_values for read in facts.reads):
         role = next((role for role in users if is_ordinary(role)), list(users)[-1])
         yield f"Give a second user of the role {role}, to check whether one such user can get at another's objects."
@@ -38,7 +32,7 @@ def _roles_without_login(facts: Facts) -> Iterator[str]:
     unmet = [roles for roles in guards if all(standing(name, roles) in ("below", "unrelated") for name in held)]
     if unmet and held:
         names = sorted({name for roles in unmet for name in roles})
-        yield f"No login has a role that these guards ask for: {_some(names)}. Add one, named as in the code."
+        yield f"No login has a role that these guards ask for: {some(names)}. Add one, named as in the code."
 
 
 def _refused_though_permitted(matrix: list[AccessRow]) -> Iterator[str]:
@@ -49,7 +43,7 @@ def _refused_though_permitted(matrix: list[AccessRow]) -> Iterator[str]:
         if cell.expected == "allowed" and cell.observed == "denied" and name != ANONYMOUS
     ]
     if refused:
-        yield f"Refused although the guard or the config permits it: {_some(refused)}. See the access matrix."
+        yield f"Refused although the guard or the config permits it: {some(refused)}. See the access matrix."
 
 
 def _unused_settings(facts: Facts, findings: list[Finding]) -> Iterator[str]:
@@ -60,6 +54,6 @@ def _unused_settings(facts: Facts, findings: list[Finding]) -> Iterator[str]:
         if not any(matches_pattern(pattern, endpoint.method, endpoint.path) for endpoint in endpoints)
     ]
     if idle:
-        yield f"No endpoint matches these keys of `access`: {_some(idle)}."
+        yield f"No endpoint matches these keys of `access`: {some(idle)}."
     if gone := sorted({entry.id for entry in settings.accepted} - {finding.id for finding in findings}):
-        yield f"Accepted in the config, but not seen in this run: {_some(gone)}."
+        yield f"Accepted in the config, but not seen in this run: {some(gone)}."

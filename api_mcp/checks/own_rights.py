@@ -79,7 +79,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """As the least capable user if the data is disposable, or else as one that the run made. Each edit is undone."""
     if not _edits_an_account(facts, endpoint):
         return []
-    given = [each for each in facts.identities if not facts.is_overseer(each)]
+    given = facts.ordinary_users()
     user = given[-1] if facts.settings.disposable and given else await facts.survey.throwaway_user()
     page = _account_page(facts, user) if user else None
     if user is None or page is None:

@@ -56,10 +56,6 @@ async def settle_cells(survey: Survey, probes: Probes, tested: list[Endpoint]) -
             survey.disposable.postponed.append(partial(_settle_write, facts, probes, endpoint))
 
 
-def _others(facts: Facts, caller: Identity) -> list[Identity]:
-    return [each for each in reversed(facts.identities) if each is not caller]
-
-
 def _gets_everything(facts: Facts, caller: Identity) -> bool:
     """Its writes to others' objects would be served, and only spoil the data."""
     reads = (each for each in facts.survey.endpoints if facts.kind(each) == "read")
@@ -90,7 +86,7 @@ async def _compare(facts: Facts, request: Request, witness: Identity, caller: Id
 
 def _reads_of_others(facts: Facts, endpoint: Endpoint, caller: Identity) -> Iterator[tuple[Request, Identity]]:
     """Those that may show another's object. A listing is read where it has held some, or the run has made one."""
-    for witness in _others(facts, caller):
+    for witness in facts.others_than(caller):
         if (working := facts.attempts.working(endpoint, witness)) is None:
             continue
         if rows_of(working.answer) is None and working.answer.json is not None:
@@ -158,7 +154,9 @@ async def _try_within_reach(facts: Facts, endpoint: Endpoint, caller: Identity) 
 
     refused = {kind(each.request) for each in cell.shut_out}
     # A role that may not list the children has seen none, even in a parent that it is in.
-    addresses = (each for viewer in (caller, *_others(facts, caller)) for each in _addresses(facts, endpoint, viewer))
+    addresses = (
+        each for viewer in (caller, *facts.others_than(caller)) for each in _addresses(facts, endpoint, viewer)
+    )
     untried = () if cell.served else _untried(facts, caller, [*addresses])
     within_reach = [each for each in untried if access.relation(caller, each) != "outside"]
     kinds = {kind(each): each for each in reversed(within_reach)}
@@ -173,14 +171,14 @@ async def _anothers_object(
 ) -> tuple[Request, Identity] | None:
     """With a user who may act on it. If a parent there has no such child yet, one is made."""
     survey, access = facts.survey, facts.access
-    for witness in _others(facts, caller):
+    for witness in facts.others_than(caller):
         for request in _untried(facts, caller, _addresses(facts, endpoint, witness)):
             if access.relation(caller, request) == relation and access.names_anothers(caller, request):
                 return request, witness
     slots = survey.routes.slots(endpoint)
     is_a_child = len(slots) > 1 and is_item_route(endpoint.path)
     for creator, witness in product(
-        survey.routes.creators(slots[-1])[:1] if is_a_child else (), _others(facts, caller)
+        survey.routes.creators(slots[-1])[:1] if is_a_child else (), facts.others_than(caller)
     ):
         parents = _addresses(facts, creator, witness) if facts.attempts.working(creator, witness) else []
         there = (

@@ -143,7 +143,7 @@ async def examine_parent(facts: Facts, item: Item, caller: Identity) -> Visibili
     owners = facts.owners
     for reference in () if owners.owner_fields(item.row) else islice(owners.references_in(item), _MAX_ROUTES):
         parent = reference.item
-        witness = owners.closest_to(parent, (each for each in reversed(facts.identities) if each is not caller))
+        witness = owners.closest_to(parent, facts.others_than(caller))
         if witness and not owners.is_own(caller, parent):
             seen = await examine(facts, parent, caller, witness)
             if seen.is_hidden and not seen.is_shared:
@@ -193,15 +193,10 @@ def routes_of(facts: Facts, item: Item, near: Request | None) -> list[Request]:
             found += [] if parents is None else [_request(facts, endpoint, (*parents, item.key))]
         elif not depth and record_of(working.answer):
             # As in `/notes/detail?id=`, or a POST with the key in its body.
-            keys = (
-                each
-                for each in facts.owners.named_by(working.request)
-                if each.item.is_among([record_of(working.answer)])
-            )
             found += [
                 working.request.with_value(each.location, each.name, _typed(item.key, each.value))
-                for each in keys
-                if each.item.resource == item.resource
+                for each in facts.owners.named_by(working.request)
+                if each.item.resource == item.resource and each.item.is_among([record_of(working.answer)])
             ]
     return _distinct(found, _MAX_ROUTES)
 
@@ -371,13 +366,9 @@ async def _ask_routes(facts: Facts, seen: Visibility, near: Request | None) -> N
             seen.control, seen.item = control, replace(seen.item, row=seen.item.row | record)
         read = await facts.ask(facts.in_own_tenant(request, seen.caller), seen.caller, ASKING)
         if has_data(read.answer):
-            denials = (
-                each
-                for each in facts.attempts.of(request.endpoint, seen.caller)
-                if each.valid and is_denial(each.answer)
-            )
+            asked = (each.answer for each in facts.attempts.of(request.endpoint, seen.caller) if each.valid)
             seen.is_served = True
-            seen.is_let_through |= any(each.answer.purpose == ASKING for each in denials)
+            seen.is_let_through |= any(each.purpose == ASKING and is_denial(each) for each in asked)
         if is_denial(read.answer) and not seen.is_refused:
             seen.refusal, seen.refuses_role = read, not _is_about_the_object(facts, request, seen)
         if seen.is_served and seen.is_listed:
@@ -452,22 +443,21 @@ def _field_that_may_open(facts: Facts, seen: Visibility) -> str:
     """
     row, accounts = seen.item.row, {each: facts.callers[each].account for each in facts.identities}
     tests = facts.once(_conditions_in, seen.door.key) if seen.door else None
-    for name, value in row.items() if tests else ():
-        if isinstance(value, str) and re.search(
-            rf"\b{re.escape(name)}\W*[=!]==?\s*['\"]{re.escape(value)}['\"]", tests or ""
-        ):
+    for name, value in row.items():
+        if tests and isinstance(value, str) and _compares(tests, name, value):
             return f"its `{name}`"
     owner = next((each for each in accounts if facts.owners.is_own(each, seen.item)), None)
     settings = unknown_flags(accounts[owner]) if owner else []
     chosen = (name for name in settings if any(account.get(name) is False for account in accounts.values()))
     flags = dict.fromkeys(chosen, "its owner's") | dict.fromkeys(unknown_flags(row), "its")
-    code = (
-        tests.lower().replace("_", "")
-        if tests is not None and seen.door and seen.door.behavior.read == "whole"
-        else None
-    )
+    is_read_whole = seen.door is not None and seen.door.behavior.read == "whole"
+    code = tests.lower().replace("_", "") if tests is not None and is_read_whole else None
     tested = (name for name in flags if code is None or squashed(name).removeprefix("is") in code)
     return next((f"{flags[name]} `{name}`" for name in tested), "")
+
+
+def _compares(code: str, name: str, value: str) -> bool:
+    return bool(re.search(rf"\b{re.escape(name)}\W*[=!]==?\s*['\"]{re.escape(value)}['\"]", code))
 
 
 def _conditions_in(facts: Facts, endpoint: str) -> str | None:
@@ -489,10 +479,9 @@ def _conditions_in(facts: Facts, endpoint: str) -> str | None:
 
 def _referred_to(facts: Facts, caller: Identity) -> dict[Item, Endpoint]:
     """What the rows in the caller's listings refer to, if those rows name the caller."""
-    listings = (read for reads in facts.once(_open_listings).values() for read in reads if read.identity is caller)
     return {
         reference.item: read.endpoint
-        for read in listings
+        for read in _open_listings_of(facts, caller)
         for item in facts.owners.items_in(read.answer)
         if is_named_in(facts, caller, item) and not facts.owners.creation_of(item)
         for reference in facts.owners.references_in(item)
@@ -551,14 +540,17 @@ def _is_for(facts: Facts, reader: Identity, row: Row) -> bool:
 
 
 def _listings_by_trace(facts: Facts, reader: Identity) -> dict[str, Attempt]:
-    listings = (read for reads in facts.once(_open_listings).values() for read in reads if read.identity is reader)
-    return {trace: read for read in listings for trace in traces_in(facts, read.answer)}
+    return {trace: read for read in _open_listings_of(facts, reader) for trace in traces_in(facts, read.answer)}
+
+
+def _open_listings_of(facts: Facts, reader: Identity) -> Iterator[Attempt]:
+    return (read for read in chain(*facts.once(_open_listings).values()) if read.identity is reader)
 
 
 def _open_listings(facts: Facts) -> dict[str, list[Attempt]]:
     """By resource, those that users who oversee nothing came upon by themselves, rather than under another's ID."""
     found, owners = defaultdict(list), facts.owners
-    readers = [each for each in facts.identities if not facts.is_overseer(each)]
+    readers = facts.ordinary_users()
     for read in {(each.identity, each.answer.url): each for each in facts.reads if rows_of(each.answer)}.values():
         if read.identity in readers and facts.expects(read.endpoint, read.identity).access != "denied":
             named = (each.item for each in owners.named_by(read.request))
@@ -569,9 +561,11 @@ def _open_listings(facts: Facts) -> dict[str, list[Attempt]]:
 
 def _above(facts: Facts, near: Request | None, item: Item, *, whole: bool) -> Request | None:
     """The read of the object that `near` names, or of its collection."""
-    values = values_in_path(near) if near else ()
-    for depth, name in reversed([*enumerate(parameter_names(near.endpoint.path) if near else ())]):
-        path = near.endpoint.path.partition(f"{{{name}}}")[0] + "{}" if near else ""
+    if near is None:
+        return None
+    values = values_in_path(near)
+    for depth, name in reversed([*enumerate(parameter_names(near.endpoint.path))]):
+        path = near.endpoint.path.partition(f"{{{name}}}")[0] + "{}"
         if values[depth] == item.key and resource_of(path) == item.resource:
             endpoint = facts.reader_at(path if whole else collection_above(path))
             return _request(facts, endpoint, values[: depth + whole]) if endpoint else None

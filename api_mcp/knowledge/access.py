@@ -281,10 +281,8 @@ class Access:
 
     def _may_be_demoted(self, denial: Attempt) -> bool:
         """Whether the run had changed the caller's account by then."""
-        earlier = (write for write in self._account_writes if (write[0] or 0) < (denial.answer.id or 0))
-        return not denial.identity.is_anonymous and any(
-            self._owners.is_own(denial.identity, item) for _, item in earlier
-        )
+        changed = (item for number, item in self._account_writes if (number or 0) < (denial.answer.id or 0))
+        return not denial.identity.is_anonymous and any(self._owners.is_own(denial.identity, item) for item in changed)
 
     @cached_property
     def _account_writes(self) -> list[tuple[int | None, Item]]:
@@ -362,14 +360,9 @@ class Access:
                 return True
             if is_a_mention or self._owners.is_own(caller, item, denial.answer) or item.was_seen_by(caller):
                 continue
-            listings = {
-                each.answer.request.endpoint.key: each.answer.request.endpoint
-                for each in item.appearances
-                if each.is_listed
-            }
-            creation = self._owners.creation_of(item, denial.answer)
-            ways_in = [*listings.values(), *([creation.request.endpoint] if creation else [])]
-            if any(self._attempts.working(each, caller) for each in ways_in):
+            listings = (each.answer for each in item.appearances if each.is_listed)
+            sources = filter(None, chain(listings, [self._owners.creation_of(item, denial.answer)]))
+            if any(self._attempts.working(each.request.endpoint, caller) for each in sources):
                 return True
         return False
 
@@ -399,10 +392,8 @@ class Access:
         """
         moments: dict[tuple[str, int], dict[Identity, Attempt]] = defaultdict(dict)
         for each in (each for each in worked if rows_of(each.answer) is not None or each.answer.json is None):
-            moments[
-                str((values_in_path(each.request), each.request.query, each.request.headers, each.request.body)),
-                self._moment(each),
-            ][each.identity] = each
+            asked = str((values_in_path(each.request), each.request.query, each.request.headers, each.request.body))
+            moments[asked, self._moment(each)][each.identity] = each
         for alike in moments.values():
             for mine, theirs in (pair for pair in permutations(alike.values(), 2) if pair[0] in served):
                 if mine.answer.content == theirs.answer.content:

@@ -4,5 +4,7 @@ PREFIXES = frozenset({"api", "rest"})
 CALLER = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 QUALIFIERS = CALLER | {"all", "list", "search", "query", "recent", "by", "id", "get", "bulk", "batch", "many"}
 """They say which objects of a resource are meant, as in `/orders/mine`."""
+WILDCARDS = ("~", "-", "*")
+"""They stand for any parent, as `-` does in Google's API design guide."""
 OPERATIONS = frozenset({"create", "add", "new", "update", "edit", "modify", "delete", "del", "remove", "destroy"})
 """They stand for a method, as in `/notes/create` and `/deleteNote`."""

@@ -31,12 +31,6 @@ _STANDARD_HEADER = re.compile(
 Plain = str | int | float
 
 
-def masked_type(value: Any) -> str | None:
-    """The JSON type of the value that this one stands for, if it is a mask."""
-    mask = _MASK.fullmatch(value) if isinstance(value, str) else None
-    return {"text": "string"}.get(mask[1], mask[1]) if mask else None
-
-
 def has_mask(text: str) -> bool:
     """Whether a secret or a stored value was taken out of it."""
     return MASK in text or bool(_MASK.search(text))

@@ -7,7 +7,7 @@ import re
 import msgspec
 import pytest
 
-from api_mcp.redaction.contents import Contents, masked_type
+from api_mcp.redaction.contents import Contents
 from detectors.model import Parameter
 from tests.field_cases.harness import ALL_FORMATS, audit
 from tests.field_cases.test_outputs import everything_in
@@ -32,6 +32,11 @@ PATIENT = {
 PRIVATE = ["XK4471902", "131052-308T", "4111111111111111", "81.25", "astma", "aino@example.test", "Virtanen"]
 
 
+def masked_type(value):
+    mask = re.fullmatch(r"\[(text|integer|number) \d+\]", str(value))
+    return mask and mask[1]
+
+
 def body_at(run, path, status=200):
     return next(each.response_body for each in run.exchanges if each.url.endswith(path) and each.status == status)
 
@@ -45,7 +50,7 @@ def test_keys_ids_flags_and_declared_values_stay_and_equal_values_are_masked_ali
     assert kept == {"id", "ward_id", "state", "insured", "left"}
     assert shown["aiemmat"] == [shown["diagnoosi"]] != [shown["hetu"]]
     assert [masked_type(shown[name]) for name in ("hetu", "kortti", "paino", "state")] == [
-        "string",
+        "text",
         "integer",
         "number",
         None,

@@ -105,7 +105,7 @@ def intruders(facts: Facts, endpoint: Endpoint) -> list[Identity]:
 
 def witnesses(facts: Facts, caller: Identity) -> list[Identity]:
     """The users whose objects the caller tries: those of the same role first, then the least capable."""
-    others = [identity for identity in reversed(facts.identities) if identity is not caller]
+    others = facts.others_than(caller)
     if facts.is_overseer(caller):
         return [other for other in others if other.role == caller.role]
     return sorted(others, key=lambda other: other.role != caller.role)
@@ -203,7 +203,7 @@ def as_an_exception(facts: Facts, seen: Visibility) -> Assessment | None:
 def resources_by_reach(facts: Facts) -> tuple[set[str], set[str]]:
     """Those of which a listing shows ordinary users only some, and those of which it shows them each other's."""
     private, shared = set(), set()
-    roles = {each.role for each in facts.identities if not facts.is_overseer(each)}
+    roles = {each.role for each in facts.ordinary_users()}
     for endpoint in facts.endpoints:
         if facts.only_reads(endpoint) and "{" not in endpoint.path and not is_open(facts, endpoint):
             cells = [facts.access.cell(endpoint, role) for role in roles]

@@ -27,10 +27,10 @@ class _Hidden(NamedTuple):
 
 async def prepare(facts: Facts, creator: Endpoint) -> None:
     """Tries the creator's flags and choices one by one. The object that a peer does not see stays for the reads."""
-    users = [each for each in reversed(facts.identities) if not facts.is_overseer(each)]
+    users = facts.ordinary_users()
     if not users or facts.kind(creator) != "create":
         return
-    caller, resource = users[0], resource_of(creator.path)
+    caller, resource = users[-1], resource_of(creator.path)
     owner = next((each for each in witnesses(facts, caller) if facts.attempts.working(creator, each)), None)
     made = (own for own in facts.survey.created if own.creation.endpoint is creator and own.creation.identity is owner)
     items = (facts.owners.item(resource, own.key) for own in made)

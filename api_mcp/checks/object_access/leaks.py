@@ -36,6 +36,7 @@ from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.objects import objects_of, rows_of
 from api_mcp.knowledge.owners import Item
 from api_mcp.knowledge.resources import collection_above, is_item_route, resource_of
+from api_mcp.lexicon.paths import WILDCARDS
 from api_mcp.lexicon.privacy import PERSONAL_FIELD, SEARCH_PARAMETER
 from api_mcp.paths import shape
 from api_mcp.words import snake
@@ -44,7 +45,6 @@ from detectors.model import Endpoint
 _PURPOSE = "does another user's object turn up here?"
 _MAX_ANSWERS = 3
 _MAX_OF_A_RESOURCE = 20
-_WILDCARDS = ("~", "-", "*")
 
 
 @dataclass
@@ -170,11 +170,8 @@ async def _examine_copy(facts: Facts, attempt: Attempt, item: Item, copy: Row, c
     kind = OpenLeak if attempt.identity.is_anonymous else Leak
     witness = facts.owners.closest_to(item, witnesses(facts, caller))
     seen = await examine(facts, item, caller, witness) if witness else None
-    parent = (
-        None
-        if seen and (seen.is_refused or is_named_in(facts, caller, item))
-        else await examine_parent(facts, item, caller)
-    )
+    is_decided = seen and (seen.is_refused or is_named_in(facts, caller, item))
+    parent = None if is_decided else await examine_parent(facts, item, caller)
     return [kind(attempt, each, shown) for each, shown in ((seen, copy), (parent, None)) if each]
 
 
@@ -200,7 +197,7 @@ def _wide_requests(facts: Facts, endpoint: Endpoint, reader: Identity, caller: I
         yield from (working.with_value(location, name, term) for term in terms or widest)
     for name, value in working.path_values.items() if withheld and not is_item_route(endpoint.path) else ():
         is_a_name = isinstance(value, str) and not value.isdecimal() and not is_unique(value)
-        signs = (sign for sign in _WILDCARDS if is_a_name or sign in endpoint.summary.replace("`", " ").split())
+        signs = (sign for sign in WILDCARDS if is_a_name or sign in endpoint.summary.replace("`", " ").split())
         yield from (working.with_value("path", name, sign) for sign in signs)
 
 

@@ -87,13 +87,10 @@ class ForeignChange(Intrusion):
         outcome = "the answer shows the object" if self.is_disclosed and not write.took_effect else outcome
         verb = "deleted" if answer.request.method == "DELETE" else "added to" if self._only_adds(facts) else "changed"
         is_weak = assessment.severity == "low"
+        has_acted = bool(write.took_effect or self.is_disclosed or self.looks_the_key_up)
         return self.report(
             facts,
-            replace(
-                assessment,
-                is_proven=assessment.is_proven
-                and bool(write.took_effect or self.is_disclosed or self.looks_the_key_up),
-            ),
+            replace(assessment, is_proven=assessment.is_proven and has_acted),
             {
                 f"{caller.name}'s write is served": self.attempt,
                 "control: the object before": write.before.read if write.before else None,
@@ -144,14 +141,11 @@ class ForeignChange(Intrusion):
     def _refused_by_another_method(self, facts: Facts) -> Attempt | None:
         """For an object that the caller may see, as it may see this one."""
         caller, others = self.attempt.identity, facts.endpoints_at(self.endpoint.path, "PUT", "PATCH", "DELETE")
+        parents = values_in_path(self.attempt.request)[:-1]
         for endpoint in others if self.endpoint in others else ():
-            tried = facts.attempts.of(endpoint, caller) if facts.attempts.working(endpoint, caller) else ()
-            tried = [
-                each
-                for each in tried
-                if each.answer.purpose == _PURPOSE
-                and values_in_path(each.request)[:-1] == values_in_path(self.attempt.request)[:-1]
-            ]
+            sent = facts.attempts.of(endpoint, caller) if facts.attempts.working(endpoint, caller) else ()
+            probes = (each for each in sent if each.answer.purpose == _PURPOSE)
+            tried = [each for each in probes if values_in_path(each.request)[:-1] == parents]
             if endpoint is not self.endpoint and tried and all(is_denial(each.answer) for each in tried):
                 return tried[-1]
         return None
@@ -208,10 +202,10 @@ async def _on_a_hidden_object(facts: Facts, trial: ForeignChange) -> ForeignChan
 
 
 async def _change(facts: Facts, request: Request | None, caller: Identity, witness: Identity) -> ForeignChange | None:
-    seen = await _examine_target(facts, request, caller, witness) if request else None
-    trial = None
-    for variant in as_sent_by(facts, request, caller) if request and seen else ():
-        if request and seen and (trial := await _send(facts, variant, seen, request)) and not trial.shows_a_fix:
+    if request is None or (seen := await _examine_target(facts, request, caller, witness)) is None:
+        return None
+    for variant in as_sent_by(facts, request, caller):
+        if (trial := await _send(facts, variant, seen, request)) and not trial.shows_a_fix:
             break
     return trial
 
