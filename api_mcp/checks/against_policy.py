@@ -50,18 +50,18 @@ def judge_by_policy(
     """`earlier` is what earlier runs saw withheld, and `known` what they found."""
     run = replace(run, cells=[_with_rule(cell, policy) for cell in run.cells])
     judge = _Judge(run, policy, earlier)
-    standing_findings = [
+    remaining = [
         left for each in run.findings if each.title not in _TITLES.values() and (left := judge.after_rules(each))
     ]
     reported: dict[str, list[Finding]] = defaultdict(list)
-    for finding in standing_findings:
+    for finding in remaining:
         for key in endpoints_of(finding):
             reported[key].append(finding)
     faults = [each for each in judge.faults() if not any(_covers(other, each) for other in reported[each.endpoint.key])]
     proven: dict[str, list[Fault]] = defaultdict(list)
     for fault in (each for each in faults if each.confirmed and each.check in ACCESS_CHECKS):
         proven[fault.endpoint.key].append(fault)
-    kept = [rest for each in standing_findings if (rest := judge.without(each, _superseded(each, proven)))]
+    kept = [rest for each in remaining if (rest := judge.without(each, _superseded(each, proven)))]
     familiar = {each.id for each in known} | {each.id for each in accepted}
     # A replay is about one finding alone.
     new = (each for each in make_findings(faults, familiar) if run.replayed in ("", each.id))
@@ -69,12 +69,12 @@ def judge_by_policy(
     # One that has moved to another endpoint needs that one's command.
     findings = _merged([each if each.repro or not each.evidence else with_command(each) for each in kept], added)
     ids = {finding.id for finding in findings}
-    mended = [replace(each, history="fixed") for each in known if judge.is_mended(each)]
+    fixed = [replace(each, history="fixed") for each in known if judge.is_fixed(each)]
     held, untried = judge.tally()
     judged = replace(
         run,
         findings=[judge.at_its_handler(each) for each in findings],
-        fixed=[each for each in {each.id: each for each in (*mended, *run.fixed)}.values() if each.id not in ids],
+        fixed=[each for each in {each.id: each for each in (*fixed, *run.fixed)}.values() if each.id not in ids],
         matrix=[judge.row(row) for row in run.matrix],
         results=_without_failures(run.results, [each for each in run.findings if each.id not in ids]),
         comparison=Comparison(
@@ -315,18 +315,18 @@ class _Judge:
     def _handlers(self) -> PathIndex[Endpoint]:
         return PathIndex((each.path, each) for each in self._run.endpoints if each.line)
 
-    def is_mended(self, finding: Finding) -> bool:
+    def is_fixed(self, finding: Finding) -> bool:
         """Of a finding that this pass made in an earlier run: whether its limit was tried again, and held."""
         cells = [self._cells[key].get(role) for key in endpoints_of(finding) for role in finding.roles]
-        return finding.title in _TITLES.values() and all(cell and self._is_mended_at(finding, cell) for cell in cells)
+        return finding.title in _TITLES.values() and all(cell and self._is_fixed_at(finding, cell) for cell in cells)
 
-    def _is_mended_at(self, finding: Finding, cell: Cell) -> bool:
+    def _is_fixed_at(self, finding: Finding, cell: Cell) -> bool:
         rule, given = self._rule(cell.endpoint), limit_of(cell, self._earlier)
         if finding.title == _TITLES["unlisted"]:
             return rule is not None or cell.level == "none"
         if finding.title == _TITLES["shown"]:
             return bool(rule and rule.hides.get(cell.role) and cell.shown)
-        # A limit that was only widened is not mended.
+        # A limit that was only widened is not fixed.
         is_a_limit = given in ("none", "own") or finding.check == "locked-out"
         return given is not None and is_a_limit and standing(cell, given) == "held"
 

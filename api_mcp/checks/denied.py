@@ -10,7 +10,7 @@ from api_mcp.checks.stored import Write, changed_setting, owners_request, write_
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive, is_read
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.content import carries, content_of, has_data, same_form
+from api_mcp.knowledge.content import contains, content_of, has_data, same_form
 from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.objects import rows_of
 from api_mcp.model.run import ANONYMOUS
@@ -59,7 +59,7 @@ class DeniedTrial(Trial):
             return False
         if self.write:
             return self.attempt.answer.status == self.control.answer.status
-        is_the_same = has_data(self.control.answer) and carries(self.attempt.answer, self.control.answer)
+        is_the_same = has_data(self.control.answer) and contains(self.attempt.answer, self.control.answer)
         return is_the_same or _is_leaked(self.attempt, self.control)
 
     @property
@@ -70,10 +70,10 @@ class DeniedTrial(Trial):
             return False
         return bool(write.changed_the_object) if write.before else rows_of(write.after.read.answer) is None
 
-    def refusal_at(self, facts: Facts, doors: Iterable[Endpoint | None]) -> Attempt | None:
+    def refusal_at(self, facts: Facts, endpoints: Iterable[Endpoint | None]) -> Attempt | None:
         """The caller's role turned away at one of these, which serves someone else."""
         role = self.attempt.identity.role
-        cells = (facts.access.cell(each, role) for each in doors if each)
+        cells = (facts.access.cell(each, role) for each in endpoints if each)
         return next(
             (cell.refused for cell in cells if cell.level == "none" and (cell.control or role == ANONYMOUS)), None
         )
@@ -117,7 +117,7 @@ async def try_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Gathered
 
 def _as_sent(served: Attempt) -> Write:
     """For a write that exploring sent, with no look at the object before."""
-    return Write(served, left_its_mark=served.answer.status == 201)
+    return Write(served, has_stored_data=served.answer.status == 201)
 
 
 async def _despite_refusal(facts: Facts, refused: Attempt, controls: list[Attempt]) -> Gathered:
@@ -141,12 +141,12 @@ def _is_leaked(refused: Attempt, control: Attempt) -> bool:
 
 async def _read_as(facts: Facts, controls: list[Attempt], caller: Identity, earlier: list[Attempt]) -> Gathered | None:
     for sent, control in product(earlier, controls):
-        if sent.request == control.request and has_data(control.answer) and carries(sent.answer, control.answer):
+        if sent.request == control.request and has_data(control.answer) and contains(sent.answer, control.answer):
             return Gathered(sent, control)
     control = controls[0]
     attempt = next((each for each in earlier if each.request == control.request and not each.answer.served), None)
     attempt = attempt or await facts.send(control.request, caller, "is this caller turned away?")
-    if has_data(attempt.answer) and not carries(attempt.answer, control.answer):
+    if has_data(attempt.answer) and not contains(attempt.answer, control.answer):
         # The data may have changed since exploring.
         again = await facts.send(control.request, control.identity, "control: a permitted user's answer")
         control = again if again.worked else control

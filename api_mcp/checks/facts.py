@@ -225,7 +225,7 @@ class Facts:
     def expects(self, endpoint: Endpoint, identity: Identity) -> Expectation:
         return self.expectations.of(endpoint, identity.role)
 
-    def is_overseer(self, identity: Identity) -> bool:
+    def has_top_role(self, identity: Identity) -> bool:
         """Whether the role is at the top, by what it is served or by its name. It may be meant to see everything."""
         if identity not in self.callers:
             return False
@@ -240,7 +240,7 @@ class Facts:
 
     def ordinary_users(self) -> list[Identity]:
         """Those below the top role, the most capable first."""
-        return [each for each in self.identities if not self.is_overseer(each)]
+        return [each for each in self.identities if not self.has_top_role(each)]
 
     def permitted(self, endpoint: Endpoint) -> list[Attempt]:
         """A working request of each user who is not known to be excluded; those with data first."""
@@ -296,7 +296,7 @@ class Facts:
         return list(dict.fromkeys(value for _, value in islice(found, _MAX_ADDRESSES)))
 
     @property
-    def may_spoil_data(self) -> bool:
+    def may_alter_existing(self) -> bool:
         """In the steps of a disposable run that may change what was there before."""
         return self.survey.session.gate.is_lifted
 

@@ -23,7 +23,7 @@ class Retried:
         self._places: dict[str, set[str]] = defaultdict(set)
 
     def add(self, finding_id: str, role: str, only_at: str = "") -> None:
-        """`only_at` is the endpoint, for a finding that spans endpoints and may be mended at one and not the next."""
+        """`only_at` is the endpoint, for a finding that spans endpoints and may be fixed at one and not the next."""
         self._roles[finding_id].add(role)
         if only_at:
             self._places[finding_id].add(place_of(only_at))
@@ -63,17 +63,17 @@ def faults_behind(finding: Finding, faults: Iterable[Fault]) -> list[Fault]:
 
 def fixed_since(earlier: Iterable[Finding], faults: Sequence[Fault], retried: Retried) -> list[Finding]:
     """A finding that merely was not seen again is not fixed: its endpoint may have been down or left out."""
-    standing_ids = {fault.id for fault in faults}
-    standing_symptoms = {_symptom(fault, fault.endpoint.key) for fault in faults}
+    current_ids = {fault.id for fault in faults}
+    current_symptoms = {_symptom(fault, fault.endpoint.key) for fault in faults}
     return [
         replace(finding, history="fixed")
         for finding in earlier
-        if retried.covers(finding) and finding.id not in standing_ids and not _elsewhere(finding) & standing_symptoms
+        if retried.covers(finding) and finding.id not in current_ids and not _elsewhere(finding) & current_symptoms
     ]
 
 
 def _elsewhere(finding: Finding) -> set[_Symptom]:
-    """A finding with other endpoints is matched by them too: it may take another ID when its first one is mended."""
+    """A finding with other endpoints is matched by them too: it may take another ID when its first one is fixed."""
     return {_symptom(finding, key) for key in finding.also}
 
 

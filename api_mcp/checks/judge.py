@@ -56,12 +56,12 @@ def judge(survey: Survey, probes: Probes, previous: Run | None, only: Finding | 
     if only:
         faults = faults_behind(only, faults) or _unchanged(only, trials)
     findings = _findings(facts, faults, earlier)
-    fruitless = {
+    without_effect = {
         (trial.endpoint.key, trial.attempt.identity.role)
         for trial in trials
         if isinstance(trial, DeniedTrial) and trial.control and not trial.got_through
     }
-    matrix = access_matrix(facts, endpoints, fruitless)
+    matrix = access_matrix(facts, endpoints, without_effect)
     return Judgement(
         findings=findings,
         fixed=fixed,
@@ -92,7 +92,7 @@ def _findings(facts: Facts, faults: list[Fault], earlier: list[Finding]) -> list
 
 
 def _unchanged(finding: Finding, trials: list[Trial]) -> list[Fault]:
-    """A replay sees too little of the API to form a suspicion anew, but it does see that the request is served."""
+    """A replay sees too little of the API to raise a suspicion again, so it keeps one that is still served."""
     return [
         trial.fault(
             {"it is still served": trial.attempt},
@@ -152,7 +152,7 @@ def _retried(facts: Facts, trials: list[Trial], earlier: list[Finding], cleared:
             only_at = trial.endpoint.key if trial.spans_endpoints else ""
             retried.add(trial.finding_id, trial.attempt.identity.role, only_at)
     if any(finding.check == drift.CHECK for finding in earlier):
-        # Drift is also mended by changing the client, or by adding the route: the scan shows both.
+        # Drift is also fixed by changing the client, or by adding the route: the scan shows both.
         inventory = facts.inventory
         stray = {finding_id(drift.CHECK, each.call) for each in drift.stray_calls(inventory)}
         unread = {each.file for each in inventory.unread}

@@ -44,7 +44,7 @@ class Assignment(Trial):
     """What the control stored."""
     extra: Row
     stored: Stored | None
-    is_choosy: bool = False
+    ignores_some_fields: bool = False
     """The server ignored some of the fields, so it may have a list of inputs that the scan has missed."""
 
     @property
@@ -57,7 +57,7 @@ class Assignment(Trial):
         if not self.kept:
             return None
         is_sensitive = any(_is_sensitive(facts, name) for name in self.kept)
-        is_by_the_top = facts.is_overseer(caller)
+        is_by_the_top = facts.has_top_role(caller)
         fate = "reading the object back shows what was sent" if self.stored else "the answer repeats what was sent"
         return self.fault(
             {
@@ -67,7 +67,7 @@ class Assignment(Trial):
             },
             confirmed=self.stored is not None
             and not is_by_the_top
-            and any(self._is_the_servers(facts, name) for name in self.kept),
+            and any(self._is_server_controlled(facts, name) for name in self.kept),
             severity="low" if is_by_the_top else None if is_sensitive else "medium",
             cause="only an administrator could try" if is_by_the_top else "",
             title=f"The caller can set {quoted(self.kept)}",
@@ -75,10 +75,10 @@ class Assignment(Trial):
             observed=f"{caller.name} sent {quoted(self.kept)} and was answered {self.attempt.answer.status}; {fate}.",
         )
 
-    def _is_the_servers(self, facts: Facts, name: str) -> bool:
+    def _is_server_controlled(self, facts: Facts, name: str) -> bool:
         """With no declared body, the scan may have missed a price, or the role that an invitation is meant to take."""
         is_declared = self.endpoint.body is not None and self.endpoint.body.declared
-        if _is_owner(facts, name) or (is_declared and (_is_hinted(name) or not self.is_choosy)):
+        if _is_owner(facts, name) or (is_declared and (_is_hinted(name) or not self.ignores_some_fields)):
             return True
         return gives_rights(name) and (
             _is_about_an_account(facts, self.endpoint) or not ROLE_FIELD.fullmatch(snake(name))
@@ -116,7 +116,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         return []
     usual = _outcome(control, stored)
     extra = _fields_to_try(facts, control, usual)
-    # All at once; if the server balks, one of them may still get through alone.
+    # All at once; if the server rejects that, one of them may still get through alone.
     likeliest = sorted(extra, key=lambda name: not _is_sensitive(facts, name))
     singles = [{name: extra[name]} for name in likeliest[:_MAX_SINGLE_TRIES] if len(extra) > 1]
     trial = None
@@ -140,8 +140,8 @@ async def _without_inputs(facts: Facts, trial: Assignment) -> Assignment:
         wrong, caller = {name: {"not": "its type"}}, trial.attempt.identity
         attempt, _ = await store(facts, trial.endpoint, caller, wrong, "control: is the field validated?")
         kept |= {name: trial.extra[name]} if attempt and attempt.answer.meaning != "invalid" else {}
-    is_choosy = any(not _is_sensitive(facts, name) for name in trial.extra.keys() - set(trial.kept))
-    return replace(trial, extra=kept, is_choosy=is_choosy)
+    ignores_some_fields = any(not _is_sensitive(facts, name) for name in trial.extra.keys() - set(trial.kept))
+    return replace(trial, extra=kept, ignores_some_fields=ignores_some_fields)
 
 
 def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
@@ -163,7 +163,7 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     usual = (USUAL_RIGHTS if is_an_account else {}) | {
         name: value for sample in reversed(samples) for name, value in sample.items()
     }
-    # A field with no telling name counts if the source's own model leaves it out, and no other write takes it.
+    # A field with no suggestive name counts if the source's own model leaves it out, and no other write takes it.
     is_exact = endpoint.body is not None and endpoint.body.declared and "source" in endpoint.origins
     taken = {
         name
@@ -176,7 +176,7 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
             continue
         if _is_owner(facts, name):
             tried[name] = _another_owner(facts, caller, name, value)
-        elif facts.is_overseer(caller) and not is_an_account:
+        elif facts.has_top_role(caller) and not is_an_account:
             continue  # an administrator is meant to set a status or a price, but not to write under another's name
         elif _is_hinted(name) or (
             is_exact and squashed(name) not in taken and made.get(name) is not None and _is_plain(name, value)
@@ -210,7 +210,7 @@ def _another_owner(facts: Facts, caller: Identity, name: str, usual: Any) -> Any
     if isinstance(usual, dict):
         other = _another_owner(facts, caller, f"{name}.id", usual.get("id"))
         return None if other is None else usual | {"id": other}
-    own = facts.owners.mark_of(name, caller)
-    marks = (facts.owners.mark_of(name, each) for each in reversed(facts.identities))
-    other = next((mark for mark in marks if mark not in (None, own)), None) if own == str(usual).lower() else None
+    own = facts.owners.owner_value(name, caller)
+    values = (facts.owners.owner_value(name, each) for each in reversed(facts.identities))
+    other = next((each for each in values if each not in (None, own)), None) if own == str(usual).lower() else None
     return int(other) if other and isinstance(usual, int) and other.isdecimal() else other

@@ -36,8 +36,8 @@ def _settled(facts: Facts, endpoint: Endpoint, role: str) -> Cell:
     if cell.level and (shown := seen.foreign or seen.given.get("shared") or seen.served or seen.refused):
         cell.within = "own" if "shared" in seen.withheld else "all" if "shared" in seen.given else None
         inside, outside = seen.withheld.get("shared"), seen.withheld.get("outside")
-        is_in_one_of_some = inside is not None and facts.access.is_in_one_of_some(inside)
-        cell.kept_outside = is_in_one_of_some or (outside is not None and reads_only_some(facts, outside))
+        is_under_a_filtered_parent = inside is not None and facts.access.is_under_a_filtered_parent(inside)
+        cell.kept_outside = is_under_a_filtered_parent or (outside is not None and reads_only_some(facts, outside))
         cell.served, cell.gets_others = seen.served is not None, seen.foreign is not None
         shown_fields = () if seen.served and _describes_the_caller(facts, seen.served) else seen.fields
         cell.shown = sorted(shown_fields, key=lambda name: (name.count("."), name))[:_MAX_FIELDS]
@@ -49,9 +49,9 @@ def _settled(facts: Facts, endpoint: Endpoint, role: str) -> Cell:
             cell.let_by = "surely" if any(_refusals_like(facts, crash)) else "perhaps"
             cell.exchange = cell.exchange if cell.gets_others else crash.answer.id
     elif failure := _failure_past_the_guard(facts, endpoint, role):
-        path = _gist(facts, failure.request.path_values)
+        path = _without_markers(facts, failure.request.path_values)
         is_refused_there = any(
-            _gist(facts, each.request.path_values) == path for each in _refusals_like(facts, failure)
+            _without_markers(facts, each.request.path_values) == path for each in _refusals_like(facts, failure)
         )
         is_guard_first = is_refused_there and not facts.attempts.working(endpoint) and role != ANONYMOUS
         cell.let_by, cell.exchange = "surely" if is_guard_first else "perhaps", failure.answer.id
@@ -59,21 +59,21 @@ def _settled(facts: Facts, endpoint: Endpoint, role: str) -> Cell:
 
 
 def _refusals_like(facts: Facts, failure: Attempt) -> Iterator[Attempt]:
-    """Of signed-in users who sent the same input. They show that the guard comes before what failed."""
-    sent = _gist(facts, [failure.request.query, failure.request.body])
+    """Refusals of signed-in users who sent the same input. They show that the guard runs before what failed."""
+    sent = _without_markers(facts, [failure.request.query, failure.request.body])
     for each in facts.attempts.of(failure.endpoint):
         is_a_refusal = each.valid and each.answer.meaning == "refused" and each.identity in facts.identities
-        if is_a_refusal and _gist(facts, [each.request.query, each.request.body]) == sent:
+        if is_a_refusal and _without_markers(facts, [each.request.query, each.request.body]) == sent:
             yield each
 
 
-def _gist(facts: Facts, sent: object) -> list[tuple[str, object]]:
+def _without_markers(facts: Facts, sent: object) -> list[tuple[str, object]]:
     """What it says, apart from the texts that the run makes up afresh for each request."""
     return [(at, None if facts.marker in str(value) else value) for at, value in fields({"sent": sent})]
 
 
 def _failure_past_the_guard(facts: Facts, endpoint: Endpoint, role: str) -> Attempt | None:
-    """This is all that a lost guard shows where the run finds no request that works."""
+    """A 400 or 500 in place of a refusal. Where no request works, that is the only sign of a missing guard."""
     callers = [each for each in (*facts.identities, facts.anonymous) if each.role == role]
     tried = [each for each in facts.attempts.of(endpoint) if each.identity in callers]
     if any(each.answer.meaning in ("refused", "served") for each in tried):
@@ -100,9 +100,7 @@ def reads_only_some(facts: Facts, refusal: Attempt) -> bool:
 def _describes_the_caller(facts: Facts, served: Attempt) -> bool:
     is_one_record = not served.request.path_values and rows_of(served.answer) is None
     names = (value for _, value in fields(served.answer.json) if isinstance(value, str))
-    return (
-        is_one_record and not served.identity.is_anonymous and any(map(facts.callers[served.identity].is_called, names))
-    )
+    return is_one_record and not served.identity.is_anonymous and any(map(facts.callers[served.identity].has_id, names))
 
 
 def _had_no_object(facts: Facts, endpoint: Endpoint, role: str) -> bool:
@@ -115,10 +113,10 @@ def _had_no_object(facts: Facts, endpoint: Endpoint, role: str) -> bool:
 
 
 def _lists_alike(facts: Facts, endpoint: Endpoint, role: str) -> bool:
-    """This is how a lost filter shows where the objects name no owner."""
+    """Whether two users are listed the same objects. With no owner field, that is the sign of a missing filter."""
     shown = (facts.attempts.working(endpoint, each) for each in (*facts.identities, facts.anonymous))
-    telling = (each for each in shown if each and not facts.access.is_in_one_of_some(each))
-    keys = {each.identity: {item.key for item in facts.access.shown_in(each.answer)} for each in telling}
+    top_level = (each for each in shown if each and not facts.access.is_under_a_filtered_parent(each))
+    keys = {each.identity: {item.key for item in facts.access.shown_in(each.answer)} for each in top_level}
     # The first user may see everything, all of which may be this role's own. A caller with no login owns nothing.
     top = [each for each in facts.identities[:1] if each.role != role != ANONYMOUS]
     pairs = ((one, other) for one, other in permutations(keys, 2) if one.role == role and other not in top)
@@ -126,26 +124,30 @@ def _lists_alike(facts: Facts, endpoint: Endpoint, role: str) -> bool:
     return any(len(keys[one] & keys[other]) > 1 for one, other in pairs)
 
 
-def access_matrix(facts: Facts, endpoints: list[Endpoint], fruitless: Collection[tuple[str, str]]) -> list[AccessRow]:
-    """`fruitless` holds the endpoints and roles that got a 2xx and yet nothing, such as a delete that deleted none."""
+def access_matrix(
+    facts: Facts, endpoints: list[Endpoint], without_effect: Collection[tuple[str, str]]
+) -> list[AccessRow]:
+    """`without_effect` holds the endpoints and roles whose 2xx did nothing, such as a delete that deleted none."""
     callers = (*facts.survey.identities, facts.survey.anonymous)
     return [
         AccessRow(
             method=endpoint.method,
             path=endpoint.path,
-            cells={each.name: _cell(facts, endpoint, each, (endpoint.key, each.role) in fruitless) for each in callers},
+            cells={
+                each.name: _cell(facts, endpoint, each, (endpoint.key, each.role) in without_effect) for each in callers
+            },
         )
         for endpoint in endpoints
     ]
 
 
-def _cell(facts: Facts, endpoint: Endpoint, caller: Identity, is_fruitless: bool) -> AccessCell:
+def _cell(facts: Facts, endpoint: Endpoint, caller: Identity, had_no_effect: bool) -> AccessCell:
     expectation = facts.expects(endpoint, caller)
     cell = AccessCell(expected=expectation.access, basis=expectation.basis)
     valid = [attempt for attempt in facts.attempts.of(endpoint, caller) if attempt.valid]
     shown = facts.attempts.working(endpoint, caller)
     is_excluded = expectation.access == "denied"
-    if shown and is_excluded and is_fruitless:
+    if shown and is_excluded and had_no_effect:
         cell.observed = "denied"
     elif shown and is_excluded and is_read(endpoint) and not has_data(shown.answer):
         cell.reason = "It was served, but there was no data to show. Add some, and run again."

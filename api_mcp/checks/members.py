@@ -75,16 +75,17 @@ class MemberWrite(Trial):
 async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """Once for each kind of object: the writes to it and to its members, each on a new one."""
     path = _parent_path(endpoint)
-    reader = facts.reader_at(path) if facts.may_spoil_data and "{" in path and facts.first_time("share", path) else None
-    member = next(reversed(facts.ordinary_users()), None)
-    owners = [
-        each for each in facts.identities if each is not member and reader and facts.attempts.working(reader, each)
-    ]
-    if not (reader and member and owners):
+    if not (facts.may_alter_existing and "{" in path and facts.first_time("share", path)):
+        return []
+    reader, member = facts.reader_at(path), next(reversed(facts.ordinary_users()), None)
+    if not (reader and member):
+        return []
+    owner = next((each for each in facts.others_than(member) if facts.attempts.working(reader, each)), None)
+    if owner is None:
         return []
     under = [each for each in facts.endpoints if _parent_path(each) == path and not facts.only_reads(each)]
     for invitation in [each for each in under if _user_field(facts, each)][:_MAX_INVITATIONS]:
-        sharing, roster = _Sharing(facts, reader, invitation, owners[-1], member), shape(invitation.path).rstrip("/")
+        sharing, roster = _Sharing(facts, reader, invitation, owner, member), shape(invitation.path).rstrip("/")
         if await sharing.share():
             on_members = (each for each in under if is_item_route(each.path) and collection_above(each.path) == roster)
             writes = [invitation, *filter(_is_the_parent, under), *on_members]
@@ -192,7 +193,7 @@ class _Sharing:
         facts, parameter = self.facts, parameter_names(request.endpoint.path)[-1]
         owner, member = facts.callers[self.owner], facts.callers[self.member]
         for theirs, mine in permutations(map(plain_fields, rows[:_MAX_MEMBERS]), 2):
-            for at in (at for at in theirs if owner.is_called(theirs[at]) and member.is_called(mine.get(at))):
+            for at in (at for at in theirs if owner.has_id(theirs[at]) and member.has_id(mine.get(at))):
                 row = theirs if request.method == "DELETE" else mine
                 keys = [] if _takes_a_user(facts, parameter) else list(identifiers(row, "").values())
                 aimed = request.with_value("path", parameter, [*keys, row[at]][0])

@@ -45,21 +45,21 @@ _ALTERING = ("change", "wipe", "setting")
 _FROM_THE_HANDLER = ("served", "missing", "invalid", "crashed")
 
 
-class _Closedness(IntEnum):
+class _LoginCoverage(IntEnum):
     """How much of the API asks for a login."""
 
     PARTLY = auto()
     MOSTLY = auto()
     """Any open route is worth a look."""
     NEARLY_ALL = auto()
-    """It has no public part that could be meant to change data."""
+    """It has no public part, so no open write is likely to be meant."""
 
 
 class MissingAuth(DeniedTrial):
     check = "missing-auth"
 
     def judge(self, facts: Facts) -> Fault | None:
-        expectation = self._expectation(facts) if self.got_through and not self._is_the_stock_answer(facts) else None
+        expectation = self._expectation(facts) if self.got_through and not self._is_a_generic_answer(facts) else None
         if expectation is None:
             return None
         contradiction = self._contradiction(facts)
@@ -70,12 +70,12 @@ class MissingAuth(DeniedTrial):
         if confirmed and (self.write or self.endpoint.guard.roles):
             severity = "critical"
         unguarded = self.endpoint.guard.access == "unknown"
-        is_the_routers = is_weak or (not confirmed and _open_router(self.endpoint) in facts.once(_open_changes))
+        is_router_wide = is_weak or (not confirmed and _open_router(self.endpoint) in facts.once(_open_changes))
         return self.fault(
             self.evidence | {"control: another route to the same data is refused": contradiction},
             confirmed=confirmed,
             severity=severity,
-            cause=_open_router(self.endpoint) if is_the_routers else self._cause(facts, expectation),
+            cause=_open_router(self.endpoint) if is_router_wide else self._cause(facts, expectation),
             title="Served without a login",
             expected=f"A caller with no credential is turned away, because {expectation.basis}.",
             observed=self.observed,
@@ -83,8 +83,8 @@ class MissingAuth(DeniedTrial):
             fix=_ADD_A_GUARD if unguarded else "",
         )
 
-    def _is_the_stock_answer(self, facts: Facts) -> bool:
-        """What a caller with no login gets at several routes, where users get something else, is a refusal."""
+    def _is_a_generic_answer(self, facts: Facts) -> bool:
+        """A body that anonymous callers get at several routes, while users get another, is a refusal."""
         answer = self.attempt.answer
         is_as_a_users = self.control is not None and self.control.answer.content == answer.content
         return not (self.write or is_as_a_users) and facts.once(_anonymous_answers)[answer.content] > 2
@@ -117,7 +117,7 @@ class MissingAuth(DeniedTrial):
         return expectation if expectation.access == "denied" else self._inferred(facts, expectation)
 
     def _inferred(self, facts: Facts, expectation: Expectation) -> Expectation | None:
-        """From the rest of the API. Where the code makes it public in so many words, it takes more to doubt that."""
+        """From the rest of the API. A route that the code explicitly makes public needs stronger signs."""
         sign, is_opted_out = self._sign_of_privacy(facts), expectation.access == "allowed"
         if is_opted_out and not (self._personal_fields or self._contradiction(facts)):
             return None
@@ -126,8 +126,8 @@ class MissingAuth(DeniedTrial):
             return Expectation("denied", f"{neighbour.key} asks for a login, and this route {sign}{though}")
         if facts.expectations.is_mostly_private and sign:
             return Expectation("denied", f"most of this API asks for a login, and this route {sign}{though}")
-        is_the_sites = SITE_PAGE.search(snake(shape(self.endpoint.path).rpartition("/")[2]))
-        if facts.once(_closedness) >= _Closedness.MOSTLY and not is_the_sites:
+        is_a_site_page = SITE_PAGE.search(snake(shape(self.endpoint.path).rpartition("/")[2]))
+        if facts.once(_login_coverage) >= _LoginCoverage.MOSTLY and not is_a_site_page:
             return Expectation("denied", "most of this API asks for a login")
         if change := facts.once(_open_changes).get(_open_router(self.endpoint)):
             return Expectation("denied", f"the API has logins, and its router asks for none even at {change.key}")
@@ -175,8 +175,8 @@ class MissingAuth(DeniedTrial):
         # Whoever may read an object may be meant to vote on it, though not to edit it.
         methods = ("GET",) if is_a_post else ("GET", "PUT", "PATCH", "DELETE")
         others = facts.endpoints_about(item.resource, *methods) if (item := subject_of(facts, request)) else []
-        doors = (each for each in others if each.method != "GET" or is_item_route(each.path))
-        return [facts.reader_at(self.endpoint.path), *doors]
+        endpoints = (each for each in others if each.method != "GET" or is_item_route(each.path))
+        return [facts.reader_at(self.endpoint.path), *endpoints]
 
     def _routes_to_its_store(self, facts: Facts) -> Iterator[Endpoint]:
         """A contact form is meant to add to a guarded store. A router that lets anyone delete from it has no guard."""
@@ -279,7 +279,7 @@ def _has_a_secret_key(facts: Facts, request: Request) -> bool:
 
 
 def _is_an_open_change(facts: Facts, served: Attempt) -> bool:
-    """Of what was there, in an API that has logins. A key that cannot be guessed may be the credential."""
+    """Whether it changes existing data unguarded, in an API with logins. A secret key may stand in for a login."""
     is_a_change = served.request.method in ("PUT", "PATCH", "DELETE") and facts.kind(served.endpoint) in _ALTERING
     is_unmeant = served.endpoint.guard.access == "unknown" and not _has_a_secret_key(facts, served.request)
     return is_a_change and is_unmeant and bool(facts.once(_refusing_routers))
@@ -306,7 +306,7 @@ def _open_changes(facts: Facts) -> dict[str, Endpoint]:
 
 def _destructive(facts: Facts) -> set[str]:
     """In a closed API, the routes at which anyone alters a guarded store, and their routers if those refuse nobody."""
-    if facts.once(_closedness) < _Closedness.NEARLY_ALL:
+    if facts.once(_login_coverage) < _LoginCoverage.NEARLY_ALL:
         return set()
     refusing, changes = _refusing(facts), _changed_by_anyone(facts)
     guarded = {store for each in refusing for store in facts.alterations(each) if store}
@@ -315,7 +315,7 @@ def _destructive(facts: Facts) -> set[str]:
     return routers | {each.key for each in found}
 
 
-def _closedness(facts: Facts) -> _Closedness:
+def _login_coverage(facts: Facts) -> _LoginCoverage:
     """A router that lacks its guard is one oversight, however many routes it has."""
     endpoints = [each for each in facts.endpoints if not is_public_by_custom(each.path)]
     levels = [facts.access.cell(each, ANONYMOUS).level for each in endpoints]
@@ -323,8 +323,8 @@ def _closedness(facts: Facts) -> _Closedness:
     routers = {each.router or each.key for each in open_}
     closed = levels.count("none")
     if closed >= max(10, 10 * len(routers), 4 * len(open_)):
-        return _Closedness.NEARLY_ALL
-    return _Closedness.MOSTLY if closed >= max(10, 3 * len(routers), len(open_)) else _Closedness.PARTLY
+        return _LoginCoverage.NEARLY_ALL
+    return _LoginCoverage.MOSTLY if closed >= max(10, 3 * len(routers), len(open_)) else _LoginCoverage.PARTLY
 
 
 @dataclass
@@ -352,7 +352,7 @@ class Unguarded(Trial):
         tells_little = self.attempt.answer.meaning == "crashed" or (
             is_read(endpoint) and (is_part_of_open or not self.attempt.answer.content)
         )
-        is_usual = neighbour is None and (tells_little or facts.once(_closedness) < _Closedness.MOSTLY)
+        is_usual = neighbour is None and (tells_little or facts.once(_login_coverage) < _LoginCoverage.MOSTLY)
         if is_settled_since or is_usual or is_catalogue(endpoint.path):
             return None
         others = f"{neighbour.key} asks" if neighbour else "most of this API asks"
@@ -376,13 +376,13 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 
 async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
-    """For a write to which no key is known. A guard turns a stranger away before any key is looked up."""
+    """For a write to which no key is known. A guard turns an anonymous caller away before any key is looked up."""
     is_unsent = "{" in endpoint.path and all(each.answer.id is None for each in facts.attempts.of(endpoint))
     if not (facts.identities and is_unsent and _shows_no_guard(facts, endpoint)):
         return []
     user = facts.identities[0]
     request = facts.bind(endpoint, user, dict.fromkeys(parameter_names(endpoint.path), unknown_like(0)))
-    trial = await _like(facts, await facts.send(request, user, "control: a made-up key", valid=False))
+    trial = await _same_without_login(facts, await facts.send(request, user, "control: a made-up key", valid=False))
     return [trial] if trial else []
 
 
@@ -399,10 +399,10 @@ async def _unguarded(facts: Facts, endpoint: Endpoint) -> Unguarded | None:
         return None
     reached = [each for each in attempts if each.answer.meaning in _FROM_THE_HANDLER]
     best = min(reached, key=lambda each: _FROM_THE_HANDLER.index(each.answer.meaning), default=None)
-    return await _like(facts, best) if best else None
+    return await _same_without_login(facts, best) if best else None
 
 
-async def _like(facts: Facts, control: Attempt) -> Unguarded | None:
+async def _same_without_login(facts: Facts, control: Attempt) -> Unguarded | None:
     answer, request = control.answer, control.request
     has_no_route = (
         answer.unknown_route

@@ -42,7 +42,7 @@ class Promotion(Trial):
         if not self.served and not (self.read_back and gives_rights(self.name)):
             return None
         # A `role` that opens nothing may be a job title. No read would show what `verified` opens.
-        is_in_vain = self.refused is not None and not STANDING_FIELD.fullmatch(snake(self.name))
+        opened_nothing = self.refused is not None and not STANDING_FIELD.fullmatch(snake(self.name))
         is_an_input = squashed(self.name) in facts.inputs_of(self.endpoint)
         effect = f"was then served {self.served.endpoint.key}" if self.served else "the account then held it"
         return self.fault(
@@ -52,7 +52,7 @@ class Promotion(Trial):
                 "control: refused before": self.refused,
                 "served afterwards": self.served,
             },
-            confirmed=self.served is not None or not (is_an_input or is_in_vain),
+            confirmed=self.served is not None or not (is_an_input or opened_nothing),
             severity="critical" if self.served else None,
             title=f"A user can set `{self.name}` on their own account",
             expected="A user's edit of their own account does not change their rights.",
@@ -90,7 +90,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     edits, closed = _harmless_edits(facts, endpoint, user, account), await _closed_to(facts, user)
     trials = []
     rights = _rights_to_try(facts, endpoint, user, account)
-    # With no read to open, only a telling name could show anything.
+    # With no read to open, only a field that is named for a right could show anything.
     for name, value in [(name, value) for name, value in rights.items() if closed or gives_rights(name)][:_MAX_FIELDS]:
         for edit in edits:
             attempt = await facts.send(replace(edit, body=edit.body | {name: value}), user, _PURPOSE, valid=False)

@@ -47,11 +47,11 @@ async def probe(survey: Survey, probes: Probes, edge_cases_sent: bool = True, *,
     answered = {answer.request.endpoint.key for answer in survey.session.answers[probes.answers_examined :]}
     probes.answers_examined = len(survey.session.answers)
     sent = [each for each in survey.endpoints if each.key in answered and _last_sent(facts, each)]
-    new = [each for each in sent if _take_on(facts, probes, each)]
+    new = [each for each in sent if _claim(facts, probes, each)]
     reading = [each for each in new if facts.kind(each) == "read"]
     writing = sorted((each for each in new if facts.kind(each) != "read"), key=lambda each: not facts.only_reads(each))
     strays = [] if is_lifted else drift.stray_calls(survey.inventory)
-    strays = [each for each in strays if _take_on(facts, probes, each.call)]
+    strays = [each for each in strays if _claim(facts, probes, each.call)]
     steps = hooks("probe")
 
     async def run(chosen: list[tuple[str, Probe]], endpoint: Endpoint) -> None:
@@ -63,7 +63,7 @@ async def probe(survey: Survey, probes: Probes, edge_cases_sent: bool = True, *,
         probes.trials.extend(await drift.probe(facts, stray))
 
     if reading:
-        await _list_afresh(facts)
+        await _read_listings_again(facts)
     if reading and survey.settings.disposable and not (is_lifted or probes.sent_before_lifting):
         await for_each(survey.endpoints, partial(hiding.prepare, facts), workers=1)
     # Step by step, so that the endpoint that stands for its neighbours does not depend on which answer came first.
@@ -104,7 +104,7 @@ async def _probe_last(facts: Facts, probes: Probes) -> None:
                 await run(ask, endpoint)
 
 
-async def _list_afresh(facts: Facts) -> None:
+async def _read_listings_again(facts: Facts) -> None:
     """Every user reads each listing once more after the writes, so that they can be compared as of one moment."""
 
     async def read(pair: tuple[Attempt, Identity]) -> None:
@@ -122,7 +122,7 @@ def _last_sent(facts: Facts, endpoint: Endpoint) -> int:
     return max((each.answer.id or 0 for each in facts.attempts.of(endpoint) if each.valid or each.case), default=0)
 
 
-def _take_on(facts: Facts, probes: Probes, endpoint: Endpoint) -> bool:
+def _claim(facts: Facts, probes: Probes, endpoint: Endpoint) -> bool:
     """True once for each endpoint in scope. One that was not served gets another turn when it is, or is tried anew."""
     is_tried_anew = facts.survey.session.gate.is_lifted and _last_sent(facts, endpoint) > probes.sent_before_lifting
     stage = "served" if facts.attempts.working(endpoint) else "tried anew" if is_tried_anew else "tried"

@@ -53,7 +53,7 @@ def _memberships(facts: Facts, shown: Answer) -> Iterator[Answer]:
         return
     for write in facts.tracer.earlier_writes(shown):
         if write.identity is not caller and write.request.path_values and write.request.path_values.items() <= values:
-            named = (name for name, value in fields(write.request.body) if facts.callers[caller].is_called(value))
+            named = (name for name, value in fields(write.request.body) if facts.callers[caller].has_id(value))
             if any("user" in facts.survey.routes.field_slot(name, {}).nouns for name in named):
                 yield write
 

@@ -1,4 +1,4 @@
-"""Sends the steps of earlier crashes again. Nothing else shows that one is fixed: a run may just not meet it."""
+"""Sends the steps of earlier crashes again. Only that shows a fix, since a run may miss a crash by chance."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class RepeatedCrash(Trial):
 
 
 async def retry(survey: Survey, probes: Probes, previous: Run | None, only: Finding | None = None) -> None:
-    """Comes after the checks, so that what they have met anyway is not sent again."""
+    """Comes after the checks, so that what they have found anyway is not sent again."""
     facts = Facts(survey, only)
     earlier = [only] if only else previous.findings if previous else []
     crashes = [trial for trial in probes.trials if trial.check == "server-error"]
@@ -61,13 +61,17 @@ async def retry(survey: Survey, probes: Probes, previous: Run | None, only: Find
         for reproduction in finding.reproductions:
             method, _, path = reproduction.steps[-1].endpoint.partition(" ")
             endpoint = survey.routes.at(method, shape(path))
-            if endpoint and facts.is_in_scope(endpoint) and not _is_met(facts, finding, endpoint, met[endpoint.key]):
+            if (
+                endpoint
+                and facts.is_in_scope(endpoint)
+                and not _was_found_again(facts, finding, endpoint, met[endpoint.key])
+            ):
                 cleared += await _is_cleared(facts, probes, finding, reproduction)
         if finding.reproductions and cleared == len(finding.reproductions):
             probes.cleared.add(finding.id)
 
 
-def _is_met(facts: Facts, finding: Finding, endpoint: Endpoint, crashes: set[str]) -> bool:
+def _was_found_again(facts: Facts, finding: Finding, endpoint: Endpoint, crashes: set[str]) -> bool:
     if finding.check == "stack-trace":
         return any(trial.judge(facts) for trial in stack_trace.review(facts, endpoint))
     return finding.id in crashes or finding.title in crashes
@@ -86,10 +90,10 @@ async def _is_cleared(facts: Facts, probes: Probes, finding: Finding, reproducti
         probes.trials.append(RepeatedCrash(attempt, finding, again))
         return False
     # Whether an error still shows a trace is for that check to say.
-    return reproduction.complete and (is_crash(attempt) or _met_the_same_code(facts.survey, attempt, reproduction))
+    return reproduction.complete and (is_crash(attempt) or _reached_the_same_code(facts.survey, attempt, reproduction))
 
 
-def _met_the_same_code(survey: Survey, attempt: Attempt, reproduction: Reproduction) -> bool:
+def _reached_the_same_code(survey: Survey, attempt: Attempt, reproduction: Reproduction) -> bool:
     identity, endpoint, meaning = attempt.identity, attempt.endpoint, attempt.answer.meaning
     if meaning == "refused":
         return identity.is_anonymous or survey.is_denied(endpoint, identity)

@@ -24,7 +24,7 @@ _WRITES = ("create", "change", "action", "wipe")
 _REFUSED_FOR_EACH_WRITE = 2
 _SHARED_SETTING = Expectation("denied", "this setting also holds for the top role", "siblings")
 """It stands only if that role then reads what the caller wrote."""
-_STRAY_WRITE = Expectation("denied", "it is refused nearly every other write", "siblings")
+_WRITE_BY_A_VIEWER = Expectation("denied", "it is refused nearly every other write", "siblings")
 """It stands only if the whole run bears that out."""
 _OWN = "is this caller turned away from its own?"
 
@@ -46,10 +46,10 @@ class RoleBypass(DeniedTrial):
         is_open = facts.attempts.working(self.endpoint, facts.anonymous) is not None
         if expectation.source == "siblings" and (is_own or is_partial or is_a_contribution or is_open):
             return None
-        is_read_by_the_top = self.control is not None and facts.is_overseer(self.control.identity)
+        is_read_by_the_top = self.control is not None and facts.has_top_role(self.control.identity)
         if expectation is _SHARED_SETTING and not (self.changed_existing_data and is_read_by_the_top):
             return None
-        if expectation is _STRAY_WRITE and not facts.once(_only_reads, caller.role):
+        if expectation is _WRITE_BY_A_VIEWER and not facts.once(_is_a_read_only_role, caller.role):
             return None
         guard, contradiction = self.endpoint.guard, self._contradiction(facts)
         is_weak = expectation is _SHARED_SETTING or (
@@ -82,8 +82,8 @@ class RoleBypass(DeniedTrial):
         """It changed or deleted what the same path lets its role not even read or edit."""
         # A PATCH or a POST may be open for some fields where a PUT of the whole is not.
         methods = ("GET",) if self.endpoint.method in ("PATCH", "POST") else ("GET", "PUT", "PATCH")
-        doors = facts.endpoints_at(self.endpoint.path, *methods)
-        return self.refusal_at(facts, doors) if self.changed_existing_data else None
+        endpoints = facts.endpoints_at(self.endpoint.path, *methods)
+        return self.refusal_at(facts, endpoints) if self.changed_existing_data else None
 
 
 def _expectation(facts: Facts, endpoint: Endpoint, caller: Identity) -> Expectation:
@@ -97,14 +97,23 @@ def _expectation(facts: Facts, endpoint: Endpoint, caller: Identity) -> Expectat
         return Expectation("denied", f"{reader.key} does not even let it read this", "siblings")
     if is_about_the_caller(endpoint.path) or PERSONAL_MARK.search(resource_of(endpoint.path)):
         return expectation
-    if reader and kind == "setting" and not facts.is_overseer(caller) and any(map(facts.is_overseer, facts.identities)):
+    if (
+        reader
+        and kind == "setting"
+        and not facts.has_top_role(caller)
+        and any(map(facts.has_top_role, facts.identities))
+    ):
         return _SHARED_SETTING
     # A customer is refused most of a shop's writes too, and still places orders. A viewer is meant to add nothing.
     is_a_viewer = standing(caller.role, ["user"]) == "below" and guard.access != "public" and not guard.permissions
-    return _STRAY_WRITE if is_a_viewer and kind in _WRITES and facts.attempts.working(endpoint, caller) else expectation
+    return (
+        _WRITE_BY_A_VIEWER
+        if is_a_viewer and kind in _WRITES and facts.attempts.working(endpoint, caller)
+        else expectation
+    )
 
 
-def _only_reads(facts: Facts, role: str) -> bool:
+def _is_a_read_only_role(facts: Facts, role: str) -> bool:
     cells = [facts.access.cell(each, role) for each in facts.endpoints if facts.kind(each) in _WRITES]
     refused = sum(cell.level == "none" and cell.control is not None for cell in cells)
     return refused >= _REFUSED_FOR_EACH_WRITE * max(sum(cell.served is not None for cell in cells), 2)

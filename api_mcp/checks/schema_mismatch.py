@@ -25,7 +25,7 @@ def find_mismatches(validator: Validator, schema: JsonSchema, value: Any) -> lis
 
 
 @dataclass
-class Response(Trial):
+class ValidatedAnswer(Trial):
     check = "schema-mismatch"
     mismatches: list[str]
     """Apart from nulls."""
@@ -90,11 +90,11 @@ def review(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     return [max(trials, key=lambda trial: bool(trial.nulls))] if trials else []
 
 
-def _compare(facts: Facts, attempt: Attempt, schema: JsonSchema) -> Response:
+def _compare(facts: Facts, attempt: Attempt, schema: JsonSchema) -> ValidatedAnswer:
     body = attempt.answer.json
     found = find_mismatches(facts.response_validator, schema, body)
     mismatches = find_mismatches(facts.null_blind_validator, schema, body) if found else []
-    return Response(
+    return ValidatedAnswer(
         attempt, mismatches, nulls=[] if mismatches else sorted({each.partition(": ")[0] for each in found})
     )
 

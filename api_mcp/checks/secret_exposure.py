@@ -79,7 +79,7 @@ class Exposure(Trial):
     secret: Secret | None
 
     def judge(self, facts: Facts) -> Fault | None:
-        if self.secret is None or self._is_made_anew(facts, self.secret):
+        if self.secret is None or self._is_generated_each_time(facts, self.secret):
             return None
         caller = self.attempt.identity
         is_meant = self._may_be_meant(facts, self.secret)
@@ -95,7 +95,7 @@ class Exposure(Trial):
             observed=f"{caller.name} was sent {self.secret.kind}{place}.",
         )
 
-    def _is_made_anew(self, facts: Facts, secret: Secret) -> bool:
+    def _is_generated_each_time(self, facts: Facts, secret: Secret) -> bool:
         """A route that suggests a password gives the same caller another one each time."""
         answer = self.attempt.answer
         served = [each.answer for each in facts.attempts.of(self.endpoint) if each.answer.served]
@@ -110,20 +110,20 @@ class Exposure(Trial):
         if secret.kind == "a private key" and holders and all(facts.owners.owns(caller, row) for row in holders):
             return True
         others = [each for each in facts.attempts.of(self.endpoint) if each.identity.role != caller.role]
-        is_top = facts.is_overseer(caller) or any(each.identity in facts.identities for each in others)
+        is_top = facts.has_top_role(caller) or any(each.identity in facts.identities for each in others)
         if caller.is_anonymous or not is_top or any(secret.value in each.answer.text for each in others):
             return False
         is_a_file = answer.json is None or "attachment" in answer.headers.get("content-disposition", "")
         is_an_export = secret.kind == "a private key" and len([*fields(answer.json)]) == 1
-        return is_a_file or is_an_export or _holds_tables(answer.json)
+        return is_a_file or is_an_export or _is_a_database_dump(answer.json)
 
 
-def _holds_tables(body: Any) -> bool:
+def _is_a_database_dump(body: Any) -> bool:
     """Several lists of objects side by side, as in a dump of a database."""
     if not isinstance(body, dict):
         return False
     tables = [each for each in body.values() if isinstance(each, list) and all(isinstance(row, dict) for row in each)]
-    return len(tables) > 1 or any(map(_holds_tables, body.values()))
+    return len(tables) > 1 or any(map(_is_a_database_dump, body.values()))
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
@@ -132,7 +132,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         endpoint.method == "GET" and resource_of(endpoint.path.rpartition("{")[0]) in facts.callers.resources
     )
     for read in facts.permitted(endpoint)[:1] if is_about_a_user else ():
-        is_caller = facts.callers[read.identity].is_called
+        is_caller = facts.callers[read.identity].has_id
         others = (each for each in facts.survey.seen(endpoint, read.identity) if not any(map(is_caller, each.values())))
         if any(map(is_caller, read.request.path_values.values())) and (values := next(others, None)):
             await facts.send(replace(read.request, path_values=values), read.identity, "another user's record")
@@ -196,7 +196,7 @@ def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
     for record in records(attempt.answer.json):
         login = record.get("email") or record.get("username")
         name = login or (record.get("id") if is_about_users else None)
-        if not name or (is_signed_in and (caller.is_called(name) or not caller.ids)):
+        if not name or (is_signed_in and (caller.has_id(name) or not caller.ids)):
             continue
         if is_signed_in and not login and not any(map(looks_like_an_id, caller.ids.values())):
             continue  # the ID may be the caller's own

@@ -1,4 +1,4 @@
-"""Sends what the checks left untried and a cell needs. It finds no fault: the policy file judges the cells.
+"""Sends the requests that the access matrix still lacks after the checks. The policy file judges the results.
 
 Each role tries another user's object under a parent that is shared with it, and under one that is not. A role that was
 refused only other users' objects also tries one of its own.
@@ -35,7 +35,7 @@ _ADDRESSES = 12
 
 
 @dataclass
-class _IdleWrite(Trial):
+class _WriteWithoutEffect(Trial):
     """It was answered as if done, and changed nothing."""
 
     check = "policy"
@@ -47,7 +47,7 @@ class _IdleWrite(Trial):
 
 
 async def settle_cells(survey: Survey, probes: Probes, tested: list[Endpoint]) -> None:
-    """The writes wait for disposable data. One may spoil it for the next, so deletes come last, and a child's first."""
+    """The writes wait for disposable data. Deletes come last, and a child's before its parent's."""
     facts = Facts(survey)
     await for_each([each for each in tested if facts.kind(each) == "read"], partial(_settle_read, facts))
     writes = [each for each in tested if "{" in each.path and facts.kind(each) in ("create", "change", "action")]
@@ -57,9 +57,9 @@ async def settle_cells(survey: Survey, probes: Probes, tested: list[Endpoint]) -
 
 
 def _gets_everything(facts: Facts, caller: Identity) -> bool:
-    """Its writes to others' objects would be served, and only spoil the data."""
+    """Whether it is an unrestricted top role, whose writes to others' objects would only use up the data."""
     reads = (each for each in facts.survey.endpoints if facts.kind(each) == "read")
-    is_on_top = caller is facts.identities[0] and facts.is_overseer(caller)
+    is_on_top = caller is facts.identities[0] and facts.has_top_role(caller)
     return is_on_top and all(facts.access.cell(each, caller.role).level != "own" for each in reads)
 
 
@@ -75,7 +75,7 @@ async def _settle_read(facts: Facts, endpoint: Endpoint) -> None:
             tries[relation] += 1
             if tries[relation] <= _TRIES and not access.cell(endpoint, caller.role).is_settled(relation):
                 await _compare(facts, request, witness, caller)
-        for theirs in access.cell(endpoint, caller.role).fuller[:_TRIES]:
+        for theirs in access.cell(endpoint, caller.role).with_more_fields[:_TRIES]:
             await _compare(facts, theirs.request, theirs.identity, caller)
 
 
@@ -140,7 +140,7 @@ async def _settle_write(facts: Facts, probes: Probes, endpoint: Endpoint) -> Non
                 bound = facts.survey.seeker.bind(endpoint, witness, _aim(facts, request, witness))
                 write = await write_as(facts, bound, caller, _PURPOSE, witness)
                 if write.attempt.worked and write.took_effect is False:
-                    probes.trials.append(_IdleWrite(write.attempt))
+                    probes.trials.append(_WriteWithoutEffect(write.attempt))
 
 
 async def _try_within_reach(facts: Facts, endpoint: Endpoint, caller: Identity) -> None:
@@ -152,7 +152,7 @@ async def _try_within_reach(facts: Facts, endpoint: Endpoint, caller: Identity) 
         named = owners.named_by(request)[: len(request.path_values)]
         return not owners.is_own(caller, named[-1].item), named[0].item.key if is_per_parent else ""
 
-    refused = {kind(each.request) for each in cell.shut_out}
+    refused = {kind(each.request) for each in cell.refusals_in_reach}
     # A role that may not list the children has seen none, even in a parent that it is in.
     addresses = (
         each for viewer in (caller, *facts.others_than(caller)) for each in _addresses(facts, endpoint, viewer)

@@ -35,17 +35,17 @@ _LEAKS = {
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _LEAKS.items()}
 
 
-class Leak(NamedTuple):
+class ErrorDetail(NamedTuple):
     kind: str
     excerpt: str
 
 
-def find_leak(text: str, sent: str = "") -> Leak | None:
+def find_leak(text: str, sent: str = "") -> ErrorDetail | None:
     """A trace or a query in an error's text, unless the caller had sent it."""
     plain = html.unescape(_TAG.sub("", text[:_MAX_TEXT].replace("<br>", "\n"))).replace("\xa0", " ")
     for kind, pattern in _PATTERNS.items():
         if (match := pattern.search(plain)) and match[0] not in sent:
-            return Leak(kind, plain[match.start() : match.start() + 160].partition("\n")[0])
+            return ErrorDetail(kind, plain[match.start() : match.start() + 160].partition("\n")[0])
     return None
 
 
@@ -73,7 +73,7 @@ class ErrorAnswer(Trial):
         )
 
 
-def _leak_in(attempt: Attempt) -> Leak | None:
+def _leak_in(attempt: Attempt) -> ErrorDetail | None:
     answer = attempt.answer
     is_json = isinstance(answer.json, dict | list)
     text = "\n".join(f"{at}: {value}" for at, value in fields(answer.json)) if is_json else answer.text

@@ -39,7 +39,7 @@ async def read_back(
     found = None
     routes = [*routes_of(facts, item, near)]
     for request in (*routes, *listings_of(facts, item, near)):
-        stored = await _look(facts, request, reader, item.row_in, item.row)
+        stored = await _read_object(facts, request, reader, item.row_in, item.row)
         # A route that names no object may show another one, as `/users/me` does.
         if stored and stored.record and (request in routes or _may_be(item, stored.record)):
             if not wanted or not stored.record.keys().isdisjoint(wanted):
@@ -52,7 +52,7 @@ def _may_be(item: Item, record: Row) -> bool:
     return item.row_in([record]) is not None or not identifiers(record, item.resource)
 
 
-async def _look(
+async def _read_object(
     facts: Facts, request: Request, reader: Identity, pick: Callable[[list[Row]], Row | None], known: Row
 ) -> Stored | None:
     """None if the answer does not tell. `known` is what was seen of the object before."""
@@ -74,13 +74,13 @@ class Write:
     attempt: Attempt
     before: Stored | None = None
     after: Stored | None = None
-    left_its_mark: bool = False
+    has_stored_data: bool = False
     """It made an object, or the owner now reads its text at the same path."""
 
     @property
     def took_effect(self) -> bool | None:
         """None if that cannot be told."""
-        return True if self.left_its_mark else self.changed_the_object
+        return True if self.has_stored_data else self.changed_the_object
 
     @property
     def changed_the_object(self) -> bool | None:
@@ -104,7 +104,7 @@ class Write:
         return False if would_show and is_on_itself and request.method != "POST" else None
 
     @property
-    def is_out_of_sight(self) -> bool:
+    def is_unobservable(self) -> bool:
         """It was served, and no read could have shown what it did."""
         return self.took_effect is None and not self._sent_a_change
 
@@ -147,7 +147,7 @@ async def owners_request(facts: Facts, endpoint: Endpoint, owner: Identity) -> R
 async def changed_setting(facts: Facts, served: Attempt) -> Request | None:
     """Exploring sends a setting the values that it has, which shows no effect. Disposable data may get a new text."""
     endpoint, body = served.endpoint, served.request.body
-    reader = facts.reader_at(endpoint.path) if facts.may_spoil_data and facts.kind(endpoint) == "setting" else None
+    reader = facts.reader_at(endpoint.path) if facts.may_alter_existing and facts.kind(endpoint) == "setting" else None
     if reader is None or not isinstance(body, dict):
         return None
     held = _by_last_name(record_of((await facts.ask(Request(reader), served.identity, _PURPOSE, valid=False)).answer))
@@ -175,9 +175,9 @@ async def write_as(
     is_decided = attempt.answer.meaning in ("served", "refused", "redirected", "crashed")
     if attempt.answer.served:
         await asyncio.sleep(COMMIT_SECONDS)
-    after = await _look_again(facts, item, before) if item and before and is_decided else None
+    after = await _read_again(facts, item, before) if item and before and is_decided else None
     has_made = facts.made_by(attempt) is not None or attempt.answer.status == 201
-    write = Write(attempt, before, after, left_its_mark=has_made and (request.method == "POST" or before is None))
+    write = Write(attempt, before, after, has_stored_data=has_made and (request.method == "POST" or before is None))
     if (
         write.took_effect is None
         and (marks := _marked_texts(facts, request))
@@ -186,20 +186,20 @@ async def write_as(
         values = dict(zip(parameter_names(reader.path), near.path_values.values(), strict=False))
         read = await facts.ask(Request(reader, values), owner, _PURPOSE, valid=False)
         if read.answer.served and any(mark in read.answer.text for mark in marks):
-            return replace(write, after=Stored(read, record_of(read.answer)), left_its_mark=True)
+            return replace(write, after=Stored(read, record_of(read.answer)), has_stored_data=True)
     return write
 
 
-async def _look_again(facts: Facts, item: Item, before: Stored) -> Stored | None:
+async def _read_again(facts: Facts, item: Item, before: Stored) -> Stored | None:
     """A field that changes with every read, such as a signed link, is given the value that it had before."""
     request, reader, known = before.read.request, before.read.identity, before.record or {}
-    after = await _look(facts, request, reader, item.row_in, known)
+    after = await _read_object(facts, request, reader, item.row_in, known)
     if after is None or after.record is None or after.record == known:
         return after
     again = await facts.send(request, reader, "control: what changes by itself", valid=False)
     repeated = item.row_in(rows_of(again.answer) or ()) or record_of(again.answer)
-    restless = {name: known.get(name) for name, value in after.record.items() if repeated.get(name, value) != value}
-    return replace(after, record=after.record | restless)
+    volatile = {name: known.get(name) for name, value in after.record.items() if repeated.get(name, value) != value}
+    return replace(after, record=after.record | volatile)
 
 
 def _marked_texts(facts: Facts, request: Request) -> list[str]:
@@ -236,7 +236,7 @@ async def _find_by_mark(facts: Facts, creation: Attempt, reader: Identity) -> St
     marks = _marked_texts(facts, creation.request)
     for resource in facts.resources_of(creation.endpoint) if marks else ():
         for request in listings_of(facts, Item(resource, ""), None):
-            stored = await _look(
+            stored = await _read_object(
                 facts, request, reader, lambda rows: next((row for row in rows if marks[0] in row.values()), None), {}
             )
             if stored and stored.record:

@@ -1,4 +1,4 @@
-"""The unit that every check works in: exchanges that were gathered to settle one question, and their pure judge."""
+"""The base class of the checks' results: the requests that test one thing, and a method that judges them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ class Trial(ABC):
 
     @property
     def shows_a_fix(self) -> bool:
-        """False if the caller is still served and only the reasons for suspicion may be out of this run's sight."""
+        """False if the caller is still served. This run may only have missed the reasons for suspicion."""
         return True
 
     @property

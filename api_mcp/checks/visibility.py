@@ -35,19 +35,19 @@ _MAX_LISTINGS = 4
 _MAX_RECORDS = 1000
 _MAX_APPEARANCES = 50
 _MAX_FIELDS = 30
-_SHORTEST_TELLING_WORD = 10
+_SHORTEST_DISTINCTIVE_WORD = 10
 _CONDITION = re.compile(r"\b(if|or|and|not)\b|where|filter|find|query|[=!]=|&&|\||\s\?\s", re.IGNORECASE)
 _LINES_OF_A_CONDITION = 5
 
 
 @dataclass
 class Visibility:
-    """What shows whether an object is meant for the caller. The witness is a user who is served it."""
+    """The evidence on whether an object is meant for the caller. The witness is another user, who is served it."""
 
     item: Item
     caller: Identity
     witness: Identity
-    door: Endpoint | None = None
+    endpoint: Endpoint | None = None
     """Where the caller asks for the object."""
     control: Attempt | None = None
     """The witness's read of the object."""
@@ -57,7 +57,7 @@ class Visibility:
     """That route serves the caller nothing at all, so the refusal need not be about this object."""
     is_served: bool = False
     """The object's own route serves it to the caller."""
-    is_let_through: bool = False
+    route_refuses_others: bool = False
     """That route refuses the caller other objects, so it does check."""
     listing: Attempt | None = None
     """The caller's, if the witness's holds the object."""
@@ -91,7 +91,7 @@ class Visibility:
 
     @property
     def is_private(self) -> bool:
-        """Proven."""
+        """Whether it is proven not to be meant for the caller."""
         return self.is_refused or (self.is_left_out and self.is_anothers and not self.doubt)
 
     @property
@@ -117,9 +117,9 @@ class Visibility:
 async def examine(
     facts: Facts, item: Item, caller: Identity, witness: Identity, near: Request | None = None
 ) -> Visibility:
-    """`near` is a request whose path leads to the object."""
+    """Reads the object and its listings as both users. `near` is a request whose path leads to the object."""
     seen = Visibility(item, caller, witness, near.endpoint if near else None)
-    # Whatever the listings hold, nobody is meant to write to an object that every route to it refuses them.
+    # If every route to the object refuses the caller, no listing can make a write to it right, so none is read.
     before_a_write = replace(seen)
     if near and not facts.only_reads(near.endpoint):
         await _ask_routes(facts, before_a_write, near)
@@ -130,7 +130,7 @@ async def examine(
         await _ask_routes(facts, seen, near)
     seen.is_anothers |= facts.owners.is_anothers(caller, seen.item)
     named = _fields_naming(facts, caller, seen.item)
-    seen.names_caller = any(named.values()) or facts.owners.was_let_in(caller, item)
+    seen.names_caller = any(named.values()) or facts.owners.was_granted(caller, item)
     seen.doubt = f"its `{next(iter(named))}` may name them" if named else _doubt(facts, seen)
     return seen
 
@@ -250,8 +250,8 @@ def copy_in(facts: Facts, answer: Answer, item: Item) -> Row | None:
         values = {as_text(value) for value in record.values() if isinstance(value, str | int)}
         alike = values.intersection(texts.values())
         differs = any(record.get(name, text) != text for name, text in texts.items())
-        is_telling = len(alike) > 1 or any(map(_is_telling, alike))
-        if (item.key in values and is_telling and not differs) or (
+        is_distinctive = len(alike) > 1 or any(map(_is_distinctive, alike))
+        if (item.key in values and is_distinctive and not differs) or (
             marks and marks & facts.history.marks_in(" ".join(values))
         ):
             return record
@@ -265,10 +265,10 @@ def is_whole(copy: Row, original: Row) -> bool:
 
 
 def traces_of(facts: Facts, item: Item) -> set[str]:
-    """An answer with a copy of the object has one of these among its `traces_in`."""
+    """Search keys for the object: any answer with a copy of it has one of these among its `traces_in`."""
     texts = _own_texts(facts, item).values()
-    telling = (text for text in texts if _is_telling(text) or len(texts) > 1)
-    return {*(f"{item.key} {text}" for text in telling), *facts.history.marks_in(" ".join(texts))}
+    distinctive = (text for text in texts if _is_distinctive(text) or len(texts) > 1)
+    return {*(f"{item.key} {text}" for text in distinctive), *facts.history.marks_in(" ".join(texts))}
 
 
 def traces_in(facts: Facts, answer: Answer) -> set[str]:
@@ -289,7 +289,7 @@ def _records_in(answer: Answer) -> list[Row]:
 
 
 def _own_texts(facts: Facts, item: Item) -> dict[str, str]:
-    """Beside a `category_id`, a `category_name` is the category's."""
+    """The texts that belong to the object. Beside a `category_id`, a `category_name` is the category's."""
     others = item.row.keys() - identifiers(item.row, item.resource).keys()
     borrowed = tuple(f"{snake(name).rpartition('_')[0]}_" for name in others if is_reference_field(name))
     texts = {name: value for name, value in item.row.items() if _is_own_text(facts, name, value, item)}
@@ -304,9 +304,9 @@ def _is_own_text(facts: Facts, name: str, value: Any, item: Item) -> bool:
     return not (is_reference_field(name) or facts.callers.who(value) or facts.owners.is_owner_field(name))
 
 
-def _is_telling(text: str) -> bool:
-    """A state such as `open` is in many objects."""
-    return len(text) >= _SHORTEST_TELLING_WORD or not text.isalpha()
+def _is_distinctive(text: str) -> bool:
+    """A short word, such as the state `open`, is in many objects."""
+    return len(text) >= _SHORTEST_DISTINCTIVE_WORD or not text.isalpha()
 
 
 async def _ask_listings(facts: Facts, seen: Visibility, near: Request | None) -> None:
@@ -339,7 +339,7 @@ async def _ask_listings(facts: Facts, seen: Visibility, near: Request | None) ->
 
 
 def _is_under_every_parent(facts: Facts, seen: Visibility, listing: Request) -> bool:
-    """As a fixed catalogue is: the caller's own parent lists it too, and nothing ties it to anyone."""
+    """Whether it is from a fixed catalogue: the caller's own parent lists it too, and nobody owns it."""
     item, owners = seen.item, facts.owners
     is_tied = owners.is_anothers(seen.caller, item) or any(
         each.item.key in values_in_path(listing) for each in owners.references_in(item)
@@ -348,8 +348,10 @@ def _is_under_every_parent(facts: Facts, seen: Visibility, listing: Request) -> 
 
 
 def is_in_page(facts: Facts, answer: Answer, item: Item) -> bool:
-    """A front end serves one shell for every key, and fetches the object afterwards."""
-    return any(_is_telling(text) and text in html.unescape(answer.text) for text in _own_texts(facts, item).values())
+    """Whether an HTML page holds the object's text. A front end may serve the same empty page for every key."""
+    return any(
+        _is_distinctive(text) and text in html.unescape(answer.text) for text in _own_texts(facts, item).values()
+    )
 
 
 def _was_listed(item: Item, listing: Request, viewer: Identity) -> bool:
@@ -368,7 +370,7 @@ async def _ask_routes(facts: Facts, seen: Visibility, near: Request | None) -> N
         if has_data(read.answer):
             asked = (each.answer for each in facts.attempts.of(request.endpoint, seen.caller) if each.valid)
             seen.is_served = True
-            seen.is_let_through |= any(each.purpose == ASKING and is_denial(each) for each in asked)
+            seen.route_refuses_others |= any(each.purpose == ASKING and is_denial(each) for each in asked)
         if is_denial(read.answer) and not seen.is_refused:
             seen.refusal, seen.refuses_role = read, not _is_about_the_object(facts, request, seen)
         if seen.is_served and seen.is_listed:
@@ -378,7 +380,7 @@ async def _ask_routes(facts: Facts, seen: Visibility, near: Request | None) -> N
 
 
 def _is_about_the_object(facts: Facts, request: Request, seen: Visibility) -> bool:
-    """Whether a refusal of the request is, rather than about the role: that has a way in, though not to this object."""
+    """Whether a refusal is about this object and not about the role, which can get at others of its kind."""
     caller, endpoint = seen.caller, request.endpoint
     if seen.witness.role == caller.role or facts.attempts.working(endpoint, caller):
         return True
@@ -405,7 +407,7 @@ def _fields_naming(facts: Facts, caller: Identity, item: Item) -> dict[str, bool
     return {
         at: not str(value).isdecimal() or bool(PARTY_FIELD.search(snake(at)) and not at.endswith(("count", "Count")))
         for at, value in fields(item.row)
-        if facts.callers[caller].is_called(value) and at not in skipped and (at not in sent or is_reference_field(at))
+        if facts.callers[caller].has_id(value) and at not in skipped and (at not in sent or is_reference_field(at))
     }
 
 
@@ -414,13 +416,13 @@ def _doubt(facts: Facts, seen: Visibility) -> str:
         return f"its `{name}` may open it to others"
     if not seen.is_left_out or seen.listing is None:
         return ""
-    if facts.access.has_odd_values(seen.item) and not is_marked_private(seen.item.row):
+    if facts.access.is_from_an_edge_case(seen.item) and not is_marked_private(seen.item.row):
         return "the run gave it an option that may only keep it out of listings"
     if name := _field_that_may_open(facts, seen):
         return f"{name} may open it to others"
     if listing := facts.once(_referred_to, seen.caller).get(seen.item):
         return f"a row of theirs at {listing.key} refers to it, as an invitation would"
-    if seen.is_let_through:
+    if seen.route_refuses_others:
         return "its own route serves it to them, and refuses them others"
     if name := _common_group(facts, seen):
         return f"its `{name}` may be a group that they are in"
@@ -442,7 +444,7 @@ def _field_that_may_open(facts: Facts, seen: Visibility) -> str:
     Where all of that code was read, a flag that none of its conditions mentions opens nothing.
     """
     row, accounts = seen.item.row, {each: facts.callers[each].account for each in facts.identities}
-    tests = facts.once(_conditions_in, seen.door.key) if seen.door else None
+    tests = facts.once(_conditions_in, seen.endpoint.key) if seen.endpoint else None
     for name, value in row.items():
         if tests and isinstance(value, str) and _compares(tests, name, value):
             return f"its `{name}`"
@@ -450,7 +452,7 @@ def _field_that_may_open(facts: Facts, seen: Visibility) -> str:
     settings = unknown_flags(accounts[owner]) if owner else []
     chosen = (name for name in settings if any(account.get(name) is False for account in accounts.values()))
     flags = dict.fromkeys(chosen, "its owner's") | dict.fromkeys(unknown_flags(row), "its")
-    is_read_whole = seen.door is not None and seen.door.behavior.read == "whole"
+    is_read_whole = seen.endpoint is not None and seen.endpoint.behavior.read == "whole"
     code = tests.lower().replace("_", "") if tests is not None and is_read_whole else None
     tested = (name for name in flags if code is None or squashed(name).removeprefix("is") in code)
     return next((f"{flags[name]} `{name}`" for name in tested), "")
@@ -548,7 +550,7 @@ def _open_listings_of(facts: Facts, reader: Identity) -> Iterator[Attempt]:
 
 
 def _open_listings(facts: Facts) -> dict[str, list[Attempt]]:
-    """By resource, those that users who oversee nothing came upon by themselves, rather than under another's ID."""
+    """By resource, the listings that ordinary users reached from their own data, and not by another user's ID."""
     found, owners = defaultdict(list), facts.owners
     readers = facts.ordinary_users()
     for read in {(each.identity, each.answer.url): each for each in facts.reads if rows_of(each.answer)}.values():

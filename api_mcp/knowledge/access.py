@@ -28,7 +28,7 @@ Relation = Literal["own", "shared", "outside", "unknown"]
 _MAX_ANSWERS = 12
 _MAX_ROWS = 50
 _SHORTEST_PAGE = 5
-_SHORTEST_TELLING_TEXT = 8
+_SHORTEST_DISTINCTIVE_TEXT = 8
 _BETWEEN_VALUES = re.compile(r'[,;\t"<>\r\n]')
 
 
@@ -42,7 +42,7 @@ def is_conclusive(attempt: Attempt) -> bool:
 
 
 def is_denial(answer: Answer) -> bool:
-    """A 404 is one only for an object that is known to be there."""
+    """A refusal or a 404, unless the route itself is unknown. The caller must know that the object exists."""
     return answer.meaning in ("refused", "missing") and not (answer.unknown_route and not answer.request.path_values)
 
 
@@ -61,9 +61,9 @@ class CellEvidence:
     foreign: Attempt | None = None
     """With `all`, the role gets an object that is known to be another's."""
     in_doubt: bool = False
-    """With `all`, its page lacks what another caller's holds, which may be on its next one."""
-    shut_out: list[Attempt] = field(default_factory=list)
-    """With `none`, the refusals of what was within its reach."""
+    """With `all`, its first page lacks an object that another caller's has. It may be on a later page."""
+    refusals_in_reach: list[Attempt] = field(default_factory=list)
+    """With `none`, the refusals that a missing membership does not explain."""
     withheld: dict[Relation, Attempt] = field(default_factory=dict)
     given: dict[Relation, Attempt] = field(default_factory=dict)
     """The same as `refused` and `foreign` for each relation, so that a limit in one does not hide a leak in another."""
@@ -71,11 +71,11 @@ class CellEvidence:
     """The filled-in fields that it gets, outside its own objects."""
     hides: list[str] = field(default_factory=list)
     """The fields that others get and it does not, in the same object at the same moment."""
-    fuller: list[Attempt] = field(default_factory=list)
+    with_more_fields: list[Attempt] = field(default_factory=list)
     """Others' answers with further fields. The data may only have changed in between."""
 
     def is_settled(self, relation: Relation) -> bool:
-        """A role that is limited somewhere may have other rights in each parent, so one that serves it is too few."""
+        """A role that is refused anywhere may have different rights in each shared parent, so one is not enough."""
         return relation in self.withheld or (relation in self.given and not (relation == "shared" and self.withheld))
 
 
@@ -87,7 +87,7 @@ class Access:
         owners: Owners,
         without_effect: Collection[Attempt] = (),
     ) -> None:
-        """`without_effect` were turned away, though answered as if done, or as if the object were not there."""
+        """`without_effect` are refusals whose status does not say so: a 2xx that did nothing, or a 404."""
         self._attempts = attempts
         self._identities = identities
         self._owners = owners
@@ -114,15 +114,15 @@ class Access:
             cells = {role: self.cell(endpoint, role) for role in roles}
             for role, other in permutations(roles, 2):
                 mine, theirs = cells[role], cells[other]
-                is_shut_out = mine.served is not None and theirs.level == "none"
+                is_refused = mine.served is not None and theirs.level == "none"
                 sees_more = mine.level == "all" and theirs.level == "own" and mine.foreign is not None
-                leads[role, other] += is_shut_out or sees_more
+                leads[role, other] += is_refused or sees_more
         return leads
 
     def _settle(self, endpoint: Endpoint, role: str) -> CellEvidence:
         valid = [each for each in self._attempts.of(endpoint) if each.valid and each.identity in self._identities]
         valid = [each for each in valid if not self._owners.rests_on_a_grant(each.identity, each.request, each.answer)]
-        valid = [each for each in valid if not self._names_an_odd_one(each.request)]
+        valid = [each for each in valid if not self._names_an_edge_case_object(each.request)]
         worked = [each for each in valid if each.worked and each not in self._without_effect]
         served = sorted((each for each in worked if each.identity.role == role), key=lambda each: each.answer.empty)
         others = [each for each in worked if each.identity.role != role]
@@ -132,12 +132,12 @@ class Access:
             denials = [each for each in denials if others or not self._may_be_demoted(each)]
             refused = [each.request.path_values for each in denials]
             crashes = (each for each in valid if each.identity.role == role and each.answer.meaning == "crashed")
-            # It got past the guard at another object, though the request then failed.
-            is_let_by = any(each.request.path_values not in refused for each in crashes)
-            telling = [each for each in denials if not (is_let_by or self._is_no_member(each))]
-            cell.refused, cell.shut_out = next(iter(telling or denials), None), telling
-            # Where nobody is served, whether a run meets another's object is chance.
-            cell.level = "none" if telling else "own" if denials and others else None
+            # A crash at another object shows that the role got past the guard there.
+            passed_the_guard = any(each.request.path_values not in refused for each in crashes)
+            by_role = [each for each in denials if not (passed_the_guard or self._is_no_member(each))]
+            cell.refused, cell.refusals_in_reach = next(iter(by_role or denials), None), by_role
+            # If nobody was served, refusals that concern only others' objects show no level.
+            cell.level = "none" if by_role else "own" if denials and others else None
             return cell
         named = (each for each in denials if self._is_given_to_another(each, worked))
         limits = [(each, cell.control, self._relation_at_denial(each)) for each in named]
@@ -151,23 +151,23 @@ class Access:
             )
         cell.refused, cell.control, _ = limits[0] if limits else (None, cell.control, None)
         cell.level = "own" if limits else "all"
-        telling_gifts = (each for each in cell.given.values() if not self.is_in_one_of_some(each))
-        cell.foreign = None if limits or cell.in_doubt else next(telling_gifts, None)
+        foreign = (each for each in cell.given.values() if not self.is_under_a_filtered_parent(each))
+        cell.foreign = None if limits or cell.in_doubt else next(foreign, None)
         if served[0].request.method in READS:
             self._compare_fields(cell, served, others)
         return cell
 
-    def has_odd_values(self, item: Item) -> bool:
+    def is_from_an_edge_case(self, item: Item) -> bool:
         """Whether the run made it with an edge case or an unusual option. Another run may have no such object."""
         creation = self._owners.creation_of(item)
         return creation is not None and not self._attempts.is_valid(creation)
 
-    def _names_an_odd_one(self, request: Request) -> bool:
+    def _names_an_edge_case_object(self, request: Request) -> bool:
         named = self._owners.in_path(request) if request.path_values and self._owners.has_creations else ()
-        return any(map(self.has_odd_values, named))
+        return any(map(self.is_from_an_edge_case, named))
 
-    def is_in_one_of_some(self, attempt: Attempt) -> bool:
-        """Whether the path starts at an object in the caller's listing, which leaves others out."""
+    def is_under_a_filtered_parent(self, attempt: Attempt) -> bool:
+        """Whether the path starts at an object from a listing that shows the caller only some of its kind."""
         caller, endpoint = attempt.identity, attempt.endpoint
         outer = self._owners.named_by(attempt.request)[:1] if attempt.request.path_values else []
         seen = (seen for each in outer for seen in each.item.appearances if seen.viewer is caller and seen.is_listed)
@@ -186,8 +186,8 @@ class Access:
                 further = {at for row in common for at, value in row if value is not None} - known
                 if each.request == other.request and self._moment(each) == self._moment(other):
                     hidden |= further
-                elif further and other not in cell.fuller:
-                    cell.fuller.append(other)
+                elif further and other not in cell.with_more_fields:
+                    cell.with_more_fields.append(other)
         cell.hides = sorted(hidden)
 
     def _latest(self, attempts: list[Attempt]) -> list[Attempt]:
@@ -198,7 +198,7 @@ class Access:
         return bisect(self._writes, attempt.answer.id or 0)
 
     def relation(self, caller: Identity, request: Request) -> Relation:
-        """That of the outermost object which the request names."""
+        """Of the outermost object that the request names."""
         named = (each for each in self._owners.named_by(request) if each.location == "path" or each.item.appearances)
         outer = next(named, None)
         return self._relation_to(caller, outer.item) if outer else "unknown"
@@ -207,8 +207,8 @@ class Access:
         owners = self._owners
         if owners.is_own(caller, item):
             return "own"
-        marks = owners.owner_fields(item.row).items()
-        is_same_tenant = any(owners.mark_of(at, caller) == str(value).lower() for at, value in marks)
+        held = owners.owner_fields(item.row).items()
+        is_same_tenant = any(owners.owner_value(at, caller) == str(value).lower() for at, value in held)
         parents = (each.item for each in owners.references_in(item))
         is_shared = is_same_tenant or any(each.is_listed_to(caller) for each in chain([item], parents))
         return "shared" if is_shared else "outside"
@@ -220,7 +220,11 @@ class Access:
         made = self._owners.creation_of(named[-1], denial.answer) if named[1:] else None
         is_made_there = made is not None and values_in_path(made.request) == values_in_path(denial.request)[:-1]
         is_real = is_made_there or all(item.appearances for item in named[1:])
-        return relation if is_real or relation == "outside" or _address(denial.request) in self._history else "unknown"
+        return (
+            relation
+            if is_real or relation == "outside" or _address(denial.request) in self._answers_by_address
+            else "unknown"
+        )
 
     def names_anothers(self, caller: Identity, request: Request, at: Answer | None = None) -> bool:
         """Whether the innermost object in the path is known to be another's, or the outermost is kept from them."""
@@ -234,10 +238,12 @@ class Access:
         named = [each.item for each in references if each.location == "path"] or [each.item for each in beside]
         outer = [item for item in named[:1] if self._relation_to(caller, item) == "outside"]
         is_known = any(self._owners.is_anothers(caller, item, at) for item in (*named[-1:], *outer))
-        return is_known or (request.method not in READS and any(self._is_common(caller, item) for item in named[:1]))
+        return is_known or (
+            request.method not in READS and any(self._has_other_members(caller, item) for item in named[:1])
+        )
 
-    def _is_common(self, caller: Identity, item: Item) -> bool:
-        """For a parent that names no owner: another user, who is not listed everything, is in it too."""
+    def _has_other_members(self, caller: Identity, item: Item) -> bool:
+        """For a parent with no owner field: whether it is in another user's filtered listing too."""
         if self._owners.owner_fields(item.row) or self._owners.creation_of(item):
             return False
         listings = (each for each in item.appearances if each.is_listed and not each.parents)
@@ -251,7 +257,7 @@ class Access:
         """The objects that an answer lists. In a CSV file or a page, those whose own text turns up."""
         if answer.json is not None or rows_of(answer) is not None:
             listed = self._owners.items_in(answer) if rows_of(answer) else []
-            return [each for each in listed if not self.has_odd_values(each)]
+            return [each for each in listed if not self.is_from_an_edge_case(each)]
         texts = dict.fromkeys(map(str.strip, _BETWEEN_VALUES.split(answer.text)))
         return [self._by_text[text] for text in texts if text in self._by_text][:_MAX_ROWS]
 
@@ -262,7 +268,7 @@ class Access:
         for answer in {each.content: each for each in listings}.values():
             for item in (each for each in self._owners.items_in(answer) if not self._owners.is_account(each)):
                 for text in (value for value in item.row.values() if isinstance(value, str)):
-                    if len(text) >= _SHORTEST_TELLING_TEXT and not is_timestamp(text):
+                    if len(text) >= _SHORTEST_DISTINCTIVE_TEXT and not is_timestamp(text):
                         holders[text].add(item)
         return {text: items.pop() for text, items in holders.items() if len(items) == 1}
 
@@ -299,14 +305,14 @@ class Access:
         """Whether what the path names was there at the time: it was served later, or earlier and not deleted since."""
         if not answer.request.path_values:
             return True
-        history = self._history.get(_address(answer.request), [])
+        history = self._answers_by_address.get(_address(answer.request), [])
         creation = self._owners.creation_of(self._owners.innermost(answer.request), answer)
         earlier = [each for each in (*history, creation) if each and (each.id or 0) < (answer.id or 0)]
         last = max(earlier, key=lambda each: each.id or 0, default=None)
         return last.served and last.request.method != "DELETE" if last else bool(history)
 
     @cached_property
-    def _history(self) -> dict[str, list[Answer]]:
+    def _answers_by_address(self) -> dict[str, list[Answer]]:
         """By address, what was served there, and the reads that no longer were: a cascade may have deleted it."""
         history = defaultdict(list)
         readers = set()
@@ -318,7 +324,7 @@ class Access:
         return history
 
     def _is_given_to_another(self, denial: Attempt, worked: list[Attempt]) -> bool:
-        """Some servers refuse everybody what is missing or reserved, which would keep an `own` true for ever."""
+        """Whether the refused object exists and is someone else's. Some servers refuse a missing ID to everybody."""
         request = denial.request
         if not request.path_values:
             return bool(self._owners.named_by(request))
@@ -326,19 +332,19 @@ class Access:
             others = (values_in_path(each.request) for each in worked if each.identity is not denial.identity)
             return values_in_path(request) in others and self._existed(denial.answer)
         item = self._owners.innermost(request)
-        was_only_listed = bool(item.appearances) and _address(request) not in self._history
+        was_only_listed = bool(item.appearances) and _address(request) not in self._answers_by_address
         is_there = self.has_fitting_keys(request) if was_only_listed else self._existed(denial.answer)
         return is_there and not self._owners.is_own(denial.identity, item, denial.answer)
 
     def has_fitting_keys(self, request: Request) -> bool:
-        """A slug where the path takes an ID names nothing."""
+        """Whether the path's values come from the fields that worked before, and not a slug where an ID goes."""
         usual = self._served_key_fields
         return all(held & usual[at] for at, held in self._key_fields(request) if held and usual[at])
 
     @cached_property
     def _served_key_fields(self) -> dict[str, set[str]]:
         usual: dict[str, set[str]] = defaultdict(set)
-        for first, *_ in self._history.values():
+        for first, *_ in self._answers_by_address.values():
             for at, held in self._key_fields(first.request):
                 usual[at] |= held
         return usual
@@ -350,11 +356,11 @@ class Access:
             yield at, item.appearances.key_fields
 
     def _is_no_member(self, denial: Attempt) -> bool:
-        """Whether the caller may list such objects and this one is not among them, so that its own might be served."""
+        """Whether the refusal may be about this object alone: the caller can list or create others of its kind."""
         caller = denial.identity
         for reference in () if caller.is_anonymous else self._owners.named_by(denial.request):
             item = reference.item
-            # Nobody is a member of the user that a body names as its author.
+            # A user whom the body names, as an author say, is no object to be a member of.
             is_a_mention = reference.location == "body" and self._owners.is_account(item)
             if self._is_refused_the_parent(denial, reference.name):
                 return True
@@ -386,7 +392,7 @@ class Access:
     def _shorter_listings(
         self, served: list[Attempt], worked: list[Attempt]
     ) -> Iterator[tuple[Attempt, Attempt, Relation | None]]:
-        """The same request with no write in between, which shows another caller an object that it leaves out here.
+        """Pairs of the same request, with no write in between, in which the role lacks an object that another gets.
 
         The relation is None if the object may be on the next page.
         """
@@ -399,14 +405,14 @@ class Access:
                 if mine.answer.content == theirs.answer.content:
                     continue
                 held, shown = self.shown_in(mine.answer), self.shown_in(theirs.answer)
-                lacking = [item for item in shown if item not in held and self._was_there(item, mine, theirs)]
-                if lacking and self._may_go_on(mine, held, len(shown)):
+                lacking = [item for item in shown if item not in held and self._existed_by_then(item, mine, theirs)]
+                if lacking and self._may_have_next_page(mine, held, len(shown)):
                     yield mine, theirs, None
                 else:
                     yield from ((mine, theirs, relation) for relation in self._relations_of_rows(mine, lacking))
 
-    def _may_go_on(self, page: Attempt, held: list[Item], others_length: int) -> bool:
-        """Whether what it lacks may be on its next page. The first user may well have made all of the first rows."""
+    def _may_have_next_page(self, page: Attempt, held: list[Item], others_length: int) -> bool:
+        """A page of only the caller's own objects counts as filtered, except for the top user, who may own most."""
         if page.identity is not self._identities[0] and all(self._is_theirs(item, page) for item in held):
             return False
         more = has_more(page.answer, len(held))
@@ -421,7 +427,7 @@ class Access:
     def _is_theirs(self, item: Item, theirs: Attempt) -> bool:
         return self._owners.is_own(theirs.identity, item, theirs.answer)
 
-    def _was_there(self, item: Item, mine: Attempt, theirs: Attempt) -> bool:
+    def _existed_by_then(self, item: Item, mine: Attempt, theirs: Attempt) -> bool:
         was_seen = any((each.answer.id or 0) < (mine.answer.id or 0) for each in item.appearances)
         return was_seen or self._is_theirs(item, theirs)
 
@@ -431,7 +437,7 @@ class Access:
         return sorted(each.id or 0 for each in changing if rows_of(each) is None)
 
     def _relations_of_foreign(self, attempt: Attempt) -> set[Relation]:
-        """Where the caller gets at objects that are known to be another's."""
+        """The relations of the objects that the caller got, and that are known to be another user's."""
         answer, caller = attempt.answer, attempt.identity
         is_reading = attempt.request.method in READS
         if is_reading and not has_data(answer):
@@ -440,17 +446,17 @@ class Access:
         relation = self.relation(caller, attempt.request)
         # In a parent that is shared with the caller, a listing may well hold only the caller's own.
         is_by_rows = (
-            is_reading and relation == "shared" and bool(rows_of(answer)) and self._tells_owners(answer, caller)
+            is_reading and relation == "shared" and bool(rows_of(answer)) and self._shows_an_own_object(answer, caller)
         )
         is_its_own = relation == "shared" and self._shows_its_own(attempt)
         is_named = not (is_by_rows or is_its_own) and self.names_anothers(caller, attempt.request, answer)
         return self._relations_of_rows(attempt, anothers) | ({relation} if is_named else set())
 
     def _shows_its_own(self, attempt: Attempt) -> bool:
-        """As a read of the caller's membership does: it is neither refused nor given another's."""
+        """Whether a read shows the caller's own record, such as their membership. That is no refusal and no leak."""
         return attempt.request.method in READS and self._owners.owns(attempt.identity, record_of(attempt.answer))
 
-    def _tells_owners(self, listing: Answer, caller: Identity) -> bool:
+    def _shows_an_own_object(self, listing: Answer, caller: Identity) -> bool:
         return any(self._owners.is_own(caller, item, listing) for item in self.shown_in(listing))
 
     def _foreign_rows(self, attempt: Attempt) -> dict[object, list[tuple[str, object]]]:

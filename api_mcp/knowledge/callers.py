@@ -36,7 +36,7 @@ class Caller:
         text = str(value).lower() if is_key(value) else None
         return next((name for name, own in self.ids.items() if str(own).lower() == text), None)
 
-    def is_called(self, value: Any) -> bool:
+    def has_id(self, value: Any) -> bool:
         return self.field_of(value) is not None
 
     def learn(self, shown: Row, resource: str, *, is_an_account: bool = True) -> None:
@@ -82,14 +82,14 @@ class Callers:
     def who(self, value: Any) -> Identity | None:
         return self._by_id.get(str(value).lower()) if is_key(value) else None
 
-    def counterpart(self, value: Any, identity: Identity) -> Any:
+    def matching_id(self, value: Any, identity: Identity) -> Any:
         """The identity's ID of the same kind as another caller's. None if the value is nobody's."""
         holder = self.who(value)
         own = self[identity].ids.get(self[holder].field_of(value) or "") if holder else None
         return int(str(own)) if isinstance(value, int) and str(own).isdecimal() else own
 
     def _learn_own_pages(self, reads: list[Answer]) -> None:
-        """One that shows each caller a single object, whose key or login is theirs."""
+        """Finds routes such as `/me`, which show each caller one object whose key or login is theirs."""
         pages: dict[str, dict[Identity, Answer]] = defaultdict(dict)
         for read in reads:
             if rows_of(read) is None and record_of(read):
@@ -107,9 +107,9 @@ class Callers:
     def _is_account_of(self, identity: Identity, shown: Row, path: str) -> bool:
         """A note may hold its author's login, but its key is not the author's ID."""
         caller = self[identity]
-        names = [value for value in shown.values() if caller.is_called(value) and not _is_number(value)]
+        names = [value for value in shown.values() if caller.has_id(value) and not _is_number(value)]
         key = next(iter(identifiers(shown, resource_of(path)).values()), None)
-        if caller.is_called(key):
+        if caller.has_id(key):
             return is_unique(key) or any(str(name) != key for name in names)
         knows_no_id = not any(looks_like_an_id(own) for own in caller.ids.values() if own != identity.username)
         return bool(names) and (resource_of(path) in self.resources or (knows_no_id and not caller.pages))
@@ -129,7 +129,7 @@ class Callers:
         for row in objects_of(read)[:_MAX_ROWS]:
             key = next(iter(identifiers(row, resource).values()), None)
             for identity, caller in self._callers.items():
-                is_keyed = caller.is_called(key)
+                is_keyed = caller.has_id(key)
                 if resource in USERS:
                     is_theirs = is_keyed or self._is_account_of(identity, row, path)
                 else:
@@ -141,7 +141,7 @@ class Callers:
 
 def _from_login(identity: Identity) -> Caller:
     caller = Caller({"username": identity.username} if identity.username else {})
-    account = next((each for each in records(identity.profile) if any(map(caller.is_called, each.values()))), None)
+    account = next((each for each in records(identity.profile) if any(map(caller.has_id, each.values()))), None)
     # Without the login in it, the answer or the token is no account, and its first field no key.
     for shown in (account or record(identity.profile, "user"), identity.claims):
         credentials = (identity.token, *identity.cookies.values())

@@ -1,4 +1,4 @@
-"""Compares what answers say, whatever their words."""
+"""Compares answers by their data, and tells IDs and timestamps by their form."""
 
 import re
 from typing import Any
@@ -60,7 +60,7 @@ def holds_most_of(mine: set[Any], theirs: set[Any]) -> bool:
     return len(mine & theirs) >= _MOSTLY * len(theirs)
 
 
-def carries(answer: Answer, other: Answer) -> bool:
+def contains(answer: Answer, other: Answer) -> bool:
     """Whether `answer` holds nearly all that `other` does."""
     theirs = content_of(other)
     if rows_of(other) == [] and rows_of(answer):

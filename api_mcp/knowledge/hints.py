@@ -66,8 +66,8 @@ def personal_fields(path: str, body: Any) -> set[str]:
     is_a_spec = isinstance(body, dict) and "paths" in body and bool(body.keys() & {"openapi", "swagger"})
     if is_a_spec or not CSRF.isdisjoint(words(path)):
         return set()
-    is_the_sites = privacy.SITE_PAGE.search(resource_of(path))
-    return fields_like(privacy.SECRET_FIELD if is_the_sites else privacy.PERSONAL_FIELD, body)
+    is_a_site_page = privacy.SITE_PAGE.search(resource_of(path))
+    return fields_like(privacy.SECRET_FIELD if is_a_site_page else privacy.PERSONAL_FIELD, body)
 
 
 def is_marked_shared(record: Row) -> bool:

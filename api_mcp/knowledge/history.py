@@ -1,4 +1,4 @@
-"""What the run itself has written so far. That explains many an answer which would otherwise look like a fault."""
+"""What the run itself has written so far, so that the effects of its own writes are not taken for faults."""
 
 import re
 from collections import defaultdict
@@ -44,7 +44,7 @@ class History:
         return self._resources[mark] == {resource} and reader not in self._senders[mark]
 
     def was_sent(self, text: str) -> bool:
-        """A test value, such as a very long text, is the same in every object that was given it."""
+        """Whether a served write held this text. Such a test value may be in many objects, so it identifies none."""
         self._catch_up()
         return text in self._texts
 
@@ -66,7 +66,7 @@ class History:
         for answer in self._answers[self._noted :]:
             request, may_write = answer.request, self._may_write(answer)
             has_written = may_write and answer.served
-            # A refusal is not among these, since a guard may forget to end the request.
+            # A refused write may still have run, if the guard forgot to end the request.
             did_nothing = answer.meaning in ("missing", "invalid", "throttled")
             self._last_write = (answer.id or 0) if may_write and not did_nothing else self._last_write
             marks = self.marks_in(f"{request.query} {request.body}")

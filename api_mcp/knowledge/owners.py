@@ -138,16 +138,16 @@ class Owners:
         self._appearances: dict[tuple[str, str], Appearances] = {}
         self._items: dict[tuple[str, str, tuple[str, ...] | None], Item] = {}
         self._named_in_writes: dict[Answer, list[Item]] = {}
-        self._marks: dict[str, dict[Identity, str]] = {}
+        self._owner_values: dict[str, dict[Identity, str]] = {}
         """By owner field, the value that it holds in each caller's objects."""
-        self._shared_fields: set[str] = set()
+        self._tenant_fields: set[str] = set()
         """The owner fields that hold a team or a tenant rather than a user."""
         self._learn([*_seen_alone(reads), *_made_by_each(creations)])
         for read in reads:
             self.learn_from(read)
 
     def note_creation(self, creation: Answer, key: Any, resources: Iterable[str]) -> None:
-        """`resources` are those of the paths that address what it made. To leave a mark on an object makes none."""
+        """`resources` are those of the paths that address what it made. A POST to an existing object creates none."""
         kinds = {resource_of(creation.request.endpoint.path), *resources}
         addressed = values_in_path(creation.request)[-1:] if is_item_route(creation.request.endpoint.path) else ()
         was_there = any(self._objects.before(creation, resource, each) for resource in kinds for each in addressed)
@@ -160,33 +160,33 @@ class Owners:
     def fields_like(self, name: str) -> list[str]:
         """The owner fields that a parameter of this name may filter by. `id` and `username` share no stem."""
         label = stem_of if stem_of(name) else squashed
-        return [at for at in self._marks if label(at) == label(name)]
+        return [at for at in self._owner_values if label(at) == label(name)]
 
     def is_owner_field(self, at: str) -> bool:
-        return at in self._marks
+        return at in self._owner_values
 
     def owner_fields(self, row: Row) -> Row:
-        return {at: value for at, value in plain_fields(row).items() if at in self._marks}
+        return {at: value for at, value in plain_fields(row).items() if at in self._owner_values}
 
-    def mark_of(self, at: str, identity: Identity) -> str | None:
+    def owner_value(self, at: str, identity: Identity) -> str | None:
         """What the owner field holds in the identity's objects."""
-        return self._marks.get(at, {}).get(identity)
+        return self._owner_values.get(at, {}).get(identity)
 
     def owns(self, identity: Identity, row: Row) -> bool:
         """A tenant's field counts only where no field names a user."""
         held = self.owner_fields(row)
-        personal = held.keys() - self._shared_fields
-        return any(self.mark_of(at, identity) == str(held[at]).lower() for at in personal or held)
+        personal = held.keys() - self._tenant_fields
+        return any(self.owner_value(at, identity) == str(held[at]).lower() for at in personal or held)
 
     def names_another(self, identity: Identity, row: Row) -> bool:
         """Whether the row is known to be someone else's."""
-        is_known = any(self.mark_of(at, identity) for at in self.owner_fields(row))
-        is_nobodys = any(row[at] is None for at in row.keys() & self._marks.keys() - self._shared_fields)
+        is_known = any(self.owner_value(at, identity) for at in self.owner_fields(row))
+        is_nobodys = any(row[at] is None for at in row.keys() & self._owner_values.keys() - self._tenant_fields)
         return is_known and not (is_nobodys or self.owns(identity, row))
 
     def in_other_tenant(self, identity: Identity, row: Row) -> bool:
-        held = {at: str(value).lower() for at, value in self.owner_fields(row).items() if at in self._shared_fields}
-        return bool(held) and all(self.mark_of(at, identity) not in (None, value) for at, value in held.items())
+        held = {at: str(value).lower() for at, value in self.owner_fields(row).items() if at in self._tenant_fields}
+        return bool(held) and all(self.owner_value(at, identity) not in (None, value) for at, value in held.items())
 
     def creation_of(self, item: Item, before: Answer | None = None) -> Answer | None:
         """The latest, since a server may give a deleted object's key to the next one."""
@@ -204,7 +204,7 @@ class Owners:
 
     def is_own(self, identity: Identity, item: Item, at: Answer | None = None) -> bool:
         if self.is_account(item):
-            return self._callers[identity].is_called(item.key)
+            return self._callers[identity].has_id(item.key)
         creation = self.creation_of(item, at)
         return creation.identity is identity if creation else self.owns(identity, item.row)
 
@@ -213,7 +213,7 @@ class Owners:
         creation = self.creation_of(item, at)
         if self.is_account(item):
             is_someone = creation is not None or self._callers.who(item.key) is not None or self._knows_id(identity)
-            return is_someone and not self._callers[identity].is_called(item.key)
+            return is_someone and not self._callers[identity].has_id(item.key)
         if creation:
             return creation.identity is not identity and not self.owns(identity, record_of(creation))
         return self.names_another(identity, item.row)
@@ -228,7 +228,7 @@ class Owners:
         outer = (each.item for each in self.named_by(request)[:1])
         return all(self.is_own(viewer, item) or item.is_listed_to(viewer) for item in outer)
 
-    def was_let_in(self, identity: Identity, item: Item) -> bool:
+    def was_granted(self, identity: Identity, item: Item) -> bool:
         """Whether the run itself may have shared the object, or the one that it is a copy of, with the identity."""
         return next(self._grants(identity, item), None) is not None
 
@@ -252,13 +252,13 @@ class Owners:
         return None
 
     def _named_in_write(self, write: Answer) -> list[Item]:
-        """Kept, since every request under an object asks about every write under it."""
+        """Cached, since every request under an object asks about every write under it."""
         if write not in self._named_in_writes:
             self._named_in_writes[write] = [each.item for each in self.named_by(write.request)]
         return self._named_in_writes[write]
 
     def rests_on_a_grant(self, identity: Identity, request: Request, at: Answer | None = None) -> bool:
-        """Whether the run made the identity a member where the request goes. What it gets there shows nothing.
+        """Whether the run made the identity a member of the object in the path, so that being served proves nothing.
 
         `at` is the answer at whose time it is asked.
         """
@@ -266,8 +266,8 @@ class Owners:
             return False
         outer = next(self._named_in_path(request)).item
         if creation := self.creation_of(outer) or self._copying_of(outer):
-            return creation.identity is not identity and self.was_let_in(identity, outer)
-        # An existing parent cannot be replaced, so less counts there: a bare link, and not a task with an assignee.
+            return creation.identity is not identity and self.was_granted(identity, outer)
+        # Under an existing parent, only an earlier write of IDs alone is a grant: a membership, not an assigned task.
         links = (each for each in self._grants(identity, outer) if not self._history.marks_in(str(each.request.body)))
         earlier = (each for each in links if at is None or (each.id or 0) < (at.id or 0))
         return not all(self._is_ignored_in(each, identity) for each in earlier)
@@ -355,7 +355,7 @@ class Owners:
         """The other objects that its fields name, apart from users."""
         keys = identifiers(item.row, item.resource)
         for at, value in plain_fields(item.row).items():
-            is_other = at not in keys and (at not in self._marks or at in self._shared_fields)
+            is_other = at not in keys and (at not in self._owner_values or at in self._tenant_fields)
             if is_other and (other := self._referent(at, value)) and other != item and not self.is_account(other):
                 yield Reference("body", at, value, other)
 
@@ -367,7 +367,7 @@ class Owners:
         return next((item for item in items if str(item.row.get(name)) == value), None)
 
     def _referent(self, name: str, value: Any, above: str = "", parents: tuple[str, ...] | None = None) -> Item | None:
-        """A small number needs the API's own words to say what it is of. A UUID does not."""
+        """The object that a value names. A small number counts only if the name or the path says of which resource."""
         stem, is_a_user = stem_of(name), self._callers.who(value) is not None
         if is_a_user and (above in self._callers.resources or self._holds_users(name)):
             return self._account(value)
@@ -382,7 +382,7 @@ class Owners:
 
     def _holds_users(self, name: str) -> bool:
         """Project 2 is not user 2, though `project` tells whose a row is."""
-        return is_named_for_an_owner(name) or not self._shared_fields.issuperset(self.fields_like(name))
+        return is_named_for_an_owner(name) or not self._tenant_fields.issuperset(self.fields_like(name))
 
     def _resources_like(self, stem: str) -> list[str]:
         known = self._objects.resources
@@ -395,11 +395,11 @@ class Owners:
         seen = (self.item(resource, value) for resource in sorted(self._callers.resources))
         return next((item for item in seen if item.appearances), Item("user", as_text(value)))
 
-    def _learn(self, shares: list[dict[Identity, list[Row]]]) -> None:
-        """Each share holds, for one kind of object, those that each caller made or sees alone."""
-        for share in shares:
+    def _learn(self, samples: list[dict[Identity, list[Row]]]) -> None:
+        """Finds the owner fields. Each sample is of one kind of object: those that each caller made or sees alone."""
+        for sample in samples:
             constants = {
-                identity: _constant_fields(rows) for identity, rows in share.items() if identity in self._callers
+                identity: _constant_fields(rows) for identity, rows in sample.items() if identity in self._callers
             }
             places = {at for held in constants.values() for at in held}
             held = {
@@ -407,10 +407,10 @@ class Owners:
             }
             if not [at for at, values in held.items() if self._learn_known_values(at, values)]:
                 for at, values in held.items():
-                    self._learn_unknown_values(at, values, min(len(share[identity]) for identity in values))
+                    self._learn_unknown_values(at, values, min(len(sample[identity]) for identity in values))
 
     def learn_from(self, read: Answer) -> None:
-        """Where everybody sees everything: a field that is named for an owner, or is the only one to name a user."""
+        """Finds owner fields where all users see the same rows: one named for an owner, or the only one with a user."""
         callers = self._callers
         nouns = {*callers.resources, *(singular(squashed(identity.role)) for identity in callers)}
         is_about_users = resource_of(read.request.endpoint.path) in callers.resources
@@ -418,33 +418,33 @@ class Owners:
             naming = {at: value for at, value in plain_fields(row).items() if callers.who(value)}
             sure = [at for at, value in naming.items() if is_unique(value) and at not in identifiers(row, "")]
             for at, value in naming.items():
-                if at not in self._marks and (is_named_for_an_owner(at) or stem_of(at) in nouns or sure == [at]):
-                    self._note_marks(at, {each: callers.counterpart(value, each) for each in callers})
+                if at not in self._owner_values and (is_named_for_an_owner(at) or stem_of(at) in nouns or sure == [at]):
+                    self._note_owner_values(at, {each: callers.matching_id(value, each) for each in callers})
 
     def _learn_known_values(self, at: str, values: dict[Identity, Any]) -> bool:
         """Whether the field holds each caller's ID, or what their account holds, such as their tenant."""
         callers = self._callers
-        own = {identity: value for identity, value in values.items() if callers[identity].is_called(value)}
+        own = {identity: value for identity, value in values.items() if callers[identity].has_id(value)}
         some = next(iter(own.values()), None)
         # One small number may be a user's ID by chance.
         if len(own) > 1 or (own and (is_named_for_an_owner(at) or not str(some).isdecimal())):
-            self._note_marks(at, {each: callers.counterpart(some, each) for each in callers} | own)
-        elif _are_apart(values) and (tenant := self._account_field_with(values)):
-            self._note_marks(at, {each: plain_fields(callers[each].account).get(tenant) for each in callers})
-            self._shared_fields.add(at)
-        return at in self._marks
+            self._note_owner_values(at, {each: callers.matching_id(some, each) for each in callers} | own)
+        elif _are_distinct_ids(values) and (tenant := self._account_field_with(values)):
+            self._note_owner_values(at, {each: plain_fields(callers[each].account).get(tenant) for each in callers})
+            self._tenant_fields.add(at)
+        return at in self._owner_values
 
     def _learn_unknown_values(self, at: str, values: dict[Identity, Any], fewest_rows: int) -> None:
-        """For IDs that no account shows. Two codes may differ by chance, but hardly recur in each user's rows."""
+        """For IDs that no account shows. Two values may differ by chance, so each must recur in its user's rows."""
         is_named_so = is_named_for_an_owner(at) or stem_of(at) in COMPANIES
         recurs = fewest_rows > (2 if any(isinstance(value, int) for value in values.values()) else 1)
-        if _are_apart(values) and (is_named_so or recurs):
-            self._note_marks(at, values)
-            self._shared_fields |= set() if is_named_for_an_owner(at) else {at}
+        if _are_distinct_ids(values) and (is_named_so or recurs):
+            self._note_owner_values(at, values)
+            self._tenant_fields |= set() if is_named_for_an_owner(at) else {at}
 
-    def _note_marks(self, at: str, marks: dict[Identity, Any]) -> None:
-        known = {identity: str(mark).lower() for identity, mark in marks.items() if mark is not None}
-        self._marks[at] = known | self._marks.get(at, {})
+    def _note_owner_values(self, at: str, values: dict[Identity, Any]) -> None:
+        known = {identity: str(value).lower() for identity, value in values.items() if value is not None}
+        self._owner_values[at] = known | self._owner_values.get(at, {})
 
     def _account_field_with(self, values: dict[Identity, Any]) -> str | None:
         """The field in which each caller's account holds their value."""
@@ -466,7 +466,7 @@ def _path_parameters(path: str) -> tuple[tuple[str, str, str], ...]:
     )
 
 
-def _are_apart(values: dict[Identity, Any]) -> bool:
+def _are_distinct_ids(values: dict[Identity, Any]) -> bool:
     return len(set(map(str, values.values()))) > 1 and all(map(looks_like_an_id, values.values()))
 
 
@@ -498,20 +498,20 @@ def _seen_alone(reads: Iterable[Answer]) -> Iterator[dict[Identity, list[Row]]]:
             asked = str((request.path_values, request.query, request.body))
             listings[request.endpoint.key, asked].setdefault(read.identity, keyed)
     for shown in listings.values():
-        share = {}
+        sample = {}
         for identity, mine in shown.items():
             narrower = [theirs for theirs in shown.values() if not mine.keys() <= theirs.keys()]
             alone = [row for key, row in mine.items() if all(key not in theirs for theirs in narrower)]
             if alone and any(theirs.keys() != mine.keys() for theirs in shown.values()):
-                share[identity] = alone
-        yield share
+                sample[identity] = alone
+        yield sample
 
 
 def _made_by_each(creations: Iterable[Answer]) -> Iterable[dict[Identity, list[Row]]]:
     made: dict[str, dict[Identity, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for creation in creations:
         sent = creation.request.body if isinstance(creation.request.body, dict) else {}
-        # What the run chose itself says nothing, unless it is an ID that the server asked for.
+        # Leave out the fields that the run sent itself, apart from IDs that the server asked for.
         chosen = {name for name, value in sent.items() if not (is_unique(value) or is_named_for_an_owner(name))}
         if row := {name: value for name, value in record_of(creation).items() if name not in chosen}:
             made[creation.request.endpoint.key][creation.identity].append(row)

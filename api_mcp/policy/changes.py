@@ -28,7 +28,7 @@ from detectors.walk import path_of, walk
 
 _LANGUAGE_OF = {suffix: name for name, (_, suffixes) in LANGUAGES.items() for suffix in suffixes.split()}
 _SETTINGS = re.compile(r"\.(ya?ml|json|toml|ini|cfg|conf|properties|xml|sql|csv|env)$|(^|/)\.env")
-_REMARK = re.compile(r"\s*($|#(?!\[)|//|(?!.*\*/\s*\S)(/\*|\*[\s/]|\*$))")
+_COMMENT = re.compile(r"\s*($|#(?!\[)|//|(?!.*\*/\s*\S)(/\*|\*[\s/]|\*$))")
 _IMPORT = re.compile(r"(import|from|using|use|package)\s+[\w.{*(\"']|(const|let|var) [^=]+= require\([^()]*\);?\s*$")
 _STRING = re.compile(r"""["'].*?["']""")
 _MODULE = re.compile(rf"^from \S+|{_STRING.pattern}")
@@ -63,7 +63,7 @@ def _declaration(endpoint: Endpoint) -> tuple[str, str, int]:
     return endpoint.method, endpoint.file, endpoint.line
 
 
-class _Everything(Exception):
+class _Untraceable(Exception):
     """A change may bear on any endpoint. The argument is its place."""
 
 
@@ -74,16 +74,16 @@ def changes_since(ref: str, project: Path, scanned: Inventory, described: Invent
     changes = Changes(f"the others' code is the same as at {ref}")
     try:
         if ours := {CONFIG_FILE, FLOWS_FILE}.intersection(differing):
-            raise _Everything(min(ours))
+            raise _Untraceable(min(ours))
         tree = _Tree(now, scanned)
         specs = {file for each in described.endpoints for file in (each.file, each.guard.file)}
         # A framework reads its own settings, and no code need name them. A new file may be a run's output.
         for path in (path for path in differing if path in before and _SETTINGS.search(path) and path not in specs):
             name = PurePosixPath(path).name
             if not (policy and name == policy.name) and not tree.routes_naming(name):
-                raise _Everything(path)
+                raise _Untraceable(path)
         touched = _touched(tree, before, differing, project) if differing else set()
-    except _Everything as place:
+    except _Untraceable as place:
         changes.notes.append(f"Every endpoint was tested: the change at {place} could not be traced to only some.")
         return changes
     code_differs = any(_is_source(path) for path in differing)
@@ -169,7 +169,7 @@ def _touched(now: "_Tree", files: dict[str, bytes], differing: list[str], projec
         spans = (
             Span(new.file, min(new.first, new.last), max(new.first, new.last)) for new in (edit.new for edit in edits)
         )
-        routes.update(*(now.routes_resting_on(span, ()) | now.routes_at(span) for span in spans))
+        routes.update(*(now.routes_depending_on(span, ()) | now.routes_at(span) for span in spans))
     else:
         routes |= _routes_edited(_Tree(files, scan(project, version=files)), now, edits)
     calls = {_declaration(each) for each in now.inventory.endpoints if each.kind == "client" and each.file in differing}
@@ -181,7 +181,7 @@ def _edits(before: "_Tree", now: "_Tree", path: str) -> Iterator[_Edit]:
     for kind, old_first, old_end, first, end in (each for each in matcher.get_opcodes() if each[0] != "equal"):
         edit = _Edit(Span(path, old_first + 1, old_end), Span(path, first + 1, end), kind)
         if _comments_opened(before.lines_of(edit.old)) != _comments_opened(now.lines_of(edit.new)):
-            raise _Everything(f"{path}:{first + 1}")  # it switches the lines after it on or off
+            raise _Untraceable(f"{path}:{first + 1}")  # it switches the lines after it on or off
         yield edit
 
 
@@ -199,19 +199,19 @@ def _routes_edited(before: "_Tree", now: "_Tree", edits: list[_Edit]) -> set[str
             routes |= now.routes_naming(imported, path) if old_imports.get(imported, module) != module else set()
         for span in before.imports_for_effect(path):
             if before.lines_of(span)[0] not in now.lines(path):
-                raise _Everything(f"{path}:{span.first}")
+                raise _Untraceable(f"{path}:{span.first}")
         for old, new, kind in alike:
-            routes |= before.routes_resting_on(old, removed if kind == "delete" else ())
-            routes |= now.routes_resting_on(new, added if kind == "insert" else ())
+            routes |= before.routes_depending_on(old, removed if kind == "delete" else ())
+            routes |= now.routes_depending_on(new, added if kind == "insert" else ())
     return routes
 
 
 def _comments_opened(lines: list[str]) -> int:
-    return sum(line.lstrip().startswith("/*") - ("*/" in line) for line in lines if _REMARK.match(line))
+    return sum(line.lstrip().startswith("/*") - ("*/" in line) for line in lines if _COMMENT.match(line))
 
 
 class _Tree:
-    """One version of the project, and which routes rest on which of its lines."""
+    """One version of the project, and which routes depend on which of its lines."""
 
     def __init__(self, files: dict[str, bytes], inventory: Inventory) -> None:
         self.inventory = inventory
@@ -263,10 +263,10 @@ class _Tree:
                 return True
         return False
 
-    def routes_resting_on(self, edited: Span, excused: Collection[str]) -> set[str]:
+    def routes_depending_on(self, edited: Span, excused: Collection[str]) -> set[str]:
         path = edited.file
         numbers = range(edited.first, edited.last + 1) if self.is_server_code(path) else ()
-        lines = [line for number in numbers if not _REMARK.match(self._text(line := Span(path, number, number)))]
+        lines = [line for number in numbers if not _COMMENT.match(self._text(line := Span(path, number, number)))]
         reached = [line for line in lines if self.routes_at(line)]
         others = [
             line for line in set(lines) - set(reached) if not any(word in self._text(line).lower() for word in excused)
@@ -277,7 +277,7 @@ class _Tree:
             if not self._is_import(statement):
                 found = self._trace([statement]) or self._routes_of_handlers(changed)
                 if not found and not self._is_unused(statement):
-                    raise _Everything(f"{path}:{changed[0].first}")
+                    raise _Untraceable(f"{path}:{changed[0].first}")
                 routes |= found
         return routes
 
@@ -302,7 +302,7 @@ class _Tree:
         found: dict[str, str] = {}
         statements = (self._statement_at(path, start) for start in self._statements(path)[:-1])
         for text in map(self._text, filter(self._is_import, statements)):
-            text = "\n".join(line for line in text.split("\n") if not _REMARK.match(line))
+            text = "\n".join(line for line in text.split("\n") if not _COMMENT.match(line))
             module = _MODULE.search(text)
             found |= dict.fromkeys(_IMPORTED_NAME.findall(_MODULE.sub("", text)), module[0] if module else text)
         return found
@@ -326,13 +326,13 @@ class _Tree:
         return routes | self._trace(statements)
 
     def _trace(self, statements: list[Span], is_strict: bool = True) -> set[str]:
-        """The routes that lie in these top-level statements, or that use what they define, at any remove."""
+        """The routes that lie in these top-level statements, or that use what they define, directly or not."""
         routes, met = set(), set(statements)
         while statements:
             statement = statements.pop()
             inside, definition = self.routes_at(statement), _DEFINITION.search(self._text(statement))
             if is_strict and not inside and not definition:
-                raise _Everything(f"{statement.file}:{statement.first}")  # it may be `app.use(guard)`
+                raise _Untraceable(f"{statement.file}:{statement.first}")  # it may be `app.use(guard)`
             name = definition and (definition["name"] or definition["variable"])
             using, further = self._users(self._uses(name, statement.file)) if name else (set(), [])
             routes |= inside | using
@@ -363,7 +363,7 @@ class _Tree:
         pattern, encoded = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)"), name.encode(errors="replace")
         for path in (path for path in self._server_files if encoded in self._files[path]):
             for number, line in enumerate(self.lines(path), 1):
-                if pattern.search(line) and not _REMARK.match(line):
+                if pattern.search(line) and not _COMMENT.match(line):
                     yield Span(path, number, number)
 
     @cached_property
@@ -406,7 +406,7 @@ class _Tree:
         """By indentation, which serves for every language. The last number is the one after the file's end."""
         starts, is_decorated = {1}, False
         for number, line in enumerate(self.lines(path), 1):
-            if not _REMARK.match(line) and not _CONTINUATION.match(line):
+            if not _COMMENT.match(line) and not _CONTINUATION.match(line):
                 starts |= set() if is_decorated else {number}
                 is_decorated = bool(_DECORATOR.match(line))
         return [*sorted(starts), len(self.lines(path)) + 1]

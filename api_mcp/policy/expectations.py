@@ -81,22 +81,22 @@ class Expectations:
 
     def refuses(self, guard: Guard, role: str) -> bool:
         """Whether the guard was seen to turn the role away somewhere."""
-        return "none" in self._seen_behind.get((guard_key(guard), role), ())
+        return "none" in self._levels_by_guard.get((guard_key(guard), role), ())
 
     def closed_neighbour(self, endpoint: Endpoint, role: str) -> Endpoint | None:
         """One that keeps the role out, if most of the endpoint's neighbours do."""
-        neighbour = self._neighbours.refusing(endpoint, role, self._keeps_out, least=1)
+        neighbour = self._neighbours.refusing(endpoint, role, self._refuses_role, least=1)
         if neighbour is None or role == ANONYMOUS:
             return neighbour
         # Users often may read their own entry in a collection that is not theirs to list.
         if _reads_an_object(endpoint) or self._declared(neighbour, role).access != "denied":
-            return self._neighbours.refusing(endpoint, role, self._keeps_out, least=2)
+            return self._neighbours.refusing(endpoint, role, self._refuses_role, least=2)
         return neighbour
 
     @cached_property
     def is_mostly_private(self) -> bool:
-        """Whether most reads turn an anonymous caller away. For one that was not tried, its guard speaks."""
-        opinions = [self._keeps_out(each, ANONYMOUS) for each in self._endpoints if is_read(each)]
+        """Whether most reads turn an anonymous caller away. One that was not tried counts by its guard."""
+        opinions = [self._refuses_role(each, ANONYMOUS) for each in self._endpoints if is_read(each)]
         return opinions.count(True) > opinions.count(False)
 
     @cached_property
@@ -104,7 +104,7 @@ class Expectations:
         return Neighbours(self._endpoints)
 
     @cached_property
-    def _seen_behind(self) -> dict[tuple[str, str], set[Level]]:
+    def _levels_by_guard(self) -> dict[tuple[str, str], set[Level]]:
         """By guard and role."""
         seen = defaultdict(set)
         for endpoint in self._endpoints:
@@ -199,7 +199,7 @@ class Expectations:
             basis = f"its neighbours, such as {neighbour.key}, turn {role} away"
         return Expectation("denied", basis, "siblings", False, reason.guard)
 
-    def _keeps_out(self, endpoint: Endpoint, role: str) -> bool | None:
+    def _refuses_role(self, endpoint: Endpoint, role: str) -> bool | None:
         """By what was declared or seen. None if it says nothing about its neighbours."""
         declared, level = self._declared(endpoint, role), self._observed(endpoint, role)
         if declared.access == "denied" and (level == "none" or not may_be_optional(endpoint)):

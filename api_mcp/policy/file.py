@@ -1,4 +1,4 @@
-"""Reads the policy file, and refuses a slip in it with its line."""
+"""Reads the policy file, and reports a mistake in it with its line."""
 
 import difflib
 import json
@@ -86,11 +86,11 @@ def read_policy(path: Path, roles: Collection[str]) -> Policy | None:
 def parse_policy(text: str, name: str, roles: Collection[str] = ()) -> Policy:
     try:
         return _parse(text, name, roles)
-    except _Slip as slip:
-        raise InputError(f"{name}, line {slip.line}: {slip.cause}", slip.remedy) from slip
+    except _LineError as error:
+        raise InputError(f"{name}, line {error.line}: {error.cause}", error.remedy) from error
 
 
-class _Slip(Exception):
+class _LineError(Exception):
     def __init__(self, at: Node | int, cause: str, remedy: str) -> None:
         self.line = at if isinstance(at, int) else _line(at)
         self.cause = cause
@@ -105,9 +105,9 @@ class _Loader(yaml.BaseLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         # Saving a cell through an alias would change another endpoint's entry.
         if self.check_event(yaml.AliasEvent):
-            raise _Slip(self.line + 1, "an alias stands for an entry.", "Write the entry out.")
+            raise _LineError(self.line + 1, "an alias stands for an entry.", "Write the entry out.")
         if self._depth > _MAX_NESTING:
-            raise _Slip(self.line + 1, "it is nested too deeply.", f"Write each entry as `{_EXAMPLE}`.")
+            raise _LineError(self.line + 1, "it is nested too deeply.", f"Write each entry as `{_EXAMPLE}`.")
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
@@ -128,7 +128,7 @@ def _parse(text: str, name: str, roles: Collection[str]) -> Policy:
         elif word != "$schema":
             _check_endpoint(key)
             if first := policy.rule(word):
-                raise _Slip(key, f"{word} has an entry already, on line {first.line}.", "Keep one of the two.")
+                raise _LineError(key, f"{word} has an entry already, on line {first.line}.", "Keep one of the two.")
             policy.rules[route_of(word)] = _rule(key, value)
             entries.append(list(_role_keys(value)))
     _check_roles(entries, [*roles, ANONYMOUS, *RESERVED_KEYS])
@@ -137,7 +137,7 @@ def _parse(text: str, name: str, roles: Collection[str]) -> Policy:
 
 def _compose(text: str) -> Node | None:
     if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
-        raise _Slip(text.count("\n", 0, conflict.start()) + 1, "a merge conflict starts here.", "Resolve it.")
+        raise _LineError(text.count("\n", 0, conflict.start()) + 1, "a merge conflict starts here.", "Resolve it.")
     try:
         root: Node | None = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -145,9 +145,10 @@ def _compose(text: str) -> Node | None:
         is_unclosed = "flow" in (error.context or "") or "scanning" in (error.context or "")
         mark = (error.context_mark if is_unclosed else None) or error.problem_mark
         remedy = f"Write it as `{_EXAMPLE}`, with quotes around a text that holds a comma or a colon."
-        raise _Slip(mark.line + 1 if mark else 1, f"this is not valid YAML: {error.problem}.", remedy) from error
+        raise _LineError(mark.line + 1 if mark else 1, f"this is not valid YAML: {error.problem}.", remedy) from error
     except yaml.reader.ReaderError as error:
-        raise _Slip(text.count("\n", 0, error.position) + 1, "it has a control character.", "Remove it.") from error
+        line = text.count("\n", 0, error.position) + 1
+        raise _LineError(line, "it has a control character.", "Remove it.") from error
     return root
 
 
@@ -155,19 +156,19 @@ def _pairs(node: Node, remedy: str) -> Iterator[tuple[str, Node, Node]]:
     if node.value == "":
         return
     if not isinstance(node, MappingNode):
-        raise _Slip(node, "names with values were expected here.", remedy)
+        raise _LineError(node, "names with values were expected here.", remedy)
     seen = set()
     for key, value in node.value:
         word = _text(key, remedy)
         if word in seen:
-            raise _Slip(key, f'"{word:.80}" is there twice.', "Keep one of the two.")
+            raise _LineError(key, f'"{word:.80}" is there twice.', "Keep one of the two.")
         seen.add(word)
         yield word, key, value
 
 
 def _text(node: Node, remedy: str) -> str:
     if not isinstance(node, ScalarNode):
-        raise _Slip(node, "a text was expected here.", remedy)
+        raise _LineError(node, "a text was expected here.", remedy)
     return str(node.value)
 
 
@@ -183,7 +184,7 @@ def _check_version(node: Node) -> None:
     if version != str(POLICY_VERSION):
         is_newer = version.isdecimal() and version.strip("0") != ""
         cause = f'{VERSION_KEY} is "{version:.20}", and this api-mcp reads version {POLICY_VERSION}.'
-        raise _Slip(node, cause, "Upgrade api-mcp." if is_newer else remedy)
+        raise _LineError(node, cause, "Upgrade api-mcp." if is_newer else remedy)
 
 
 def _check_endpoint(key: Node) -> None:
@@ -191,10 +192,10 @@ def _check_endpoint(key: Node) -> None:
     if not re.fullmatch(r"[A-Za-z-]+ +/.*", key.value):
         near = _nearest(key.value, [VERSION_KEY])
         remedy = f'Did you mean "{near}"?' if near else "Write a method and a path, as `GET /orders/{id}`."
-        raise _Slip(key, f'"{key.value:.80}" is not an endpoint.', remedy)
+        raise _LineError(key, f'"{key.value:.80}" is not an endpoint.', remedy)
     # A spec may declare methods of its own, such as PURGE.
     if method not in METHODS and (near := _nearest(method, METHODS)):
-        raise _Slip(key, f'"{method:.20}" is not a method.', f'Did you mean "{near} {path:.80}"?')
+        raise _LineError(key, f'"{method:.20}" is not a method.', f'Did you mean "{near} {path:.80}"?')
 
 
 def _rule(endpoint: Node, entry: Node) -> Rule:
@@ -214,7 +215,7 @@ def _rule(endpoint: Node, entry: Node) -> Rule:
 
 def _names(node: Node, remedy: str) -> list[str]:
     if not isinstance(node, SequenceNode):
-        raise _Slip(node, "a list was expected here.", remedy)
+        raise _LineError(node, "a list was expected here.", remedy)
     return [_text(item, remedy) for item in node.value]
 
 
@@ -222,14 +223,14 @@ def _level(key: Node, value: Node, follows_why: bool) -> Level:
     if level := next((level for level in LEVELS if level == value.value), None):
         return level
     if near := _nearest(key.value, RESERVED_KEYS):
-        raise _Slip(key, f'"{key.value:.80}" is an unknown key.', f'Did you mean "{near}"?')
+        raise _LineError(key, f'"{key.value:.80}" is an unknown key.', f'Did you mean "{near}"?')
     choices = f"Use one of: {', '.join(LEVELS)}."
     word = _text(value, choices)
     if not word:
         remedy = "Put quotes around a reason that holds a comma." if follows_why else f"Write `role: level`. {choices}"
-        raise _Slip(key, f'"{key.value:.80}" has no value.', remedy)
+        raise _LineError(key, f'"{key.value:.80}" has no value.', remedy)
     near = _nearest(word, LEVELS)
-    raise _Slip(value, f'{key.value:.80} cannot get "{word:.80}".', f'Did you mean "{near}"?' if near else choices)
+    raise _LineError(value, f'{key.value:.80} cannot get "{word:.80}".', f'Did you mean "{near}"?' if near else choices)
 
 
 def _role_keys(entry: Node) -> Iterator[Node]:
@@ -243,10 +244,10 @@ def _role_keys(entry: Node) -> Iterator[Node]:
 
 
 def _check_roles(entries: list[list[Node]], known: list[str]) -> None:
-    """An unknown role is a slip if it resembles a known one, and no entry has both."""
+    """An unknown role is a typo if it resembles a known one, and no entry has both."""
     names = [{key.value for key in keys} for keys in entries]
     unknown = {key.value: key for keys in reversed(entries) for key in keys if key.value not in known}
     for role, key in sorted(unknown.items(), key=lambda item: _line(item[1])):
         near = _nearest(role, known, cutoff=0.8)
         if near and not any({role, near} <= each for each in names):
-            raise _Slip(key, f'no login has the role "{role:.80}".', f'Did you mean "{near}"?')
+            raise _LineError(key, f'no login has the role "{role:.80}".', f'Did you mean "{near}"?')

@@ -66,10 +66,10 @@ class Neighbours:
             closed, open_ = self._counts[group, role]
             others = len(closed) + open_ - (refuses(endpoint, role) is False)
             # It is common that only an administrator deletes what anyone may add or edit.
-            is_telling = (
+            is_evidence = (
                 role == ANONYMOUS or endpoint.method == "DELETE" or any(each.method != "DELETE" for each in closed)
             )
-            if is_telling and len(closed) >= max(least, _fewest(group), others * _AGREEMENT):
+            if is_evidence and len(closed) >= max(least, _fewest(group), others * _AGREEMENT):
                 return closed[0]
         return None
 
@@ -87,7 +87,7 @@ class Neighbours:
 
 
 def _fewest(group: _Group) -> int:
-    """The looser the tie, the more neighbours must agree."""
+    """The less of the path they share, the more neighbours must agree."""
     if group.router is None or len(group.prefix) == 1:
         return 1
     return 2 if group.prefix else 3

@@ -112,8 +112,8 @@ class Contents:
     def _hide_card_or_key(self, found: re.Match[str]) -> str:
         """An error may quote a value that no answer has served."""
         text = found[0]
-        is_telling = _passes_luhn(text) if text.isdecimal() else len(_CHANGE_OF_KIND.findall(text)) >= _RANDOM_CHANGES
-        return self.mask(self._served.get(text, text)) if is_telling and text not in self._readable else text
+        looks_secret = _passes_luhn(text) if text.isdecimal() else len(_CHANGE_OF_KIND.findall(text)) >= _RANDOM_CHANGES
+        return self.mask(self._served.get(text, text)) if looks_secret and text not in self._readable else text
 
     def _hide_piece(self, piece: re.Match[str]) -> str:
         quoted = piece[1] if piece[1] is not None else piece[2]

@@ -81,7 +81,7 @@ class Redactor:
             self.add(*(value for value in secret_values(json.dumps(settings.login.body)) if "{" not in value))
 
     def learn(self, response: str, sent: str = "") -> None:
-        """Note the secrets that a server hands out under a telling name, so that they are masked under any other."""
+        """Note the secrets that a server hands out under a secret's name, so that they are masked under any other."""
         for value in secret_values(response):
             looks_random = len(value) >= 8 and " " not in value and not value.isalpha()
             if looks_random and value not in sent and not _ORDINARY_VALUE.fullmatch(value):

@@ -82,12 +82,12 @@ def gist(exchange: Exchange, limit: int, about: Sequence[str] = ()) -> str:
 def brief_text(exchange: Exchange, base_url: str, limit: int, about: Sequence[str] = ()) -> str:
     """An exchange without the headers that every one has."""
 
-    def telling(headers: Mapping[str, str]) -> str:
+    def notable(headers: Mapping[str, str]) -> str:
         return header_lines({name: value for name, value in headers.items() if _RARE_HEADER.fullmatch(name)})
 
     target = f"{exchange.method} {exchange.url.removeprefix(base_url)}"
-    parts = [target, telling(exchange.request_headers), exchange.request_body, f"-> {status_line(exchange)}"]
-    parts.append(telling(exchange.response_headers))
+    parts = [target, notable(exchange.request_headers), exchange.request_body, f"-> {status_line(exchange)}"]
+    parts.append(notable(exchange.response_headers))
     return "\n".join(filter(None, [*(excerpt(part, limit) for part in parts), gist(exchange, limit, about)]))
 
 

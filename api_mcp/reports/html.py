@@ -89,12 +89,12 @@ def _printable_value(value: object) -> object:
 def _data(view: RunView, tables: list[Table]) -> bytes:
     cells, texts = Pool(), Pool()
     rows = {table.id: [[cells[cell] for cell in row] for row in table.rows] for table in tables}
-    telling = {result.exchange for result in view.results if result.outcome != "passed"}
-    telling.update(cell.exchange for row in view.matrix for cell in row.cells.values() if is_surprising(cell))
+    notable = {result.exchange for result in view.results if result.outcome != "passed"}
+    notable.update(cell.exchange for row in view.matrix for cell in row.cells.values() if is_surprising(cell))
     opened = {}
     for cell in cells:
         if exchange := view.exchange(cell.exchange):
-            limit = BODY_LIMIT if exchange.id in telling else PASSED_BODY_LIMIT
+            limit = BODY_LIMIT if exchange.id in notable else PASSED_BODY_LIMIT
             opened[exchange.id] = [texts[part] for part in _exchange_parts(exchange, limit)]
     shown = [[excerpt(part, CELL_LIMIT) if isinstance(part, str) else part for part in cell] for cell in cells]
     return msgspec.json.encode({"cells": shown, "rows": rows, "texts": list(texts), "exchanges": opened})

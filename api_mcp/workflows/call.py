@@ -1,4 +1,4 @@
-"""One call of a tool, from either door."""
+"""One call of a tool, through MCP or the CLI."""
 
 import os
 from collections.abc import Mapping

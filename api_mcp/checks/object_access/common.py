@@ -1,4 +1,4 @@
-"""What the three doors share: who tries whose objects, and when that may be called a proven fault."""
+"""What `reads`, `leaks` and `writes` share: who tries whose objects, and when a fault counts as proven."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,12 +33,12 @@ class Assessment:
 
 
 @dataclass
-class Intrusion(Trial):
+class ObjectAccessTrial(Trial):
     check = "object-access"
     seen: Visibility
 
     @property
-    def detour(self) -> str:
+    def parent_clause(self) -> str:
         refusal, request = self.seen.refusal, self.attempt.request
         is_another_parent = refusal and values_in_path(refusal.request)[:1] != values_in_path(request)[:1]
         return ", under a parent of their own," if is_another_parent and len(request.path_values) > 1 else ""
@@ -49,7 +49,7 @@ class Intrusion(Trial):
         seen, standing = self.seen, self._standing(facts)
         if standing == "above":
             return None
-        may_moderate = facts.is_overseer(seen.caller) and seen.caller.role != seen.witness.role
+        may_moderate = facts.has_top_role(seen.caller) and seen.caller.role != seen.witness.role
         confirmed = assessment.is_proven and (standing == "peer" or (seen.is_refused and not may_moderate))
         doubt = f" It may be meant so: {seen.doubt}." if seen.doubt and not confirmed else ""
         return self.fault(
@@ -64,7 +64,7 @@ class Intrusion(Trial):
         """How the caller's role stands to the owner's. Only a peer, or someone lower, is surely to be kept out."""
         seen, access = self.seen, facts.access
         role, is_same_role = seen.caller.role, seen.caller.role == seen.witness.role
-        is_high = facts.is_overseer(seen.caller) or is_senior(role)
+        is_high = facts.has_top_role(seen.caller) or is_senior(role)
         heads_a_tenant = facts.owners.in_other_tenant(seen.caller, seen.item.row) and not is_site_wide(role)
         if (is_same_role and heads_a_tenant) or (not is_high and (is_same_role or is_ordinary(role))):
             return "peer"
@@ -93,10 +93,10 @@ def is_open(facts: Facts, endpoint: Endpoint) -> bool:
     return served is not None and has_data(served.answer)
 
 
-def intruders(facts: Facts, endpoint: Endpoint) -> list[Identity]:
-    """Overseers are meant to see everything, unless there are two of a role, who may each head a tenant."""
+def callers_to_try(facts: Facts, endpoint: Endpoint) -> list[Identity]:
+    """The top role is meant to see everything. It is tried only if it has two users, who may each head a tenant."""
     roles = [identity.role for identity in facts.identities]
-    plain = (each for each in reversed(facts.identities) if roles.count(each.role) > 1 or not facts.is_overseer(each))
+    plain = (each for each in reversed(facts.identities) if roles.count(each.role) > 1 or not facts.has_top_role(each))
     expected = ((each, facts.expects(endpoint, each)) for each in plain)
     return [
         each for each, expectation in expected if expectation.access != "denied" or expectation.source == "siblings"
@@ -106,12 +106,12 @@ def intruders(facts: Facts, endpoint: Endpoint) -> list[Identity]:
 def witnesses(facts: Facts, caller: Identity) -> list[Identity]:
     """The users whose objects the caller tries: those of the same role first, then the least capable."""
     others = facts.others_than(caller)
-    if facts.is_overseer(caller):
+    if facts.has_top_role(caller):
         return [other for other in others if other.role == caller.role]
     return sorted(others, key=lambda other: other.role != caller.role)
 
 
-def foreign_in(facts: Facts, request: Request, caller: Identity) -> Reference | None:
+def foreign_reference(facts: Facts, request: Request, caller: Identity) -> Reference | None:
     """The outermost object in a request that the caller was not shown, or else the innermost that is another's."""
     owners, is_a_write = facts.owners, not facts.only_reads(request.endpoint)
     named = [
@@ -151,7 +151,7 @@ def naming_objects_of(facts: Facts, template: Request, identity: Identity) -> It
     places += [("body", at) for at, _ in fields(template.body) if isinstance(template.body, dict | list)]
     resources = {(each.location, each.name): each.item.resource for each in owners.named_by(template)}
     for location, name in dict.fromkeys(places):
-        keys = [mark for at in owners.fields_like(name) if (mark := owners.mark_of(at, identity))]
+        keys = [value for at in owners.fields_like(name) if (value := owners.owner_value(at, identity))]
         if not keys and is_named_for_an_owner(name):
             keys = list(facts.callers[identity].ids.values())[-1:]
         # What the place already holds tells what it takes, whatever it is called.
@@ -165,13 +165,15 @@ def naming_objects_of(facts: Facts, template: Request, identity: Identity) -> It
 
 
 def as_sent_by(facts: Facts, theirs: Request, caller: Identity) -> list[Request]:
-    """In the caller's own tenant, which is all that a guard may look at, and then as it is."""
+    """The request with the caller's own tenant in it, since a guard may check only that, and then unchanged."""
     names_more = len(facts.owners.named_by(theirs)) > 1 or theirs.path_values
     own = facts.in_own_tenant(theirs, caller) if names_more else theirs
     return [theirs] if own == theirs else [own, theirs]
 
 
-def mixtures(facts: Facts, theirs: Request, own: Request, caller: Identity) -> list[tuple[Request, Reference]]:
+def with_foreign_children(
+    facts: Facts, theirs: Request, own: Request, caller: Identity
+) -> list[tuple[Request, Reference]]:
     """The caller's own request with inner objects of the other's. A handler may check only the outermost one."""
     named = [each for each in facts.owners.named_by(theirs) if not facts.owners.is_account(each.item)]
     # One member or label may well be under both parents.
@@ -193,15 +195,15 @@ def mixtures(facts: Facts, theirs: Request, own: Request, caller: Identity) -> l
     return found
 
 
-def as_an_exception(facts: Facts, seen: Visibility) -> Assessment | None:
-    """For another user's object that nothing shows to be private or shared."""
-    private, shared = facts.once(resources_by_reach)
+def unusually_open(facts: Facts, seen: Visibility) -> Assessment | None:
+    """A weak suspicion about another user's object that nothing shows to be private or shared."""
+    private, shared = facts.once(private_and_shared)
     is_an_exception = len(private) > max(1, len(shared))
     return Assessment(f"{seen.reason}, and most owned objects are private", severity="low") if is_an_exception else None
 
 
-def resources_by_reach(facts: Facts) -> tuple[set[str], set[str]]:
-    """Those of which a listing shows ordinary users only some, and those of which it shows them each other's."""
+def private_and_shared(facts: Facts) -> tuple[set[str], set[str]]:
+    """The resources whose listings are filtered for ordinary users, and those that show them each other's objects."""
     private, shared = set(), set()
     roles = {each.role for each in facts.ordinary_users()}
     for endpoint in facts.endpoints:

@@ -9,13 +9,13 @@ from api_mcp.checks.findings import Fault
 from api_mcp.checks.object_access.common import (
     MAX_OBJECTS,
     Assessment,
-    Intrusion,
-    as_an_exception,
-    foreign_in,
-    intruders,
+    ObjectAccessTrial,
+    callers_to_try,
+    foreign_reference,
     is_confirmed,
     is_open,
-    resources_by_reach,
+    private_and_shared,
+    unusually_open,
     witnesses,
 )
 from api_mcp.checks.trial import Trial, quoted
@@ -48,7 +48,7 @@ _MAX_OF_A_RESOURCE = 20
 
 
 @dataclass
-class Leak(Intrusion):
+class Leak(ObjectAccessTrial):
     copy: Row | None
     """The record that shows the object. None if only its key turns up, in rows that belong to it."""
 
@@ -88,20 +88,25 @@ class Leak(Intrusion):
             )
         if seen.is_refused and (seen.is_left_out or not seen.is_served):
             return Assessment(seen.reason, self._is_a_contradiction(facts, copy), "medium" if seen.is_listed else None)
-        if not seen.is_anothers or seen.is_let_through or is_catalogue(path) or is_catalogue(f"/{seen.item.resource}"):
+        if (
+            not seen.is_anothers
+            or seen.route_refuses_others
+            or is_catalogue(path)
+            or is_catalogue(f"/{seen.item.resource}")
+        ):
             return None
         if is_private_thing(path) or is_private_thing(f"/{seen.item.resource}"):
             return Assessment(f"{seen.reason}, and such data is usually private")
         if seen.is_left_out:
             return Assessment(seen.reason, severity="medium")
-        return as_an_exception(facts, seen)
+        return unusually_open(facts, seen)
 
     def _is_a_contradiction(self, facts: Facts, copy: Row) -> bool:
         """A directory may name what only members may open, and a shared object may embed the name of a private one."""
         answer, whole, refusal = self.attempt.answer, self.seen.item.row, self.seen.refusal
         # A shop's own list of its products may be closed, though the products are for all to see.
         may_be_a_shop = is_catalogue(self.endpoint.path) and not (refusal and is_item_route(refusal.endpoint.path))
-        # A project's members may all be meant to list the comments of which each opens, to edit them, only their own.
+        # A project's members may be meant to list all its comments, though each can open only their own.
         is_for_members = (
             bool(answer.request.path_values)
             and refusal is not None
@@ -141,7 +146,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     if not facts.only_reads(endpoint) or is_public_by_custom(endpoint.path) or is_meant:
         return []
     trials: list[Trial] = []
-    for caller in intruders(facts, endpoint):
+    for caller in callers_to_try(facts, endpoint):
         same_role = (each for each in trials if each.attempt.identity.role == (reader or caller).role)
         is_proven = any(is_confirmed(facts, each) for each in same_role)
         if not is_proven and (trial := await _leak_to(facts, endpoint, reader or caller, caller)):
@@ -179,7 +184,7 @@ def _wide_requests(facts: Facts, endpoint: Endpoint, reader: Identity, caller: I
     """Those that showed the reader most, then searches for what is kept from it, then wildcards for a parent."""
     served = [each for each in facts.attempts.of(endpoint, reader) if each.answer.served]
     if is_item_route(endpoint.path) and not reader.is_anonymous:
-        served = [each for each in served if not foreign_in(facts, each.request, caller)]
+        served = [each for each in served if not foreign_reference(facts, each.request, caller)]
     working = next((each.request for each in served if each.valid), None)
     distinct = {each.answer.content: each for each in reversed(served)}.values()
     fullest = sorted(distinct, key=lambda each: -len(each.answer.content))[:_MAX_ANSWERS]
@@ -245,7 +250,7 @@ def _withheld_from(facts: Facts, caller: Identity) -> dict[str, list[Item]]:
     asked = (each for each in facts.attempts if each.identity is caller and each.valid and is_denial(each.answer))
     named = (each.request for each in asked if each.request.path_values or facts.owners.named_by(each.request))
     refused = {resource_of(each.endpoint.path) for each in named}
-    found: dict[str, dict[Item, None]] = {name: {} for name in sorted(refused | facts.once(resources_by_reach)[0])}
+    found: dict[str, dict[Item, None]] = {name: {} for name in sorted(refused | facts.once(private_and_shared)[0])}
     others = witnesses(facts, caller)
     for read in reversed([each for each in facts.attempts if each.worked and facts.only_reads(each.endpoint)]):
         items = found.get(resource_of(read.endpoint.path))

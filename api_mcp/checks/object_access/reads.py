@@ -10,15 +10,15 @@ from api_mcp.checks.findings import Fault
 from api_mcp.checks.object_access.common import (
     MAX_OBJECTS,
     Assessment,
-    Intrusion,
-    as_an_exception,
+    ObjectAccessTrial,
     as_sent_by,
-    foreign_in,
-    intruders,
+    callers_to_try,
+    foreign_reference,
     is_confirmed,
     is_open,
-    mixtures,
     naming_objects_of,
+    unusually_open,
+    with_foreign_children,
     witnesses,
 )
 from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
@@ -27,7 +27,7 @@ from api_mcp.checks.visibility import ASKING, Visibility, examine, examine_paren
 from api_mcp.json_values import fields
 from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.content import carries, content_of, has_data, holds_most_of, is_unique
+from api_mcp.knowledge.content import contains, content_of, has_data, holds_most_of, is_unique
 from api_mcp.knowledge.documents import Row
 from api_mcp.knowledge.hints import (
     fields_like,
@@ -52,7 +52,7 @@ _FIELDS_OF_A_PROFILE = 3
 
 
 @dataclass
-class ForeignRead(Intrusion):
+class ForeignRead(ObjectAccessTrial):
     control: Attempt
     """The witness's answer for the same object."""
     own: Attempt | None = None
@@ -66,7 +66,7 @@ class ForeignRead(Intrusion):
     def shows_a_fix(self) -> bool:
         mine, theirs = content_of(self.attempt.answer), content_of(self.control.answer)
         is_a_part = has_data(self.attempt.answer) and 2 < len(mine) < len(theirs) and holds_most_of(theirs, mine)
-        return not (is_a_part or carries(self.attempt.answer, self.control.answer))
+        return not (is_a_part or contains(self.attempt.answer, self.control.answer))
 
     @property
     def had_no_effect(self) -> bool:
@@ -74,7 +74,7 @@ class ForeignRead(Intrusion):
 
     @property
     def says_nothing_new(self) -> bool:
-        """The endpoint may ignore the ID, or say the same of every object, as an empty page does."""
+        """Whether the answer is empty, or the same as for the caller's own object. The endpoint may ignore the ID."""
         if rows_of(self.attempt.answer) == []:
             return True
         asked = {str(value) for _, value in fields([self.attempt.request.path_values, self.attempt.request.query])}
@@ -104,7 +104,7 @@ class ForeignRead(Intrusion):
                 f"control: {caller} is refused the same secret": self._refusal_of_its_secrets(facts),
             },
             title="Another user's data can be read",
-            observed=f"{caller}{self.detour} was answered {answer.status} with the same data as {witness}.",
+            observed=f"{caller}{self.parent_clause} was answered {answer.status} with the same data as {witness}.",
         )
 
     def _about_an_object(self, facts: Facts) -> Assessment | None:
@@ -133,7 +133,7 @@ class ForeignRead(Intrusion):
         looks_private = fields_like(PRIVATE_FIELD, body) or is_private_thing(self.endpoint.path)
         if looks_private:
             return Assessment(f"{seen.reason}, and looks private", severity="medium")
-        return None if is_catalogue(self.endpoint.path) or seen.doubt else as_an_exception(facts, seen)
+        return None if is_catalogue(self.endpoint.path) or seen.doubt else unusually_open(facts, seen)
 
     def _about_an_account(self, facts: Facts) -> Assessment | None:
         """Profiles and what hangs off them are often public, so proof takes both a refusal and a sign of privacy."""
@@ -207,7 +207,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     if not facts.only_reads(endpoint) or is_open(facts, endpoint) or is_public_by_custom(endpoint.path):
         return []
     trials: list[ForeignRead] = []
-    for caller in intruders(facts, endpoint):
+    for caller in callers_to_try(facts, endpoint):
         same_role = (each for each in trials if each.attempt.identity.role == caller.role)
         # If one user is served another's object, the other way round shows whether the endpoint checks at all.
         is_settled_already = any(
@@ -227,7 +227,9 @@ async def _read_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Foreig
     served: list[ForeignRead] = []
     refused = None
     reachable = (each for each in _requests_of(facts, endpoint, caller) if facts.owners.is_within_reach(caller, each))
-    own = min(islice(reachable, 2 * MAX_OBJECTS), key=lambda each: bool(foreign_in(facts, each, caller)), default=None)
+    own = min(
+        islice(reachable, 2 * MAX_OBJECTS), key=lambda each: bool(foreign_reference(facts, each, caller)), default=None
+    )
     candidates = _candidates(facts, endpoint, caller)
     if all(each.is_shown for each in candidates):
         candidates[:0] = await _under_other_parents(facts, endpoint, caller)
@@ -268,7 +270,7 @@ async def _try(facts: Facts, candidate: _Candidate, caller: Identity, own: Reque
         if parent and not seen.is_left_out and is_unique(seen.item.key) and not is_inside(seen.item, parent.item.row):
             parent.doubt = parent.doubt or "what only refers to it may be a link that was given out"
             trial.is_unsure = trial.seen is parent
-        if not carries(attempt.answer, control.answer):
+        if not contains(attempt.answer, control.answer):
             trial.control = await facts.send(request, witness, "control: the object as it is now")
     elif is_denial(attempt.answer):
         trial = await _under_own_parent(facts, trial, own or _with_own_parent(facts, request, caller)) or trial
@@ -279,7 +281,7 @@ async def _try(facts: Facts, candidate: _Candidate, caller: Identity, own: Reque
 
 async def _under_own_parent(facts: Facts, refused: ForeignRead, own: Request | None) -> ForeignRead | None:
     caller, witness = refused.seen.caller, refused.seen.witness
-    for request, inner in mixtures(facts, refused.control.request, own, caller) if own else ():
+    for request, inner in with_foreign_children(facts, refused.control.request, own, caller) if own else ():
         attempt = await facts.ask(request, caller, ASKING, valid=False)
         seen = Visibility(inner.item, caller, witness, refusal=refused.attempt, is_anothers=True)
         # The inner value may only choose a part of a catalogue that is the same under every parent.
@@ -303,7 +305,7 @@ def _candidates(facts: Facts, endpoint: Endpoint, caller: Identity) -> list[_Can
     found: dict[str, _Candidate] = {}
     for witness in witnesses(facts, caller):
         for request in _requests_of(facts, endpoint, witness):
-            if reference := foreign_in(facts, request, caller):
+            if reference := foreign_reference(facts, request, caller):
                 candidate = _Candidate(request, witness, reference, facts.owners.is_shown_to(caller, reference.item))
                 found.setdefault(str((reference.item, request.path_values)), candidate)
 
@@ -327,7 +329,7 @@ def _existing(facts: Facts, candidates: list[_Candidate]) -> list[_Candidate]:
 async def _hidden_by_the_run(facts: Facts, candidates: list[_Candidate], caller: Identity) -> list[_Candidate]:
     for usual, witness in product(candidates[:1], witnesses(facts, caller)):
         request = await aimed_at_a_hidden_one(facts, usual.request, usual.reference.item, witness)
-        if request and (reference := foreign_in(facts, request, caller)):
+        if request and (reference := foreign_reference(facts, request, caller)):
             return [_Candidate(request, witness, reference, is_shown=False)]
     return []
 
@@ -356,7 +358,7 @@ def _requests_of(facts: Facts, endpoint: Endpoint, identity: Identity) -> Iterat
         return
     template, owners = working.request, facts.owners
     for each in owners.named_by(template):
-        if owners.is_account(each.item) and (own := facts.callers.counterpart(each.value, identity)):
+        if owners.is_account(each.item) and (own := facts.callers.matching_id(each.value, identity)):
             yield template.with_value(each.location, each.name, own)
     if not template.path_values:
         yield from naming_objects_of(facts, template, identity)

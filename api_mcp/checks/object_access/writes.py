@@ -6,13 +6,13 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.object_access.common import (
     Assessment,
-    Intrusion,
+    ObjectAccessTrial,
     as_sent_by,
-    foreign_in,
-    intruders,
+    callers_to_try,
+    foreign_reference,
     is_confirmed,
-    mixtures,
     naming_objects_of,
+    with_foreign_children,
     witnesses,
 )
 from api_mcp.checks.object_access.hiding import aimed_at_a_hidden_one
@@ -33,7 +33,7 @@ _PURPOSE = "can another user's object be changed?"
 
 
 @dataclass
-class ForeignChange(Intrusion):
+class ForeignChange(ObjectAccessTrial):
     write: Write
     is_disclosed: bool = False
     """The answer holds the object's text."""
@@ -99,7 +99,7 @@ class ForeignChange(Intrusion):
                 f"control: {caller.name}'s other kind of write is refused": kept_out,
             },
             title="Users can change each other's objects" if is_weak else f"Another user's object can be {verb}",
-            observed=f"{caller.name}{self.detour} was answered {answer.status}, and {outcome}.",
+            observed=f"{caller.name}{self.parent_clause} was answered {answer.status}, and {outcome}.",
             cause=f"a shared {self.seen.item.resource}" if is_weak else "",
         )
 
@@ -110,14 +110,14 @@ class ForeignChange(Intrusion):
         seen, request, path = self.seen, self.attempt.request, self.endpoint.path
         is_aimed = request.method != "POST" and (is_item_route(path) or not request.path_values)
         is_on_itself = is_aimed or self._is_about_its_kind(facts)
-        is_a_mark = bool(PERSONAL_MARK.search(resource_of(path))) and not is_on_itself
+        is_a_personal_flag = bool(PERSONAL_MARK.search(resource_of(path))) and not is_on_itself
         if facts.owners.is_account(seen.item):
             # Following a user or writing to them is no intrusion. An account is never there for all to change.
-            is_changed = seen.is_anothers and (is_on_itself or request.method != "POST") and not is_a_mark
+            is_changed = seen.is_anothers and (is_on_itself or request.method != "POST") and not is_a_personal_flag
             return Assessment("it is another user's account", is_on_itself) if is_changed else None
         # A new object that merely refers to a hidden one may do no harm.
-        may_alter = self.write.is_out_of_sight and _alters(request) and not self._only_adds(facts)
-        is_harmless = is_a_mark or (self.only_refers(facts) and not may_alter)
+        may_alter = self.write.is_unobservable and _alters(request) and not self._only_adds(facts)
+        is_harmless = is_a_personal_flag or (self.only_refers(facts) and not may_alter)
         if seen.is_refused or (seen.refusal and is_on_itself and not seen.is_listed):
             return Assessment(seen.reason, not is_harmless, "medium" if is_harmless else None)
         if seen.is_left_out and (is_on_itself or not is_marked_shared(seen.item.row)):
@@ -135,7 +135,9 @@ class ForeignChange(Intrusion):
             seen.listing is not None and facts.access.cell(seen.listing.endpoint, seen.caller.role).level == "own"
         )
         is_owned = is_on_itself if is_a_member else bool(facts.owners.owner_fields(seen.item.row))
-        is_intrusive = is_owned and seen.is_anothers and (is_on_itself or request.method != "POST") and not is_a_mark
+        is_intrusive = (
+            is_owned and seen.is_anothers and (is_on_itself or request.method != "POST") and not is_a_personal_flag
+        )
         return Assessment(seen.reason, severity="low") if is_intrusive else None
 
     def _refused_by_another_method(self, facts: Facts) -> Attempt | None:
@@ -158,7 +160,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     if "{" in endpoint.path and not facts.attempts.working(endpoint):
         return []
     trials: dict[str, ForeignChange] = {}
-    for caller in intruders(facts, endpoint):
+    for caller in callers_to_try(facts, endpoint):
         # A number in the object may be the first user's ID by chance. It will not be the second one's too.
         earlier = trials.get(caller.role)
         is_in_doubt = (
@@ -177,7 +179,7 @@ async def _change_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Fore
     """At the other's address; if that is refused, under the caller's own parent, and then under one that they share."""
     others = witnesses(facts, caller)
     # Existing objects are deleted as one user only, and it is the others who still have theirs.
-    able = [each for each in others if facts.may_spoil_data or facts.attempts.working(endpoint, each)]
+    able = [each for each in others if facts.may_alter_existing or facts.attempts.working(endpoint, each)]
     for witness in (able or others[:1])[:2]:
         trial = await _change(facts, await _anothers_request(facts, endpoint, caller, witness), caller, witness)
         if trial and trial.shows_a_fix and is_denial(trial.attempt.answer):
@@ -192,7 +194,7 @@ async def _change_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Fore
 
 
 async def _on_a_hidden_object(facts: Facts, trial: ForeignChange) -> ForeignChange | None:
-    """That the caller may write to what is open to it says nothing of what is not."""
+    """A served write to a visible object proves nothing, so it is tried on a hidden one too."""
     seen = trial.seen
     if seen.is_hidden or not trial.attempt.answer.served:
         return None
@@ -212,7 +214,7 @@ async def _change(facts: Facts, request: Request | None, caller: Identity, witne
 
 async def _send(facts: Facts, request: Request, seen: Visibility, address: Request) -> ForeignChange | None:
     write = await write_as(facts, request, seen.caller, _PURPOSE, seen.witness, address)
-    # To delete what is gone shows nothing.
+    # Deleting an object that was already gone proves nothing.
     was_gone = (
         request.method == "DELETE"
         and write.before is None
@@ -221,14 +223,14 @@ async def _send(facts: Facts, request: Request, seen: Visibility, address: Reque
     if was_gone or not (is_conclusive(write.attempt) or write.took_effect):
         return None
     trial = ForeignChange(write.attempt, seen, write, seen.is_hidden and _discloses(facts, write.attempt, seen))
-    may_be_proven = seen.is_private and write.is_out_of_sight and not trial.is_disclosed and _alters(request)
+    may_be_proven = seen.is_private and write.is_unobservable and not trial.is_disclosed and _alters(request)
     if may_be_proven or (seen.is_hidden and write.attempt.answer.served and trial.only_refers(facts)):
         trial.unknown_key = await _with_unknown_key(facts, request, seen)
     return trial
 
 
 def _alters(request: Request) -> bool:
-    """The object itself. A request under it may only ask to join it, or take that back."""
+    """Whether it changes the object itself. A request under the object may only ask to join or leave it."""
     if request.path_values and not is_item_route(request.endpoint.path):
         return False
     writes = request.endpoint.behavior.writes
@@ -276,7 +278,7 @@ async def _anothers_request(facts: Facts, endpoint: Endpoint, caller: Identity, 
         return any(owners.is_anothers(caller, each) for each in related), item not in spent
 
     found = [request] if request else []
-    if usual and facts.may_spoil_data and facts.kind(endpoint) == "change":
+    if usual and facts.may_alter_existing and facts.kind(endpoint) == "change":
         found = facts.on_existing_objects(endpoint, witness)
     if "{" not in endpoint.path:
         named = naming_objects_of(facts, request or facts.bind(endpoint, witness, {}), witness)
@@ -286,7 +288,7 @@ async def _anothers_request(facts: Facts, endpoint: Endpoint, caller: Identity, 
 
 async def _examine_target(facts: Facts, request: Request, caller: Identity, witness: Identity) -> Visibility | None:
     """Of what the write names, the object that is most plainly not the caller's. A delete will leave nothing."""
-    owners, subject, outer = facts.owners, subject_of(facts, request), foreign_in(facts, request, caller)
+    owners, subject, outer = facts.owners, subject_of(facts, request), foreign_reference(facts, request, caller)
     if subject and owners.is_own(caller, subject) and facts.kind(request.endpoint) != "create":
         return None
     found: list[Visibility] = []
@@ -302,7 +304,7 @@ async def _under_own_parent(facts: Facts, refused: ForeignChange) -> ForeignChan
     caller, theirs = refused.seen.caller, refused.attempt.request
     may_be_mixed = len(facts.owners.named_by(theirs)) > 1 and facts.attempts.working(theirs.endpoint, caller)
     own = await facts.own_request(theirs.endpoint, caller) if may_be_mixed else None
-    for request, inner in mixtures(facts, theirs, own, caller) if own else ():
+    for request, inner in with_foreign_children(facts, theirs, own, caller) if own else ():
         seen = await examine(facts, inner.item, caller, refused.seen.witness, theirs)
         if inner.location == "path" and not seen.is_refused:
             seen.refusal, seen.refuses_role = refused.attempt, False

@@ -90,7 +90,7 @@ class Crash(Handled):
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
-    await _read_odd_objects(facts, endpoint)
+    await _read_other_kinds_of_object(facts, endpoint)
     attempts = list(facts.attempts.of(endpoint))
     answered = [attempt for attempt in attempts if is_conclusive(attempt) and _reached_the_handler(attempt)]
     crashes: dict[str, list[Attempt]] = defaultdict(list)
@@ -115,7 +115,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     return [*sound, *found.values(), *limits.trials(answered)]
 
 
-async def _read_odd_objects(facts: Facts, endpoint: Endpoint) -> None:
+async def _read_other_kinds_of_object(facts: Facts, endpoint: Endpoint) -> None:
     """A handler that works for one object may crash on another, most often on one with an empty field."""
     names = parameter_names(endpoint.path)
     if not names or not is_read(endpoint):
@@ -163,7 +163,7 @@ async def _examine(facts: Facts, part: str, crashed: Attempt) -> Crash | None:
     working = facts.attempts.working(endpoint, crashed.identity) or facts.attempts.working(endpoint)
     if part in _SHARED_CAUSES:
         return Crash(repeat, part, Diagnosis(f"on {_SHARED_CAUSES[part]}", cause=part), sender.reproduction, working)
-    culprits, control = await sender.shrink(working or (_nearest_miss(facts, crashed) if part else None))
+    culprits, control = await sender.shrink(working or (_last_rejection(facts, crashed) if part else None))
     if repeated := await sender.repeated_values(culprits):
         names, unique = repeated
         trigger = f"on a second one with the same {' and '.join(names) or 'values'}"
@@ -181,7 +181,7 @@ async def _examine(facts: Facts, part: str, crashed: Attempt) -> Crash | None:
     return Crash(sender.shown, part, diagnosis, sender.reproduction, control)
 
 
-def _nearest_miss(facts: Facts, crashed: Attempt) -> Attempt | None:
+def _last_rejection(facts: Facts, crashed: Attempt) -> Attempt | None:
     """The control where nothing was served: a valid request that did not crash."""
     own = facts.attempts.of(crashed.endpoint, crashed.identity)
     return next((each for each in reversed(own) if each.valid and each.answer.meaning in ("missing", "invalid")), None)

@@ -134,7 +134,7 @@ class Resender:
             shared = shared_fields(twin.request, self.request)
             controls: dict[str, Attempt] = {}
             for name in (blamed or shared)[:_MAX_SHARED_FIELDS]:
-                if (other := _almost(self.request.body[name])) is not ABSENT:
+                if (other := _similar_text(self.request.body[name])) is not ABSENT:
                     attempt = await self.send(_with(self.request, ("body", name), other), "control: another value")
                     controls |= {name: attempt} if attempt and attempt.answer.served else {}
             if twin in self.state or controls or await self._now_crashes(twin):
@@ -216,7 +216,7 @@ class Resender:
 
     @property
     def _varies_the_path(self) -> bool:
-        """Two writes name different objects of the run's own, which is no difference to speak of."""
+        """Two writes always name different objects of the run's own, so that is not counted as a difference."""
         case = self.crashed.case
         return is_read(self.request.endpoint) or (case is not None and case.target.startswith("path."))
 
@@ -233,7 +233,7 @@ def _was_tested(crashed: Attempt, place: Input, undone: Attempt) -> bool:
     return is_rejected and crashed.case is not None and crashed.case.target.endswith(f".{place[1]}")
 
 
-def _almost(value: Any) -> Any:
+def _similar_text(value: Any) -> Any:
     """Text that differs in its last few letters or digits alone, and so is as valid or invalid as the original."""
     found = (
         re.search(r"([a-z]{1,3}|[A-Z]{1,3}|[0-9]{1,3})[^A-Za-z0-9]*$", value.partition("@")[0])
