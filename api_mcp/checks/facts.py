@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ from api_mcp.paths import matches_any, shape
 from api_mcp.policy.expectations import Expectation, Expectations
 from api_mcp.policy.observed import level_of
 from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.binding.blueprint import READING_KINDS
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.owned.objects import request_for
 from api_mcp.runner.reproduction import Tracer
@@ -59,7 +60,7 @@ class Facts:
         self.target_of = survey.target_of
         self.made_by = survey.made_by
         self.kind = survey.session.gate.kind
-        self.history = History(survey.session.answers, self.marker, self._may_write)
+        self.history = History(survey.session.answers, self.marker, partial(_may_write, survey))
         self._without_effect = without_effect
         self._done: set[tuple[str, ...]] = set()
         self._results: dict[tuple[Any, ...], Any] = {}
@@ -101,7 +102,7 @@ class Facts:
 
     def only_reads(self, endpoint: Endpoint) -> bool:
         """Also a POST that searches."""
-        return self.kind(endpoint) in ("read", "query")
+        return self.kind(endpoint) in READING_KINDS
 
     def alterations(self, endpoint: Endpoint) -> set[str]:
         """The stores in which its handler is seen to change or delete what was there."""
@@ -216,11 +217,8 @@ class Facts:
             claimed[identity.role] = list(dict.fromkeys(claimed[identity.role] + self.callers[identity].roles))
         served = [endpoint for endpoint in self.inventory.endpoints if endpoint.kind == "server"]
         endpoints, access = served or self.endpoints, self.settings.access
-        return Expectations(endpoints, list(claimed), access, claimed, self._level, self.access.outranks)
-
-    def _level(self, endpoint: Endpoint, role: str) -> Level | None:
-        cell = self.access.cell(endpoint, role)
-        return level_of(self.survey, cell) if cell.served or cell.level == "none" else None
+        observed = partial(_observed_level, self.survey, self.access)
+        return Expectations(endpoints, list(claimed), access, claimed, observed, self.access.outranks)
 
     def expects(self, endpoint: Endpoint, identity: Identity) -> Expectation:
         return self.expectations.of(endpoint, identity.role)
@@ -344,10 +342,6 @@ class Facts:
         """What its answers may be about, as `/register` is about users."""
         return {resource_of(endpoint.path), *self.survey.routes.nouns_of(endpoint)}
 
-    def _may_write(self, answer: Answer) -> bool:
-        request = answer.request
-        return request.method not in READS and answer.purpose != LOGIN and not self.only_reads(request.endpoint)
-
     async def ask(self, request: Request, identity: Identity, purpose: str, *, valid: bool = True) -> Attempt:
         """For a read. An earlier answer will do, unless a write may have changed the data since."""
         for each in reversed(self.attempts.of(request.endpoint, identity)):
@@ -369,3 +363,17 @@ class Facts:
             return (await self.ask(request, first.identity, first.answer.purpose, valid=False)).answer
 
         return await read_listing(first.answer, next_page, until)
+
+
+# These are not methods, so that `Facts` is in no reference cycle and its caches are freed when its stage ends.
+
+
+def _may_write(survey: Survey, answer: Answer) -> bool:
+    request = answer.request
+    is_a_write = request.method not in READS and answer.purpose != LOGIN
+    return is_a_write and survey.session.gate.kind(request.endpoint) not in READING_KINDS
+
+
+def _observed_level(survey: Survey, access: Access, endpoint: Endpoint, role: str) -> Level | None:
+    cell = access.cell(endpoint, role)
+    return level_of(survey, cell) if cell.served or cell.level == "none" else None

@@ -79,6 +79,9 @@ class CellEvidence:
         return relation in self.withheld or (relation in self.given and not (relation == "shared" and self.withheld))
 
 
+_UNTRIED = CellEvidence()
+
+
 class Access:
     def __init__(
         self,
@@ -121,6 +124,8 @@ class Access:
 
     def _settle(self, endpoint: Endpoint, role: str) -> CellEvidence:
         valid = [each for each in self._attempts.of(endpoint) if each.valid and each.identity in self._identities]
+        if not valid:
+            return _UNTRIED
         valid = [each for each in valid if not self._owners.rests_on_a_grant(each.identity, each.request, each.answer)]
         valid = [each for each in valid if not self._names_an_edge_case_object(each.request)]
         worked = [each for each in valid if each.worked and each not in self._without_effect]
