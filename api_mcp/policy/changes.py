@@ -20,7 +20,7 @@ from api_mcp.policy.file import Policy, route_of
 from api_mcp.policy.git import Commit
 from api_mcp.words import some, words
 from detectors.model import Endpoint, Inventory, Span
-from detectors.own_code import is_left_out, is_test_or_bundle
+from detectors.own_code import BUILD_FOLDERS, SIDE_FOLDERS, is_left_out, is_test_or_bundle
 from detectors.project import MAX_FILE_BYTES, ancestors
 from detectors.registry import LANGUAGES
 from detectors.scan import scan
@@ -115,8 +115,11 @@ def _versions(commit: Commit, project: Path) -> tuple[dict[str, bytes], dict[str
 
 
 def _was_own(project: Path, path: str) -> bool:
-    """Of a file that is gone: whether a scan would have read it."""
-    folders = ((name, path_of(project, name)) for name in ancestors(path)[1:-1])
+    """Of a file that is gone: whether a scan may have read it."""
+    # Whether a `build` or a `vendor` is left out depends on the files around it, which may have changed too.
+    in_doubt = BUILD_FOLDERS | SIDE_FOLDERS if _is_source(path) else set()
+    names = (name for name in ancestors(path)[1:-1] if PurePosixPath(name).name not in in_doubt)
+    folders = ((name, path_of(project, name)) for name in names)
     return not is_test_or_bundle(path) and not any(at.is_dir() and is_left_out(name, at) for name, at in folders)
 
 

@@ -85,6 +85,22 @@ def test_a_guard_taken_off_a_mount_touches_the_routes_below_it(tmp_path):
     assert found == EVERYTHING or "GET /api/staff/export" in found
 
 
+@pytest.mark.parametrize("folder", ["build", "vendor"])
+def test_a_deleted_file_counts_though_its_folder_is_only_now_left_out(tmp_path, folder):
+    files = {
+        "app/server.js": "const app = require('express')();\napp.get('/ping', (req, res) => res.send('ok'));\n"
+        f"app.use(require('./{folder}/guard'));\napp.get('/notes', (req, res) => res.json([]));\n",
+        f"app/{folder}/guard.js": "module.exports = (req, res, next) => (req.user ? next() : res.sendStatus(401));\n",
+        f"app/{folder}/other.js": "",
+    }
+    site = Desk(write_files(tmp_path, files))
+    site.commit()
+    assert {each.key for each in scan(tmp_path).endpoints if each.guard.access == "signed-in"} == {"GET /notes"}
+    (tmp_path / "app" / folder / "guard.js").unlink()
+    (tmp_path / "app" / "package.json").write_text("{}")  # beside a manifest, the scan leaves such a folder out
+    assert touched(site) == {"GET /notes"}
+
+
 def test_a_changed_config_touches_everything_and_line_endings_nothing(desk):
     office = desk.folder / "desk/office.py"
     office.write_bytes(office.read_bytes().replace(b"\n", b"\r\n"))
