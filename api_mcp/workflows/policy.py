@@ -110,13 +110,13 @@ def _review(call: Call) -> ReviewResult:
 
 def _latest(call: Call) -> tuple[Path, Run, Policy | None]:
     """The latest audit, judged by the file as it is now."""
-    runs = (call.store.load_run(run_id, whole=False) for run_id in call.store.run_ids())
-    found = next((run for run in runs if not run.replayed and not run.tool.startswith("audit_mcp")), None)
-    if found is None or not (found.cells or found.scope):
+    runs = map(call.store.load_run, call.store.run_ids())
+    run = next((each for each in runs if not each.replayed and not each.tool.startswith("audit_mcp")), None)
+    if run is None or not (run.cells or run.scope):
         raise InputError(f"{call.store.folder} holds no audit that recorded who got what.", "Run an audit first.")
-    if found.status != "done" or not all(login.ok for login in found.logins):
-        raise InputError(f"The latest run, {found.id}, was cut short or lacked a login.", "Run the audit again.")
-    path, run = _policy_path(call), call.store.load_run(found.id)
+    if run.status != "done" or not all(login.ok for login in run.logins):
+        raise InputError(f"The latest run, {run.id}, was cut short or lacked a login.", "Run the audit again.")
+    path = _policy_path(call)
     policy = read_policy(path, {cell.role for cell in run.cells})
     return path, judge_again(run, policy, call.arguments.accepted), policy
 
