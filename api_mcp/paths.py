@@ -11,6 +11,9 @@ from urllib.parse import quote, unquote
 T = TypeVar("T")
 
 PARAMETER = re.compile(r"\{([^{}/]+)\}")
+UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+LONG_ID = re.compile(rf"{UUID.pattern}|[0-9a-f]{{24}}", re.IGNORECASE)
+"""A UUID, or one of MongoDB's IDs."""
 _HOLE = "{}"
 
 

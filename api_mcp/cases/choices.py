@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.probes import Probe, boundary_values, invalid_values, is_allowed
 from api_mcp.cases.schemas import options_of, resolve, type_of, writable_fields
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.strings import kind_of
+from api_mcp.lexicon.actions import COMMANDS
+from api_mcp.lexicon.fields import meaning
 from api_mcp.model.plan import Category, Intent
 from api_mcp.paths import fits_path, parameter_names
 from api_mcp.words import words
@@ -26,11 +27,6 @@ _FIELDS_CONSIDERED = 40
 
 UNUSED_NUMBER = 987_654_321
 _UNUSED_UUID = "7e57ab1e-0000-4000-8000-000000000404"
-ACTION_WORDS = frozenset(
-    {"action", "cmd", "command", "op", "operation", "method", "do", "force", "delete", "remove", "purge", "reset"}
-    | {"clear", "send", "notify", "refresh", "mark", "run", "execute", "confirm", "logout", "ack", "consume", "create"}
-)
-"""A parameter with such a name may turn a read into a write."""
 # A backslash may be taken for a slash, and many servers turn a NUL in the path away before any handler runs.
 _QUOTES_IN_PATH = Probe("special-characters", "o'b\"(é*", "text with quotes and pattern characters")
 _USUAL_LIST_PARAMETERS = (
@@ -76,7 +72,7 @@ def query_changes(endpoint: Endpoint, values: Values) -> Iterator[Change]:
     parameters = [
         parameter
         for parameter in endpoint.parameters
-        if parameter.location == "query" and not ACTION_WORDS.intersection(words(parameter.name))
+        if parameter.location == "query" and not COMMANDS.intersection(words(parameter.name))
     ]
     if not parameters and "spec" not in endpoint.origins and re.search(r"[^su]s/?$", endpoint.path):
         # Middleware often reads a list's sorting and paging, out of the scanner's sight.
@@ -118,10 +114,10 @@ def _query_extremes(parameter: Parameter, values: Values) -> list[Probe]:
         probes = [probe for probe in probes if probe.kind != "zero"]
     if not parameter.required and meaning(parameter.name) not in ("page-size", "offset") and type_of(flat) != "object":
         ordinary = True if type_of(flat) == "boolean" else values.valid(parameter.schema, parameter.name)
-        if not ACTION_WORDS.intersection(words(str(ordinary))):
+        if not COMMANDS.intersection(words(str(ordinary))):
             probes.append(Probe("ordinary", ordinary, "an ordinary value"))
     # Each option, such as a format, may have its own code behind it.
-    options = [each for each in options_of(flat)[:_OPTIONS] if each and not ACTION_WORDS.intersection(words(str(each)))]
+    options = [each for each in options_of(flat)[:_OPTIONS] if each and not COMMANDS.intersection(words(str(each)))]
     tried = [probe.value for probe in probes]
     probes += [Probe(f"option-{n}", each, f"the option {each}") for n, each in enumerate(options) if each not in tried]
     return probes

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.probes import PAST_INT64
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
@@ -16,6 +15,7 @@ from api_mcp.checks.shrinking import NO_CRASH, Resender
 from api_mcp.checks.trial import Trial, is_settled
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Request
+from api_mcp.lexicon.fields import meaning
 from api_mcp.model.settings import Severity
 from api_mcp.runner.reproduction import shared_fields
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.visibility import holders_of, listings_of, routes_of
 from api_mcp.json_values import fields
@@ -17,6 +16,7 @@ from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.objects import record_of, rows_of
 from api_mcp.knowledge.owners import Item, plain_fields
 from api_mcp.knowledge.resources import is_item_route, resource_of
+from api_mcp.lexicon.fields import meaning
 from api_mcp.paths import parameter_names
 from detectors.model import Endpoint
 

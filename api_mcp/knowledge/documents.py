@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
+from api_mcp.knowledge.markers import has_marker
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.envelopes import LINKS, PAYLOADS
-from api_mcp.lexicon.keys import ID_WORDS, NAME_WORDS, NATURAL_KEYS
+from api_mcp.lexicon.keys import ID_WORDS, NAME_WORDS, NATURAL_KEYS, OBJECT_KEYS
 from api_mcp.words import noun, squashed, words
 
 Row = dict[str, Any]
@@ -20,9 +21,10 @@ _OBJECTS_PER_ITEM = 4
 _MAX_DEPTH = 6
 _MAX_LINK_DEPTH = 3
 """As in `_links.self.href`."""
+_COMMON_FIELDS = 2
+"""Objects of many resources have only an ID and a name."""
 _MAX_ENVELOPE_FIELDS = 4
 """A status, a message, a time and a request's ID. An object that has more, beside another object, is data itself."""
-_NAMING_FIELDS = (*ID_WORDS, "slug", "name", "key", "username", "ref", "reference", "sku", "isbn")
 _WILDCARDS = ("~", "-", "*")
 """In a path these stand for any parent, as `-` does in Google's API design guide."""
 _ID_FORM = re.compile(r"\d+|(?=.*\d)[\w-]{8,}")
@@ -50,7 +52,7 @@ class Sighting:
 
     def bears(self, marker: str) -> bool:
         """In a text of its own. An object that only refers to a marked one is not marked."""
-        return any(isinstance(value, str) and marker in value for value in flattened(self.content).values())
+        return has_marker(marker, flattened(self.content))
 
     def names_with(self, marker: str) -> list[str]:
         return [name for word in NAME_WORDS if isinstance(name := self.fields.get(word), str) and marker in name]
@@ -110,10 +112,10 @@ def payload(document: Any, resource: str = "", keys: Collection[Any] = ()) -> An
             break
         if keyed := _keyed_rows(document):
             return keyed
-        wrapped = _wrapped_keys(document, {resource}, keys)
-        if not wrapped:
+        parts = [document[key] for key in _data_keys(document, {resource}, keys)]
+        if not parts:
             break
-        document = max((document[key] for key in wrapped), key=_weight)
+        document = parts[0] if len(parts) == 1 else [row for part in parts for row in part]
     return document
 
 
@@ -188,7 +190,7 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
         elif isinstance(node, dict):
             sighting = Sighting(nouns, node, path, parent, listed, is_item)
             is_row = is_item and len(sighting.fields) > 1
-            wrapped = () if is_row else _wrapped_keys(node, nouns, path.values())
+            wrapped = () if is_row else _data_keys(node, about if listed else nouns, path.values())
             sighting.listed = listed and not wrapped
             if sighting.fields:
                 yield sighting
@@ -200,11 +202,30 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
                 sighting.nouns = frozenset()
 
 
+def _data_keys(node: Row, nouns: Collection[str], keys: Collection[Any]) -> list[str]:
+    """Where an envelope keeps its data; nothing if it is an object itself.
+
+    Lists of one form, such as `owned` and `shared`, are one listing.
+    """
+    wrapped = _wrapped_keys(node, nouns, keys)
+    if len(wrapped) < 2:
+        return wrapped
+    main = max(wrapped, key=lambda key: _weight(node[key]))
+    form = _row_form(node[main])
+    is_telling = len(form) > _COMMON_FIELDS
+    return [key for key in wrapped if key == main or (is_telling and _row_form(node[key]) == form)]
+
+
+def _row_form(part: Any) -> set[str]:
+    """The fields of a list's first object."""
+    return set(part[0]) if isinstance(part, list) and part and isinstance(part[0], dict) else set()
+
+
 def _wrapped_keys(node: Row, nouns: Collection[str], keys: Collection[Any]) -> list[str]:
-    """Where an envelope keeps its data; nothing if it is an object itself."""
+    """The parts that may be an envelope's data."""
     inner = [key for key, value in node.items() if isinstance(value, dict | list) and squashed(key) not in LINKS]
     plain = {squashed(key): value for key, value in node.items() if isinstance(value, str | int | float)}
-    names = (*_NAMING_FIELDS, *nouns, *(f"{about}id" for about in nouns))
+    names = (*OBJECT_KEYS, *nouns, *(f"{about}id" for about in nouns))
     if not inner or any(name in plain for name in names) or _own_link(node):
         return []
     # What stands beside the `results`, or beside the `notes` of `/notes`, only describes them.

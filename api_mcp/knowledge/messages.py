@@ -1,7 +1,6 @@
 """Who asks, what is asked and what came back. These hold real credentials, so they live only in memory."""
 
 import json
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, Literal
 import httpx
 
 from api_mcp.json_values import nesting
+from api_mcp.lexicon.envelopes import ENVELOPE_FIELD, PAYLOADS
 from api_mcp.model.run import ANONYMOUS
 from detectors.model import JSON, Endpoint
 
@@ -218,12 +218,6 @@ def _abridged(record: dict[str, Any]) -> dict[str, Any]:
 
 
 _LARGEST_EMPTY_BODY = 100_000
-_ENVELOPE_KEY = re.compile(
-    r"total|count|page|paging|pagination|limit|offset|skip|size|cursor|next|prev|more|first|last|empty|sort|number"
-    r"|meta|links|status|success|message|msg|error|timestamp|^(ok|code|object|url|path|from|to|self)$",
-    re.IGNORECASE,
-)
-_PAYLOAD_KEYS = frozenset({"data", "result", "results", "items", "payload"})
 
 
 def _holds_nothing(value: Any) -> bool:
@@ -234,7 +228,7 @@ def _holds_nothing(value: Any) -> bool:
     payload = {
         key: item
         for key, item in value.items()
-        if not _ENVELOPE_KEY.search(key) or (isinstance(item, list) and "links" not in key)
+        if not ENVELOPE_FIELD.search(key) or (isinstance(item, list) and "links" not in key)
     }
-    has_container = any(key in _PAYLOAD_KEYS or isinstance(item, list | dict) for key, item in payload.items())
+    has_container = any(key in PAYLOADS or isinstance(item, list | dict) for key, item in payload.items())
     return has_container and all(_holds_nothing(item) for item in payload.values())

@@ -4,13 +4,12 @@ import re
 from functools import lru_cache
 
 from api_mcp.lexicon.actions import QUERYING, VERBS
-from api_mcp.lexicon.paths import OPERATIONS, PREFIXES, QUALIFIERS
+from api_mcp.lexicon.paths import EXTENSION, OPERATIONS, PREFIXES, QUALIFIERS
 from api_mcp.paths import segments, shape
-from api_mcp.words import singular, words
+from api_mcp.words import noun, singular, words
 
 _VERSION = re.compile(r"v?\d+(\.\d+)*")
 _CLOSING_VERBS = (VERBS | {"archive", "unarchive"}) - {"defaults"}
-_EXTENSION = re.compile(r"\.(json|xml|csv|php|html?|aspx?|do|action)$")
 
 
 def own_segments(path: str) -> list[str]:
@@ -27,16 +26,27 @@ def resource_of(template: str) -> str:
 
     The name is only a label: a word that is not known stays as it is, so `/kirjat/{id}` is about `kirjat`.
     """
-    fixed = [part for part in own_segments(template) if "{" not in part and not _VERSION.fullmatch(part)]
+    fixed = _fixed_segments(template)
     for part in reversed(fixed):
         # `notes.info` is about notes, whereas `res.partner` and `res.users` are two resources.
-        before, _, last = _EXTENSION.sub("", part).rpartition(".")
+        before, _, last = EXTENSION.sub("", part).rpartition(".")
         named = words(before if before and last in QUERYING else f"{before} {last}")
         # Only at the end is any verb sure to be one: `/seed-lots` is not about lots.
         named = named[:-1] if named and named[-1] in _CLOSING_VERBS else named
         if named[:1] != ("by",) and (nouns := [word for word in named if word not in QUALIFIERS | OPERATIONS]):
             return singular("".join(nouns))
     return singular("".join(words(fixed[-1]))) if fixed else ""
+
+
+@lru_cache(maxsize=65536)
+def names_of(template: str) -> tuple[str, ...]:
+    """Its resource, and then its last segment whole, as a field would spell it: `shopping` and `shoppinglist`."""
+    spelled = (noun(EXTENSION.sub("", part)) for part in _fixed_segments(template)[-1:])
+    return tuple(name for name in dict.fromkeys([resource_of(template), *spelled]) if name)
+
+
+def _fixed_segments(template: str) -> list[str]:
+    return [part for part in own_segments(template) if "{" not in part and not _VERSION.fullmatch(part)]
 
 
 def collection_above(template: str) -> str:
@@ -47,4 +57,4 @@ def collection_above(template: str) -> str:
 
 def is_item_route(template: str) -> bool:
     """Whether the path ends in a parameter, as `/notes/{id}` and `/notes/{id}.json` do."""
-    return _EXTENSION.sub("", template.rstrip("/")).endswith("}")
+    return EXTENSION.sub("", template.rstrip("/")).endswith("}")

@@ -6,24 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from api_mcp.knowledge.resources import names_of
 from api_mcp.lexicon.keys import ID_WORDS, KEY_WORDS, NAME_WORDS
-from api_mcp.paths import fits_path
+from api_mcp.lexicon.paths import ALSO_CALLED
+from api_mcp.paths import UUID, fits_path
 from api_mcp.words import noun, singular, squashed, words
 
-_UUID = re.compile(r"[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}", re.IGNORECASE)
-_VERSION = re.compile(r"v\d+(?:\.\d+)*")
 _INTEGER = re.compile(r"-?[0-9]+")
 _MAX_ID_LENGTH = 500
-_ALSO_CALLED = {
-    **dict.fromkeys(
-        ("author", "owner", "recipient", "sender", "assignee", "creator", "member", "profile", "account", "customer"),
-        "user",
-    ),
-    **dict.fromkeys(("asset", "attachment", "upload", "download"), "file"),
-    "org": "organization",
-    "repo": "repository",
-    "app": "application",
-}
 
 
 @dataclass(frozen=True)
@@ -88,7 +78,7 @@ class Slot:
         if isinstance(value, bool) or not isinstance(value, str | int):
             return False
         text = str(value)
-        pattern = {"integer": _INTEGER, "uuid": _UUID}.get(self.form)
+        pattern = {"integer": _INTEGER, "uuid": UUID}.get(self.form)
         return len(text) <= _MAX_ID_LENGTH and fits_path(text) and (not pattern or bool(pattern.fullmatch(text)))
 
 
@@ -107,35 +97,29 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
     nouns = [noun("_".join(parts[start:])) for start in range(len(parts))]
     nouns = nouns[:1] + [other for other in nouns[1:] if other in resources]
     collection = prefix.rpartition("/")[0]
-    holder = holder_of(collection)
+    holders = _holders(collection)
     # In `/comments/{postId}` the ID is a post's; in `/people/{personId}` the path only spells the noun otherwise.
-    names_another = any(other in resources and not _may_be_same(other, holder) for other in nouns[:1])
+    names_another = any(
+        other in resources and not any(_may_be_same(other, holder) for holder in holders or [""]) for other in nouns[:1]
+    )
     # In `/repos/{owner}/{repo}` it is the next parameter that names the repository.
-    is_a_namespace = bool(nouns and holder) and "".join(words(next_name)[:1]) == holder and holder not in nouns
+    following = "".join(words(next_name)[:1])
+    is_a_namespace = bool(nouns) and following in holders and following not in nouns
     if names_another or is_a_namespace:
         collection = ""
-    elif holder:
-        nouns.append(holder)
-    nouns += [_ALSO_CALLED[other] for other in nouns if other in _ALSO_CALLED]
+    else:
+        nouns += holders
+    nouns += [ALSO_CALLED[other] for other in nouns if other in ALSO_CALLED]
     return Slot(name, tuple(dict.fromkeys(nouns)), attribute, form, prefix, collection)
 
 
 def _may_be_same(first: str, second: str) -> bool:
-    return first in second or second in first or _ALSO_CALLED.get(first) == _ALSO_CALLED.get(second) == "file"
+    return first in second or second in first or ALSO_CALLED.get(first) == ALSO_CALLED.get(second) == "file"
 
 
-def holder_of(collection: str) -> str:
-    """What the parameter after this path names. In `/users/by-name` and `/users/name`, the last word only says how."""
+def _holders(collection: str) -> tuple[str, ...]:
+    """What the parameter after this path names. In `/users/name/{}`, the last word only says how."""
     parent, _, last = collection.rpartition("/")
-    how = words(last)
-    follows_a_plural = noun_of_path(parent) != squashed(parent.rpartition("/")[2]) and not parent.endswith("}")
-    is_a_way = how[:1] == ("by",) or (squashed(last) in KEY_WORDS and follows_a_plural)
-    return (noun_of_path(parent) if is_a_way else "") or noun_of_path(collection)
-
-
-def noun_of_path(path: str) -> str:
-    """The noun of the last fixed segment, without a suffix such as `.json`."""
-    fixed = [
-        segment for segment in path.split("/") if segment and "{" not in segment and not _VERSION.fullmatch(segment)
-    ]
-    return noun(fixed[-1].removesuffix(".json")) if fixed else ""
+    before = parent.rpartition("/")[2]
+    is_a_way = squashed(last) in KEY_WORDS and noun(before) != squashed(before)
+    return names_of(parent if is_a_way else collection)

@@ -3,6 +3,8 @@
 They withhold a request or give it its turn. Only `QUERYING` and `HARMLESS` ever speak for one, and code overrules them.
 """
 
+import re
+
 from api_mcp.lexicon.logins import SECOND_FACTOR, SESSIONS
 
 
@@ -72,4 +74,10 @@ MEMBER_LISTS = _set("ids keys pks uuids")
 WIDENING = _set("query filter filters where search q all criteria condition conditions pattern")
 """Fields by which a bulk write could take in more than the IDs that it names."""
 COMMAND_FIELDS = _set("action op operation cmd command do method")
+COMMANDS = COMMAND_FIELDS | CHANGING | SIGNING_OUT | _set("force mark run ack consume create")
+"""A read's parameter or value with one of these may make it act, so no case tries it."""
 NOT_A_NAMESPACE = _set("api rest admin internal public me my id by")
+GLUED_VERB = re.compile(
+    r"(delete|remove|destroy|reset|update|send|clear|cancel|create|add|edit|change|forgot)"
+    r"(?!(?:[eo]?rs?|l?ed|t?l?ing|ances?|l?ations?|ress(?:es)?|it?ions?|orials?|logs?|sets?|ons)$)([a-z]{3,})"
+)

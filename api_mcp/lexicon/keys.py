@@ -6,3 +6,7 @@ NAME_WORDS = ("slug", "username", "login", "handle", "key", "code", "name")
 NATURAL_KEYS = (*NAME_WORDS, "email", "number", "ref", "reference", "identifier", "sku", "isbn")
 KEY_WORDS = (*ID_WORDS, "key", "slug", "name", "code", "username", "handle", "number", "email", "identifier", "ref")
 """The endings by which a parameter says which field it takes, as in `{orderNumber}`."""
+OBJECT_KEYS = (*ID_WORDS, "slug", "name", "key", "username", "ref", "reference", "sku", "isbn")
+"""An envelope has none of these, though it may have a `code` or a `number`."""
+INSERTED_IDS = ("insertid", "insertedid", "lastid")
+"""Database drivers report a new row's ID so, and some handlers pass that on."""

@@ -1,5 +1,7 @@
 """The customary names of logins, and of the routes around them. Words are in `squashed` form."""
 
+import re
+
 SIGNING_IN = frozenset({"login", "logon", "signin", "authenticate"})
 SESSIONS = frozenset({
     "session", "auth", "authentication", "token", "jwt", "accesstoken", "authtoken", "gettoken", "obtaintoken",
@@ -14,7 +16,6 @@ OTHER_BUSINESS = frozenset({
     "rotate", "regenerate", "enable", "disable", "deactivate", "impersonate", "blacklist", "introspect",
 })  # fmt: skip
 """A route with one of these in its path is not taken for a login on the strength of its name."""
-CSRF = frozenset({"csrf", "xsrf", "antiforgery"})
 
 PAGE_PATHS = (
     "/login", "/accounts/login/", "/users/sign_in", "/session/new", "/api-auth/login/", "/Account/Login",
@@ -33,3 +34,9 @@ FURTHER_FIELDS = {"/security/login": {"provider": "db"}, "/authentication": {"st
 
 KEY_PAGES = (frozenset({"key", "apikey", "token"}), frozenset({"setting", "preference", "profile", "account", "auth"}))
 """Where an app may show users their API key, likeliest first."""
+LOGIN_URL = re.compile(
+    r"(?<![a-z])(log[-_]?[io]n|sign[-_]?in|sso|authorize|authenticate|oauth2?|sessions?/new|access-?denied"
+    r"|unauthori[sz]ed|forbidden)(?![a-z])|/auth/?(\?|$)|[?&](next|return_?(url|to)|redirect_?to)=",
+    re.IGNORECASE,
+)
+USUAL_SEGMENT = re.compile(r"api|rest|v\d+|user|account|oauth2?|local|email|password|create")

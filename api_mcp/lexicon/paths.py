@@ -1,8 +1,22 @@
 """Words in a path that name no resource. All are in `squashed` form."""
 
+import re
+
 PREFIXES = frozenset({"api", "rest"})
 CALLER = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
 QUALIFIERS = CALLER | {"all", "list", "search", "query", "recent", "by", "id", "get", "bulk", "batch", "many"}
 """They say which objects of a resource are meant, as in `/orders/mine`."""
 OPERATIONS = frozenset({"create", "add", "new", "update", "edit", "modify", "delete", "del", "remove", "destroy"})
 """They stand for a method, as in `/notes/create` and `/deleteNote`."""
+ALSO_CALLED = {
+    **dict.fromkeys(
+        ("author", "owner", "recipient", "sender", "assignee", "creator", "member", "profile", "account", "customer"),
+        "user",
+    ),
+    **dict.fromkeys(("asset", "attachment", "upload", "download"), "file"),
+    "org": "organization",
+    "repo": "repository",
+    "app": "application",
+}
+EXTENSION = re.compile(r"\.(json|xml|csv|php|html?|aspx?|do|action)$")
+BULK_SUFFIX = re.compile(r"/[\w-]*(bulk|batch|many|multiple)[\w/-]*$", re.IGNORECASE)

@@ -11,3 +11,4 @@ OPEN_PAGES = frozenset({
 })  # fmt: skip
 """Open only where the path holds nothing else: `/status`, but not `/orders/status`."""
 SPEC_PAGES = frozenset({"api", "schema", "json", "yaml"})
+COMMON_PAGES = frozenset({"health", "healthz", "ping", "status", "metrics", "version", "docs", "ready"})

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.values import Values
 from api_mcp.json_values import records
+from api_mcp.lexicon.fields import meaning
 from api_mcp.mcp_target.replies import Reply
 from api_mcp.mcp_target.selectors import FOLDER_WORDS, KEY_MEANINGS, selectors, unused_arguments
 from api_mcp.mcp_target.tools import METHOD, Tool

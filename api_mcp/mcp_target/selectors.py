@@ -3,10 +3,10 @@
 from typing import Any
 
 from api_mcp.cases.choices import unused_identifier
-from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.lexicon import actions
+from api_mcp.lexicon.fields import meaning
 from api_mcp.mcp_target.tools import Tool
 from api_mcp.words import singular, words
 from detectors.model import JsonSchema

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from api_mcp.cases.names import meaning
 from api_mcp.json_values import fields
-from api_mcp.lexicon.logins import CSRF, OTHER_BUSINESS, REFRESHING, SESSIONS, SIGNING_IN
+from api_mcp.lexicon.fields import meaning
+from api_mcp.lexicon.login_fields import CSRF_NAME
+from api_mcp.lexicon.logins import OTHER_BUSINESS, REFRESHING, SESSIONS, SIGNING_IN
 from api_mcp.paths import segments
 from api_mcp.recordings.traffic import UNKNOWN, Recorded
 from api_mcp.redaction import is_secret_name, secret_kind
@@ -57,7 +58,7 @@ class Credentials:
             return False
         if grant := _grant(one):
             return grant == "password"
-        asked = [name for name, _ in _texts(one.body) if not (_is_protocol(name) or _is_csrf(name))]
+        asked = [name for name, _ in _texts(one.body) if not (_is_protocol(name) or CSRF_NAME.search(name))]
         if _is_named_as_login(one):
             return _has_password(one) or len(asked) == 2
         is_a_pair = len(asked) == 2 and one.status != 201 and _last_noun(one) not in ("user", "account")
@@ -84,7 +85,7 @@ class Credentials:
             )
         for name, value in one.headers.items():
             is_carrier = is_secret_name(name) or value == "{{$key}}" or value in self._secrets
-            if is_carrier and not name.endswith(("authorization", "cookie")) and not _is_csrf(name):
+            if is_carrier and not name.endswith(("authorization", "cookie")) and not CSRF_NAME.search(name):
                 yield SecurityScheme(kind="header", name=name.title())
 
     def _issued_by(self, one: Recorded) -> set[str]:
@@ -161,10 +162,6 @@ def _grant(one: Recorded) -> str:
 
 def _is_protocol(name: str) -> bool:
     return squashed(name) in _PROTOCOL_FIELDS
-
-
-def _is_csrf(name: str) -> bool:
-    return any(word in squashed(name) for word in CSRF)
 
 
 def _is_id(name: str) -> bool:

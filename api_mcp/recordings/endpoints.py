@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from api_mcp.cases.choices import ACTION_WORDS
 from api_mcp.cases.matching import Match, Matcher
 from api_mcp.cases.values.reserved import with_reserved_names
 from api_mcp.errors import InputError
 from api_mcp.knowledge.documents import identifiers, objects_in
 from api_mcp.knowledge.resources import own_segments, resource_of
+from api_mcp.lexicon.actions import COMMANDS
 from api_mcp.openapi.alignment import align
 from api_mcp.openapi.inference import schema_of
 from api_mcp.openapi.operations import better_body, joined_parameters
@@ -173,7 +173,7 @@ def _described(seen: list[_Seen], credentials: Credentials, name: str) -> Endpoi
 
 def _may_act(parameter: str) -> bool:
     """As `markRead` and `force` may. That someone once meant it is no leave to send it again."""
-    return not ACTION_WORDS.isdisjoint(words(parameter))
+    return not COMMANDS.isdisjoint(words(parameter))
 
 
 def _unfilled(query: dict[str, Any]) -> set[str]:

@@ -7,8 +7,6 @@ from urllib.parse import unquote
 
 import httpx
 
-CSRF_NAME = re.compile(r"csrf|xsrf|antiforgery|requestverification|authenticity|^_token$", re.IGNORECASE)
-
 _MAX_COOKIES = 50
 _CSRF_HEADERS = {"csrftoken": "X-CSRFToken", "xsrf-token": "X-XSRF-TOKEN"}
 

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator
 
 from api_mcp.knowledge.messages import READS, Answer, Identity
+from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.redaction import Redactor
 from api_mcp.redaction.redactor import scheme_of
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.encoding import url_of
 
 _LEFT_TO_CURL = ("user-agent", "accept-encoding")

@@ -7,6 +7,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from api_mcp.knowledge.messages import LOGIN, Answer, Meaning
+from api_mcp.lexicon.errors import (
+    CODE_FIELDS,
+    DENIED,
+    ERROR_FIELDS,
+    EXPLAINING_FIELDS,
+    MESSAGE_FIELDS,
+    NOT_FOUND,
+    SIGNED_OUT,
+    THROTTLED,
+)
+from api_mcp.lexicon.logins import LOGIN_URL
 from api_mcp.paths import segments
 from api_mcp.words import squashed
 from detectors.model import Endpoint
@@ -20,11 +31,6 @@ _LONGEST_ERROR = 4000
 _LONGEST_PLAIN_ERROR = 200
 _SHOWN_LENGTH = 200
 
-_LOGIN_PLACE = re.compile(
-    r"(?<![a-z])(log[-_]?[io]n|sign[-_]?in|sso|authorize|authenticate|oauth2?|sessions?/new|access-?denied"
-    r"|unauthori[sz]ed|forbidden)(?![a-z])|/auth/?(\?|$)|[?&](next|return_?(url|to)|redirect_?to)=",
-    re.IGNORECASE,
-)
 _PASSWORD_INPUT = re.compile(r"<input\b[^<>]{0,500}?type=[\"']?password", re.IGNORECASE)
 _FIELD = re.compile(
     r"<(?:select|textarea|input(?![^<>]{0,500}?type=[\"']?(?:hidden|submit|button|checkbox|radio)))\b", re.IGNORECASE
@@ -34,30 +40,7 @@ _MAX_LOGIN_FIELDS = 5
 _LOGIN_TITLE = re.compile(r"<(title|h1|h2)\b[^<>]{0,200}>\s*(please )?(log ?in|sign ?in)\b", re.IGNORECASE)
 _LOGOUT_WORDS = re.compile(r"(log|sign)[ _-]?out", re.IGNORECASE)
 
-SIGNED_OUT = re.compile(
-    r"unauthenticated|not (authenticated|logged|signed)|(please|must|need to) (be )?(log|sign)"
-    r"|(log ?in|sign ?in|authentication|auth)[ _](is )?(required|first)"
-    r"|(invalid|incorrect|wrong) (user ?name|e-?mail)\W+((or|and) )?password"
-    r"|(invalid|bad) (signature|jwt)|signature (verification|has)|jwt (expired|malformed|must)"
-    r"|(invalid|missing|bad|no|expired|revoked|malformed)[ _](\w+[ _])?(token|session|credential|api.?key|authoriz)"
-    r"|(token|session|credentials?)[ _](\w+ ){0,2}(invalid|missing|expired|revoked|required|not (valid|provided))",
-    re.IGNORECASE,
-)
-_DENIED = re.compile(
-    r"unauthori[sz]ed|forbidden|denied|not (allowed|permitted|authori[sz]ed)|admins? only|only admin"
-    r"|(no|insufficient|missing|have) (\w+ )?(permission|privilege|access|right)",
-    re.IGNORECASE,
-)
-_NOT_FOUND = re.compile(r"not[ _]?found|no such|does not exist|unknown (route|path|endpoint)", re.IGNORECASE)
-_THROTTLED = re.compile(r"rate.?limit|too many requests", re.IGNORECASE)
 
-_TELLING_KEYS = ("message", "detail", "error", "msg", "errmsg", "title", "errors", "result")
-_MESSAGE_KEYS = frozenset({"message", "msg", "detail", "reason", "errormessage", "errmsg", "errordescription"})
-_CODE_KEYS = frozenset({"code", "status", "statuscode", "errorcode", "errcode", "errno", "result"})
-_ERROR_KEYS = _MESSAGE_KEYS | _CODE_KEYS | {
-    "error", "errors", "err", "success", "ok", "auth", "authenticated", "type", "title", "details", "timestamp", "time",
-    "path", "requestid", "traceid", "meta", "extensions", "jsonrpc",
-}  # fmt: skip
 _MEANINGS: dict[int, Meaning] = {
     401: "refused", 403: "refused", 407: "refused", 419: "refused", 440: "refused", 498: "refused", 404: "missing",
     410: "missing", 429: "throttled", 500: "crashed",
@@ -109,7 +92,7 @@ def message_of(answer: Answer) -> str:
     message = answer.json if answer.json is not None else "" if "html" in answer.media_type else answer.text
     while isinstance(message, dict | list) and message:
         holder = message if isinstance(message, dict) else {"message": message[0]}
-        key = next((key for key in _TELLING_KEYS if holder.get(key)), None)
+        key = next((key for key in EXPLAINING_FIELDS if holder.get(key)), None)
         message = holder[key] if key else json.dumps(holder, ensure_ascii=False)
     return " ".join(str(message or "")[:_LONGEST_ERROR].split())
 
@@ -121,7 +104,7 @@ def shows_no_route(answer: Answer) -> bool:
 
 
 def is_login_place(url: str) -> bool:
-    return bool(_LOGIN_PLACE.search(url))
+    return bool(LOGIN_URL.search(url))
 
 
 def is_login_page(answer: Answer) -> bool:
@@ -142,7 +125,7 @@ def _meaning(answer: Answer, status: int) -> tuple[Meaning, str]:
         if is_login_place(location):
             return "refused", "It redirects to a login."
         return "redirected", f"It redirects to {location.partition('?')[0][:_SHOWN_LENGTH] or 'nowhere'}."
-    if status == 403 and _THROTTLED.search(answer.text[:_LONGEST_ERROR]):
+    if status == 403 and THROTTLED.search(answer.text[:_LONGEST_ERROR]):
         return "throttled", "The 403 speaks of a rate limit."
     return _MEANINGS.get(status, "invalid" if status < 500 else "unavailable"), ""
 
@@ -158,11 +141,11 @@ def _meaning_of_success(answer: Answer) -> tuple[Meaning, str]:
         return "served", ""
     reason = f"It answers {answer.status} with an error for a body."
     codes = _codes(answer.json) if isinstance(answer.json, dict) else []
-    if SIGNED_OUT.search(answer.text) or _DENIED.search(answer.text) or {401, 403} & set(codes):
+    if SIGNED_OUT.search(answer.text) or DENIED.search(answer.text) or {401, 403} & set(codes):
         return "refused", reason
-    if _THROTTLED.search(answer.text) or 429 in codes:
+    if THROTTLED.search(answer.text) or 429 in codes:
         return "throttled", reason
-    return "missing" if _NOT_FOUND.search(answer.text) or 404 in codes else "invalid", reason
+    return "missing" if NOT_FOUND.search(answer.text) or 404 in codes else "invalid", reason
 
 
 def is_graphql(endpoint: Endpoint) -> bool:
@@ -192,22 +175,22 @@ def _is_error(answer: Answer) -> bool:
     if fields.get("success") is False or fields.get("ok") is False:
         return "id" not in fields
     # A record about something that failed, such as a job, has other fields and is data.
-    if any(value for key, value in fields.items() if key not in _ERROR_KEYS):
+    if any(value for key, value in fields.items() if key not in ERROR_FIELDS):
         return False
     if isinstance(fields.get("result"), dict | list) and fields["result"]:
         return False
     return (
         any(fields.get(key) for key in ("error", "errors", "err"))
-        or any(str(fields.get(key)).lower() in ("error", "fail", "failure") for key in _CODE_KEYS)
+        or any(str(fields.get(key)).lower() in ("error", "fail", "failure") for key in CODE_FIELDS)
         or any(code >= 400 or code < 0 for code in _codes(body))
-        or any(_is_complaint(str(fields.get(key, ""))) for key in _MESSAGE_KEYS | {"status", "code"})
+        or any(_is_complaint(str(fields.get(key, ""))) for key in MESSAGE_FIELDS | {"status", "code"})
     )
 
 
 def _is_complaint(text: str) -> bool:
-    return bool(_DENIED.search(text) or _NOT_FOUND.search(text) or SIGNED_OUT.search(text))
+    return bool(DENIED.search(text) or NOT_FOUND.search(text) or SIGNED_OUT.search(text))
 
 
 def _codes(body: dict[str, Any]) -> list[int]:
-    values = (str(value) for key, value in body.items() if squashed(key) in _CODE_KEYS)
+    values = (str(value) for key, value in body.items() if squashed(key) in CODE_FIELDS)
     return [int(value) for value in values if re.fullmatch(r"-?[0-9]{1,5}", value)]

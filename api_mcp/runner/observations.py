@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.model.observed import Observed, SlowEndpoint
 from api_mcp.openapi.inference import schema_of
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.survey import Survey
 from detectors.model import Endpoint, JsonSchema, SecurityScheme
 

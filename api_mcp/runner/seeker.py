@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Answer, Identity, Request
+from api_mcp.paths import UUID
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.blueprint import Blueprint
@@ -30,7 +31,6 @@ _REFUSALS = 3
 _VARIATIONS: list[tuple[Style, int]] = [("lean", 1), ("seen", 0), ("seen", 1), ("full", 0), ("seen", 2), ("seen", 3)]
 """Which fields to send, and which set of foreign keys."""
 _FINAL = ("unavailable", "throttled", "no-answer", "not-the-api", "redirected")
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 BeforeEach = Callable[[Lessons], Awaitable[None]]
 
@@ -102,7 +102,7 @@ class Seeker:
         self._histories: dict[tuple[str, Identity], _History] = defaultdict(_History)
         self._first_seeker: dict[str, Identity] = {}
         self._examples: dict[str, Example] = {}
-        self._made_up = re.compile(rf"{tracker.session.marker}[a-z]*|{_UUID}")
+        self._made_up = re.compile(rf"{tracker.session.marker}[a-z]*|{UUID.pattern}")
 
     def bind(self, endpoint: Endpoint, identity: Identity, aim: Aim) -> Request:
         """A request with fresh values, made in the way that worked."""

@@ -10,6 +10,7 @@ import msgspec
 
 from api_mcp.errors import TargetError
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.lexicon.public import COMMON_PAGES
 from api_mcp.paths import segments, shape
 from api_mcp.runner.meaning import Fingerprint, fingerprint, interpret, is_among, is_login_page
 from api_mcp.runner.mounts import INCONCLUSIVE, Mounts, Prober, spread
@@ -24,7 +25,6 @@ _REMEDIES = {
     "connect": "Start the server, or correct baseUrl.",
     "certificate": "If it is your own, name its certificate or its authority's, as a PEM file, in caBundle.",
 }
-_GENERIC_NAMES = frozenset({"health", "healthz", "ping", "status", "metrics", "version", "docs", "ready"})
 
 
 @dataclass
@@ -205,7 +205,7 @@ def _probes_by_app(session: Session) -> dict[str, list[Endpoint]]:
         distinctive = [
             endpoint
             for path, endpoint in routes.items()
-            if sharing[path] == 1 and segments(path)[-1] not in _GENERIC_NAMES
+            if sharing[path] == 1 and segments(path)[-1] not in COMMON_PAGES
         ]
         candidates = distinctive or list(routes.values())
         plain = spread(list(filter(_is_plain_read, candidates)), MAX_PROBES_OF_APP)

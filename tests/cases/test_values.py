@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.patterns import matching
 from api_mcp.cases.values.reserved import with_reserved_names
+from api_mcp.lexicon.fields import meaning
 from tests.support.schemas import INTEGER, STRING, record, ref, schemas
 
 

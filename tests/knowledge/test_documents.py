@@ -71,3 +71,33 @@ def test_the_words_of_an_envelope_do_not_matter(names):
 def test_dotted_names_of_collections_stay_apart():
     assert resource_of("/api/res.partner/{id}") == resource_of("/api/res.partner") != resource_of("/api/res.users/{id}")
     assert resource_of("/api/notes.lookup") == resource_of("/api/notes.update") == "note"
+
+
+def listed_in(document):
+    return [each.content for each in sightings_in(document, frozenset({"note"})) if each.listed and each.is_item]
+
+
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        ({"omat": NOTES[:1], "jaetut": NOTES[1:]}, NOTES),
+        ({"data": {"owned": [], "shared": NOTES}}, NOTES),
+        ({"tulokset": NOTES, "kirjoittajat": [{"id": 7, "nimi": "Ann"}]}, NOTES),
+    ],
+)
+def test_lists_of_one_form_are_one_listing_and_others_only_stand_beside_it(document, expected):
+    assert rows(document, "note") == listed_in(document) == expected
+
+
+_ROWS = st.lists(st.sampled_from([*NOTES, {"id": 7, "name": "Ann"}]), max_size=3)
+_ENVELOPES = st.recursive(
+    _ROWS,
+    lambda inner: st.dictionaries(st.sampled_from(["data", "notes", "meta", "omat", "muut"]), inner, min_size=1),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(_ENVELOPES)
+def test_ids_are_taken_from_the_same_rows_as_evidence_is(document):
+    assert listed_in(document) == (rows(document, "note") or [])

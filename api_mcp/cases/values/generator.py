@@ -6,7 +6,6 @@ from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import (
     Definitions,
     alternatives,
@@ -21,6 +20,8 @@ from api_mcp.cases.validation import Validator
 from api_mcp.cases.values import numbers, strings
 from api_mcp.cases.values.depths import MAX_DEPTH, Depths
 from api_mcp.cases.values.reserved import with_reserved_names
+from api_mcp.lexicon.bodies import FLAG_WORDS, OBJECT_WORDS, TRUE_WORDS
+from api_mcp.lexicon.fields import meaning
 from api_mcp.paths import as_text
 from api_mcp.words import words
 from detectors.model import JsonSchema
@@ -29,9 +30,6 @@ _OPTIONAL_DEPTH = 2
 _MAX_ITEMS = 1000
 _MAX_STEPS = 3000
 _MAX_ROUNDS = 2
-_TRUE_WORDS = {"active", "enabled", "accept", "accepted", "agree", "terms", "consent"}
-_FLAG_WORDS = {"active", "enabled", "disabled", "published", "archived", "completed", "done", "public", "private"}
-_OBJECT_WORDS = {"meta", "metadata", "config", "settings", "attributes", "properties", "preferences"}
 
 
 class _Place(NamedTuple):
@@ -123,7 +121,7 @@ class Values:
                 yield from numbers.candidates(flat, place.name, whole=number_type == "integer")
             case "boolean":
                 yield from examples
-                yield from (True, False) if _TRUE_WORDS.intersection(words(place.name)) else (False, True)
+                yield from (True, False) if TRUE_WORDS.intersection(words(place.name)) else (False, True)
             case "null":
                 yield None
             case _:
@@ -202,8 +200,8 @@ class Values:
 def _guessed_type(examples: list[Any], name: str) -> str:
     if examples:
         return json_type(examples[0])
-    if words(name)[:1] in (("is",), ("has",)) or _FLAG_WORDS.intersection(words(name)[-1:]):
+    if words(name)[:1] in (("is",), ("has",)) or FLAG_WORDS.intersection(words(name)[-1:]):
         return "boolean"
-    if _OBJECT_WORDS.intersection(words(name)[-1:]):
+    if OBJECT_WORDS.intersection(words(name)[-1:]):
         return "object"
     return "integer" if meaning(name) in ("identifier", "number", "page-size", "offset") else "string"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
-from api_mcp.cases.names import meaning
+from api_mcp.lexicon.fields import meaning
 from api_mcp.words import words
 from detectors.model import JsonSchema
 

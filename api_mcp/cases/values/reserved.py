@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from api_mcp.cases.names import meaning
+from api_mcp.lexicon.fields import meaning
 
 HOST = "example.test"
 # Just as reserved, and common validators (email-validator, Joi) refuse addresses under `.test`.

@@ -5,9 +5,10 @@ import uuid
 from collections.abc import Iterator
 from random import Random
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.values import patterns
 from api_mcp.cases.values.reserved import HOST, IPV4, IPV6, MAIL_DOMAIN, PHONE, with_reserved_names
+from api_mcp.lexicon.bodies import LATER_WORDS
+from api_mcp.lexicon.fields import meaning
 from api_mcp.words import words
 from detectors.model import JsonSchema
 
@@ -66,7 +67,6 @@ _TEMPLATES = {
     "version": "1.0.0",
 }
 _UNIQUE = {"email", "handle", "text", "password"}
-_LATER_WORDS = {"end", "ends", "until", "before", "to", "lte", "lt", "max", "due", "expires", "expiry", "expiration"}
 
 
 def kind_of(flat: JsonSchema, name: str) -> str:
@@ -96,7 +96,7 @@ def candidates(flat: JsonSchema, name: str, random: Random, marker: str, passwor
     if kind == "uuid":
         yield str(uuid.UUID(int=random.getrandbits(128), version=4))
     template = _TEMPLATES.get(kind, "{token}").replace("{password}", password)
-    if _LATER_WORDS.intersection(words(name)):
+    if LATER_WORDS.intersection(words(name)):
         template = template.replace("2024", LATER_YEAR)
     yield template.replace("{token}", token)
     # Cut from the left, since the end of the token is what makes it unique.

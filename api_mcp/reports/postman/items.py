@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from api_mcp.knowledge.messages import LOGIN
+from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.model.run import Exchange, LoginReport, Run
 from api_mcp.model.settings import LoginRecipe
 from api_mcp.openapi.subschemas import unused_name
@@ -16,7 +17,6 @@ from api_mcp.redaction import MASK
 from api_mcp.redaction.redactor import scheme_of
 from api_mcp.reports.postman.selection import MARKER, Selection, Source
 from api_mcp.runner.binding.fields import fields_in, value_at, with_value
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.curl import variable
 from api_mcp.words import snake
 from detectors.model import JSON

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic_core import from_json
 
-from api_mcp.cases.names import meaning
 from api_mcp.knowledge.documents import identifiers, last_segment, objects_in
 from api_mcp.knowledge.resources import own_segments, resource_of
+from api_mcp.lexicon.fields import meaning
 from api_mcp.model.run import Exchange, Result
 from api_mcp.model.settings import Settings
 from api_mcp.paths import segments

@@ -4,21 +4,19 @@ import re
 from typing import Any
 
 from api_mcp.cases.choices import UNUSED_NUMBER
-from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
+from api_mcp.knowledge.markers import MARKER_FIELD
 from api_mcp.lexicon.actions import ONE_OF_MANY
+from api_mcp.lexicon.bodies import BOOKKEEPING, RIGHTS, STORAGE
+from api_mcp.lexicon.fields import meaning
 from api_mcp.lexicon.keys import ID_WORDS
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.lessons import Lessons, Style
-from api_mcp.runner.owned.objects import MARKER_FIELD
 from api_mcp.words import singular, squashed, words
 from detectors.model import JsonSchema
 
-_RIGHTS = frozenset({"role", "admin", "superuser", "staff", "permission", "owner", "privilege", "scope"})
-_BOOKKEEPING = frozenset({"created", "updated", "modified", "deleted", "inserted", "uploaded", "count", "total"})
-_STORAGE = frozenset({"file", "filename", "path", "disk", "dir", "directory", "location"})
 _LOGIN_FIELDS = ("email", "username", "password")
 _CATEGORY = re.compile(r"[A-Za-z][A-Za-z_/-]{0,39}|\d{4}-\d\d-\d\d.{0,25}")
 _SHARED_MEANINGS = ("postcode", "country", "currency", "language", "timezone", "color")
@@ -65,14 +63,14 @@ class Bodies:
         """A value such as one that was read. Only a category is copied: other text may name a stored file or object."""
         if not isinstance(seen, str):
             return type(seen)() if isinstance(seen, list | dict) else seen
-        is_unique = meaning(name) in ("text", "handle", "email", "identifier") or _STORAGE.intersection(words(name))
+        is_unique = meaning(name) in ("text", "handle", "email", "identifier") or STORAGE.intersection(words(name))
         if _CATEGORY.fullmatch(seen) and not is_unique and not is_secret_name(name):
             return seen
         return self.fresh(name, {"type": "string"})
 
     def shaped_like(self, name: str, seen: Any) -> Any:
         """For a field whose made-up value was refused, and that so may have a format which only `seen` shows."""
-        if not isinstance(seen, str) or is_secret_name(name) or _STORAGE.intersection(words(name)):
+        if not isinstance(seen, str) or is_secret_name(name) or STORAGE.intersection(words(name)):
             return self.like(name, seen)
         if meaning(name) in _SHARED_MEANINGS or _TIME_OF_DAY.fullmatch(seen):
             return seen
@@ -158,9 +156,9 @@ class Bodies:
 def is_plain(name: str, style: Style = "lean") -> bool:
     """Whether a field may be sent although nothing asks for it."""
     parts = [singular(word) for word in words(name)]
-    if not parts or squashed(name) in ID_WORDS or _BOOKKEEPING.intersection(parts):
+    if not parts or squashed(name) in ID_WORDS or BOOKKEEPING.intersection(parts):
         return False
-    return style == "full" or _RIGHTS.isdisjoint(parts)
+    return style == "full" or RIGHTS.isdisjoint(parts)
 
 
 class Marking:

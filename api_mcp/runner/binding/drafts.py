@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.reserved import with_reserved_names
 from api_mcp.knowledge.messages import READS
+from api_mcp.lexicon.bodies import UNIQUE_NAMES
+from api_mcp.lexicon.fields import meaning
 from api_mcp.runner.binding.blueprint import READING_KINDS, Blueprint, FieldLocation, Parts
 from api_mcp.runner.binding.bodies import Bodies, is_plain
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, redated, value_at, with_value
@@ -28,7 +29,6 @@ _PARSED_FROM_TEXT: tuple[JsonSchema, ...] = (
 _OTHER_TYPES = ("string", "integer", "object", "array", "boolean")
 
 _PROSE = re.compile(r"[^\W\d_]{2,}\W*( +\S+)+")
-_MUST_BE_UNIQUE = ("username", "login", "slug", "nickname")
 
 
 class Drafts:
@@ -164,4 +164,4 @@ def _over(made_up: Any, example: Any) -> Any:
 
 def _is_free(name: str, value: str) -> bool:
     """Whether other text would do. A code or an option is what the example is for."""
-    return meaning(name) in ("text", "email") or name.lower() in _MUST_BE_UNIQUE or bool(_PROSE.fullmatch(value))
+    return meaning(name) in ("text", "email") or name.lower() in UNIQUE_NAMES or bool(_PROSE.fullmatch(value))

@@ -7,6 +7,7 @@ from typing import Any
 
 from api_mcp.cases.schemas import Definitions, resolve
 from api_mcp.cases.values.strings import LATER_YEAR
+from api_mcp.lexicon.bodies import BIRTH_WORDS, END_WORDS
 from api_mcp.runner.repair import FieldPath
 from api_mcp.words import squashed, words
 from detectors.model import JsonSchema
@@ -14,8 +15,6 @@ from detectors.model import JsonSchema
 ABSENT: Any = object()
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_END_WORDS = frozenset({"end", "ends", "to", "until", "out", "return", "departure"})
-_BIRTH_WORDS = frozenset({"birth", "birthday", "dob", "born"})
 _PAST_MONDAY = date(2024, 1, 15)
 _BIRTHDAY = date(1990, 1, 15)
 _NOTICE = timedelta(weeks=3)
@@ -104,9 +103,9 @@ def redated(body: Any, week: int, *, in_future: bool) -> Any:
 
 
 def _first_day(name: str, drafted: str, *, in_future: bool) -> date:
-    if _BIRTH_WORDS.intersection(words(name)):
+    if BIRTH_WORDS.intersection(words(name)):
         return _BIRTHDAY
-    if _END_WORDS.intersection(words(name)):
+    if END_WORDS.intersection(words(name)):
         return (_coming_monday() if in_future else _PAST_MONDAY) + _SPAN
     is_deadline = drafted >= LATER_YEAR
     return _coming_monday() if in_future or is_deadline else _PAST_MONDAY

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from api_mcp.knowledge.messages import READS, Answer, Request
+from api_mcp.lexicon.errors import ABOUT_TIME
 from api_mcp.runner.binding.blueprint import Blueprint, FieldLocation
 from api_mcp.runner.binding.fields import ABSENT, as_spelled, fields_in, is_date, value_at
 from api_mcp.runner.meaning import message_of
@@ -24,7 +25,6 @@ _SET_APART = re.compile(r"""["'`][a-z]\w*["'`]|\b[a-z]+(?:_[a-z]|[A-Z])\w*|: [a-
 """In quotes, in snake or camel case, or in a closing list."""
 _NOT_ACCEPTABLE = 406
 _MEDIA_TYPES = (JSON, FORM, MULTIPART)
-_ABOUT_TIME = re.compile(r"\b(past|future|passed|expired|today|backdat\w+|in advance|notice)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def _may_want_the_future(answer: Answer, by_place: dict[FieldLocation, list[Comp
     dates = [("body", path) for path, value in fields_in(answer.request.body) if is_date(value)]
     complaints = [complaint for place in dates for complaint in by_place.get(place, [])]
     is_refused = any(complaint.fault == "wrong" and not complaint.wanted for complaint in complaints)
-    return is_refused or bool(dates and _ABOUT_TIME.search(answer.text[:_READ_LENGTH]))
+    return is_refused or bool(dates and ABOUT_TIME.search(answer.text[:_READ_LENGTH]))
 
 
 def _place_of(complaint: Complaint, request: Request, blueprint: Blueprint) -> FieldLocation:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import Definitions, json_type, options_of, resolve, type_of
 from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.slots import Slot
+from api_mcp.lexicon.fields import meaning
 from api_mcp.lexicon.keys import ID_WORDS
 from api_mcp.runner.binding.blueprint import READING_KINDS, Blueprint, FieldLocation, Parts
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value

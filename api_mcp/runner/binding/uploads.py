@@ -7,14 +7,13 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from api_mcp.knowledge.messages import Upload
+from api_mcp.lexicon.bodies import FILE_NOUNS, PICTURE_WORDS
 from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.fields import name_of, with_value
 from api_mcp.runner.repair import FieldPath
 from api_mcp.words import singular, words
 from detectors.model import FORM, MULTIPART
 
-_FILE_NOUNS = frozenset({"file", "upload", "attachment"})
-_PICTURE_WORDS = frozenset({"image", "avatar", "photo", "picture", "logo", "icon", "thumbnail", "cover", "banner"})
 _ONE_PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
@@ -35,7 +34,7 @@ _SAMPLES = {
 def likely_takes_a_file(blueprint: Blueprint) -> bool:
     """Upload middleware is invisible to a scan, and specs often leave it out too."""
     subjects = {*blueprint.nouns, *words(blueprint.endpoint.path)[-1:]}
-    is_about_files = bool(subjects & (_FILE_NOUNS | _PICTURE_WORDS))
+    is_about_files = bool(subjects & (FILE_NOUNS | PICTURE_WORDS))
     return blueprint.endpoint.method == "POST" and is_about_files and not blueprint.schema.get("required")
 
 
@@ -70,7 +69,7 @@ def _declared_type(blueprint: Blueprint, name: str) -> str:
 
 
 def _likely_type(names: list[str]) -> str:
-    is_picture = any(singular(word) in _PICTURE_WORDS for name in names for word in words(name))
+    is_picture = any(singular(word) in PICTURE_WORDS for name in names for word in words(name))
     return "image/png" if is_picture else "text/plain"
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.lexicon.actions import ACCOUNT, CLOSING, DELETING, LOCKING_OUT, REVIVING, WIPING
+from api_mcp.lexicon.fields import meaning
+from api_mcp.lexicon.login_fields import USUAL_PASSWORD_FIELDS, USUAL_USER_FIELDS
 from api_mcp.paths import shape
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.fields import fields_in, name_of
@@ -21,8 +22,6 @@ from detectors.model import Endpoint
 
 _ENDING = DELETING | WIPING | LOCKING_OUT | CLOSING
 """After these, an object is no longer fit to be the parent of others."""
-_PASSWORD_FIELDS = ("password", "currentpassword", "oldpassword", "passwd", "pass")
-_USER_FIELDS = ("username", "email", "login", "user", "identifier", "identity")
 
 
 class Writes:
@@ -75,7 +74,7 @@ class Writes:
         aims = await survey.maker.changing_aims(endpoint, creator, "kept")
         if aims and not survey.attempts.working(endpoint):
             user = await survey.throwaway_user() or creator
-            passwords = dict.fromkeys(_PASSWORD_FIELDS, user.password)
+            passwords = dict.fromkeys(USUAL_PASSWORD_FIELDS, user.password)
             await survey.maker.pursue(endpoint, user, [replace(aim, known=passwords) for aim in aims])
 
     def _creates(self, endpoint: Endpoint) -> bool:
@@ -157,7 +156,9 @@ class DestructiveWrites:
         return [Aim(body=body, is_whole=True) for body in bodies]
 
     def _credentials(self, identity: Identity) -> dict[str, Any]:
-        known = dict.fromkeys(_USER_FIELDS, identity.username) | dict.fromkeys(_PASSWORD_FIELDS, identity.password)
+        known = dict.fromkeys(USUAL_USER_FIELDS, identity.username) | dict.fromkeys(
+            USUAL_PASSWORD_FIELDS, identity.password
+        )
         return known | _tokens_in(identity.profile) | self._tokens.get(identity, {})
 
 

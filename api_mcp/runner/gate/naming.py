@@ -6,23 +6,20 @@ from itertools import pairwise
 from api_mcp.knowledge.messages import READS
 from api_mcp.knowledge.resources import own_segments
 from api_mcp.lexicon import actions
+from api_mcp.lexicon.actions import GLUED_VERB
 from api_mcp.lexicon.logins import SIGNING_IN
+from api_mcp.lexicon.paths import EXTENSION
 from api_mcp.paths import segments
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import Endpoint
 
-_EXTENSION = re.compile(r"\.(json|xml|php|html?|aspx?|do|action)$")
-_GLUED_VERB = re.compile(
-    r"(delete|remove|destroy|reset|update|send|clear|cancel|create|add|edit|change|forgot)"
-    r"(?!(?:[eo]?rs?|l?ed|t?l?ing|ances?|l?ations?|ress(?:es)?|it?ions?|orials?|logs?|sets?|ons)$)([a-z]{3,})"
-)
 _ARTICLES = ("a", "an", "the", "all", "every", "this")
 
 
 class Name:
     def __init__(self, endpoint: Endpoint) -> None:
         parts = segments(endpoint.path)
-        fixed = [_EXTENSION.sub("", part) for part in parts if "{" not in part]
+        fixed = [EXTENSION.sub("", part) for part in parts if "{" not in part]
         self.has_id = len(fixed) < len(parts)
         self.ends_in_id = bool(parts) and "{" in parts[-1]
         self.follows_id = len(parts) > 1 and "{" in parts[-2] and not self.ends_in_id
@@ -108,5 +105,5 @@ def _sends_response(endpoint: Endpoint, function: tuple[str, ...]) -> bool:
 
 def _words(name: str) -> tuple[str, ...]:
     """`deleteuser` is two words, and `address` is one."""
-    glued = ((word, _GLUED_VERB.fullmatch(word)) for word in words(name))
+    glued = ((word, GLUED_VERB.fullmatch(word)) for word in words(name))
     return tuple(part for word, match in glued for part in (match.groups() if match else [word]))

@@ -1,25 +1,23 @@
 """The objects that a request's body and query name."""
 
 import json
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl
 
-from api_mcp.cases.names import meaning
 from api_mcp.knowledge.messages import Request
 from api_mcp.knowledge.objects import Objects
 from api_mcp.knowledge.resources import resource_of
 from api_mcp.lexicon.actions import SELECTORS
 from api_mcp.lexicon.envelopes import PAYLOADS
-from api_mcp.paths import as_text
+from api_mcp.lexicon.fields import meaning
+from api_mcp.paths import LONG_ID, as_text
 from api_mcp.runner.owned.objects import OwnObject, OwnObjects
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import FORM
 
 _SMALL_ID_DIGITS = 3
-_LONG_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{24}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,11 +39,11 @@ def references(request: Request, owned: OwnObjects, objects: Objects, resources:
         says_id = bool(parts) and parts[-1] in SELECTORS
         stem = parts[:-1] if says_id else parts
         named = [singular("".join(stem[start:])) for start in range(len(stem))] or [resource_of(request.endpoint.path)]
-        candidates = resources if _LONG_ID.fullmatch(value) else named
+        candidates = resources if LONG_ID.fullmatch(value) else named
         own = owned.named(value, *candidates)
         seen = next((each for each in candidates if objects.of(each, value)), "")
         known = next((each for each in named if each in resources), "")
-        looks_like_an_id = value.isdigit() or _LONG_ID.fullmatch(value)
+        looks_like_an_id = value.isdigit() or LONG_ID.fullmatch(value)
         is_unlikely = (
             value.isdigit() and len(value) > _SMALL_ID_DIGITS and not any(objects.of(each, value) for each in resources)
         )

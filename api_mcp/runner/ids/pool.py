@@ -35,7 +35,7 @@ class _Shelves:
     def add(self, key: str, viewer: str, sighting: Sighting) -> None:
         shelf = self._shelves[key][viewer]
         if sighting.own and len(shelf) >= _SHELF_SIZE:
-            shelf.pop()
+            shelf.remove(next((each for each in reversed(shelf) if each.gone or not each.own), shelf[-1]))
         if len(shelf) < _SHELF_SIZE:
             shelf.append(sighting)
 
@@ -53,7 +53,6 @@ class Pool:
         self._by_collection = _Shelves()
         self._by_noun = _Shelves()
         self._by_field = _Shelves()
-        self._own = _Shelves()
         self._known_users: set[str] = set()
         self._texts: set[str] = set()
         self._linked: set[tuple[str, str]] = set()
@@ -74,12 +73,10 @@ class Pool:
         """An object that the run created, and that stays until the end for other requests to use."""
         sighting.own = True
         self.add([sighting], creator, collection)
-        for name in sighting.nouns:
-            self._own.add(name, creator.name, sighting)
 
     def own(self, slot: Slot, viewer: Identity) -> Iterator[Sighting]:
         for by_others, name in product((False, True), slot.nouns):
-            yield from self._own.get(name, viewer.name, by_others=by_others)
+            yield from (each for each in self._by_noun.get(name, viewer.name, by_others=by_others) if each.own)
 
     def latest(self, name: str, viewer: Identity, near: Iterable[Any]) -> Any:
         """The value last seen in a field of this name, preferring an answer that was about one of the `near` IDs."""

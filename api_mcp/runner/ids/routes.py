@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from api_mcp.cases.schemas import Definitions, resolve, type_of
-from api_mcp.knowledge.resources import resource_of
-from api_mcp.knowledge.slots import Slot, noun_of_path, slot_named
+from api_mcp.knowledge.resources import names_of, resource_of
+from api_mcp.knowledge.slots import Slot, slot_named
 from api_mcp.lexicon.actions import CHANGING, CREATING, DELETING, REGISTERING, UPDATING
+from api_mcp.lexicon.paths import BULK_SUFFIX
 from api_mcp.paths import PARAMETER, PathIndex, path_values, segments, shape
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import Endpoint, JsonSchema
 
-_BULK_SUFFIX = re.compile(r"/[\w-]*(bulk|batch|many|multiple)[\w/-]*$", re.IGNORECASE)
 _OTHER_VERBS = CHANGING | UPDATING
 _NEXT_PARAMETER = re.compile(r"/\{([^{}/]+)\}")
 _MAX_SEGMENTS = 16
@@ -53,11 +53,12 @@ class Routes:
         for slot in slots:
             if slot.collection:
                 self._slot_at.setdefault(slot.collection, slot)
-                self._key_forms[noun_of_path(slot.collection)].add(slot.form)
+            for name in names_of(slot.collection):
+                self._key_forms[name].add(slot.form)
             if slot.nouns:
                 self._slots_by_noun[slot.nouns[0]].setdefault(slot.prefix, slot)
                 self._key_forms[slot.nouns[0]].add(slot.form)
-                if _opening_noun(slot.prefix) == slot.nouns[0] == noun_of_path(slot.collection):
+                if _opening_resource(slot.prefix) == slot.nouns[0] == resource_of(slot.collection):
                     self._homes.setdefault(slot.nouns[0], slot)
         parent, _, last = path.rpartition("/")
         if method == "POST" and _OTHER_VERBS.isdisjoint(words(last)):
@@ -66,7 +67,7 @@ class Routes:
             self._deleters[path] = endpoint
         elif method == "DELETE" or (method != "GET" and not DELETING.isdisjoint(words(last))):
             if not slots:
-                self._bulk_deleters.setdefault(resource_of(_BULK_SUFFIX.sub("", path)), endpoint)
+                self._bulk_deleters.setdefault(resource_of(BULK_SUFFIX.sub("", path)), endpoint)
             elif last in DELETING:
                 self._deleters.setdefault(parent, endpoint)
 
@@ -126,7 +127,8 @@ class Routes:
         """Where paths name one object of a collection: right below it, or under its noun elsewhere."""
         if below := self._slot_at.get(collection):
             return [below]
-        name = "user" if _is_registration(collection) else noun_of_path(collection)
+        names = ("user",) if _is_registration(collection) else names_of(collection)
+        name = next((each for each in reversed(names) if each in self._slots_by_noun), "")
         namesakes = self._slots_by_noun.get(name, {})
         if len(namesakes) <= _MAX_NAMESAKES:
             return list(namesakes.values())
@@ -160,7 +162,7 @@ class Routes:
 
     def subject_slot(self, endpoint: Endpoint) -> Slot:
         """For the objects that an endpoint without parameters acts on, as `/notes/bulk` and `/notes.update` do."""
-        return self.implied_slot(_BULK_SUFFIX.sub("", shape(endpoint.path)))
+        return self.implied_slot(BULK_SUFFIX.sub("", shape(endpoint.path)))
 
     def listed_slot(self, endpoint: Endpoint) -> list[Slot]:
         """For a body that is a bare list of IDs, as that of `/notes/download` may be. At most one."""
@@ -180,13 +182,13 @@ class Routes:
         if "{" in last:
             # `/comments/{postId}` answers with comments.
             slot = self.slots(endpoint)[-1]
-            return frozenset(slot.nouns if slot.collection else [noun_of_path(endpoint.path)])
-        nouns = {noun_of_path(collection_of(endpoint)), resource_of(last)} - {""}
+            return frozenset(slot.nouns if slot.collection else names_of(endpoint.path))
+        nouns = set(names_of(collection_of(endpoint)))
         if _is_registration(last):
             return frozenset({"user"})
         # `/users/me` and `/orders/search` answer with users and orders, but `/v1/chart` with no "v1".
-        if before and singular(last) == last and resource_of(before[-1]) not in ("", "api"):
-            nouns.add(noun(before[-1]))
+        if before and singular(last) == last:
+            nouns.update(names_of(before[-1]))
         return frozenset(nouns)
 
     def _form(self, schema: JsonSchema) -> str:
@@ -210,9 +212,8 @@ def closing_words(endpoint: Endpoint) -> tuple[str, ...]:
     return words(endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2])
 
 
-def _opening_noun(path: str) -> str:
-    names = (noun_of_path(segment) for segment in segments(path))
-    return next((name for name in names if name and name not in ("api", "rest")), "")
+def _opening_resource(path: str) -> str:
+    return next(filter(None, map(resource_of, segments(path))), "")
 
 
 def _is_registration(path: str) -> bool:

@@ -11,9 +11,9 @@ import msgspec
 
 from api_mcp.errors import AuditError, UntrustedHost
 from api_mcp.knowledge.messages import Answer, Identity, Request
+from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.model.settings import LoginRecipe, Role
 from api_mcp.paths import PathIndex
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.meaning import Fingerprint, fingerprint, is_among
 from api_mcp.runner.sender import Sender
 from api_mcp.trust import origin_of

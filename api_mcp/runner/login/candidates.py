@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from api_mcp.cases.schemas import options_of, resolve, writable_fields
 from api_mcp.lexicon import logins as login_words
+from api_mcp.lexicon.logins import USUAL_SEGMENT
 from api_mcp.paths import fill, fits_path, parameter_names, segments, shape
 from api_mcp.runner.login import flows
 from api_mcp.runner.login.browser import Form, Site
@@ -14,7 +15,6 @@ from api_mcp.runner.login.tokens import is_token_field
 from api_mcp.words import noun, squashed, words
 from detectors.model import Endpoint, Inventory, JsonSchema
 
-_USUAL_SEGMENT = re.compile(r"api|rest|v\d+|user|account|oauth2?|local|email|password|create")
 _FRAMEWORK_PATHS = tuple(path.rstrip("/") for path in login_words.API_PATHS if len(segments(path)) > 1)
 _PAIR = 2
 """A user and a password. A third text may be a new password, or a name to register."""
@@ -232,7 +232,7 @@ def _score(route: Endpoint, evidence: Evidence, inventory: Inventory, role: str)
     role_words = set(words(role))
     parts = segments(route.path)
     for_the_role = {part for part in parts if noun(part) in role_words or not role_words.isdisjoint(words(part))}
-    usual = {part for part in parts if _USUAL_SEGMENT.fullmatch(noun(part)) or noun(part) in login_words.SESSIONS}
+    usual = {part for part in parts if USUAL_SEGMENT.fullmatch(noun(part)) or noun(part) in login_words.SESSIONS}
     side_doors = {part for part in parts if not _says_login(part)} - usual - for_the_role
     asks_who = flows.asks_for_user(_schema(route), inventory.definitions)
     return evidence + _ASKS_WHO * asks_who + bool(for_the_role) - _PER_UNUSUAL_SEGMENT * len(side_doors)

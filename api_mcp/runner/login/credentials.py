@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from api_mcp.errors import LoginError
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.model.settings import LoginRecipe, Role
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.login import candidates, flows, tokens
 from api_mcp.runner.login.browser import Browser, LoginTarget, Site
 from api_mcp.runner.login.command import token_from

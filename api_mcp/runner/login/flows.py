@@ -10,6 +10,7 @@ import pyotp
 
 from api_mcp.cases.schemas import Definitions, options_of, resolve, type_of, writable_fields
 from api_mcp.errors import LoginError
+from api_mcp.lexicon.login_fields import CHALLENGE_FIELD, NOT_THE_USER, PASSWORD_FIELD, TOTP_FIELD, USER_FIELD
 from api_mcp.model.settings import Role
 from api_mcp.redaction.shapes import is_secret_parameter
 from api_mcp.runner.login.browser import Form, LoginTarget
@@ -28,16 +29,6 @@ EMAIL = "{email}"
 HOLES = (USERNAME, EMAIL, PASSWORD, TOTP)
 
 _CLOCK_SKEW = 0.2
-_PASSWORD_FIELD = re.compile(
-    r"(user|login|account|admin|plain|raw|j)?(password|passwd|pass|pwd|pw|passphrase|passcode|pin|secret)"
-    r"|passwort|motdepasse|senha|contrase[nñ]a|wachtwoord"
-)
-_USER_FIELD = re.compile(r".*(user|login|mail|ident|account|principal).*|name|handle|phone|mobile|uid")
-_NOT_THE_USER = re.compile(
-    r"(remember|redirect|return|next|callback).*|.*(type|kind|agent|method|mode|role|provider|token|captcha)"
-)
-_TOTP_FIELD = re.compile(r".*(otp|2fa|mfa|tfa|twofactor|onetime|authenticator|verification).*|code")
-CHALLENGE_FIELD = re.compile(r"(mfa|2fa|temp|challenge).?(token|id)|ticket|requestverification", re.IGNORECASE)
 _USUAL_VALUES = {"grant_type": "password", "strategy": "local"}
 _PLAIN_VALUES = {"boolean": False, "integer": 1, "number": 1, "array": [], "object": {}}
 
@@ -127,7 +118,7 @@ def _from_schema(schema: JsonSchema, definitions: Definitions, role: Role) -> Te
 
 def _flat_template(schema: JsonSchema, definitions: Definitions, role: Role, password: str = "") -> Template:
     fields = _fields(schema, definitions)
-    named = [name for name in fields if _PASSWORD_FIELD.fullmatch(squashed(name))]
+    named = [name for name in fields if PASSWORD_FIELD.fullmatch(squashed(name))]
     marked = [name for name in fields if fields[name].get("format") == "password" and name != "client_secret"]
     passwords = [password] if password else named or marked
     if not passwords:
@@ -157,7 +148,7 @@ def _user_fields(texts: list[str], required: list[str], role: Role) -> Template:
     if users := list(filter(_is_user_field, texts)):
         return _best(users, role)
     # Staff may sign in by a badge number, or the field's name may be in another language.
-    others = [name for name in texts if not (is_totp_field(name) or _NOT_THE_USER.fullmatch(squashed(name)))]
+    others = [name for name in texts if not (is_totp_field(name) or NOT_THE_USER.fullmatch(squashed(name)))]
     if needed := [name for name in others if name in required]:
         return {needed[0]: USERNAME}
     return guess(role) | ({others[0]: USERNAME} if len(others) == 1 else {})
@@ -180,7 +171,7 @@ def guess(role: Role) -> Template:
 
 def value_for(name: str, field: JsonSchema, role: Role) -> Any:
     """For a field that a login requires."""
-    if _PASSWORD_FIELD.fullmatch(squashed(name)):
+    if PASSWORD_FIELD.fullmatch(squashed(name)):
         return PASSWORD
     if role.totp_secret and is_totp_field(name):
         return TOTP
@@ -194,7 +185,7 @@ def value_for(name: str, field: JsonSchema, role: Role) -> Any:
 
 
 def is_totp_field(name: str) -> bool:
-    return bool(_TOTP_FIELD.fullmatch(squashed(name))) and not CHALLENGE_FIELD.search(name)
+    return bool(TOTP_FIELD.fullmatch(squashed(name))) and not CHALLENGE_FIELD.search(name)
 
 
 def filled(template: Any, role: Role) -> Any:
@@ -231,12 +222,12 @@ def _totp(role: Role) -> pyotp.TOTP:
 
 
 def _is_user_field(name: str) -> bool:
-    return bool(_USER_FIELD.fullmatch(squashed(name))) and not _NOT_THE_USER.fullmatch(squashed(name))
+    return bool(USER_FIELD.fullmatch(squashed(name))) and not NOT_THE_USER.fullmatch(squashed(name))
 
 
 def _is_named_otherwise(name: str) -> bool:
     """Than a password may be."""
-    return _is_user_field(name) or is_totp_field(name) or bool(_NOT_THE_USER.fullmatch(squashed(name)))
+    return _is_user_field(name) or is_totp_field(name) or bool(NOT_THE_USER.fullmatch(squashed(name)))
 
 
 def _takes_any_text(field: JsonSchema) -> bool:

@@ -11,9 +11,9 @@ from api_mcp.cases.schemas import writable_fields
 from api_mcp.errors import LoginError
 from api_mcp.json_values import fields
 from api_mcp.knowledge.messages import Answer
-from api_mcp.lexicon.logins import CSRF
+from api_mcp.lexicon.errors import ASKS_FOR_CODE, LACKING
+from api_mcp.lexicon.login_fields import CHALLENGE_FIELD, CSRF_NAME
 from api_mcp.model.settings import Role
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.login import candidates, flows, oauth
 from api_mcp.runner.login.browser import Browser, LoginTarget, Page, login_form, next_url, resolve_link
 from api_mcp.runner.login.candidates import guesses
@@ -24,7 +24,6 @@ from api_mcp.runner.login.tokens import basic_token
 from api_mcp.runner.meaning import is_login_page
 from api_mcp.runner.repair import Complaint, read_complaints
 from api_mcp.trust import origin_of
-from api_mcp.words import words
 from detectors.model import FORM, JSON
 
 MAX_ATTEMPTS = 3
@@ -41,7 +40,6 @@ _MISSES_ORIGIN = re.compile(r"\borigin\b|cross.site", re.IGNORECASE)
 _MARKUP = re.compile(r"<script.*?(</script>|$)|<[^>]*>?", re.DOTALL)
 
 _READ = 2000
-_SOMETHING_IS_LACKING = re.compile("required|missing|blank|empty|must|provide|grant_type", re.IGNORECASE)
 # For prose such as "Please provide login and password", which no validation library wrote.
 _FIELD_IN_PROSE = re.compile(
     r"\b(username|user_name|userName|email|identifier|identity|login|grant_type)\b(?! (?:or|failed))"
@@ -51,8 +49,6 @@ _RAILS_WRAPPER = re.compile(r"param is missing or the value is empty(?: or inval
 _DEVISE_SAW_NO_USER = "You need to sign in or sign up"
 _OTHER_USER_FIELDS = dict.fromkeys(("name", "user", "login", "identifier"), flows.USERNAME)
 """For a login that refuses the usual fields without saying which it wants."""
-
-ASKS_FOR_CODE = re.compile(r"otp|2fa|mfa|two.?factor|second.?factor|one.?time|challenge", re.IGNORECASE)
 
 
 class Attempt(NamedTuple):
@@ -215,7 +211,7 @@ async def _attempt(flow: Flow, browser: Browser) -> Answer:
             if not site.serves(form.action) and origin_of(form.action) == origin:
                 flow = replace(flow, place=site.place(form.action))  # a provider's form has a new address each time
         headers = {"Referer": page.url, "Origin": origin, "Accept": "text/html, */*"} | headers
-    elif sources := [each for each in candidates.plain_reads(site.inventory) if CSRF.intersection(words(each.path))]:
+    elif sources := [each for each in candidates.plain_reads(site.inventory) if CSRF_NAME.search(each.path)]:
         await browser.open(site.base_url + sources[0].path)
     if flow.encoding == BASIC:
         headers["Authorization"] = f"Basic {basic_token(role.username or role.email, role.password)}"
@@ -257,7 +253,7 @@ def corrected(flow: Flow, answer: Answer, role: Role) -> Flow | None:
     template = flow.template if may_be_accepted(answer) else _amended(flow.template, answer, role)
     if template != flow.template:
         return replace(flow, template=template, encoding=FORM if "grant_type" in template else flow.encoding)
-    was_not_read = answer.status == 415 or _SOMETHING_IS_LACKING.search(answer.text[:_READ])
+    was_not_read = answer.status == 415 or LACKING.search(answer.text[:_READ])
     body = flow.place.endpoint.body
     # Seeing a handler read its fields does not always show how they are encoded.
     is_doubtful = not flow.is_certain or (body is not None and not body.declared)
@@ -286,7 +282,7 @@ def _amended(template: Template, answer: Answer, role: Role) -> Template:
         return {wrapper: template}
     unwanted = {complaint.path[0] for complaint in complaints if complaint.fault == "unwanted"}
     wanted = {str(complaint.path[0]): complaint.wanted for complaint in missing}
-    if _SOMETHING_IS_LACKING.search(text):
+    if LACKING.search(text):
         wanted = {name: {} for name in _FIELD_IN_PROSE.findall(text)} | wanted
     added = {name: flows.value_for(name, schema, role) for name, schema in wanted.items()}
     if role.totp_secret and (code := _CODE_IN_PROSE.search(text)):
@@ -338,4 +334,4 @@ async def pass_second_factor(answer: Answer, browser: Browser) -> Answer:
 
 
 def _is_ticket(name: str) -> bool:
-    return bool(flows.CHALLENGE_FIELD.search(name)) or name.lower().endswith("token")
+    return bool(CHALLENGE_FIELD.search(name)) or name.lower().endswith("token")

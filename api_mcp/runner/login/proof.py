@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from api_mcp.knowledge.messages import Answer, Identity, Request
+from api_mcp.lexicon.errors import SIGNED_OUT
 from api_mcp.lexicon.paths import CALLER
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.model.settings import Role
@@ -12,7 +13,7 @@ from api_mcp.paths import parameter_names, segments
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.login.browser import Browser, Site, next_url
 from api_mcp.runner.login.tokens import basic_token
-from api_mcp.runner.meaning import SIGNED_OUT, fingerprint, is_login_page, is_login_place
+from api_mcp.runner.meaning import fingerprint, is_login_page, is_login_place
 from api_mcp.runner.prefixes import api_prefix
 from api_mcp.runner.sender import Sender
 from api_mcp.words import words

@@ -11,23 +11,19 @@ import jwt
 
 from api_mcp.errors import LoginError
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.lexicon.login_fields import CSRF_NAME, NOT_AN_ACCESS_TOKEN, TOKEN_HEADERS
 from api_mcp.redaction import is_secret_name
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.words import squashed, words
 from detectors.model import Inventory
 
 _TOKEN_TEXT = re.compile(r"(?:(?P<scheme>[A-Za-z]{3,12}) )?(?P<token>[!-~]{3,8000})")
 _SECRET_PARENT = re.compile(r"(token|refresh)\w*\.(?!\w*id$)\w+$", re.IGNORECASE)
 _RANDOM_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=\D*\d)[\w.+/=|-]{12,}")
-_NOT_ACCESS = re.compile(
-    r"refresh|reset|verif|confirm|device|push|fcm|remember|password|type|expir|mfa|2fa|temp|challenge"
-)
 _REFRESH = re.compile(r"refresh(token)?(value)?$")
 _OPAQUE_TEXT = re.compile(r"(?!\d{4}-\d\d-\d\d)[\w.+/=|:-]{8,}")
 _WEAK_SIGN = 2
 
 _OTHER_SCHEMES = ("Token", "JWT", "")
-_USUAL_HEADERS = ("X-Auth-Token", "X-Access-Token", "X-API-Key", "Auth-Token", "Token")
 _MAX_NAMED_HEADERS = 3
 _HEADER_IN_PROSE = re.compile(r"\b[A-Za-z]+(?:-[A-Za-z]+){1,4}\b")
 
@@ -137,7 +133,7 @@ def _likelihood(token: Token) -> int:
     """Zero for what is no credential. A field's name counts for more than the form of its value."""
     place, _, path = token.source.partition(":")
     name = squashed(path.rpartition(".")[2])
-    if _NOT_ACCESS.search(squashed(path)) or CSRF_NAME.search(path) or name.startswith("accesscontrol"):
+    if NOT_AN_ACCESS_TOKEN.search(squashed(path)) or CSRF_NAME.search(path) or name.startswith("accesscontrol"):
         return 0
     is_jwt = bool(claims_of(token.value))
     if place == "cookie":
@@ -208,7 +204,7 @@ def carriers_for(token: Token, suggested: list[Carrier]) -> list[Carrier]:
     if place == "header" and name != "authorization":
         carriers.append(Carrier("header", name.title()))
     carriers += suggested
-    carriers += [Carrier("header", header.title()) for header in _USUAL_HEADERS]
+    carriers += [Carrier("header", header.title()) for header in TOKEN_HEADERS]
     field = name.rpartition(".")[2]
     if place == "body" and field.isascii() and field.isidentifier():
         carriers += [Carrier("header", "-".join(["x", *words(field)]).title()), Carrier("cookie", field)]

@@ -7,13 +7,14 @@ import msgspec
 
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.documents import Row, Sighting, identifiers, path_sighting
+from api_mcp.knowledge.markers import MARKER, has_marker
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import objects_of, record_of, values_in_path
 from api_mcp.model.run import Leftover
 from api_mcp.paths import as_text, parameter_names, shape
 from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.owned.journal import Address, Entry, Journal, digests
-from api_mcp.runner.owned.objects import MARKER, Claim, CollectionPath, OwnObject, has_marker
+from api_mcp.runner.owned.objects import Claim, CollectionPath, OwnObject
 from api_mcp.runner.owned.tracker import Tracker
 from api_mcp.runner.session import Session
 

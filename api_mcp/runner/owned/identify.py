@@ -9,7 +9,8 @@ from api_mcp.knowledge.attempts import Attempt, Attempts
 from api_mcp.knowledge.documents import Sighting, last_segment, path_sighting, sightings_in
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import record_of
-from api_mcp.knowledge.slots import Slot, noun_of_path
+from api_mcp.knowledge.resources import resource_of
+from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.keys import ID_WORDS
 from api_mcp.paths import shape
 from api_mcp.runner.binding.fields import fields_in
@@ -234,7 +235,7 @@ class Identifier:
 
     def _viewer(self, creation: Attempt, path: str) -> Identity:
         """A user who has just registered is seen by an administrator, if by anyone."""
-        is_user = noun_of_path(path) == "user" and self._session.identities
+        is_user = resource_of(path) == "user" and self._session.identities
         return self._session.identities[0] if is_user else creation.identity
 
     def _agrees(self, own: OwnObject, readback: Answer) -> bool:

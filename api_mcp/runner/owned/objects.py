@@ -1,7 +1,6 @@
 """The objects that this run created, each with the proof that it is new. Nothing else may be updated or deleted."""
 
 import re
-import secrets
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,24 +9,20 @@ from urllib.parse import unquote
 
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.documents import Row, Sighting, identifiers, is_primary, last_segment
+from api_mcp.knowledge.markers import has_marker, new_marker
 from api_mcp.knowledge.messages import READS, Answer, Request
 from api_mcp.knowledge.objects import Objects, objects_of, values_in_path
 from api_mcp.knowledge.resources import resource_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.actions import NOT_A_NAMESPACE
 from api_mcp.lexicon.keys import ID_WORDS, NATURAL_KEYS
-from api_mcp.paths import PARAMETER, as_text, parameter_names, segments, shape
+from api_mcp.paths import PARAMETER, UUID, as_text, parameter_names, segments, shape
 from api_mcp.words import noun, squashed, words
 from detectors.model import Endpoint
 
 if TYPE_CHECKING:
     from api_mcp.runner.ids.routes import Routes
 
-MARKER_FIELD = "api_mcp"
-"""Where an object has no text of its own, the marker goes under this key in a free-form field."""
-MARKER = re.compile(r"amcp[0-9a-f]{6}")
-
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ANY_COLLECTION = ""
 """The label of a marked value, which is the run's own wherever it is."""
 
@@ -188,16 +183,9 @@ def request_for(sighting: Sighting, endpoint: Endpoint | None, routes: "Routes")
     return Request(endpoint, values) if all(slot.name in values for slot in slots) else None
 
 
-def has_marker(marker: str, record: dict[str, Any], identifier: str = "") -> bool:
-    """Only the object's own fields count: a parent that merely embeds the run's object is not the run's."""
-    fields = [identifier, *record.values()]
-    fields += [item.get(MARKER_FIELD) for item in fields if isinstance(item, dict)]
-    return any(isinstance(item, str) and marker in item for item in fields)
-
-
 class OwnObjects:
     def __init__(self, objects: Objects) -> None:
-        self.marker = "amcp" + secrets.token_hex(3)
+        self.marker = new_marker()
         self.created: list[OwnObject] = []
         """Deleted ones stay in this list."""
         self.damaged: set[str] = set()
@@ -295,7 +283,7 @@ class OwnObjects:
         return self.marker in value and bool(re.fullmatch(r"[A-Za-z][\w.@+ -]*", value))
 
     def is_fresh(self, value: str, resource: str) -> bool:
-        return self.is_marked(value) or (bool(_UUID.fullmatch(value)) and not self._objects.of(resource, value))
+        return self.is_marked(value) or (bool(UUID.fullmatch(value)) and not self._objects.of(resource, value))
 
     def predates(self, row: Row, write: Answer) -> bool:
         """Whether an object in the answer to a write had been seen before that was sent."""

@@ -7,6 +7,7 @@ from typing import Any
 from api_mcp.cases.schemas import writable_fields
 from api_mcp.knowledge.attempts import Attempts
 from api_mcp.knowledge.documents import Row, identifiers
+from api_mcp.knowledge.markers import has_marker
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import objects_of, record_of, rows_of, values_in_path
 from api_mcp.knowledge.pages import has_more
@@ -14,7 +15,6 @@ from api_mcp.knowledge.resources import collection_above, is_item_route, resourc
 from api_mcp.paths import as_text, parameter_names, shape
 from api_mcp.runner.gate.references import leaves
 from api_mcp.runner.ids.routes import Routes, collection_of
-from api_mcp.runner.owned.objects import has_marker
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
 

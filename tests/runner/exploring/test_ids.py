@@ -138,6 +138,18 @@ def test_a_listing_that_misses_without_a_filter_is_given_the_one_that_it_names(m
     reach(replies, "GET /teams", "GET /teams/{id}", route("GET /stats", parameters=filters))
 
 
+def test_what_a_made_up_id_seemed_to_teach_is_dropped_once_a_real_one_is_known():
+    missed = (404, {"detail": "Neither team nor view was given"})
+    replies = {
+        "GET /leagues": (200, [{"id": 3}]),
+        "GET /leagues/3/teams": (200, [{"id": 41}]),
+        "GET /teams/41": (200, {"id": 41}),
+        "GET /stats": lambda request: (200, [1]) if request.query == {"team": "41"} else missed,
+    }
+    stats = route("GET /stats", parameters=[Parameter(name=name, location="query") for name in ("team", "view")])
+    reach(replies, stats, "GET /leagues", "GET /leagues/{id}/teams", "GET /teams/{id}")
+
+
 def test_an_id_in_the_query_is_of_what_the_path_is_about():
     replies = {
         "GET /note/list": (200, {"list": [{"id": "k7"}]}),
@@ -338,3 +350,18 @@ def test_an_envelopes_key_says_nothing_of_what_it_holds():
     replies = {"GET /notes": (200, {"items": [{"id": "k7"}]}), "GET /notes/k7": FOUND}
     _, mock = run_against(replies, ["GET /notes", "GET /notes/{item_id}", "GET /hooks/{item_id}"], only_valid=True)
     assert {"/notes/k7", "/hooks/k7"} & {each.path for each in mock.requests} == {"/notes/k7"}
+
+
+@pytest.mark.parametrize(
+    ("listing", "item"),
+    [
+        ("/course/list", "/course/get/{id}"),
+        ("/courses/all", "/courses/edit/{id}"),
+        ("/getCourses", "/getCourse/{id}"),
+        ("/courses.php", "/course.php/{id}"),
+        ("/reading-lists", "/reading-list/{id}"),
+    ],
+)
+def test_a_listing_fills_a_path_that_spells_its_resource_otherwise(listing, item):
+    replies = {f"GET {listing}": (200, [{"id": 4711}]), f"GET {item.format(id=4711)}": (200, {"a": 1})}
+    reach(replies, f"GET {item}", f"GET {listing}")
