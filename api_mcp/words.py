@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 __all__ = ["noun", "singular", "snake", "some", "squashed", "words"]
 
 
+@lru_cache(maxsize=65536)
 def squashed(name: str) -> str:
     """`sign-out`, `signOut` and `signout` all give `signout`."""
     return "".join(words(name))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote
@@ -45,10 +46,10 @@ class Sighting:
     own: bool = False
     gone: bool = False
     fields: dict[str, Any] = field(init=False)
-    """Its plain values by squashed name; `author: {id, login}` is there as `authorid` and `authorname`."""
+    """Its `squashed_fields`."""
 
     def __post_init__(self) -> None:
-        self.fields = _plain_fields(self.content)
+        self.fields = squashed_fields(self.content)
 
     def bears(self, marker: str) -> bool:
         """In a text of its own. An object that only refers to a marked one is not marked."""
@@ -157,6 +158,7 @@ def identifiers(row: Row, resource: str, keys: Collection[Any] = ()) -> dict[str
     return primary | natural
 
 
+@lru_cache(maxsize=65536)
 def is_primary(name: str, resource: str) -> bool:
     """`id`, `_id`, `lineItemId` and `item_id` all are, for a `lineitem`."""
     *stem, ending = words(name) or ("",)
@@ -263,7 +265,8 @@ def flattened(content: Row) -> dict[str, Any]:
     return attributes | content if isinstance(attributes, dict) else content
 
 
-def _plain_fields(content: Row) -> dict[str, Any]:
+def squashed_fields(content: Row) -> dict[str, Any]:
+    """Its plain values by squashed name; `author: {id, login}` is there as `authorid` and `authorname`."""
     content = flattened(content)
     fields = {squashed(key): value for key, value in content.items() if isinstance(value, str | int | float)}
     for key, value in content.items():

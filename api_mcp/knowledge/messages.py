@@ -22,6 +22,7 @@ MAX_JSON_DEPTH = 100
 """A body that is nested deeper counts as text, so that code may walk `Answer.json` by recursion."""
 _LARGEST_OUTLINED_WHOLE = 200_000
 _MAX_OUTLINED_KEYS = 2000
+_LARGEST_EMPTY_BODY = 100_000
 
 Meaning = Literal[
     "served",  # a 2xx from the API that is neither an error in disguise nor a login page
@@ -188,7 +189,7 @@ class Answer:
         """`json` with only the two ends of each huge map. It is for finding IDs, and never to be sent back."""
         return self._parsed(_abridged) if len(self.content) > _LARGEST_OUTLINED_WHOLE else self.json
 
-    @property
+    @cached_property
     def empty(self) -> bool:
         """Whether the body holds no data: nothing, `null`, `{}`, or an empty list, bare or in an envelope."""
         if len(self.content) > _LARGEST_EMPTY_BODY:
@@ -198,8 +199,8 @@ class Answer:
     def shorten(self, size: int) -> None:
         self.content = self.content[:size]
         self.cut = True
-        self.__dict__.pop("json", None)
-        self.__dict__.pop("outline", None)
+        for cached in ("json", "outline", "empty"):
+            self.__dict__.pop(cached, None)
 
     def _parsed(self, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
         try:
@@ -215,9 +216,6 @@ def _abridged(record: dict[str, Any]) -> dict[str, Any]:
         return record
     keys, half = list(record), _MAX_OUTLINED_KEYS // 2
     return {key: record[key] for key in (*keys[:half], "id", "_id", *keys[-half:]) if key in record}
-
-
-_LARGEST_EMPTY_BODY = 100_000
 
 
 def _holds_nothing(value: Any) -> bool:

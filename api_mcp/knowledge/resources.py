@@ -55,6 +55,7 @@ def collection_above(template: str) -> str:
     return before.rpartition("/")[0] if hole else ""
 
 
+@lru_cache(maxsize=65536)
 def is_item_route(template: str) -> bool:
     """Whether the path ends in a parameter, as `/notes/{id}` and `/notes/{id}.json` do."""
     return EXTENSION.sub("", template.rstrip("/")).endswith("}")

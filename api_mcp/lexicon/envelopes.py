@@ -3,6 +3,8 @@
 import re
 
 PAYLOADS = ("data", "result", "results", "item", "items", "payload", "rows", "records", "content")
+BARE_VALUES = PAYLOADS[:2]
+"""An envelope may hold one plain value under these."""
 LINKS = ("links", "self", "href", "url")
 TOTALS = frozenset({"total", "count", "totalcount", "totalitems", "totalentries", "totalelements"})
 PAGE_COUNTS = frozenset({"pages", "totalpages", "pagecount", "lastpage"})

@@ -9,7 +9,7 @@ from typing import Any
 from api_mcp.knowledge.documents import Sighting, path_sighting, sightings_in
 from api_mcp.knowledge.messages import Answer, Identity
 from api_mcp.knowledge.slots import Slot
-from api_mcp.lexicon.envelopes import PAYLOADS
+from api_mcp.lexicon.envelopes import BARE_VALUES, PAYLOADS
 from api_mcp.lexicon.keys import ID_WORDS
 from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.words import noun, words
@@ -118,7 +118,7 @@ class Pool:
         envelopes = _ENVELOPES - set(map(noun, words(collection)))
         for sighting in sightings:
             # A lone value in an envelope is what the path is named for: `GET /version` gives `{"data": "1.2"}`.
-            if list(sighting.fields) in (["data"], ["result"]):
+            if len(sighting.fields) == 1 and not sighting.fields.keys().isdisjoint(BARE_VALUES):
                 sighting.fields |= dict.fromkeys(sighting.nouns, *sighting.fields.values())
             if sighting.listed and collection:
                 self._by_collection.add(collection, viewer.name, sighting)

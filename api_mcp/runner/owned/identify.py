@@ -6,23 +6,24 @@ from typing import Any
 
 from api_mcp.json_values import fields
 from api_mcp.knowledge.attempts import Attempt, Attempts
-from api_mcp.knowledge.documents import Sighting, last_segment, path_sighting, sightings_in
+from api_mcp.knowledge.documents import Sighting, last_segment, path_sighting, sightings_in, squashed_fields
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import record_of
 from api_mcp.knowledge.resources import resource_of
 from api_mcp.knowledge.slots import Slot
-from api_mcp.lexicon.keys import ID_WORDS
+from api_mcp.lexicon.envelopes import BARE_VALUES
+from api_mcp.lexicon.keys import ID_WORDS, INSERTED_IDS
 from api_mcp.paths import shape
 from api_mcp.runner.binding.fields import fields_in
 from api_mcp.runner.ids.pool import Pool
 from api_mcp.runner.ids.routes import Routes, closing_words, collection_of
 from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.session import Session
+from api_mcp.words import squashed
 from detectors.model import Endpoint
 
 _KEYS_TRIED = 3
 _JOB_VALUES_TRIED = 6
-_BARE_ID_FIELDS = ("data", "result", "insertId", "insertedId", "lastID")
 _PURPOSE = "find the object that the run created"
 
 
@@ -39,7 +40,7 @@ class Identifier:
         """None if the answer and the listing do not prove that an object is new."""
         request = creation.request
         under = path_sighting(self._routes.slots(request.endpoint), request.path_values)
-        sent = self._record_in(sightings_in(request.body, frozenset()))
+        sent = self._sent(request)
         shown = self._shown(creation.answer, sent)
         if request.method == "PUT" and under:
             own = OwnObject(creation, replace(under, content=sent | under.content))
@@ -123,12 +124,13 @@ class Identifier:
         body = answer.outline
         items = self.items_in(answer)
         record = self._new_item(items, answer, sent) if len(items) > 1 else self._record_in(self._pool.read(answer))
-        bare = next((body[name] for name in _BARE_ID_FIELDS if name in body), None) if isinstance(body, dict) else body
+        around = {squashed(name): value for name, value in body.items()} if isinstance(body, dict) else {"data": body}
+        bare = next((around[name] for name in (*BARE_VALUES, *INSERTED_IDS) if name in around), None)
         if answer.job is not None:
             return {}
         if location := answer.headers.get("location"):
             bare = last_segment(location)
-        has_id = "id" in Sighting(frozenset(), record).fields
+        has_id = "id" in squashed_fields(record)
         return record if has_id or not isinstance(bare, str | int) else {"id": bare} | record
 
     def _results_of_job(self, creation: Answer, sighting: Sighting) -> list[Sighting]:
@@ -141,8 +143,8 @@ class Identifier:
 
     def _is_as_sent(self, creation: Attempt) -> bool:
         """With neither a 201 nor the marker: it repeats what was sent, from code that only adds or beside a listing."""
-        sent = Sighting(frozenset(), self._record_in(sightings_in(creation.request.body, frozenset()))).fields
-        shown = Sighting(frozenset(), record_of(creation.answer)).fields
+        sent = squashed_fields(self._sent(creation.request))
+        shown = squashed_fields(record_of(creation.answer))
         is_repeated = bool(sent.keys() & shown.keys()) and _have_same(shown, sent, sent)
         return is_repeated and (self._session.gate.impact(creation.endpoint).only_adds or self.was_listed(creation))
 
@@ -151,9 +153,12 @@ class Identifier:
         unseen = [item for item in items if not self._session.owned.predates(item.content, creation)]
         if marked := [item for item in unseen if self.is_marked(item)]:
             return marked[0].content
-        given = Sighting(frozenset(), sent).fields
+        given = squashed_fields(sent)
         is_as_sent = len(unseen) == 1 and _have_same(unseen[0].fields, given, given)
         return unseen[0].content if is_as_sent else {}
+
+    def _sent(self, creation: Request) -> dict[str, Any]:
+        return self._record_in(sightings_in(creation.body, frozenset()))
 
     def _record_in(self, sightings: list[Sighting]) -> dict[str, Any]:
         listed = [sighting for sighting in sightings if sighting.listed] or sightings
@@ -240,7 +245,7 @@ class Identifier:
 
     def _agrees(self, own: OwnObject, readback: Answer) -> bool:
         """Whether an object that was read back without the marker can still be the one created."""
-        read = Sighting(frozenset(), self._record_in(self._pool.read(readback))).fields
+        read = squashed_fields(self._record_in(self._pool.read(readback)))
         created = own.sighting.fields
         telling = [name for name, value in created.items() if name == "id" or self._session.marker in str(value)]
         return _have_same(read, created, telling)
