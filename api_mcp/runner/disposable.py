@@ -25,8 +25,8 @@ class DisposableSteps:
         with self._session.gate.lifted():
             yield
         has_written = self._session.settings.disposable and self._tracker.writes > writes
-        if has_written and (await self.reset() or may_end_logins):
-            await self._session.accounts.log_in_again()
+        if has_written and ((was_reset := await self.reset()) or may_end_logins):
+            await self._session.accounts.log_in_again(was_reset=was_reset)
 
     async def reset(self) -> bool:
         """Whether the data is as it was at the start. A failure stops the run."""

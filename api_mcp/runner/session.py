@@ -65,6 +65,8 @@ class Session:
         repeats = 1 if self.gate.is_destructive(request.endpoint) else MAX_RENEWALS_OF_REQUEST
         for _ in range(repeats + 1):
             answer = await self._conversation.send(request, identity, purpose, self.base_url)
+            if self.gate.is_lifted and answer.served and self.gate.kind(request.endpoint) != "sign-in":
+                self.accounts.note_passwords(answer)
             # Sending the user to the login page is just what a logout does.
             is_logged_out = 300 <= (answer.status or 0) < 400 and self.gate.kind(request.endpoint) == "sign-out"
             if is_logged_out or not await self.accounts.had_expired(answer):

@@ -1,7 +1,9 @@
 """Turns a role into a working credential, and renews it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, replace
+
+import msgspec
 
 from api_mcp.errors import LoginError
 from api_mcp.knowledge.messages import Answer, Identity
@@ -109,7 +111,7 @@ class Credentials:
         login.identity.context = self._context_of(role)
         return login
 
-    async def renew(self, login: Login) -> None:
+    async def renew(self, login: Login, other_passwords: Iterable[str] = ()) -> None:
         """Put a new credential in place of the old: from the command, the refresh token or the login that worked."""
         identity, site = login.identity, self._site
         if login.command:
@@ -121,10 +123,13 @@ class Credentials:
             raise LoginError("It was given no login to repeat.", "Give a longer-lived token, or a password.")
         if await self.refresh(login):
             return
-        browser, attempts = Browser(site, login.role, identity.name), Attempts()
-        async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):
-            if await self._adopt_answer(login, browser, answer):
-                return
+        for password in dict.fromkeys([identity.password, *other_passwords]):
+            role = msgspec.structs.replace(login.role, password=password)
+            browser, attempts = Browser(site, role, identity.name), Attempts()
+            async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):
+                if await self._adopt_answer(login, browser, answer):
+                    identity.password = password
+                    return
         raise attempts.failure(browser, self._oauth, demands_basic=False)
 
     async def refresh(self, login: Login) -> bool:

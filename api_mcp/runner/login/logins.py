@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from api_mcp.errors import LoginError
+from api_mcp.json_values import fields
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.lexicon.fields import meaning
 from api_mcp.model.run import ANONYMOUS
 from api_mcp.model.settings import LoginRecipe, Role
 from api_mcp.runner.login.browser import Site
@@ -38,6 +40,9 @@ class _Watch:
     """The credential is known to have worked at this moment."""
     fruitless_renewals: int = 0
     is_lost: bool = False
+    steps_while_lost: int = 0
+    other_passwords: tuple[str, ...] = ()
+    """The one that the run may have set last, and the given one, which a reset brings back."""
     knows_rejection: bool = False
     served_by: set[str] = field(default_factory=set)
 
@@ -76,14 +81,27 @@ class Logins:
     def is_lost(self, identity: Identity) -> bool:
         return self._watches[identity].is_lost
 
-    async def log_in_again(self) -> None:
+    async def log_in_again(self, *, was_reset: bool) -> None:
         """After a step that was allowed to end logins. One that is lost by it is no problem of the run's."""
         losses = list(self.losses)
         for watch in self._watches.values():
+            watch.steps_while_lost = watch.steps_while_lost + 1 if watch.is_lost and not was_reset else 0
+            # Servers limit failed logins, so a lost one is tried after 1, 2, 4, 8 and so on steps.
+            if watch.steps_while_lost.bit_count() > 1:
+                continue
             watch.is_lost, watch.fruitless_renewals, watch.valid_until = False, 0, 0
             if watch.login.proof and not await self._still_works(watch):
                 await self._renew(watch)
         self.losses[:] = losses
+
+    def note_passwords(self, write: Answer) -> None:
+        """A served write on disposable data may have set a user's password: the caller's, if it held their old one."""
+        sent = [value for at, value in fields(write.request.body) if meaning(at) == "password"]
+        new = next((each for each in sent if isinstance(each, str) and each != write.identity.password), "")
+        for identity, watch in self._watches.items() if new else ():
+            if identity is write.identity or write.identity.password not in sent:
+                given = watch.other_passwords[-1] if watch.other_passwords else identity.password
+                watch.other_passwords = (new, given)
 
     async def had_expired(self, answer: Answer) -> bool:
         """Whether a refusal was due to the login rather than the endpoint. If so, the user is signed in again."""
@@ -133,7 +151,7 @@ class Logins:
         try:
             if watch.fruitless_renewals > MAX_FRUITLESS_RENEWALS:
                 raise LoginError("New logins did not help.", "Check whether another client uses the same account.")
-            await self._credentials.renew(login)
+            await self._credentials.renew(login, watch.other_passwords)
             # A request that ends the session, as a logout under another name does, is no fault of the new login.
             if login.proof:
                 watch.fruitless_renewals = 0

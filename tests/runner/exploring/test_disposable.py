@@ -152,3 +152,62 @@ def test_the_routes_of_a_spec_go_first_only_on_disposable_data(disposable):
     routes = [*documented, route("POST /notes", body=Notes.BODY, origins=["spec"]), "GET /notes/{id}/history"]
     _, mock = run_against(Notes(), routes, include_writes=True, disposable=disposable, only_valid=True)
     assert (mock.keys.index("POST /notes") < mock.keys.index("GET /notes/1/history")) == disposable
+
+
+SHELVES = 40
+
+
+class Accounts(Office):
+    """A new password ends the user's sessions."""
+
+    CHANGE = body("old_password new_password", old_password="string", new_password="string")
+    ROUTES = (
+        *ROUTES[:1],
+        ROUTES[6],
+        route(
+            "POST /me/password", body=body("old_password new_password", old_password="string", new_password="string")
+        ),
+        *(route(f"POST /shelf{number}/purge") for number in range(SHELVES)),
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.passwords = {role.username: role.password for role in ROLES}
+        self.failed_logins = 0
+        self.purgers = set()
+
+    def __call__(self, request):
+        sent = request.json if isinstance(request.json, dict) else {}
+        user = self.sessions.get(request.headers["Authorization"])
+        if request.key == "POST /login" and self.passwords.get(str(sent.get("username"))) != sent.get("password"):
+            self.failed_logins += 1
+            return 401, {"error": "No"}
+        if user and request.key == "POST /me/password":
+            if sent.get("old_password") != self.passwords[user]:
+                return 400, {"error": "No"}
+            self.passwords[user] = self.stored(sent.get("new_password"))
+            self.sessions = {token: each for token, each in self.sessions.items() if each != user}
+            return (204,)
+        if user and request.path.startswith("/shelf"):
+            self.purgers.add(user)
+            return (204,)
+        return super().__call__(request)
+
+    def stored(self, password):
+        return password
+
+
+def test_a_user_whose_password_the_run_changed_logs_in_with_the_new_one():
+    api = Accounts()
+    run, _ = run_against(api, api.ROUTES, roles=ROLES, disposable=True, only_valid=True)
+    assert "plum-4471" not in api.passwords.values()
+    assert (run.problems, unreached(run), set(api.sessions.values())) == ([], {}, {"admin", "clerk"})
+    assert not any(password in str(run) for password in api.passwords.values())
+
+
+def test_a_lost_login_is_not_tried_again_after_every_step():
+    api = Accounts()
+    api.stored = lambda password: "unknown" if api.passwords["clerk"] == "plum-4471" else api.passwords["admin"]
+    run_against(api, api.ROUTES, roles=ROLES, disposable=True, only_valid=True)
+    assert api.purgers == {"admin"}
+    assert api.failed_logins < SHELVES / 2
