@@ -113,7 +113,7 @@ def payload(document: Any, resource: str = "", keys: Collection[Any] = ()) -> An
             break
         if keyed := _keyed_rows(document):
             return keyed
-        parts = [document[key] for key in _data_keys(document, {resource}, keys)]
+        parts = [document[key] for key in _data_keys(document, _wrapped_keys(document, {resource}, keys))]
         if not parts:
             break
         document = parts[0] if len(parts) == 1 else [row for part in parts for row in part]
@@ -192,24 +192,21 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
         elif isinstance(node, dict):
             sighting = Sighting(nouns, node, path, parent, listed, is_item)
             is_row = is_item and len(sighting.fields) > 1
-            wrapped = () if is_row else _data_keys(node, about if listed else nouns, path.values())
+            wrapped = [] if is_row else _wrapped_keys(node, about if listed else nouns, path.values())
+            data = _data_keys(node, wrapped) if listed else []
             sighting.listed = listed and not wrapped
             if sighting.fields:
                 yield sighting
             inner = ((key, value) for key, value in node.items() if value and isinstance(value, dict | list))
             for key, value in islice(inner, _MAX_LIST_ITEMS):
                 inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if key in wrapped else frozenset())
-                pending.append((value, inner_nouns, sighting, listed and key in wrapped, False, depth + 1))
+                pending.append((value, inner_nouns, sighting, key in data, False, depth + 1))
             if wrapped:
                 sighting.nouns = frozenset()
 
 
-def _data_keys(node: Row, nouns: Collection[str], keys: Collection[Any]) -> list[str]:
-    """Where an envelope keeps its data; nothing if it is an object itself.
-
-    Lists of one form, such as `owned` and `shared`, are one listing.
-    """
-    wrapped = _wrapped_keys(node, nouns, keys)
+def _data_keys(node: Row, wrapped: list[str]) -> list[str]:
+    """Which of an envelope's parts is its data. Lists of one form, such as `owned` and `shared`, are one listing."""
     if len(wrapped) < 2:
         return wrapped
     main = max(wrapped, key=lambda key: _weight(node[key]))
@@ -224,7 +221,7 @@ def _row_form(part: Any) -> set[str]:
 
 
 def _wrapped_keys(node: Row, nouns: Collection[str], keys: Collection[Any]) -> list[str]:
-    """The parts that may be an envelope's data."""
+    """The parts that may be an envelope's data; none if it is an object itself."""
     inner = [key for key, value in node.items() if isinstance(value, dict | list) and squashed(key) not in LINKS]
     plain = {squashed(key): value for key, value in node.items() if isinstance(value, str | int | float)}
     names = (*OBJECT_KEYS, *nouns, *(f"{about}id" for about in nouns))

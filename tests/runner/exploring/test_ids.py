@@ -36,6 +36,12 @@ def test_an_id_is_found_in_any_envelope(listing):
     reach({"GET /courses": (200, listing), "GET /courses/k7": (200, {"a": 1})}, "GET /courses/{id}", "GET /courses")
 
 
+def test_each_member_of_a_nested_map_may_fill_the_parameter_that_the_map_is_named_for():
+    tables = {"A": {"slug": "k1", "size": 1, "label": "a"}, "B": {"slug": "k2"}}
+    replies = {"GET /about": (200, {"name": "Shop", "tables": tables}), "GET /data/k2": (200, {"a": 1})}
+    reach(replies, "GET /about", "GET /data/{table}")
+
+
 def test_a_link_stands_in_for_an_id():
     replies = {"GET /tags": (200, [{"url": "http://example.test/tags/12/"}]), "GET /tags/12": (200, {"a": 1})}
     reach(replies, "GET /tags", "GET /tags/{id}")
