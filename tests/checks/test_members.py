@@ -8,12 +8,14 @@ from tests.checks.harness import FORBIDDEN, MISSING, Api, body, summary
 
 NAME = body("nimi", nimi={"type": "string"})
 LEVEL = {"type": "string", "enum": ["pomo", "jasen"]}
+MEMBERSHIP = body("user_id", "taso", user_id={"type": "integer"}, taso=LEVEL)
+INVITATION = body("user_id", "taso", "viesti", user_id={"type": "integer"}, taso=LEVEL, viesti={"type": "string"})
 
 
 class Tilat:
     """`lax` names the writes that ask only for a membership."""
 
-    def __init__(self, api, lax):
+    def __init__(self, api, lax, invitation=MEMBERSHIP):
         self.names, self.levels, self.ids, self.lax = {}, {}, itertools.count(100), lax
         api.route("GET /tilat", lambda user, request: [self.show(n) for n in self.names if user in self.levels[n]])
         api.route("POST /tilat", self.create, body=NAME)
@@ -22,7 +24,7 @@ class Tilat:
             ("PUT /tilat/{id}", self.rename, NAME),
             ("DELETE /tilat/{id}", lambda request, n: {"nimi": self.names.pop(n)}, None),
             ("GET /tilat/{id}/vaki", self.roster, None),
-            ("POST /tilat/{id}/vaki", self.invite, body("user_id", "taso", user_id={"type": "integer"}, taso=LEVEL)),
+            ("POST /tilat/{id}/vaki", self.invite, invitation),
             ("PUT /tilat/{id}/vaki/{user_id}", self.promote, body("taso", taso=LEVEL)),
             ("DELETE /tilat/{id}/vaki/{user_id}", lambda request, n, who: {"oli": self.levels[n].pop(who, "")}, None),
         ]:
@@ -101,8 +103,8 @@ def test_where_members_are_kept_from_nothing_that_is_one_suspicion(api):
 class BossesTilat(Tilat):
     """Only the administrator starts a workspace. In a copy, every member of the original is a boss."""
 
-    def __init__(self, api):
-        super().__init__(api, [])
+    def __init__(self, api, invitation=MEMBERSHIP):
+        super().__init__(api, [], invitation)
         self.names[10], self.levels[10] = "Yhteinen tila", {1: "pomo", 2: "jasen", 3: "jasen"}
         api.route("GET /users", lambda user, request: [{"id": n, "username": f"user{n}"} for n in (2, 3, 1)])
         api.route("POST /tilat/{id}/monista", self.guarded("POST", self.copy))
@@ -123,10 +125,26 @@ class BossesTilat(Tilat):
 
 def test_a_role_is_not_settled_in_a_copy_of_a_workspace_that_the_run_let_it_into(tmp_path):
     api = Api(tmp_path, {1: "admin", 2: "tarkastaja", 3: "tekija"})
-    rooms = BossesTilat(api)
+    rooms = BossesTilat(api, INVITATION)
 
     run = api.audit(disposable=True)
 
     assert any(levels.get(2) == "pomo" for levels in rooms.levels.values())
     levels = {cell.role: cell.level for cell in run.cells if cell.endpoint == "POST /tilat/{id}/lukitse"}
     assert levels == {"admin": "all", "tarkastaja": "none", "tekija": "none", "anonymous": "none"}
+
+
+def test_the_workspace_that_other_requests_use_gains_no_member(tmp_path):
+    api = Api(tmp_path, {1: "admin", 2: "tarkastaja", 3: "tekija"})
+    rooms, with_tasks = BossesTilat(api), set()
+
+    def add_task(request, number):
+        with_tasks.add(number)
+        return 201, {"id": next(rooms.ids), "nimi": request.json.get("nimi")}
+
+    api.route("POST /tilat/{id}/tehtavat", rooms.guarded("POST", add_task), body=NAME)
+
+    run = api.audit(disposable=True)
+
+    joined = {each.url for each in run.exchanges if (each.method, each.status) == ("POST", 200) and "vaki" in each.url}
+    assert joined and not any(f"/{min(with_tasks - {10})}/" in url for url in joined)

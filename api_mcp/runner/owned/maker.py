@@ -30,8 +30,10 @@ from api_mcp.runner.workers import WORKER
 from api_mcp.words import squashed
 from detectors.model import Endpoint
 
-Use = Literal["kept", "spare", "fresh"]
-"""A kept object stays intact until clean-up. A spare is reused for risky writes, and a fresh one is used once."""
+Use = Literal["kept", "shared", "spare", "fresh"]
+"""A kept object stays intact until clean-up, and so does a shared one, which other users may be let into.
+A spare is reused for risky writes, and a fresh one is used once.
+"""
 
 IsDenied = Callable[[Endpoint, Identity], bool]
 """Whether the code or the config says that the identity may not call the endpoint."""
@@ -94,7 +96,8 @@ class Maker:
         self._failed = {(key, user) for key, user in self._failed if key in self._untraceable}
 
     async def object_from(self, creator: Endpoint, identity: Identity, use: Use) -> OwnObject | None:
-        key = (creator.key, identity, use if use == "kept" else (use, WORKER.get()))
+        is_lasting = use in ("kept", "shared")
+        key = (creator.key, identity, use if is_lasting else (use, WORKER.get()))
         # Only a worker that is making nothing itself may wait for another, or two could wait for each other.
         if (making := self._making.get(key)) and not _UNDER_WAY.get():
             await making.wait()
@@ -104,7 +107,7 @@ class Maker:
             self._failed.discard((creator.key, identity))
             del self._made[key]
             old = None
-        if old and (old.is_whole or use == "kept" or not old.removal):
+        if old and (old.is_whole or is_lasting or not old.removal):
             return old
         under_way = _UNDER_WAY.get()
         is_circular = creator.key in under_way or len(under_way) >= _MAX_NESTING
@@ -148,7 +151,8 @@ class Maker:
             parent = self._tracker.target_of(working.request)
             if parent is None or not parent.deleted:
                 return self._without_triggers(creator, [Aim(working.request.path_values | key)])
-        chains = [chain for chain, _ in await self._own_chains(slots, identity, "kept")]
+        use: Use = "shared" if slots and self._may_admit_a_user(creator, identity) else "kept"
+        chains = [chain for chain, _ in await self._own_chains(slots, identity, use)]
         members = self._routes.member_slots(collection_of(creator))
         can_be_removed = key or any(self._routes.deleter(slot.prefix) for slot in members)
         if not chains or can_be_removed:
@@ -239,6 +243,12 @@ class Maker:
         triggers = self._session.gate.triggers(endpoint)
         return [replace(aim, without={*triggers, *aim.without}) for aim in aims]
 
+    def _may_admit_a_user(self, creator: Endpoint, identity: Identity) -> bool:
+        """It names a user and has no text, as a membership does. That user is then no outsider to the parent."""
+        if not any("user" in slot.nouns for slot in self._binder.foreign_keys(creator, identity, Lessons())):
+            return False
+        return self._session.marker not in str(self._seeker.bind(creator, identity, Aim()).body)
+
     def _may_create_with(self, endpoint: Endpoint) -> bool:
         gate = self._session.gate
         return gate.kind(endpoint) == "create" and (self.may_register or not gate.is_destructive(endpoint))
@@ -271,7 +281,7 @@ class Maker:
                 is_usable = is_admitted and creator.key not in self._untraceable
                 if is_usable and (own := await self.object_from(creator, user, use)):
                     return own
-        return await self._object_for(slot, identity, "kept") if creators and use == "spare" else None
+        return await self._object_for(slot, identity, "kept") if creators and use in ("spare", "shared") else None
 
     async def _own_chains(self, slots: Sequence[Slot], identity: Identity, use: Use) -> list[tuple[Chain, OwnObject]]:
         """Path values that start from the innermost object that the run can create."""
