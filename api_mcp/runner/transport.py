@@ -63,8 +63,7 @@ class Transport:
         try:
             async with asyncio.timeout(self._timeout):
                 reply = await _read(await connection.handle_async_request(request), max_body)
-            if reply.status >= 500:
-                # Some servers drop the connection just after a crash, without saying that they will.
+            if not _leaves_connection_usable(request, reply):
                 await connection.aclose()
             return reply
         except TimeoutError as error:
@@ -149,6 +148,13 @@ async def _read(response: httpx.Response, max_body: int) -> Reply:
     finally:
         await response.aclose()
     return Reply(response.status_code, response.headers, bytes(content[:max_body]), cut)
+
+
+def _leaves_connection_usable(request: httpx.Request, reply: Reply) -> bool:
+    """Some servers drop it unannounced after a crash. Others send a body where HTTP has none, which garbles it."""
+    has_no_body = request.method == "HEAD" or reply.status in (204, 304)
+    may_send_one = reply.headers.get("content-length", "0") != "0" or "transfer-encoding" in reply.headers
+    return reply.status < 500 and not (has_no_body and may_send_one)
 
 
 def _explain(error: Exception) -> NoAnswer:

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import datetime
 import gzip
 import ipaddress
@@ -11,6 +12,7 @@ import tracemalloc
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
+import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -21,7 +23,7 @@ from api_mcp.knowledge.messages import Request, Upload
 from api_mcp.model.settings import Settings
 from api_mcp.runner import recording, sender
 from api_mcp.runner.connect import connect
-from api_mcp.runner.transport import MAX_BODY, proxy_for
+from api_mcp.runner.transport import MAX_BODY, Transport, proxy_for
 from detectors.model import FORM, MULTIPART
 from tests.support.servers import serve_mock
 from tests.support.sessions import NOT_FOUND, behavior, inventory_of, route, routed, session_with
@@ -217,3 +219,18 @@ async def test_a_self_signed_certificate_needs_a_bundle(self_signed_url, tmp_pat
     with pytest.raises(InputError, match="PEM"):
         await status_with("missing.pem")
     assert await status_with("ca.pem") == 404
+
+
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("DELETE", 204), ("GET", 304)])
+async def test_a_body_where_http_has_none_does_not_garble_the_next_answer(method, status):
+    async def serve(reader, writer):
+        with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                writer.write(b"HTTP/1.1 %d X\r\nContent-Length: 2\r\n\r\n{}" % (200 if b"POST" in head else status))
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        origin, transport = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", Transport(5)
+        replies = [await transport.exchange(origin, httpx.Request(each, origin)) for each in (method, "POST")]
+        await transport.close()
+    assert [(each.status, each.content) for each in replies] == [(status, b""), (200, b"{}")]
