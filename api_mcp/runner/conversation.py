@@ -1,4 +1,4 @@
-"""What one answer hands on to the next request: an ETag, a header to send back, or a job to wait for."""
+"""What one answer hands on to the next request: an ETag, a header or CSRF cookie to send back, or a job to wait for."""
 
 import asyncio
 from collections import defaultdict
@@ -10,6 +10,7 @@ from api_mcp.json_values import fields
 from api_mcp.knowledge.messages import READS, Answer, Identity, Request
 from api_mcp.lexicon.jobs import FINISHED
 from api_mcp.paths import PathIndex, fill, fits_path, path_values
+from api_mcp.runner import cookies
 from detectors.model import Endpoint
 
 IF_MATCH = "if-match"
@@ -37,6 +38,9 @@ class Conversation:
         self._asked_for: dict[str, set[str]] = defaultdict(set)
         """By endpoint, the headers for which it has turned a request away."""
         self._slow_jobs: set[str] = set()
+        self._csrf_source: Request | None = None
+        """The first read that set a CSRF cookie."""
+        self._sent_for_csrf: set[Identity] = set()
 
     def learn_routes(self, endpoints: list[Endpoint]) -> None:
         self._routes = PathIndex((each.path, each) for each in endpoints if each.method in ("GET", "ANY"))
@@ -70,6 +74,10 @@ class Conversation:
         identity, sent = answer.identity, {name.lower(): value for name, value in answer.sent_headers.items()}
         if answer.served and "etag" in answer.headers:
             self._etags[url] = answer.headers["etag"]
+        if self._csrf_source is None and answer.served and answer.request.method == "GET":
+            issued: dict[str, str] = {}
+            cookies.absorb(issued, answer.headers)
+            self._csrf_source = answer.request if cookies.csrf_headers(issued) else None
         for name, value in answer.headers.items():
             is_handed_on = name not in _ABOUT_THE_ANSWER and not name.startswith("content-") and sent.get(name) != value
             if (
@@ -84,6 +92,8 @@ class Conversation:
         request, identity = answer.request, answer.identity
         if not 400 <= (answer.status or 0) < 500:
             return False
+        if await self._get_csrf_cookie(answer):
+            return True
         complaint = answer.content[:_COMPLAINT_LENGTH].decode(errors="replace").lower()
         named = {name for name in self._handed[identity] if "-" in name and name in complaint}
         if request.method not in READS and (answer.status in _PRECONDITIONS or IF_MATCH in complaint):
@@ -94,6 +104,17 @@ class Conversation:
         sent = {name.lower(): value for name, value in answer.sent_headers.items()}
         offered = self._headers_for(request, identity, url)
         return any(offered[name] != sent.get(name) for name in named & offered.keys())
+
+    async def _get_csrf_cookie(self, refusal: Answer) -> bool:
+        """For a write in a session that had none yet. True if it has one now."""
+        identity, source = refusal.identity, self._csrf_source
+        if not source or refusal.meaning != "refused" or refusal.request.method in READS or identity.forged_from:
+            return False
+        if identity.cookies and not cookies.csrf_headers(identity.cookies) and identity not in self._sent_for_csrf:
+            await self._send(source, identity, "get a CSRF cookie")
+            self._sent_for_csrf.add(identity)
+        sent = {name.lower() for name in refusal.sent_headers}
+        return any(name.lower() not in sent for name in cookies.csrf_headers(identity.cookies))
 
     async def _wait_for_job(self, accepted: Answer, base_url: str) -> Answer | None:
         """The job's last state, or what it redirects to. It is over once it says something that it did not at first."""
