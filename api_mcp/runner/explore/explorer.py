@@ -198,7 +198,7 @@ class Explorer:
 
     async def end_logins(self) -> None:
         """After clean-up, which needs them."""
-        with self._gate.lifted():
+        with self._gate.lifted(), self._survey.session.accounts.expecting_losses():
             await self._run_last(("sign-out",))
 
     def complete_results(self, reason: str) -> None:

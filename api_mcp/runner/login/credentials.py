@@ -1,6 +1,6 @@
 """Turns a role into a working credential, and renews it."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -111,7 +111,7 @@ class Credentials:
         login.identity.context = self._context_of(role)
         return login
 
-    async def renew(self, login: Login, other_passwords: Iterable[str] = ()) -> None:
+    async def renew(self, login: Login, new_password: str = "") -> None:
         """Put a new credential in place of the old: from the command, the refresh token or the login that worked."""
         identity, site = login.identity, self._site
         if login.command:
@@ -123,7 +123,7 @@ class Credentials:
             raise LoginError("It was given no login to repeat.", "Give a longer-lived token, or a password.")
         if await self.refresh(login):
             return
-        for password in dict.fromkeys([identity.password, *other_passwords]):
+        for password in dict.fromkeys([new_password or identity.password, identity.password]):
             role = msgspec.structs.replace(login.role, password=password)
             browser, attempts = Browser(site, role, identity.name), Attempts()
             async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):

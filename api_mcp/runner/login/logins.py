@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from api_mcp.errors import LoginError
@@ -41,8 +42,8 @@ class _Watch:
     fruitless_renewals: int = 0
     is_lost: bool = False
     steps_while_lost: int = 0
-    other_passwords: tuple[str, ...] = ()
-    """The one that the run may have set last, and the given one, which a reset brings back."""
+    new_password: str = ""
+    """What the run may have changed the user's password to, since their last login."""
     knows_rejection: bool = False
     served_by: set[str] = field(default_factory=set)
 
@@ -81,18 +82,26 @@ class Logins:
     def is_lost(self, identity: Identity) -> bool:
         return self._watches[identity].is_lost
 
-    async def log_in_again(self, *, was_reset: bool) -> None:
-        """After a step that was allowed to end logins. One that is lost by it is no problem of the run's."""
+    @contextmanager
+    def expecting_losses(self) -> Iterator[None]:
+        """A login that is lost by a request which was allowed to end it is no problem of the run's."""
         losses = list(self.losses)
+        yield
+        self.losses[:] = losses
+
+    async def log_in_again(self, *, was_reset: bool) -> None:
+        """After a step that was allowed to end logins."""
         for watch in self._watches.values():
             watch.steps_while_lost = watch.steps_while_lost + 1 if watch.is_lost and not was_reset else 0
             # Servers limit failed logins, so a lost one is tried after 1, 2, 4, 8 and so on steps.
             if watch.steps_while_lost.bit_count() > 1:
                 continue
             watch.is_lost, watch.fruitless_renewals, watch.valid_until = False, 0, 0
+            if was_reset:
+                watch.new_password, watch.login.identity.password = "", watch.login.role.password
             if watch.login.proof and not await self._still_works(watch):
-                await self._renew(watch)
-        self.losses[:] = losses
+                with self.expecting_losses():
+                    await self._renew(watch)
 
     def note_passwords(self, write: Answer) -> None:
         """A served write on disposable data may have set a user's password: the caller's, if it held their old one."""
@@ -100,8 +109,7 @@ class Logins:
         new = next((each for each in sent if isinstance(each, str) and each != write.identity.password), "")
         for identity, watch in self._watches.items() if new else ():
             if identity is write.identity or write.identity.password not in sent:
-                given = watch.other_passwords[-1] if watch.other_passwords else identity.password
-                watch.other_passwords = (new, given)
+                watch.new_password = new
 
     async def had_expired(self, answer: Answer) -> bool:
         """Whether a refusal was due to the login rather than the endpoint. If so, the user is signed in again."""
@@ -151,7 +159,8 @@ class Logins:
         try:
             if watch.fruitless_renewals > MAX_FRUITLESS_RENEWALS:
                 raise LoginError("New logins did not help.", "Check whether another client uses the same account.")
-            await self._credentials.renew(login, watch.other_passwords)
+            await self._credentials.renew(login, watch.new_password)
+            watch.new_password = ""
             # A request that ends the session, as a logout under another name does, is no fault of the new login.
             if login.proof:
                 watch.fruitless_renewals = 0

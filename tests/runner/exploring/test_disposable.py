@@ -211,3 +211,16 @@ def test_a_lost_login_is_not_tried_again_after_every_step():
     run_against(api, api.ROUTES, roles=ROLES, disposable=True, only_valid=True)
     assert api.purgers == {"admin"}
     assert api.failed_logins < SHELVES / 2
+
+
+def test_a_login_that_the_closing_logouts_end_for_good_leaves_the_run_complete():
+    class Closing(Office):
+        def __call__(self, request):
+            if request.path.endswith("/logout") and self.sessions.pop(request.headers["Authorization"], None):
+                self.users.clear()
+                return (204,)
+            return super().__call__(request)
+
+    routes = [*ROUTES[:2], ROUTES[6], "POST /logout", "POST /v2/logout"]
+    run, mock = run_against(Closing(), routes, roles=ROLES, disposable=True, only_valid=True)
+    assert "POST /v2/logout" in mock.keys and run.problems == []
