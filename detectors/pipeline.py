@@ -24,18 +24,28 @@ from detectors.templates import add_inline_scripts
 RECURSION_LIMIT = 10_000
 OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 NEVER = 10**9
+STACK_SLOTS = 2**17
 
 
 def take_inventory(project: Project) -> Inventory:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     with _young_garbage_only():
-        add_inline_scripts(project)
-        state = Scan(project)
-        _start_languages(state)
-        _start_frameworks(state)
-        _run_wanted_files(state)
-        _finish_frameworks(state)
-        return _list_endpoints(state)
+        return _run_stages(project)
+
+
+def _run_stages(project: Project) -> Inventory:
+    add_inline_scripts(project)
+    state = Scan(project)
+    _start_languages(state)
+    _start_frameworks(state)
+    _run_wanted_files(state)
+    _finish_frameworks(state)
+    return _list_endpoints(state)
+
+
+# CPython keeps frames in 16 KB blocks, and maps or unmaps one whenever recursion crosses a block's end. For a frame
+# of 1 MB it maps 2 MB, and the spare half then holds all the frames of a scan.
+_run_stages.__code__ = _run_stages.__code__.replace(co_stacksize=STACK_SLOTS)
 
 
 @contextmanager
