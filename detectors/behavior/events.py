@@ -141,9 +141,7 @@ def _hook_calls(module: Module) -> list[ir.Call]:
 
 
 def _calls_in(module: Module) -> Iterator[ir.Call]:
-    """The file is lowered again, since a module keeps only the values that it made."""
-    nodes = ir.walk(module.language.lower(Module(module.file, module.language)))
-    return (node for node in nodes if isinstance(node, ir.Call) and isinstance(node.callee, ir.Member))
+    return (node for node in ir.walk(module.statements) if type(node) is ir.Call and type(node.callee) is ir.Member)
 
 
 def _functions(program: Program, module: Module, node: ir.Node) -> list[Ref]:

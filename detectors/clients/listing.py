@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from urllib.parse import urlsplit
 
-from detectors.base_urls import base_urls_of
 from detectors.clients.addresses import Address
 from detectors.clients.choosing import most_telling, with_verbs
 from detectors.clients.descriptions import with_descriptions_placed
@@ -60,6 +59,8 @@ class _Listing:
 
     def _unused_base_paths(self) -> list[str]:
         """The paths of the base URLs in a client's settings, where the calls were not seen to start with them."""
+        from detectors.base_urls import base_urls_of  # a project with a server needs none of it
+
         candidates = [one for one in base_urls_of(self._scan.project) if one.score >= MIN_BASE_URL_SCORE]
         paths = dict.fromkeys(urlsplit(candidate.url).path for candidate in candidates)
         calls = [endpoint.path for endpoint in self._endpoints.values()]

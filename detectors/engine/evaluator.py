@@ -37,7 +37,7 @@ class Evaluator(ABC):
         if file.path not in self.modules:
             module = self.modules[file.path] = Module(file, self.languages[file.language])
             with self.guarded(Context(), file):
-                self.run(module.language.lower(module), module.scope)
+                self.run(module.statements, module.scope)
         return self.modules[file.path]
 
     def evaluate(self, node: ir.Node, scope: Scope) -> Value:

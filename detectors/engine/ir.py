@@ -12,7 +12,10 @@ Scalar = str | int | float | bool | None
 
 
 class Node(Struct, eq=False):
-    """Nodes compare by identity, so that they can be dictionary keys."""
+    """Nodes compare by identity, so that they can be dictionary keys.
+
+    No kind of node has subclasses. Busy code tests `type(node)`, since `isinstance` and `match` are slow on structs.
+    """
 
 
 class Constant(Node):
@@ -249,11 +252,11 @@ NULL = Constant(None)
 
 def last_name(node: Node) -> str:
     """`c` for `a.b.c`, `a.b.c()` or `c<T>`."""
-    if isinstance(node, (Name, Member, Opaque)):
+    if type(node) is Member or type(node) is Name or type(node) is Opaque:
         return node.name
-    if isinstance(node, Call):
+    if type(node) is Call:
         return last_name(node.callee)
-    return last_name(node.base) if isinstance(node, Generic) else ""
+    return last_name(node.base) if type(node) is Generic else ""
 
 
 def names_along(node: Node) -> list[str]:
@@ -272,12 +275,12 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
     pending: list[object] = list(reversed(nodes))
     while pending:
         part = pending.pop()
-        if isinstance(part, Node):
-            yield part
-            if not isinstance(part, (Name, Constant)):
-                pending += reversed(part.body if isinstance(part, FunctionDef) else astuple(part))
-        elif isinstance(part, (list, tuple)):
+        if type(part) is list or type(part) is tuple:
             pending += reversed(part)
+        elif isinstance(part, Node):
+            yield part
+            if type(part) is not Name and type(part) is not Constant:
+                pending += reversed(part.body if type(part) is FunctionDef else astuple(part))
 
 
 def render(node: Node) -> str:

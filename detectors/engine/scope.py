@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from detectors.engine import ir
 from detectors.engine.values import Class, Value
 
 if TYPE_CHECKING:
@@ -54,3 +55,10 @@ class Module(Value):
         self.scope = Scope(self)
         self.wildcards: list[str] = []
         """The modules whose names it takes in wholesale."""
+        self._statements: Sequence[ir.Node] | None = None
+
+    @property
+    def statements(self) -> Sequence[ir.Node]:
+        if self._statements is None:
+            self._statements = self.language.lower(self)
+        return self._statements

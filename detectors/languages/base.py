@@ -52,13 +52,18 @@ def children(node: Node | None) -> list[Node]:
 
 
 def child_of(node: Node | None, *types: str) -> Node | None:
-    return next((child for child in children(node) if child.type in types), None)
+    for child in node.named_children if node else ():
+        if child.type in types:
+            return child
+    return None
 
 
 def after(node: Node, token: str) -> Node | None:
     """The named child that follows a token, such as the value after `=`."""
-    mark = next((child for child in node.children if child.type == token), None)
-    return next((child for child in children(node) if child.start_byte >= mark.end_byte), None) if mark else None
+    for mark in node.children:
+        if mark.type == token:
+            return next((child for child in children(node) if child.start_byte >= mark.end_byte), None)
+    return None
 
 
 def dotted(names: Iterable[str]) -> ir.Node:
@@ -132,8 +137,8 @@ class Lowering:
 
     def inner(self, node: Node) -> ir.Node:
         """For a node that only wraps another, such as parentheses or `await`."""
-        wrapped = children(node)
-        return self.lower(wrapped[0]) if wrapped else ir.NULL
+        first = node.named_child(0) if node.named_child_count else None
+        return self.lower(next(iter(children(node)), None) if first and first.is_extra else first)
 
 
 class Language(Semantics):
@@ -145,6 +150,7 @@ class Language(Semantics):
         self.project = ev.project
         self.damaged: dict[SourceFile, list[tuple[int, int]]] = {}
         """The stretches of files that did not parse."""
+        self._trees: dict[SourceFile, Node] = {}
         self._likely: dict[tuple[Module, str, int], list[SourceFile]] = {}
         self._searching: set[tuple[Module, str]] = set()
 
@@ -157,7 +163,9 @@ class Language(Semantics):
         return parse_with(self.grammar_name, file.source)
 
     def parse(self, file: SourceFile) -> Node:
-        root = self.syntax_tree(file)
+        if file not in self._trees:
+            self._trees[file] = self.syntax_tree(file)
+        root = self._trees[file]
         if root.has_error and file.triggers:
             self.damaged[file] = [node.byte_range for node in _errors(root)]
         return root

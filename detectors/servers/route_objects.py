@@ -111,7 +111,7 @@ class RouteObjects(Framework):
 
     def _written_in(self, file: SourceFile, *, with_keys: bool) -> Iterator[Route]:
         """Beside a known router, a map with keys such as `GET /notes` holds rights or documentation."""
-        for node in ir.walk(self.language.lower(Module(file, self.language))):
+        for node in ir.walk(Module(file, self.language).statements):
             entries = node.entries if isinstance(node, ir.MapOf) else ()
             keys = {key.value for key, _ in entries if isinstance(key, ir.Constant)}
             if not any(map(keys.isdisjoint, (METHOD_KEYS, PATH_KEYS, (*HANDLER_KEYS, *SETTINGS_KEYS)))):

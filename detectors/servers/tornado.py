@@ -78,7 +78,7 @@ class Tornado(PythonFramework):
         super().finish()
         for module in self._modules:
             with self.ev.guarded(Context(), module.file):
-                rules = filter(_looks_like_rule, ir.walk(self.language.lower(Module(module.file, self.language))))
+                rules = filter(_looks_like_rule, ir.walk(module.statements))
                 written = Items([self.ev.evaluate(node, module.scope) for node in rules])
                 application = Application(self, Place(module.file.path, 1))
                 application.is_whole = False

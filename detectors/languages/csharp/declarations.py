@@ -10,6 +10,7 @@ from detectors.engine import ir
 from detectors.languages.base import after, child_of, children, line, text
 from detectors.languages.braces import nested
 from detectors.languages.csharp.expressions import Expressions
+from detectors.languages.deferred import Deferred
 
 CLASSES: dict[str, Literal["class", "interface", "enum"]] = {
     "class_declaration": "class",
@@ -142,11 +143,11 @@ class CSharpLowering(Expressions):
         kind: Literal["function", "static"] = "static" if "static" in modifiers else "function"
         return ir.FunctionDef(
             text(name),
-            self._parameters(node.child_by_field_name("parameters")),
+            Deferred(lambda: self._parameters(node.child_by_field_name("parameters"))),
             lambda: self._steps(node),
             line(name or node),
             node.byte_range,
-            self._attributes(node),
+            Deferred(lambda: self._attributes(node)),
             self.optional(node, "returns"),
             "constructor" if node.type == "constructor_declaration" else kind,
             modifiers=modifiers,

@@ -97,6 +97,9 @@ WEBPACK_HELPERS = {"d": "define exports", "n": "default getter"}
 
 def restored(callee: ir.Node, arguments: Sequence[ir.Node], line: int) -> ir.Node | None:
     """What a call stands for, if a compiler wrote it."""
+    name = ir.last_name(callee)
+    if name and not name.startswith("_") and name not in ("call", "apply", *WEBPACK_HELPERS):
+        return None
     match callee:
         case ir.Name("__webpack_require__"):
             return _builtin("webpack module", arguments, line)

@@ -12,18 +12,20 @@ from detectors.languages.javascript import compiled
 OPERATORS = {"===": "==", "!==": "!=", "&&": "and", "||": "or"}
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+NUMBER = re.compile(r"\d{1,18}(\.\d+)?")
 # Compilers for old engines write `app["delete"]`.
 RESERVED_WORDS = ("default", "delete", "catch", "finally")
 ADDRESS_PROP = re.compile(rb"""endpoint\w{0,12}=|(?:resource|url|(?:api|fetch|data)(?:Url|Path))=(?:["']|\{["'`])""")
 
 
 def unescape(written: str) -> str:
-    def character(found: re.Match[str]) -> str:
-        if found[3]:
-            return ESCAPES.get(found[3], found[3])
-        return chr(int(found[1] or found[2], 16)).encode("utf-8", "replace").decode()
+    return ESCAPE.sub(_character, written) if "\\" in written else written
 
-    return ESCAPE.sub(character, written) if "\\" in written else written
+
+def _character(escape: re.Match[str]) -> str:
+    if escape[3]:
+        return ESCAPES.get(escape[3], escape[3])
+    return chr(int(escape[1] or escape[2], 16)).encode("utf-8", "replace").decode()
 
 
 class Expressions(Lowering):
@@ -66,7 +68,7 @@ class Expressions(Lowering):
 
     def on_number(self, node: Node) -> ir.Node:
         written = text(node).replace("_", "")
-        if re.fullmatch(r"\d{1,18}(\.\d+)?", written):
+        if NUMBER.fullmatch(written):
             return ir.Constant(float(written) if "." in written else int(written))
         return ir.Opaque()
 
@@ -89,6 +91,8 @@ class Expressions(Lowering):
         return self._member(self.field(node, "object"), text(node.child_by_field_name("property")))
 
     def _member(self, owner: ir.Node, name: str) -> ir.Node:
+        if name != "default" and name not in self._shared:
+            return ir.Member(owner, name)
         match name, owner:
             case "default", ir.Name(variable) if variable in self._defaults:
                 return owner
@@ -108,14 +112,14 @@ class Expressions(Lowering):
         callee, listed = self.field(node, "function"), node.child_by_field_name("arguments")
         is_tagged_template = listed is not None and listed.type == "template_string"
         arguments = [self.lower(listed)] if is_tagged_template else self.each(children(listed))
-        if arguments and isinstance(callee, ir.Name) and callee.name in ("require", "import"):
+        if arguments and type(callee) is ir.Name and callee.name in ("require", "import"):
             return ir.Import(arguments[0], "*" if callee.name == "import" else "")
         if original := compiled.restored(callee, arguments, line(node)):
             return original
         declared = node.child_by_field_name("type_arguments")
         call = ir.Call(callee, arguments, (), line(listed or node), self.each(children(declared)) if declared else ())
         # The grammar reads `!f<T>(x)` as a call of `!f`.
-        if isinstance(callee, ir.Not):
+        if type(callee) is ir.Not:
             call.callee = callee.value
             return ir.Not(call)
         return call
@@ -203,7 +207,8 @@ class Expressions(Lowering):
         if node.type in ("pair", "pair_pattern"):
             return self.field(node, "key"), self.field(node, "value")
         if node.type.startswith("shorthand"):
-            return ir.Constant(text(node)), ir.Name(text(node))
+            name = text(node)
+            return ir.Constant(name), ir.Name(name)
         if node.type == "method_definition":
             method = self.lower(node)
             if isinstance(method, ir.FunctionDef) and any(child.type == "get" for child in node.children):

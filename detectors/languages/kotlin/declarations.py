@@ -11,6 +11,7 @@ from detectors.engine import ir
 from detectors.languages.alike import name_of
 from detectors.languages.base import after, child_of, children, line, text
 from detectors.languages.braces import nested
+from detectors.languages.deferred import Deferred
 from detectors.languages.kotlin.expressions import Expressions
 
 CLASSES = ("class_declaration", "object_declaration")
@@ -136,7 +137,7 @@ class KotlinLowering(Expressions):
         name, returns = node.child_by_field_name("name"), after(node, ":")
         return ir.FunctionDef(
             name_of(name),
-            self._parameters(node),
+            Deferred(lambda: self._parameters(node)),
             lambda: self._body(child_of(node, "function_body", "block")),
             line(name or node),
             node.byte_range,

@@ -17,9 +17,6 @@ GENERIC_TYPES = {"Annotated", "Literal", "Optional", "Union", "List", "list", "D
 
 
 class Expressions(Lowering):
-    def on_identifier(self, node: Node) -> ir.Node:
-        return ir.Name(text(node))
-
     def on_none(self, node: Node) -> ir.Node:
         return ir.NULL
 

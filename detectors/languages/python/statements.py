@@ -24,9 +24,10 @@ class Statements(Expressions):
         self._has_user_proxy = b"current_user" in file.source and USER_PROXY.search(file.source) is not None
 
     def on_identifier(self, node: Node) -> ir.Node:
-        if self._has_user_proxy and node.text == b"current_user":
-            return ir.Member(ir.Import(ir.Constant("flask"), "request"), "current_user")
-        return super().on_identifier(node)
+        name = text(node)
+        if name == "current_user" and self._has_user_proxy:
+            return ir.Member(ir.Import(ir.Constant("flask"), "request"), name)
+        return ir.Name(name)
 
     def block(self, node: Node | None) -> list[ir.Node]:
         return self._sequence(children(node))
@@ -34,7 +35,7 @@ class Statements(Expressions):
     def _sequence(self, nodes: list[Node]) -> list[ir.Node]:
         lowered: list[ir.Node] = []
         for position, node in enumerate(nodes):
-            if _leaves_early(node) and self.file.is_triggered(node.end_byte, nodes[-1].end_byte):
+            if self.file.triggers and _leaves_early(node) and self.file.is_triggered(node.end_byte, nodes[-1].end_byte):
                 # What follows is the `else`, so that it is known to depend on the condition.
                 test = self._test(node, (node.start_byte, nodes[-1].end_byte))
                 then = self.block(node.child_by_field_name("consequence"))
@@ -104,7 +105,7 @@ class Statements(Expressions):
     def _test(self, clause: Node, span: tuple[int, int]) -> ir.Node:
         """Routes behind a setting are declared whatever its default is."""
         condition = clause.child_by_field_name("condition")
-        is_switch = SETTING.search(text(condition)) and self.file.is_triggered(*span)
+        is_switch = self.file.triggers and SETTING.search(text(condition)) and self.file.is_triggered(*span)
         return ir.Opaque(parts=[self.lower(condition)]) if is_switch else self.lower(condition)
 
     def _match(self, node: Node) -> list[ir.Node]:

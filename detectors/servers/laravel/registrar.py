@@ -66,7 +66,7 @@ class RouteTable:
         module.scope.variables = {**(caller.variables if caller else {}), "$router": Registrar(self)}
         try:
             with suppress(Returned):
-                self.scan.ev.run(self.language.lower(module), module.scope)
+                self.scan.ev.run(module.statements, module.scope)
         finally:
             self._running.remove(file)
 

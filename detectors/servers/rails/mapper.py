@@ -170,7 +170,7 @@ class Mapper(Model):
             module = Module(file, caller.language)
             module.scope.this = self
             with self._inside(self._here):
-                self._scan.ev.run(caller.language.lower(module), module.scope)
+                self._scan.ev.run(module.statements, module.scope)
 
     def on_resources(self, line: Line) -> None:
         for name in line.names:
