@@ -78,7 +78,7 @@ class Catalog:
         for key, held in list(module.scope.variables.items()):
             if isinstance(held, Function) and key.rpartition(".")[2] == name:
                 yield held
-            elif file.language == "javascript" and key != "module" and name.encode() in file.source:
+            elif file.language == "javascript" and key != "module":
                 holder = module.language.exported(module, "default") if key == "exports" else held
                 if isinstance(holder, Obj) and isinstance(found := self._ev.find(holder, name), Function):
                     yield found

@@ -129,9 +129,9 @@ class Outline:
         self._walk(value)
         if node.type:
             value = ir.Cast(value, node.type)
-        if isinstance(target, ir.Call):  # Python's `notes[:] = kept`
+        if type(target) is ir.Call:  # Python's `notes[:] = kept`
             self._walk(ir.Opaque("delete", [target]))
-        elif isinstance(target, ir.Member | ir.Index):
+        elif type(target) is ir.Member or type(target) is ir.Index:
             self._walk(target)
             self._note(node)
             if type(target) is ir.Member and type(target.owner) is ir.Name:
@@ -145,10 +145,11 @@ class Outline:
         return node.declares or self._assignments_declare or name in self.variables
 
     def _bind(self, target: ir.Node, value: ir.Node) -> None:
+        if type(target) is ir.Name:
+            self._current[target.name] = (value,)
+            self.variables.setdefault(target.name, []).append(value)
+            return
         match target:
-            case ir.Name(name):
-                self._current[name] = (value,)
-                self.variables.setdefault(name, []).append(value)
             case ir.Binary(_, inner, default):
                 self._bind(inner, ir.Binary("??", value, default))
             case ir.Spread(inner):

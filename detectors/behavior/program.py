@@ -99,10 +99,10 @@ class Site:
         return distinct([one if one.value or not ref.value else one.holding(ref.value) for one in found])
 
     def _argument(self, origin: Origin) -> Refs:
-        parameters, caller, call = self.callee.definition.parameters, self.caller, self.call
-        position = next((index for index, one in enumerate(parameters) if one is origin), None)
-        if position is None:
+        parameters, caller, call = list(self.callee.definition.parameters), self.caller, self.call
+        if isinstance(origin, str) or origin not in parameters:
             return self._inherited(origin)
+        position = parameters.index(origin)
         if position < len(self._given):
             return self._given[position]
         parameter = parameters[position]
@@ -267,7 +267,7 @@ def _assigns(name: bytes, source: bytes) -> bool:
 
 
 def _is_null(node: ir.Node) -> bool:
-    return isinstance(node, ir.Constant) and node.value is None
+    return type(node) is ir.Constant and node.value is None
 
 
 class Body:
@@ -457,9 +457,9 @@ class Body:
         callee = node.callee
         if self.language == "ruby":
             callee = callee.owner if isinstance(callee, ir.Member) and callee.name == "new" else ir.NULL
-        elif isinstance(callee, ir.Name) and callee.name in MAKE_THEIR_ARGUMENT and node.arguments:
+        elif type(callee) is ir.Name and callee.name in MAKE_THEIR_ARGUMENT and node.arguments:
             callee = node.arguments[0]
-        elif isinstance(callee, ir.Member) and not callee.name[:1].isupper():
+        elif type(callee) is ir.Member and not callee.name[:1].isupper():
             return []
         return [one for one in self.value(callee) if isinstance(one.value, Class)]
 
@@ -570,7 +570,8 @@ class Body:
         else:
             yield from self._hooks(receiver, name, node)
             namesakes = [] if receiver.is_passed else self._namesakes(receiver, name)
-            yield from (self.site(receiver.holding(one), node, given) for one in namesakes)
+            for one in namesakes:
+                yield self.site(receiver.holding(one), node, given)
             # If the project has a method of this name its code decides, unless ORMs have one too.
             is_the_projects = namesakes and not libraries.method_of(name, self.language).is_an_orms
             yield Outside(UNKNOWN, UNKNOWN_METHOD) if is_the_projects else Outside(receiver, name)

@@ -103,7 +103,8 @@ CALLER = Ref("store", path=("user", ELEMENT), mine=True)
 
 
 def distinct(refs: Iterable[Ref]) -> Refs:
-    return tuple(dict.fromkeys(refs))[:MAX_ALTERNATIVES] or (UNKNOWN,)
+    given = tuple(refs)
+    return tuple(dict.fromkeys(given))[:MAX_ALTERNATIVES] if len(given) > 1 else given or (UNKNOWN,)
 
 
 def listed(elements: Iterable[Ref]) -> Refs:

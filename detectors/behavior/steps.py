@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 
@@ -212,7 +212,7 @@ class StepReader:
             yield from self._callbacks(node, name, step)
         for listener in self._events.listeners(body, node) if name in EMITS or name in SIGNALS else ():
             yield Reaches(body.site(listener, None, [body.value(one) for one in node.arguments[1:]]))
-        if isinstance(node.callee, ir.Index) and is_request_method(body, node.callee.key):
+        if type(node.callee) is ir.Index and is_request_method(body, node.callee.key):
             yield from self._by_method(node, node.callee.owner)
             return
         for target in body.targets(node):
@@ -254,11 +254,12 @@ class StepReader:
     def _callbacks(self, node: ir.Call, name: str, step: Step) -> Iterator[Found]:
         """A function that is handed on is taken to be called."""
         body = self._body
-        for position, argument in enumerate([*node.arguments, *(value for _, value in node.keywords)]):
+        for position, argument in enumerate(_given_to(node)):
             if type(argument) in (ir.Constant, ir.Call, ir.Template):
                 continue
-            entries = argument.entries if type(argument) is ir.MapOf else ()
-            inside: list[ir.Node] = [value for _, value in entries if type(value) is ir.FunctionDef]
+            inside: list[ir.Node] = []
+            if type(argument) is ir.MapOf:
+                inside = [value for _, value in argument.entries if type(value) is ir.FunctionDef]
             for one in [argument, *inside] if self._may_be_function(argument) else inside:
                 for ref in filter(is_function, body.value(one)):
                     # In `add_task(function, a, b)`, the rest are its arguments.
@@ -374,10 +375,14 @@ class StepReader:
         return self._body.value(first)
 
 
+def _given_to(node: ir.Call) -> Sequence[ir.Node]:
+    return [*node.arguments, *(value for _, value in node.keywords)] if node.keywords else node.arguments
+
+
 def _effect(path: str, node: ir.Call, on: Ref) -> libraries.Effect | None:
     if path.rpartition(".")[2] in SENDS_REQUEST or path == "open":
-        given = [*node.arguments, *(value for _, value in node.keywords)]
-        texts = {one.value for one in ir.walk(given) if isinstance(one, ir.Constant) and isinstance(one.value, str)}
+        parts = ir.walk(_given_to(node))
+        texts = {one.value for one in parts if isinstance(one, ir.Constant) and isinstance(one.value, str)}
         if path == "open":
             return "file" if texts & {"w", "wb", "a", "ab", "w+"} else None
         return "external" if WITH_BODY & {text.upper() for text in texts} else None

@@ -31,7 +31,7 @@ from detectors.engine.values import (
     options,
 )
 
-COMPUTED = (ir.Call, ir.MapOf, ir.ListOf, ir.Template, ir.Binary, ir.If)
+COMPUTED = {ir.Call, ir.MapOf, ir.ListOf, ir.Template, ir.Binary, ir.If}
 
 
 def _opaque(ev: Evaluator, node: ir.Opaque, scope: Scope) -> Value:
@@ -49,7 +49,7 @@ def _template(ev: Evaluator, node: ir.Template, scope: Scope) -> Value:
 
 
 def _member(ev: Evaluator, node: ir.Member, scope: Scope) -> Value:
-    if isinstance(node.owner, ir.Super):
+    if type(node.owner) is ir.Super:
         return _super_member(ev, node.name, scope)
     owner = ev.peek(node.owner, scope)
     if isinstance(owner, Lazy):
@@ -68,7 +68,7 @@ def _super_member(ev: Evaluator, name: str, scope: Scope, arity: int | None = No
 def _items(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Value]:
     found: list[Value] = []
     for node in nodes:
-        if isinstance(node, ir.Spread):
+        if type(node) is ir.Spread:
             found += flow.spread(ev.evaluate(node.value, scope))
         else:
             found.append(ev.peek(node, scope))
@@ -78,7 +78,7 @@ def _items(ev: Evaluator, nodes: Sequence[ir.Node], scope: Scope) -> list[Value]
 def _map(ev: Evaluator, node: ir.MapOf, scope: Scope) -> Value:
     result = Obj()
     for key, value in node.entries:
-        if isinstance(value, ir.Spread):
+        if type(value) is ir.Spread:
             builtins.merge([result, ev.evaluate(value.value, scope)])
             continue
         name = ev.evaluate(key, scope)
@@ -91,7 +91,7 @@ def _map(ev: Evaluator, node: ir.MapOf, scope: Scope) -> Value:
 
 def _bind_methods(literal: Obj, node: ir.MapOf, scope: Scope) -> None:
     """In `{url: "/notes", list() {...}}`, a trial of `list` needs `this.url`. Vue's `methods: {...}` is no `this`."""
-    written = [value for _, value in node.entries if isinstance(value, ir.FunctionDef)]
+    written = [value for _, value in node.entries if type(value) is ir.FunctionDef]
     fields = literal.fields.values()
     if written and scope.this is None and any(isinstance(one, Const | Text) and "/" in spell(one) for one in fields):
         literal.open = True
@@ -109,19 +109,19 @@ def prepare_call(ev: Evaluator, node: ir.Call, scope: Scope) -> Call:
             builtins.merge([Obj(keywords), ev.evaluate(value.value, scope)])
         else:
             keywords[name] = ev.peek(value, scope)
-    return Call(NONE, arguments, keywords, node, scope, ev.context, name=ir.last_name(node.callee))
+    return Call(NONE, arguments, keywords, node, scope, ev.context, None, ir.last_name(node.callee))
 
 
 def _call(ev: Evaluator, node: ir.Call, scope: Scope) -> Value:
     target = node.callee
-    if isinstance(target, ir.Super):
+    if type(target) is ir.Super:
         if isinstance(scope.this, Obj) and scope.owner:
             functions.initialise(ev, scope.this, scope.owner.lineage()[1:], prepare_call(ev, node, scope))
         return NONE
-    if isinstance(target, ir.Member) and not isinstance(target.owner, ir.Super):
+    if type(target) is ir.Member and type(target.owner) is not ir.Super:
         receiver = ev.peek(target.owner, scope)
         return _call_on(ev, receiver, prepare_call(ev, node, scope))
-    if isinstance(target, ir.Index):
+    if type(target) is ir.Index:
         receiver, key = ev.evaluate(target.owner, scope), ev.evaluate(target.key, scope)
         call = prepare_call(ev, node, scope)
         if names := [one.value for one in options(key) if isinstance(one, Const) and isinstance(one.value, str)]:
@@ -210,7 +210,7 @@ def _type_alias(ev: Evaluator, node: ir.TypeAlias, scope: Scope) -> Value:
 
 def _can_wait(node: ir.Assign, scope: Scope) -> bool:
     """In a file that was only imported, a new variable's value is worked out when it is first used."""
-    if scope.parent or scope.module.file.triggers or not isinstance(node.value, COMPUTED):
+    if scope.parent or scope.module.file.triggers or type(node.value) not in COMPUTED:
         return False
     return isinstance(node.target, ir.Name) and node.target.name not in scope.variables
 

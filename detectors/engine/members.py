@@ -71,11 +71,11 @@ def _typed_field(ev: Evaluator, owner: Unknown, name: str) -> Value | None:
 
 
 def unknown_member(owner: Value, name: str) -> Unknown:
-    if isinstance(owner, Symbol) and name == "default" and not owner.parent and not owner.call:
+    if not isinstance(owner, Symbol):
+        return Unknown(name, owner)
+    if name == "default" and not owner.parent and not owner.call:
         return owner
-    if isinstance(owner, Symbol):
-        return Symbol(name, owner, path=f"{owner.path[:MAX_SYMBOL_LENGTH]}.{name}")
-    return Unknown(name, owner)
+    return Symbol(name, owner, path=f"{owner.path[:MAX_SYMBOL_LENGTH]}.{name}")
 
 
 def find(ev: Evaluator, owner: Value, name: str, arity: int | None = None) -> Value | None:
