@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import ClassVar
 
 from detectors.clients.addresses import addresses
@@ -45,6 +46,13 @@ class ClientLibrary(Framework):
         self.default = Client(self)
         """The client that the library's own functions use."""
         self.created: list[Client] = []
+        self._paths_of = cache(_paths_of)
+
+    @property
+    def common_base(self) -> Value | None:
+        """The base URL that the project's clients agree on, if they do."""
+        bases = [base for client in [self.default, *self.created] if (base := client.own_base) and is_text(base)]
+        return bases[0] if len(set(map(self._paths_of, bases))) == 1 else None
 
     def wants(self, file: SourceFile) -> bool:
         return (self.mentions is None or occurs(self.mentions, file.source)) and super().wants(file)
@@ -114,6 +122,10 @@ class ClientLibrary(Framework):
         return sent
 
 
+def _paths_of(base: Value) -> tuple[str, ...]:
+    return tuple(one.path for one in addresses(base))
+
+
 def _method(settings: Value | None) -> Value | None:
     """Options that are wholly unknown are taken to name none."""
     maps = [one for one in options(settings) if isinstance(one, Obj)] if settings else []
@@ -128,29 +140,24 @@ class Client(Model):
     ) -> None:
         self.library = library
         self.place = place
-        self._base = base
+        self.own_base = base
         self.is_injected = injected
 
     @property
     def base(self) -> Value | None:
-        """One that is known only by its type has the base that the project's clients agree on, if they do."""
-        if self._base or not self.is_injected:
-            return self._base
-        bases = [client._base for client in [self.library.default, *self.library.created] if is_text(client._base)]
-        distinct = {tuple(one.path for one in addresses(base)) for base in bases}
-        return bases[0] if len(distinct) == 1 else None
+        return self.own_base or (self.library.common_base if self.is_injected else None)
 
     def member(self, name: str) -> Value | None:
         if name in BASE_OPTIONS:
-            return self._base
+            return self.own_base
         return self if name in ("defaults", "options", "axiosInstance") else None
 
     def assign(self, name: str, value: Value) -> None:
         if name != "options" and name not in BASE_OPTIONS:
             return
         base = field_of(value, *BASE_OPTIONS) if name == "options" else value
-        if base and (is_text(base) or not self._base):
-            self._base = base
+        if base and (is_text(base) or not self.own_base):
+            self.own_base = base
             if self.is_injected:
                 self.library.created.append(self)
 

@@ -40,8 +40,8 @@ class Watching:
         """The file's definitions that match any of the patterns will be tried."""
         # What was tried before may call something that is only now known to be a wrapper.
         for value, _ in self._trials.definitions(file) if file in self else ():
-            if _matches(value, patterns):
-                self._tried.pop(value.definition, None)
+            if value.definition in self._tried and _matches(value, patterns):
+                del self._tried[value.definition]
         self._patterns[file] = list(dict.fromkeys([*self._patterns.get(file, []), *patterns]))
         self._read[file] = 0
 
