@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from detectors.model import Inventory, OAuthClient, SecurityScheme
 from detectors.own_code import TEST_FILE
 from detectors.project import Project
+from detectors.searching import occurs
 
 MAX_FOUND = 20
 NEAR = 400
@@ -25,17 +26,7 @@ _ISSUER = re.compile(r"""https?://[\w.:-]+(?:/[\w.-]+)*?(?:/realms/[\w.-]+|(?=/\
 _NAMED_ISSUER = re.compile(rf"""(?:issuer|authority)(?:[_-]?ur[il])?{_IS}["']?(https?://[\w.:/-]+)""", re.IGNORECASE)
 _REALM = re.compile(rf"""realm{_IS}["']([\w.-]+)["']""")
 _SERVER = re.compile(rf"""url{_IS}["'](https?://[\w.:/-]+)["']""", re.IGNORECASE)
-_SIGNS = (
-    b"grant_type",
-    b"granttype",
-    b"client_id",
-    b"clientid",
-    b"client-id",
-    b"realm",
-    b"issuer",
-    b"authority",
-    b"openid",
-)
+_SIGNS = re.compile(rb"grant_?type|client[_-]?id|realm|issuer|authority|openid")
 
 
 def add_oauth(project: Project, inventory: Inventory) -> None:
@@ -54,8 +45,7 @@ def _texts(project: Project) -> Iterator[tuple[str, str, bool]]:
     for path in dict.fromkeys([*project.files, *settings]):
         is_source = path in project.files
         content = project.files[path].source if is_source else _settings_file(project, path)
-        lowered = content.lower()
-        if any(sign in lowered for sign in _SIGNS):
+        if occurs(_SIGNS, content.lower()):
             yield path, content.decode(errors="replace"), is_source or path.endswith((".js", ".html", ".json"))
 
 

@@ -54,6 +54,7 @@ class Classes:
         """The variables that are seen to hold a list or a map before any request."""
         self.instance = cache(self._instance)
         self.lineage = cache(self._lineage)
+        self._library_bases = cache(Class.library_bases)
         self.declaration = cache(self._declaration)
         self.store_kind = cache(self._store_kind)
         self.has_member = cache(self._has_member)
@@ -159,7 +160,7 @@ class Classes:
     def undeclared(self, ref: Ref, name: str) -> Ref:
         """A member that the project does not declare."""
         cls = class_of(ref.value)
-        if cls and ref.origin in ("this", "shared") and not ref.is_row and cls.library_bases():
+        if cls and ref.origin in ("this", "shared") and not ref.is_row and self._library_bases(cls):
             # A view or a controller has these from its framework.
             if name.lower() in ("request", "httpcontext", "kwargs"):
                 return REQUEST

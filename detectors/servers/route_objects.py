@@ -37,7 +37,8 @@ PATH_KEYS = ("path", "url", "route", "pattern", "endpoint", "uri")
 HANDLER_KEYS = ("handler", "handlers", "handle", "controller", "action")
 SETTINGS_KEYS = ("options", "config")
 MIDDLEWARE_KEYS = ("middleware", "middlewares", "preHandler", "pre", "before")
-METHOD_FIELD = re.compile(rb"(?:ethods?|verb): *\[? *(?:[\"'`]|\w+\.)(?i:get|post|put|patch|delete)\b")
+_IS_METHOD = rb": *\[? *(?:[\"'`]|\w+\.)(?i:get|post|put|patch|delete)\b"
+METHOD_FIELD = re.compile(rb"ethods?%b|verb%b" % (_IS_METHOD, _IS_METHOD))
 HANDLER_FIELD = re.compile(rb"(?:handlers?|handle|controller|action)(?:[:,(]| \(| \})")
 KEYED_ROUTE = re.compile(rb"'GET /|\"GET /|'get /|\"get /")
 ROUTE_KEY = re.compile(r"(?i)(get|post|put|patch|delete) +(/\S*)")
@@ -47,7 +48,7 @@ MOUNTS = ("use", "mount", "route", "register")
 
 def _has_route_objects(file: SourceFile) -> bool:
     source = file.source
-    return bool(METHOD_FIELD.search(source) and HANDLER_FIELD.search(source)) or occurs(KEYED_ROUTE, source)
+    return bool(occurs(METHOD_FIELD, source) and HANDLER_FIELD.search(source)) or occurs(KEYED_ROUTE, source)
 
 
 class RouteObjects(Framework):
