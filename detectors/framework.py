@@ -68,7 +68,7 @@ class Framework(SchemaSource):
         """A file that this framework wants has been run."""
 
     def finish(self) -> None:
-        """All files and trials have been run. Routers are resolved after this."""
+        """All files have been run, and the functions that nothing calls. Routers are resolved after this."""
 
     def validated_by(self, middleware: Value) -> list[tuple[Part, JsonSchema]]:
         """The fields that a middleware of this library checks."""

@@ -93,14 +93,14 @@ def _run_wanted_files(state: Scan) -> None:
         for framework in wanted[file]:
             with state.ev.guarded(Context(), file):
                 framework.on_module(module)
-    state.ev.trials.run()
+    state.ev.speculator.run()
 
 
 def _finish_frameworks(state: Scan) -> None:
     for framework in state.frameworks:
         with state.ev.guarded(Context(budget=Budget(sys.maxsize)), framework.language.files[0]):
             framework.finish()
-    state.ev.trials.run()
+    state.ev.speculator.run()
 
 
 def _list_endpoints(state: Scan) -> Inventory:

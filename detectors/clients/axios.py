@@ -4,7 +4,7 @@ import re
 
 from detectors.clients.library import BASE_OPTIONS, VERB_CALL, VERB_METHODS, Client, ClientLibrary, Clients
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import field_of, unwrap
 from detectors.engine.scope import Module
 from detectors.engine.text import literals
@@ -44,7 +44,7 @@ class Axios(ClientLibrary):
         """A file may set axios itself up, and export it under another name."""
         exported = self.language.exported(module, "default")
         if isinstance(exported, Symbol) and exported.path in PACKAGES:
-            self.scan.shared(Clients).append(Client(self, place=Place(module.file.path, 1)))
+            self.scan.shared(Clients).append(Client(self, place=SourceLocation(module.file.path, 1)))
 
     def invoke(self, client: Client, method: str, call: Call) -> Value | None:
         if method == "create":

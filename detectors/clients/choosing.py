@@ -1,4 +1,4 @@
-"""One request is seen many times: in its own function's trial, and from each caller. This keeps the best readings."""
+"""A request is seen in its function's speculative run, and again from each caller. This keeps the best readings."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ Readings = dict[Route, dict[str, Address]]
 
 
 def most_telling(all_sent: list[Sent]) -> dict[Sent, list[Address]]:
-    """A wrapper's own trial gives way to its callers, and a complete function's callers to its own trial.
+    """A wrapper's speculative run gives way to its callers. For a complete function it is the other way round.
 
     So `get(path)` is listed once for each path that it is given, and `user(7)` as `/users/{id}`.
     """

@@ -7,7 +7,7 @@ from detectors.clients.addresses import addresses
 from detectors.clients.library import VERB_METHODS, Client, ClientLibrary
 from detectors.clients.sent import Sent
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import class_of
 from detectors.engine.values import Model, Obj, Symbol, Unknown, Value
 from detectors.model import FORM, MULTIPART
@@ -57,7 +57,7 @@ class DartHttp(ClientLibrary):
     def invoke(self, client: Client, method: str, call: Call) -> Value | None:
         return super().invoke(client, "get" if method == "read" else method.removesuffix("Url"), call)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         return self.default if isinstance(kind, Symbol) and kind.name in CLIENTS else None
 
     @staticmethod

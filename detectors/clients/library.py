@@ -9,7 +9,7 @@ from typing import ClassVar
 from detectors.clients.addresses import addresses
 from detectors.clients.sent import Requests, Sent
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.functions import unknown_arguments
 from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import is_text
@@ -57,7 +57,7 @@ class ClientLibrary(Framework):
     def wants(self, file: SourceFile) -> bool:
         return (self.mentions is None or occurs(self.mentions, file.source)) and super().wants(file)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         return Client(self, injected=True) if isinstance(kind, Symbol) and kind.path in self.types else None
 
     def create(self, call: Call, base: Value | None) -> Client:
@@ -136,7 +136,12 @@ class Client(Model):
     """`injected` if it is known only by its type or its name, so that where it was made is not."""
 
     def __init__(
-        self, library: ClientLibrary, base: Value | None = None, place: Place | None = None, *, injected: bool = False
+        self,
+        library: ClientLibrary,
+        base: Value | None = None,
+        place: SourceLocation | None = None,
+        *,
+        injected: bool = False,
     ) -> None:
         self.library = library
         self.place = place

@@ -10,7 +10,7 @@ from detectors.clients.descriptions import with_descriptions_placed
 from detectors.clients.hosts import Hosts
 from detectors.clients.payloads import Payloads
 from detectors.clients.sent import Requests, Route, Sent, inner_routes
-from detectors.engine.call import Context, Place
+from detectors.engine.call import Context, SourceLocation
 from detectors.engine.values import Function
 from detectors.framework import Scan
 from detectors.model import Endpoint, JsonSchema, Parameter, ThirdPartyCall
@@ -34,7 +34,7 @@ class _Listing:
         self._payloads = Payloads(scan)
         self._endpoints: dict[tuple[str, str, str], Endpoint] = {}
         self._third_party: dict[tuple[str, str], ThirdPartyCall] = {}
-        self._is_listed: dict[Place, bool] = defaultdict(bool)
+        self._is_listed: dict[SourceLocation, bool] = defaultdict(bool)
         callees = [frame.callee for sent in scan.shared(Requests) for frame in sent.frames if frame.name]
         self._called = {callee.definition for callee in callees if isinstance(callee, Function)}
         self._through: dict[Route, list[Sent]] = defaultdict(list)
@@ -115,12 +115,12 @@ class _Listing:
         endpoint.body = max(bodies, key=lambda one: self._payloads.detail(one.schema), default=None)
 
 
-def _precedence(sent: Sent) -> tuple[bool, bool, Place]:
+def _precedence(sent: Sent) -> tuple[bool, bool, SourceLocation]:
     """An endpoint is placed by the first request for it. A wrapper's own closure is the least telling place."""
     return not sent.is_described, sent.root is not None and not sent.root.name, _start(sent)
 
 
-def _start(sent: Sent) -> Place:
+def _start(sent: Sent) -> SourceLocation:
     """A callback that a file's top level hands to a library, such as an interceptor, is where its requests start."""
     is_callback = sent.root is None and not all(frame.name for frame in sent.frames)
     return (sent.frames[0] if sent.frames and not is_callback else sent.call).place

@@ -85,7 +85,7 @@ class Payloads:
             return self._serialised(value, depth) or self._schemas.of(value.cls)
         if isinstance(value, Unknown) and value.type:
             if isinstance(value.type, Class) and value.type.definition.kind == "class":
-                return self._schema(self._ev.trials.instance_of(value.type), depth)
+                return self._schema(self._ev.speculator.instance_of(value.type), depth)
             return self._schemas.of(value.type)
         if isinstance(value, Unknown) and value.call and value.call.name.endswith(("ToJson", *SERIALISERS)):
             return self.schema(value.call.argument(0) or value.call.receiver, 1) if depth > 1 else {}
@@ -99,5 +99,5 @@ class Payloads:
 
     def _serialised(self, instance: Obj, depth: int) -> JsonSchema | None:
         method = next(filter(None, (self._ev.find(instance, name) for name in SERIALISERS)), None)
-        result = self._ev.trials.attempt(method) if isinstance(method, Function) else None
+        result = self._ev.speculator.attempt(method) if isinstance(method, Function) else None
         return self._schema(result, depth) if isinstance(result, Obj) and result.fields and not result.cls else None

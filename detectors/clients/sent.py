@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from detectors.clients.addresses import ORIGIN, Address, addresses
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import flatten
 from detectors.engine.text import literals
 from detectors.engine.values import Const, Function, Obj, Unknown, Value
@@ -82,7 +82,7 @@ class Sent:
     def root(self) -> Function | None:
         """The function that was run with unknown arguments, if this was not sent from a file's top level."""
         context = self.call.context
-        callee = context.stack[0].callee if context.trial and context.stack else None
+        callee = context.stack[0].callee if context.speculation and context.stack else None
         return callee if isinstance(callee, Function) else None
 
     @property
@@ -94,7 +94,7 @@ class Sent:
     def route(self) -> Route:
         return (*(frame.node for frame in self.frames), self.call.node)
 
-    def place(self, address: Address) -> Place:
+    def place(self, address: Address) -> SourceLocation:
         """The outermost call that hands down a piece of the path or, failing that, the outermost call."""
         for frame in self.frames:
             given = [*frame.arguments, *frame.keywords.values()]

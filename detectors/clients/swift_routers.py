@@ -59,7 +59,7 @@ class SwiftRouters(ClientLibrary):
                     read.add(field)
                     self._read_static(owner, field)
             if all(one.definition.kind == "class" for one in lineage) and _is_router(cls):
-                self._read_declared(self.ev.trials.instance_of(cls), cls, cls.name, cls.definition.line)
+                self._read_declared(self.ev.speculator.instance_of(cls), cls, cls.name, cls.definition.line)
 
     def _read_static(self, owner: Class, field: ir.Variable) -> None:
         """Working out one that is no case may make a description."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from detectors.clients.frontend import holds_path
 from detectors.engine.reading import field_of, flatten
 from detectors.engine.scope import Module
-from detectors.engine.trials import NOTED
+from detectors.engine.speculation import NOTED
 from detectors.engine.values import Function, Obj, Unknown, Value
 from detectors.framework import Framework
 from detectors.project import SourceFile
@@ -52,7 +52,7 @@ class VueComponents(Framework):
         for name, method in _entries(mixin.get("methods")):
             if isinstance(method, Function) and this.fields[name] is method:
                 this.fields[name] = copy = replace(method, this=this)
-                self.ev.trials.note_definition(copy)
+                self.ev.speculator.note_definition(copy)
 
     def _computed(self, getter: Function) -> Value:
         return self.ev.later(lambda: self.ev.call(getter, []), getter.name, detached=True)

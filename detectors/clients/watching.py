@@ -1,4 +1,4 @@
-"""The files in which a wrapper may be used, and the trials of their functions."""
+"""The files in which a wrapper may be used, and the speculative runs of their functions."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from detectors.clients.library import VERB_METHODS
 from detectors.engine import ir
-from detectors.engine.call import Trial
+from detectors.engine.call import Speculation
 from detectors.engine.scope import Scope
 from detectors.engine.text import literals, spell
 from detectors.engine.values import Class, Const, Function, Obj, Text
@@ -22,7 +22,7 @@ MAX_STEPS = 10_000
 
 class Watching:
     def __init__(self, scan: Scan, wrappers: set[ir.Node]) -> None:
-        self._trials = scan.ev.trials
+        self._speculator = scan.ev.speculator
         self._project = scan.project
         self._wrappers = wrappers
         self._patterns: dict[SourceFile, Patterns] = {}
@@ -31,7 +31,7 @@ class Watching:
         """How many of a file's definitions have been looked at since it last gained a pattern."""
         self._tried: dict[ir.Node, set[Hashable]] = defaultdict(set)
         self._entered: set[tuple[ir.Node, Scope]] = set()
-        """The closures that have been run where they were made, and need no trial."""
+        """The closures that have been run where they were made, and need no speculative run."""
 
     def __contains__(self, file: SourceFile) -> bool:
         return file in self._patterns
@@ -39,7 +39,7 @@ class Watching:
     def watch(self, file: SourceFile, patterns: Patterns) -> None:
         """The file's definitions that match any of the patterns will be tried."""
         # What was tried before may call something that is only now known to be a wrapper.
-        for value, _ in self._trials.definitions(file) if file in self else ():
+        for value, _ in self._speculator.definitions(file) if file in self else ():
             if value.definition in self._tried and _matches(value, patterns):
                 del self._tried[value.definition]
         self._patterns[file] = list(dict.fromkeys([*self._patterns.get(file, []), *patterns]))
@@ -60,9 +60,9 @@ class Watching:
 
     def try_definitions(self) -> None:
         """Trying one definition may add others, to this file or to that of a base class."""
-        while unread := [file for file in self._patterns if self._read[file] < len(self._trials.definitions(file))]:
+        while unread := [file for file in self._patterns if self._read[file] < len(self._speculator.definitions(file))]:
             for file in unread:
-                definitions = self._trials.definitions(file)[self._read[file] :]
+                definitions = self._speculator.definitions(file)[self._read[file] :]
                 self._read[file] += len(definitions)
                 for value, parent in definitions:
                     if self.may_send(value) and not _is_made_by_itself(value, parent) and self._is_worth_trying(value):
@@ -82,20 +82,20 @@ class Watching:
             self._project.skip(value.scope.module.file.path, reason, definition.line)
         return is_new and len(tried) < MAX_VARIANTS
 
-    def _try(self, value: Function | Class, parent: Trial | None) -> None:
+    def _try(self, value: Function | Class, parent: Speculation | None) -> None:
         self._tried[value.definition].add(_identity(value))
         if isinstance(value, Class):
-            self._trials.note_instance(self._trials.instance_of(value))
+            self._speculator.note_instance(self._speculator.instance_of(value))
             return
         # Stale from the start, so that it neither adds a server's routes nor displaces any.
-        self._trials.attempt(value, Trial(value.definition, parent, superseded=True), MAX_STEPS)
+        self._speculator.attempt(value, Speculation(value.definition, parent, superseded=True), MAX_STEPS)
 
 
-def _is_made_by_itself(value: Function | Class, trial: Trial | None) -> bool:
+def _is_made_by_itself(value: Function | Class, speculation: Speculation | None) -> bool:
     """A callback that sets itself up again, as for a list's next page, would be tried without end."""
-    while trial and trial.definition is not value.definition:
-        trial = trial.parent
-    return trial is not None
+    while speculation and speculation.definition is not value.definition:
+        speculation = speculation.parent
+    return speculation is not None
 
 
 def _matches(value: Function | Class, patterns: Patterns) -> bool:

@@ -22,8 +22,8 @@ from detectors.engine import ir
 from detectors.engine.call import Call
 from detectors.engine.functions import enter, unknown_arguments
 from detectors.engine.reading import class_of
+from detectors.engine.speculation import NOTED
 from detectors.engine.text import literals
-from detectors.engine.trials import NOTED
 from detectors.engine.values import Function, Model, Obj, Unknown, Value
 from detectors.framework import Framework, Scan
 from detectors.languages.base import Language
@@ -98,11 +98,11 @@ class Wrappers(Framework):
             # A builder's `send()` must run even where its result is not used.
             self._wrappers.add(root.definition)
             self._usages.of_maker(this.cls.name)
-        trial = sent.call.context.trial
-        while trial and (trial := trial.parent):
-            if isinstance(trial.definition, ir.FunctionDef):
-                self._wrappers.add(trial.definition)
-                self._usages.of_maker(trial.definition.name or _variable_holding(trial.definition, root))
+        speculation = sent.call.context.speculation
+        while speculation and (speculation := speculation.parent):
+            if isinstance(speculation.definition, ir.FunctionDef):
+                self._wrappers.add(speculation.definition)
+                self._usages.of_maker(speculation.definition.name or _variable_holding(speculation.definition, root))
 
     def on_project_call(self, call: Call) -> Value | None:
         callee = call.callee
@@ -121,7 +121,7 @@ class Wrappers(Framework):
             return Unknown(call.name)
         if is_wrapper or self._is_sending_closure(callee):
             return self._enter(callee, call)
-        # Its own trial shows what it sends.
+        # Its own speculative run shows what it sends.
         return None if _is_given_something(call) else self.ev.later(lambda: enter(self.ev, call), call.name)
 
     def on_call(self, call: Call) -> Value | None:

@@ -13,7 +13,7 @@ from detectors.engine.values import NONE, Symbol, Unknown, Value
 MAX_STEPS = 400_000
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     file: str
     line: int
 
@@ -45,8 +45,8 @@ class Call:
         return self.callee.path if isinstance(self.callee, Symbol) else ""
 
     @property
-    def place(self) -> Place:
-        return Place(self.scope.module.file.path, self.node.line)
+    def place(self) -> SourceLocation:
+        return SourceLocation(self.scope.module.file.path, self.node.line)
 
     def argument(self, position: int | None, *names: str) -> Value | None:
         """By any of its keywords, else by position. A null counts as not given."""
@@ -114,11 +114,11 @@ class Watcher:
 
 
 @dataclass(eq=False)
-class Trial:
+class Speculation:
     """A run of a function that nothing was seen to call, with unknown arguments."""
 
     definition: ir.Node
-    parent: Trial | None
+    parent: Speculation | None
     superseded: bool = False
     """Set when a real caller turns up after all."""
 
@@ -152,11 +152,11 @@ class Budget:
 class Context:
     stack: tuple[Call, ...] = ()
     """The calls of the project's functions that led here, outermost first."""
-    trial: Trial | None = None
+    speculation: Speculation | None = None
     watcher: Watcher | None = None
     budget: Budget = field(default_factory=Budget)
 
     @property
     def stale(self) -> bool:
         """Whether what was recorded here should be dropped, since it was recorded again with real arguments."""
-        return self.trial is not None and self.trial.stale
+        return self.speculation is not None and self.speculation.stale

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.call import Annotation, Call, SourceLocation
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope, type_scope
 from detectors.engine.reading import flatten
@@ -21,11 +21,11 @@ def argument_of(annotations: Iterable[Annotation], name: str, *keywords: str) ->
     return next((one.call.argument(0, *keywords) for one in named(annotations, name)), None)
 
 
-def place_of(declaration: Class | Function) -> Place:
-    return Place(declaration.scope.module.file.path, declaration.definition.line)
+def place_of(declaration: Class | Function) -> SourceLocation:
+    return SourceLocation(declaration.scope.module.file.path, declaration.definition.line)
 
 
-def place_of_path(call: Call, path: Value | None) -> Place:
+def place_of_path(call: Call, path: Value | None) -> SourceLocation:
     """Where a path was written: here, or at the call of a wrapper that handed it down."""
     written = [spell(one) for one in flatten([path])]
     place = call.place

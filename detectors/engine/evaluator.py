@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Call, Context, Exit, OutOfStepsError, Place
+from detectors.engine.call import Annotation, Call, Context, Exit, OutOfStepsError, SourceLocation
 from detectors.engine.hooks import Listener, Semantics
 from detectors.engine.scope import Module, Scope
-from detectors.engine.trials import Trials
+from detectors.engine.speculation import Speculator
 from detectors.engine.values import NONE, Applied, Class, Function, Lazy, Obj, Symbol, Unknown, Value, either
 from detectors.project import Project, SourceFile
 
@@ -29,7 +29,7 @@ class Evaluator(ABC):
         self.frameworks: list[Listener] = []
         self.context = Context()
         self.journal: Journal | None = None
-        self.trials = Trials(self)
+        self.speculator = Speculator(self)
         self.modules: dict[str, Module] = {}
 
     def load(self, file: SourceFile) -> Module:
@@ -137,10 +137,10 @@ class Evaluator(ABC):
             is_wrapper = kind.name in TRANSPARENT_TYPES or (kind.name == "Union" and len(present) == 1)
             kind = present[0] if is_wrapper and present else kind.parent
         for framework in scope.module.language.frameworks:
-            if (modelled := framework.on_type(kind, value, Place(scope.module.file.path, 0))) is not None:
+            if (modelled := framework.on_type(kind, value, SourceLocation(scope.module.file.path, 0))) is not None:
                 return modelled
         if isinstance(kind, Class) and kind.definition.kind == "class":
-            instance = self.trials.instance_of(kind)
+            instance = self.speculator.instance_of(kind)
             return either([instance, NONE]) if declared.name == "Optional" else instance
         return replace(value, type=declared)
 
@@ -200,6 +200,6 @@ class Evaluator(ABC):
                 framework.on_assignment(owner, name, value.force())
 
     def report_class(self, cls: Class) -> None:
-        self.trials.note_definition(cls)
+        self.speculator.note_definition(cls)
         for framework in self._listening(cls.scope):
             framework.on_class(cls)

@@ -90,7 +90,7 @@ def _map(ev: Evaluator, node: ir.MapOf, scope: Scope) -> Value:
 
 
 def _bind_methods(literal: Obj, node: ir.MapOf, scope: Scope) -> None:
-    """In `{url: "/notes", list() {...}}`, a trial of `list` needs `this.url`. Vue's `methods: {...}` is no `this`."""
+    """In `{url: "/notes", list() {...}}`, `list` needs `this.url` if run alone. Vue's `methods: {...}` is no `this`."""
     written = [value for _, value in node.entries if type(value) is ir.FunctionDef]
     fields = literal.fields.values()
     if written and scope.this is None and any(isinstance(one, Const | Text) and "/" in spell(one) for one in fields):
@@ -269,7 +269,7 @@ def _set_variable(ev: Evaluator, name: str, value: Value, scope: Scope, declares
 
 def _function(ev: Evaluator, node: ir.FunctionDef, scope: Scope) -> Value:
     function = Function(node, scope, name=node.name)
-    ev.trials.note_definition(function)
+    ev.speculator.note_definition(function)
     return function
 
 

@@ -120,7 +120,7 @@ def _call_library(ev: Evaluator, call: Call) -> Value | None:
 def _may_record(ev: Evaluator, call: Call) -> bool:
     """Whether a call may declare something. Any other waits until its result is needed, which most never are."""
     callee = call.callee
-    if isinstance(callee, Function | Class) and ev.trials.is_worth_running(callee):
+    if isinstance(callee, Function | Class) and ev.speculator.is_worth_running(callee):
         return True
     this = callee.this if isinstance(callee, Function) else None
     return any(_is_live(value) for value in [*call.held, *call.held_keywords.values(), this])
@@ -160,9 +160,9 @@ def _run(ev: Evaluator, function: Function, call: Call) -> Value:
     definition, outer = function.definition, ev.context
     if _is_too_deep(outer.stack, definition):
         return result_of(call)
-    ev.trials.note_call(definition)
+    ev.speculator.note_call(definition)
     scope = _scope_for(function)
-    ev.context = Context((*outer.stack, call), outer.trial, outer.watcher, outer.budget)
+    ev.context = Context((*outer.stack, call), outer.speculation, outer.watcher, outer.budget)
     try:
         _bind_parameters(ev, definition, call, scope)
         last = ev.run(definition.body, scope)
@@ -253,9 +253,9 @@ def _field_names(lineage: list[Class]) -> list[str]:
 
 def construct(ev: Evaluator, cls: Class, call: Call) -> Value:
     instance = Obj(cls=cls, open=True)
-    ev.trials.note_call(cls.definition)
+    ev.speculator.note_call(cls.definition)
     initialise(ev, instance, cls.lineage(), call)
-    ev.trials.note_instance(instance)
+    ev.speculator.note_instance(instance)
     return instance
 
 

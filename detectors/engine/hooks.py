@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.scope import Module, Scope
 from detectors.engine.values import Class, Function, Unknown, Value
 from detectors.project import SourceFile
@@ -27,7 +27,7 @@ class Listener:
         """A call of a function or class of the project, before it is run."""
         return None
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         """What an unknown value is, given its declared type."""
         return None
 

@@ -229,7 +229,7 @@ def index(ev: Evaluator, owner: Value, key: Value) -> Value:
 
 
 def _changes_state(ev: Evaluator, target: Value, value: Value) -> bool:
-    """All the trials of a class's methods share one instance."""
+    """All the speculative runs of a class's methods share one instance."""
     running = ev.context.stack[-1].callee if ev.context.stack and not ev.context.watcher else None
     in_method = isinstance(running, Function) and running.definition.kind != "constructor"
     return in_method and isinstance(target, Obj) and target.cls is not None and is_state(value)

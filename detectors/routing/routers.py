@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from detectors.engine.call import Call, Context, Place, Watcher
+from detectors.engine.call import Call, Context, SourceLocation, Watcher
 from detectors.engine.evaluator import Journal
 from detectors.engine.reading import flatten
 from detectors.engine.values import Const, Either, Items, Model, Obj, Value
@@ -52,7 +52,7 @@ class Middleware:
     """
 
     value: Value | None
-    place: Place
+    place: SourceLocation
     guard: Guard | None = None
     dialect: Dialect | None = None
     """If it is not called the way its router's middleware is."""
@@ -93,7 +93,7 @@ class Route:
     methods: Sequence[str]
     path: Value
     """In any framework's parameter syntax. A list or alternatives give a route each."""
-    place: Place
+    place: SourceLocation
     handler: Value | None = None
     middleware: list[Middleware] = field(default_factory=list)
     describe: Callable[[Endpoint], None] | None = None
@@ -138,7 +138,7 @@ class Use:
 class Router(Model):
     """An application, router, group or controller. One that nothing mounts is a root."""
 
-    def __init__(self, scan: Scan, dialect: Dialect, place: Place, prefix: Value | None = None) -> None:
+    def __init__(self, scan: Scan, dialect: Dialect, place: SourceLocation, prefix: Value | None = None) -> None:
         self.scan = scan
         self.dialect = dialect
         self.place = place

@@ -123,7 +123,7 @@ class Adonis(Framework):
         elif isinstance(controller, Function):
             controller = self.ev.member(self.ev.call(controller, []), "default")
         return (
-            self.ev.find(self.ev.trials.instance_of(controller), action or "")
+            self.ev.find(self.ev.speculator.instance_of(controller), action or "")
             if isinstance(controller, Class)
             else None
         )

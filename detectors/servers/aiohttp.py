@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.values import Function, Model, Symbol, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS, Dialect, Middleware, Router, Use
@@ -102,6 +102,6 @@ class Aiohttp(PythonFramework):
             return Application(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         return None
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Router | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Router | None:
         is_app = isinstance(kind, Symbol) and kind.path in ("aiohttp.web.Application", "aiohttp.web.UrlDispatcher")
         return Application(self, place) if is_app else None

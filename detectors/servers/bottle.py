@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.values import Symbol, Unknown, Value
 from detectors.routing.routers import HTTP_METHODS, Dialect, Router
 from detectors.servers.python.framework import PythonFramework, library_name
@@ -53,7 +53,7 @@ class Bottle(PythonFramework):
 
     @cached_property
     def _default_app(self) -> Application:
-        return Application(self, Place(self.language.files[0].path, 1), is_app=True)
+        return Application(self, SourceLocation(self.language.files[0].path, 1), is_app=True)
 
     def on_call(self, call: Call) -> Value | None:
         name = library_name(call.callee, "bottle.")
@@ -64,5 +64,5 @@ class Bottle(PythonFramework):
         is_shortcut = call.symbol in (name, f"bottle.{name}") and name in (*DECORATORS, "mount")
         return self._default_app.invoke(name, call) if is_shortcut else None
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Router | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Router | None:
         return Application(self, place) if isinstance(kind, Symbol) and kind.path == "bottle.Bottle" else None

@@ -42,7 +42,7 @@ class DecoratedControllers(Framework):
         self._prefix: Value | None = None
 
     def on_class(self, cls: Class) -> None:
-        if self.ev.trials.is_triggered(cls):
+        if self.ev.speculator.is_triggered(cls):
             self._classes.append(cls)
 
     def on_call(self, call: Call) -> Value | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.text import string
@@ -72,5 +72,5 @@ class Falcon(PythonFramework):
             Application(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         return None
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Router | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Router | None:
         return Application(self, place) if isinstance(kind, Symbol) and kind.path in APPS else None

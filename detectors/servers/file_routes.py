@@ -2,7 +2,7 @@
 
 import re
 
-from detectors.engine.call import Place
+from detectors.engine.call import SourceLocation
 from detectors.engine.declarations import place_of
 from detectors.engine.scope import Module
 from detectors.engine.values import Const, Function
@@ -39,5 +39,5 @@ class FileRoutes(Framework):
     def _add(self, dialect: Dialect, method: str, path: str, module: Module, export: str) -> None:
         if export in module.scope.variables:
             handler = self.ev.member(module, export)
-            place = place_of(handler) if isinstance(handler, Function) else Place(module.file.path, 1)
+            place = place_of(handler) if isinstance(handler, Function) else SourceLocation(module.file.path, 1)
             Router(self.scan, dialect, place).add(Route([method], Const(path or "/"), place, handler))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import string, strings
@@ -22,7 +22,7 @@ PARTS: dict[str, Part] = {"payload": "body", "query": "query", "params": "path",
 HAPI = Dialect("hapi", {f"$0.{name}": part for name, part in PARTS.items()}, trailing_slash=True)
 
 
-def _guard(auth: Value | None, place: Place, *, is_default: bool = False) -> list[Middleware]:
+def _guard(auth: Value | None, place: SourceLocation, *, is_default: bool = False) -> list[Middleware]:
     """`false`, a strategy's name, or settings. Scopes are rights, which a project may or may not use as roles."""
     if auth is None or isinstance(auth, Unknown):
         return []
@@ -55,7 +55,7 @@ class Server(Router):
         handler = field_of(route, "handler") or field_of(settings, "handler")
         place = place_of_path(call, path)
         if isinstance(handler, Function) and _is_written_beside(handler, path):
-            place = Place(handler.scope.module.file.path, handler.definition.line)
+            place = SourceLocation(handler.scope.module.file.path, handler.definition.line)
         middleware = _guard(field_of(settings, "auth"), place)
         describe = partial(self._describe, field_of(settings, "validate"))
         self.add(Route(methods_in(field_of(route, "method")), path, place, handler, middleware, describe))

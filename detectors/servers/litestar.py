@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of
 from detectors.engine.members import class_scope
 from detectors.engine.reading import flatten, made_by
@@ -27,7 +27,7 @@ LIBRARIES = ("litestar", "starlite")
 DECORATORS = ("route", *(method.lower() for method in HTTP_METHODS))
 
 
-def _guards(listed: Value | None, place: Place) -> list[Middleware]:
+def _guards(listed: Value | None, place: SourceLocation) -> list[Middleware]:
     return [Middleware(one, place, dialect=GUARD) for one in certain(listed)]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import MAX_WRAPPERS, field_of, flatten, unwrap, wrapped_chain
 from detectors.engine.scope import Module
 from detectors.engine.values import Const, Function, Model, Obj, Unknown, Value
@@ -129,7 +129,9 @@ class NextJs(Framework):
     def _router(self, root: str, dialect: Dialect, file: SourceFile) -> Router:
         if (root, dialect) not in self._routers:
             base = BASE_PATH.search(self.scan.project.text(self._configs.get(root, "")))
-            self._routers[root, dialect] = Router(self.scan, dialect, Place(file.path, 1), base and Const(base[1]))
+            self._routers[root, dialect] = Router(
+                self.scan, dialect, SourceLocation(file.path, 1), base and Const(base[1])
+            )
         return self._routers[root, dialect]
 
     @cached_property
@@ -147,7 +149,7 @@ class NextJs(Framework):
         function = next(filter(None, exports), None)
         if not runs or not unwrap(function):
             return []
-        return [Middleware(function, Place(file.path, 1), dialect=APP_ROUTER, shared=True, switch=doubt)]
+        return [Middleware(function, SourceLocation(file.path, 1), dialect=APP_ROUTER, shared=True, switch=doubt)]
 
 
 def _match(file: SourceFile) -> re.Match[str] | None:
@@ -177,6 +179,6 @@ def _export_of(name: str, source: bytes) -> re.Match[bytes] | None:
     return re.search(rb"export(?:s\.|\b[^;()=]{0,200}?\b)%b\b" % name.encode(), source)
 
 
-def _place(file: SourceFile, exported: str) -> Place:
+def _place(file: SourceFile, exported: str) -> SourceLocation:
     found = _export_of(exported, file.source)
-    return Place(file.path, file.line_at(found.start()) if found else 1)
+    return SourceLocation(file.path, file.line_at(found.start()) if found else 1)

@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import ClassVar
 
 from detectors.engine import functions, ir
-from detectors.engine.call import Call, Place, Trial
+from detectors.engine.call import Call, SourceLocation, Speculation
 from detectors.engine.declarations import place_of_path, source_of
 from detectors.engine.reading import base_of, field_of, flatten, made_by, unwrap
 from detectors.engine.text import is_text, string, strings
@@ -199,11 +199,11 @@ class NodeFramework(Framework):
 
     def __init__(self, scan: Scan, language: Language) -> None:
         super().__init__(scan, language)
-        self._adopted: dict[tuple[str, str, Trial | None], Router] = {}
+        self._adopted: dict[tuple[str, str, Speculation | None], Router] = {}
         self._bases: list[Class] = []
         scan.project.server_triggers.append(re.compile(ROUTE_CALL))
 
-    def new_router(self, place: Place) -> Router:
+    def new_router(self, place: SourceLocation) -> Router:
         return self.router_class(self.scan, self.dialect, place)
 
     def on_call(self, call: Call) -> Value | None:
@@ -217,12 +217,12 @@ class NodeFramework(Framework):
     def on_project_call(self, call: Call) -> Value | None:
         return run_if_registering(self.ev, call)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         is_router = isinstance(kind, Symbol) and (kind.path in self.apps or kind.path in self.routers)
         return self.new_router(place) if is_router else None
 
     def on_class(self, cls: Class) -> None:
-        if BASE_CLASS.search(cls.name or cls.definition.name) and self.ev.trials.is_triggered(cls):
+        if BASE_CLASS.search(cls.name or cls.definition.name) and self.ev.speculator.is_triggered(cls):
             self._bases.append(cls)
 
     def finish(self) -> None:
@@ -248,7 +248,7 @@ class NodeFramework(Framework):
         name = ir.last_name(target.owner) if isinstance(target, ir.Member) else ""
         if not ROUTER_NAME.fullmatch(name) or not isinstance(call.receiver, Unknown):
             return None
-        key = (call.place.file, name, call.context.trial)
+        key = (call.place.file, name, call.context.speculation)
         if key not in self._adopted:
             if not _looks_like_routing(call) or not self._is_likeliest(call.scope.module.file):
                 return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.declarations import place_of, place_of_path
 from detectors.engine.reading import chain, field_of, flatten, unwrap
 from detectors.engine.scope import Module
@@ -78,7 +78,7 @@ class RouteObjects(Framework):
             self._router(owner, call.place).add(route)
         return owner if routes else None
 
-    def _router(self, owner: Value, place: Place) -> Router:
+    def _router(self, owner: Value, place: SourceLocation) -> Router:
         if owner not in self._routers:
             settings = next((call.argument(0) for call in chain(owner)), None)
             self._routers[owner] = Router(self.scan, OTHER, place, field_of(settings, "prefix"))
@@ -149,9 +149,9 @@ def _route_of_object(value: Value, file: SourceFile) -> Iterator[Route]:
         yield Route(methods, path, place, steps[-1], [Middleware(one, place) for one in before], sure=False)
 
 
-def _place(text: str, file: SourceFile) -> Place:
+def _place(text: str, file: SourceFile) -> SourceLocation:
     written = re.search(rb"[\"'`]%b[\"'`]" % re.escape(text.encode()), file.source)
-    return Place(file.path, file.line_at(written.start() if written else 0))
+    return SourceLocation(file.path, file.line_at(written.start() if written else 0))
 
 
 def _methods(value: Value | None) -> list[str]:

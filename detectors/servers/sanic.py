@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from detectors.engine.builtins import join_paths
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import flatten
 from detectors.engine.text import concatenate, string
 from detectors.engine.values import Const, Items, Symbol, Unknown, Value
@@ -96,7 +96,7 @@ class Sanic(PythonFramework):
             self.defer(call, lambda: router.register(call, Items(call.arguments)))
         return router
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Router | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Router | None:
         is_router = isinstance(kind, Symbol) and kind.path in ("sanic.Sanic", "sanic.Blueprint")
         return Blueprint(self, place) if is_router else None
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import chain, field_of, flatten
 from detectors.engine.text import literals
 from detectors.engine.values import Const, Items, Obj, Value
@@ -25,7 +25,7 @@ SPEC_FILE = re.compile(r"[^/]\.(ya?ml|json)$")
 class Operation(NamedTuple):
     method: str
     path: str
-    place: Place
+    place: SourceLocation
     fields: dict[str, Any]
     """Its own, over those of its path."""
 
@@ -71,7 +71,7 @@ class Spec:
         text = self._project.text(self.path)
         for path, written in _mapping(self._document.get("paths")).items():
             item = self._resolved(_mapping(written))
-            place = Place(self.path, text.count("\n", 0, max(text.find(path), 0)) + 1)
+            place = SourceLocation(self.path, text.count("\n", 0, max(text.find(path), 0)) + 1)
             for method in (one for one in HTTP_METHODS if one.lower() in item):
                 yield Operation(method, path, place, item | self._resolved(_mapping(item[method.lower()])))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.declarations import place_of
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.scope import Module
@@ -37,7 +37,7 @@ RULES = ("url", "URLSpec")
 class Application(ViewRouter):
     style = TORNADO
 
-    def add_handler(self, pattern: Value, cls: Class, place: Place) -> None:
+    def add_handler(self, pattern: Value, cls: Class, place: SourceLocation) -> None:
         ev = self.scan.ev
         if not any("WebSocket" in base.name for base in cls.library_bases()):
             self.add_handlers(regex_path(pattern), place, verb_methods(ev, _handler(cls)), cls)
@@ -80,7 +80,7 @@ class Tornado(PythonFramework):
             with self.ev.guarded(Context(), module.file):
                 rules = filter(_looks_like_rule, ir.walk(module.statements))
                 written = Items([self.ev.evaluate(node, module.scope) for node in rules])
-                application = Application(self, Place(module.file.path, 1))
+                application = Application(self, SourceLocation(module.file.path, 1))
                 application.is_whole = False
                 for pattern, cls in _rules_in(written):
                     if cls not in self._served and any(base.name.endswith("Handler") for base in cls.library_bases()):

@@ -5,7 +5,9 @@ from graphlib import TopologicalSorter
 import grimp
 
 # A value holds the call that made it, a call its scope, a scope its language, and a language the evaluator.
-RECURSIVE_TYPES = {f"detectors.engine.{name}" for name in ("values", "scope", "call", "hooks", "trials", "evaluator")}
+RECURSIVE_TYPES = {
+    f"detectors.engine.{name}" for name in ("values", "scope", "call", "hooks", "speculation", "evaluator")
+}
 
 
 def test_the_scanner_has_no_import_circle_but_that_of_its_recursive_types():

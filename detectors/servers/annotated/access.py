@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from detectors.engine.call import Place
+from detectors.engine.call import SourceLocation
 from detectors.model import Guard
 from detectors.routing.routers import Middleware
 
@@ -23,9 +23,9 @@ def any_of(guards: Sequence[Guard]) -> Guard:
     return replace(first, access=access, roles=[], permissions=roles + permissions)
 
 
-def written(guard: Guard, evidence: str, place: Place) -> Guard:
+def written(guard: Guard, evidence: str, place: SourceLocation) -> Guard:
     return replace(guard, evidence=evidence, file=place.file, line=place.line)
 
 
-def as_middleware(guards: Iterable[Guard], place: Place) -> list[Middleware]:
+def as_middleware(guards: Iterable[Guard], place: SourceLocation) -> list[Middleware]:
     return [Middleware(None, place, guard) for guard in guards if guard.access != "unknown" or guard.permissions]

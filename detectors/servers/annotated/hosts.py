@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from detectors.engine.call import Place
+from detectors.engine.call import SourceLocation
 from detectors.project import Project
 
 MANIFEST = r"pom\.xml|build\.gradle(\.kts)?|.*\.csproj"
@@ -41,9 +41,9 @@ class Hosts:
                 found[host].append(path)
         return found
 
-    def home(self, host: str, otherwise: Place) -> Place:
+    def home(self, host: str, otherwise: SourceLocation) -> SourceLocation:
         """Where a router stands, for its routes to count as the application's."""
-        return Place(self._entries[host], 1) if host in self._entries else otherwise
+        return SourceLocation(self._entries[host], 1) if host in self._entries else otherwise
 
     def _find_serving(self, module: str) -> list[str]:
         if module in self._entries:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache, cached_property, partial
 from itertools import product
 
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.declarations import classes_in, is_concrete, source_of
 from detectors.engine.functions import result_of
 from detectors.engine.scope import Module
@@ -60,7 +60,7 @@ class AspNet(Framework):
     def on_module(self, module: Module) -> None:
         self._modules.append(module)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         if not isinstance(kind, Symbol):
             return None
         if kind.name in BUILDER_TYPES:
@@ -116,7 +116,7 @@ class AspNet(Framework):
         """Carter gives each module a group, with the base path and the demands of its constructor."""
         for module in [one for one in self._modules if b"CarterModule" in one.file.source]:
             with self.ev.guarded(Context(), module.file):
-                for instance in map(self.ev.trials.instance_of, filter(is_concrete, classes_in(self.ev, module))):
+                for instance in map(self.ev.speculator.instance_of, filter(is_concrete, classes_in(self.ev, module))):
                     if isinstance(instance.base, Builder):
                         self.ev.call(self.ev.member(instance, "AddRoutes"), [instance.base])
 

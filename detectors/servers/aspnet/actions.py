@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from detectors.engine.call import Annotation, Place
+from detectors.engine.call import Annotation, SourceLocation
 from detectors.engine.values import Class, Function
 
 
@@ -11,7 +11,7 @@ from detectors.engine.values import Class, Function
 class Action:
     method: str
     template: str
-    place: Place
+    place: SourceLocation
     handler: Function | None
     levels: list[list[Annotation]]
     """Attributes and conventions, from the outermost group or base class to the handler."""

@@ -65,7 +65,7 @@ class Discovery:
         if isinstance(receiver, Selection) and call.name == "Select" and first:
             return Selection([self._ev.call(first.force(), [one], at=call) for one in receiver.held])
         if call.name == "CreateInstance" and isinstance(first, Type):
-            return self._ev.trials.instance_of(first.cls)
+            return self._ev.speculator.instance_of(first.cls)
         if call.name == "GetType" and isinstance(receiver, Obj) and receiver.cls:
             return Type(receiver.cls)
         if isinstance(first, Builder) and type(receiver) is Unknown and not call.held[1:]:
@@ -76,7 +76,7 @@ class Discovery:
         """A builder is handed to an object of unknown class, so to every class with such a method."""
         for cls in self._near(call):
             if any(method.name == call.name for method in cls.definition.methods):
-                self._ev.call(self._ev.member(self._ev.trials.instance_of(cls), call.name), call.held, at=call)
+                self._ev.call(self._ev.member(self._ev.speculator.instance_of(cls), call.name), call.held, at=call)
 
     def _near(self, call: Call) -> list[Class]:
         """Those of the calling project, if it has any."""

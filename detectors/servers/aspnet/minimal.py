@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.call import Annotation, Call, SourceLocation
 from detectors.engine.declarations import source_of
 from detectors.engine.reading import flatten
 from detectors.engine.text import strings
@@ -40,7 +40,7 @@ IDENTITY_API = {
 class Mapped:
     builder: Builder
     methods: list[str]
-    place: Place
+    place: SourceLocation
     handler: Function | None = None
     fields: Sequence[str] = ()
 
@@ -121,7 +121,7 @@ class Builder(Model):
         return any(one.context.stale for one in self.lineage())
 
 
-def _place(call: Call, handler: Function | None) -> Place:
+def _place(call: Call, handler: Function | None) -> SourceLocation:
     """Where the handler was named: here, or at the call of a wrapper that handed it down."""
     return next((outer.place for outer in call.context.stack if handler in outer.held), call.place)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.reading import flatten
 from detectors.engine.text import string, strings
@@ -109,7 +109,7 @@ class Definition:
 class Options(Model):
     """Stands for `AuthorizationOptions` and `AuthorizationBuilder`."""
 
-    def __init__(self, ev: Evaluator, place: Place, definitions: list[Definition]) -> None:
+    def __init__(self, ev: Evaluator, place: SourceLocation, definitions: list[Definition]) -> None:
         self._ev = ev
         self._place = place
         self._definitions = definitions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.scope import Module
 from detectors.engine.text import string, strings
@@ -71,7 +71,7 @@ class Django(PythonFramework):
 
     def _router_of(self, module: Module) -> Router:
         if module not in self._routers:
-            router = self._routers[module] = Router(self.scan, DJANGO, Place(module.file.path, 1))
+            router = self._routers[module] = Router(self.scan, DJANGO, SourceLocation(module.file.path, 1))
             self._add(router, self.ev.find(module, "urlpatterns"))
         return self._routers[module]
 

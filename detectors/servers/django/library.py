@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from detectors.engine.call import Place
+from detectors.engine.call import SourceLocation
 from detectors.engine.values import Class, Const
 from detectors.model import FORM, JSON, Behavior, Body, Endpoint
 from detectors.routing.routers import Route
@@ -64,7 +64,7 @@ LOGIN_PATHS = {
 }
 
 
-def login_route(module: str, place: Place) -> Route | None:
+def login_route(module: str, place: SourceLocation) -> Route | None:
     if module not in LOGIN_PATHS:
         return None
     return Route(["POST"], Const(LOGIN_PATHS[module]), place, describe=partial(describe, ["ObtainAuthToken"]))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from detectors.engine.builtins import map_text
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import class_of, flatten
 from detectors.engine.text import string
@@ -103,7 +103,7 @@ class Ninja(PythonFramework):
         doubts = [one.switch for one in checks] + [A_CONDITION] * (NONE in options(given))
         return [replace(weakest, switch=next(filter(None, doubts), ""), replaces=True)]
 
-    def _check(self, auth: Value, place: Place) -> Middleware:
+    def _check(self, auth: Value, place: SourceLocation) -> Middleware:
         cls = class_of(auth)
         evidence = f"auth={cls.name if cls else auth.name}"
         own = self.ev.find(auth, "__call__") if cls else auth

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import class_of, field_of, flatten
 from detectors.engine.scope import Scope
 from detectors.engine.text import string
@@ -84,7 +84,7 @@ class Permissions:
 
         return Native(run)
 
-    def of_view(self, chooser: Obj, view: Obj, place: Place) -> list[Middleware]:
+    def of_view(self, chooser: Obj, view: Obj, place: SourceLocation) -> list[Middleware]:
         """`chooser` is the view as `get_permissions` sees it, with the request's method known."""
         assert view.cls is not None
         method = self._ev.find(chooser, "get_permissions")
@@ -110,7 +110,7 @@ class Permissions:
         return None
 
     def middleware(
-        self, classes: Value | None, scope: Scope, view: Value, place: Place, request: Value | None = None
+        self, classes: Value | None, scope: Scope, view: Value, place: SourceLocation, request: Value | None = None
     ) -> list[Middleware]:
         self._note_schemes(scope)
         default = self._default(scope)

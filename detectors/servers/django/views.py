@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of, place_of_path, source_of
 from detectors.engine.text import string, strings
 from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown, Value
@@ -100,7 +100,7 @@ class Views:
         switch = f"whether {exempting.name} exempts it" if exempting else self._settings.doubt_about(name, file)
         return [Middleware(None, call.place, Guard(access="signed-in", evidence=name, indirect=True), switch=switch)]
 
-    def _function_route(self, path: Value, view: Value | None, place: Place) -> Route:
+    def _function_route(self, path: Value, view: Value | None, place: SourceLocation) -> Route:
         if view and not isinstance(view, Function) and view.name in library.VIEWS:
             return self._library_route(path, view.name, library.VIEWS[view.name][0], place)
         decorators = self._decorators
@@ -115,10 +115,10 @@ class Views:
             middleware = [*self._permissions.middleware(classes, view.scope, Obj(open=True), named_at), *middleware]
         return Route(methods or ["ANY"], path, place, view, middleware, partial(summarise, view))
 
-    def _library_route(self, path: Value, name: str, method: str, place: Place) -> Route:
+    def _library_route(self, path: Value, name: str, method: str, place: SourceLocation) -> Route:
         return Route([method], path, place, describe=partial(library.describe, [name]))
 
-    def _class_routes(self, path: Value, cls: Value, as_view: Call, place: Place) -> Iterator[Route]:
+    def _class_routes(self, path: Value, cls: Value, as_view: Call, place: SourceLocation) -> Iterator[Route]:
         if not isinstance(cls, Class):
             for method in library.VIEWS.get(cls.name, ["GET"]):
                 yield self._library_route(path, cls.name, method, place)

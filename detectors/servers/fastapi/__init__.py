@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.functions import result_of
 from detectors.engine.text import string
 from detectors.engine.values import NONE, Symbol, Unknown, Value
@@ -38,10 +38,10 @@ class FastApi(WithDependencies):
             return AsgiRouter(self, call.place).invoke(call.name, call)  # on the app that a plug-in is handed
         return self._router(call.callee, call.place, call)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         return self._router(kind, place, None)
 
-    def _router(self, kind: Value, place: Place, call: Call | None) -> Router | None:
+    def _router(self, kind: Value, place: SourceLocation, call: Call | None) -> Router | None:
         name = library_name(kind, *LIBRARIES)
         is_api_router = isinstance(kind, Symbol) and kind.name.endswith("APIRouter")
         if name not in APPS | ROUTERS and not is_api_router:

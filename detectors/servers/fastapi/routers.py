@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.values import Class, Const, Function, Items, Obj, Unknown, Value
@@ -32,7 +32,7 @@ HTTP_MIDDLEWARE = Dialect("ASGI middleware", next_position=1)
 
 
 class AsgiRouter(Router):
-    def __init__(self, framework: WithDependencies, place: Place, constructor: Call | None = None) -> None:
+    def __init__(self, framework: WithDependencies, place: SourceLocation, constructor: Call | None = None) -> None:
         super().__init__(framework.scan, FASTAPI, place)
         self._framework = framework
         self._constructor = constructor
@@ -84,7 +84,7 @@ class AsgiRouter(Router):
 
     def _add_operation(self, call: Call, handler: Value | None, method: str = "GET") -> None:
         framework, path = self._framework, call.argument(0, "path") or Unknown()
-        if isinstance(path, Unknown) and call.context.trial and self in routers_in(call.scope.this):
+        if isinstance(path, Unknown) and call.context.speculation and self in routers_in(call.scope.this):
             return  # a subclass's own `api_route`, tried with no caller
         operation = framework.dependencies.operation(handler, self._dependencies(call))
         listed = call.argument(None, "methods")

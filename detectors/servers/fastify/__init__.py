@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import field_of, flatten, made_by, unwrap
 from detectors.engine.scope import Module
@@ -32,7 +32,7 @@ HOOKS = ("onRequest", "preParsing", "preValidation", "preHandler")
 class Instance(PluginHost):
     """The server as one plugin sees it."""
 
-    def __init__(self, fastify: Fastify, place: Place) -> None:
+    def __init__(self, fastify: Fastify, place: SourceLocation) -> None:
         super().__init__(fastify.scan, FASTIFY, place)
         self._fastify = fastify
 
@@ -120,7 +120,7 @@ class Fastify(NodeFramework):
         self.hooks: list[Middleware] = []
         self.schemas = LiteralSchemas(scan.schemas)
 
-    def new_router(self, place: Place) -> Router:
+    def new_router(self, place: SourceLocation) -> Router:
         return Instance(self, place)
 
     def finish(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.text import concatenate, string
 from detectors.engine.values import FALSE, Const, Native, Obj, Symbol, Unknown, Value
 from detectors.framework import Scan
@@ -96,6 +96,6 @@ class Flask(WithNamespaces):
         default = concatenate(["/", string(call.argument(0, "name")) or ""])
         return Api(self, call, call.argument(2, "path") or default)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Router | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Router | None:
         is_router = isinstance(kind, Symbol) and library_name(kind, *LIBRARIES) in APPS | BLUEPRINTS
         return Blueprint(self, place) if is_router else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of, place_of_path
 from detectors.engine.reading import flatten
 from detectors.engine.text import is_text, string
@@ -72,7 +72,7 @@ class Config(Model):
 class Blueprint(Router):
     """A blueprint or an application."""
 
-    def __init__(self, framework: WithNamespaces, place: Place, prefix: Value | None = None) -> None:
+    def __init__(self, framework: WithNamespaces, place: SourceLocation, prefix: Value | None = None) -> None:
         super().__init__(framework.scan, FLASK, place, prefix)
         self.framework = framework
         self.endpoint_prefix: str | None = None
@@ -151,7 +151,7 @@ class Blueprint(Router):
     def _handlers(self, cls: Class, methods: list[str]) -> dict[str, Value | None]:
         ev = self.scan.ev
         run_class_body(ev, cls)
-        instance = ev.trials.instance_of(cls)
+        instance = ev.speculator.instance_of(cls)
         verbs = verb_methods(ev, instance)
         if verbs:
             return {method: handler for method, handler in verbs.items() if not methods or method in methods}

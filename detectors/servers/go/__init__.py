@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.functions import enter
 from detectors.engine.reading import class_of, field_of
 from detectors.engine.scope import Module
@@ -63,7 +63,7 @@ class GoServers(Framework):
         self._route_structs: list[Call] = []
         self._through_interfaces: dict[str, list[Call]] = defaultdict(list)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         if not isinstance(kind, Symbol) or kind.path not in ROUTERS:
             return None
         router = ROUTERS[kind.path](self._wrappers, place)
@@ -146,7 +146,7 @@ class GoServers(Framework):
         programs = [file for file in self.language.files if not file.triggers and b"\nfunc main()" in file.source]
         for file in programs:
             if isinstance(main := self.ev.load(file).scope.variables.get("main"), Function):
-                self.ev.trials.attempt(main)
+                self.ev.speculator.attempt(main)
 
     def _mount_stripped(self) -> None:
         """A `ServeHTTP` of the project's own may hand requests on with `http.StripPrefix(prefix, handler)`."""
@@ -175,7 +175,7 @@ class GoServers(Framework):
             with self.ev.guarded(replace(call.context, stack=()), method.scope.module.file):
                 self.ev.call(method, call.held, at=call)
 
-    def _default_mux(self, place: Place) -> Router:
+    def _default_mux(self, place: SourceLocation) -> Router:
         app = self.scan.project.app_of(place.file)
         if app not in self._default_muxes:
             self._default_muxes[app] = self._new_server(place)
@@ -187,7 +187,7 @@ class GoServers(Framework):
             if isinstance(found.core, Router):
                 self._new_server(found.core.place).add(Mount(found.core, found.prefix, list(found.middleware)))
 
-    def _new_server(self, place: Place) -> Router:
+    def _new_server(self, place: SourceLocation) -> Router:
         server = ServeMux(self._wrappers, place)
         server.is_app = True
         return server

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from detectors.engine import ir
-from detectors.engine.call import Place
+from detectors.engine.call import SourceLocation
 from detectors.engine.declarations import source_of
 from detectors.engine.reading import chain, field_of, flatten, made_by
 from detectors.engine.text import concatenate
@@ -47,7 +47,7 @@ class Wrappers:
         self.scan = scan
         self._adapted: dict[Hashable, Function] = {}
 
-    def middleware(self, value: Value, place: Place, *, wraps: bool) -> Middleware:
+    def middleware(self, value: Value, place: SourceLocation, *, wraps: bool) -> Middleware:
         """With `wraps`, it is a function from the next handler to a handler. Without, it is handed the request."""
         if not isinstance(value, Function):
             return Middleware(None, place, _library_guard(value))
@@ -65,14 +65,14 @@ class Wrappers:
             return middleware
         return replace(middleware, value=self._handing_on(middleware.value, "$next"))
 
-    def peel(self, outer: Wrapped, place: Place) -> Iterator[Wrapped]:
+    def peel(self, outer: Wrapped, place: SourceLocation) -> Iterator[Wrapped]:
         """Takes `logged(auth(handler))` apart."""
         for value in flatten([outer.core]):
             here = replace(outer, core=value)
             inner = self._inside(here, place) if len(outer.middleware) < MAX_WRAPPERS else None
             yield from self.peel(inner, place) if inner else [here]
 
-    def _inside(self, outer: Wrapped, place: Place) -> Wrapped | None:
+    def _inside(self, outer: Wrapped, place: SourceLocation) -> Wrapped | None:
         value = outer.core
         if isinstance(value, Obj):
             served = _served_by(value)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, Self
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import flatten, made_by
 from detectors.engine.text import concatenate, is_text, parts_of
@@ -29,7 +29,7 @@ class GoRouter(Router):
     """Whether a middleware is a function from handler to handler, rather than one more handler."""
     handler_comes_last: ClassVar[bool] = False
 
-    def __init__(self, wrappers: Wrappers, place: Place) -> None:
+    def __init__(self, wrappers: Wrappers, place: SourceLocation) -> None:
         super().__init__(wrappers.scan, self.style, place)
         self.wrappers = wrappers
 

@@ -2,7 +2,7 @@
 
 import re
 
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.reading import field_of
 from detectors.engine.text import string
 from detectors.engine.values import FALSE, Class, Const, Symbol, Unknown, Value
@@ -65,7 +65,7 @@ class Laravel(Framework):
         if cls.name.endswith("Kernel"):
             self._kernel(cls.module.file.path).read(cls)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         return Registrar(self._table) if isinstance(kind, Symbol) and kind.path in ROUTER_TYPES else None
 
     def on_call(self, call: Call) -> Value | None:
@@ -94,8 +94,8 @@ class Laravel(Framework):
         wanted = call.arguments[0]
         if string(wanted):
             wanted = self.language.imported(wanted, "", call.scope.module)
-        if isinstance(wanted, Class) and self.ev.trials.is_triggered(wanted):
-            return self.ev.trials.instance_of(wanted)
+        if isinstance(wanted, Class) and self.ev.speculator.is_triggered(wanted):
+            return self.ev.speculator.instance_of(wanted)
         return None
 
     def _require(self, call: Call) -> None:
@@ -119,7 +119,7 @@ class Laravel(Framework):
         if health := call.argument(None, "health"):
             Registrar(self._table).invoke("view", self.ev.prepare(call.callee, [health], at=call))
 
-    def _group(self, name: str, prefix: Value, place: Place) -> Attributes:
+    def _group(self, name: str, prefix: Value, place: SourceLocation) -> Attributes:
         attributes = Attributes(self._table.patterns, prefix)
         attributes.set("middleware", [Const(name)], place)
         return attributes
@@ -152,6 +152,8 @@ class Laravel(Framework):
         for file in sorted(self._scripts, key=_loading_order):
             if not self._table.has_run(file):
                 is_api = file.path.endswith("/api.php")
-                group = self._group("api" if is_api else "web", Const("api" if is_api else ""), Place(file.path, 1))
+                group = self._group(
+                    "api" if is_api else "web", Const("api" if is_api else ""), SourceLocation(file.path, 1)
+                )
                 with self.ev.guarded(Context(), file), self._table.inside(group):
                     self._table.run(file)

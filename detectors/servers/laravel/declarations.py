@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import flatten
 from detectors.engine.text import concatenate, string, strings
 from detectors.engine.values import TRUE, Const, Items, Model, Value
@@ -19,12 +19,12 @@ class Named(NamedTuple):
     """A middleware as a route names it: `auth:api`, a class or a closure."""
 
     value: Value
-    place: Place
+    place: SourceLocation
     options: dict[str, Value]
     """`only` and `except`, for the actions of a resource or a controller."""
 
 
-def named(given: list[Value], place: Place, options: dict[str, Value] | None = None) -> list[Named]:
+def named(given: list[Value], place: SourceLocation, options: dict[str, Value] | None = None) -> list[Named]:
     listed = flatten(value for array in given for value in values(array))
     return [Named(value, place, {} if options is None else options) for value in listed]
 
@@ -40,7 +40,7 @@ class Attributes:
     rules: dict[str, str] = field(default_factory=dict)
     options: dict[str, Value] = field(default_factory=dict)
 
-    def set(self, name: str, given: list[Value], place: Place) -> None:
+    def set(self, name: str, given: list[Value], place: SourceLocation) -> None:
         if name == "prefix" and given:
             self.prefix = given[0]
         elif name in ("middleware", "middlewareFor"):
@@ -58,7 +58,7 @@ class Attributes:
         else:
             self.options[name] = given[0] if given else TRUE
 
-    def update(self, array: Value | None, place: Place) -> None:
+    def update(self, array: Value | None, place: SourceLocation) -> None:
         for name, value in entries(array):
             self.set(name, [value], place)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Call, Context, Place
+from detectors.engine.call import Annotation, Call, Context, SourceLocation
 from detectors.engine.declarations import place_of
 from detectors.engine.reading import field_of
 from detectors.engine.text import string
@@ -102,7 +102,7 @@ class Nest(Framework):
             self._settings.sections[string(call.argument(0)) or ""] = call.argument(1)
         return Reflector() if call.symbol == "@nestjs/core.Reflector" else None
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         services = {"@nestjs/core.Reflector": Reflector(), "@nestjs/config.ConfigService": self._settings}
         return services.get(kind.path) if isinstance(kind, Symbol) else None
 
@@ -164,8 +164,8 @@ class Nest(Framework):
             mounted = controller.application.mounted(path, next(iter(arguments_of(own, "Version")), controller.version))
             yield Route([verb], mounted, place, method, guards + bound, partial(self._describe, method))
 
-    def _middleware(self, value: Value, place: Place) -> Middleware:
-        function = self.ev.find(self.ev.trials.instance_of(value), "use") if isinstance(value, Class) else value
+    def _middleware(self, value: Value, place: SourceLocation) -> Middleware:
+        function = self.ev.find(self.ev.speculator.instance_of(value), "use") if isinstance(value, Class) else value
         if isinstance(function, Function) and isinstance(value, Class):
             # One value for all its routes, so that it is tried once.
             function = self._uses.setdefault(value, replace(function, name=value.name))

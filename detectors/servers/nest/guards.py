@@ -3,7 +3,7 @@
 import re
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Call, Place
+from detectors.engine.call import Annotation, Call, SourceLocation
 from detectors.engine.declarations import source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.flow import Raised
@@ -104,7 +104,7 @@ class PassportGuard(Model):
         return TRUE
 
 
-def _declared_roles(found: list[Annotation], guards: list[Value], place: Place) -> list[Middleware]:
+def _declared_roles(found: list[Annotation], guards: list[Value], place: SourceLocation) -> list[Middleware]:
     """The nearest `@Roles(...)`, where trying the guards cannot show what it means.
 
     Either none of them looks at roles, which is a fault, or the roles are numbers and only the decorator has the names.
@@ -141,7 +141,7 @@ def _is_library_flag(mark: Annotation) -> bool:
     return is_theirs and _is_on(mark) and not strings(Items(mark.call.arguments))
 
 
-def _unseen_by_trial(guard: Value, marks: list[Annotation], opt_outs: list[str]) -> list[str]:
+def _unseen_by_speculation(guard: Value, marks: list[Annotation], opt_outs: list[str]) -> list[str]:
     """What may let a caller past a guard, though trying the guard cannot show it, since one side is a library's."""
     cls = class_of(guard)
     packages = {_package(base) for base in (cls.library_bases() if cls else [guard])} - NO_METADATA
@@ -156,7 +156,7 @@ class NestGuards:
         self._functions: dict[Value, Value] = {}
 
     def middleware(
-        self, guards: list[Value], own: list[Annotation], inherited: list[Annotation], place: Place
+        self, guards: list[Value], own: list[Annotation], inherited: list[Annotation], place: SourceLocation
     ) -> list[Middleware]:
         handler, controller = metadata_of(own), metadata_of(inherited)
         # Routes with the same metadata share a context, so each guard is tried once for all of them.
@@ -170,7 +170,7 @@ class NestGuards:
         written = arguments_of(own + inherited, "UseGuards")
         found = []
         for guard in flatten(guards):
-            unseen = _unseen_by_trial(guard, marks, opt_outs)
+            unseen = _unseen_by_speculation(guard, marks, opt_outs)
             if not (opt_outs and unseen) or guard in arguments_of(own, "UseGuards"):
                 switch = f"what it makes of {unseen[0]}" if unseen else ""
                 function, is_global = self._function(guard), guard not in flatten(written)
@@ -180,7 +180,7 @@ class NestGuards:
 
     def _function(self, guard: Value) -> Value:
         if guard not in self._functions:
-            instance = self._ev.trials.instance_of(guard) if isinstance(guard, Class) else guard
+            instance = self._ev.speculator.instance_of(guard) if isinstance(guard, Class) else guard
             self._functions[guard] = guard
             if isinstance(instance, Obj) and instance.cls:
                 if isinstance(instance.base, PassportGuard):

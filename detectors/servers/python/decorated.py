@@ -44,7 +44,7 @@ class DecoratedRoutes(PythonFramework):
         for view in [one for one in variables.values() if isinstance(one, Function)]:
             for node in view.definition.annotations:
                 decorator = variables.get(node.name) if isinstance(node, ir.Name) else None
-                if isinstance(decorator, Function) and self.ev.trials.is_triggered(decorator):
+                if isinstance(decorator, Function) and self.ev.speculator.is_triggered(decorator):
                     self.ev.call(decorator, [view])
 
     def _add(self, declaration: Call, methods: list[str], path: Value, view: Function) -> None:

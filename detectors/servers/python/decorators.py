@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.reading import class_of, made_by
 from detectors.engine.text import string, strings
@@ -25,11 +25,11 @@ DOCUMENTATION = re.compile(r"(?i)schema|swag|^doc$|^wraps$|^atomic$|^(static|cla
 class Decorators:
     def __init__(self, ev: Evaluator) -> None:
         self._ev = ev
-        self._written: dict[ir.Node, list[tuple[Value, Place]]] = {}
+        self._written: dict[ir.Node, list[tuple[Value, SourceLocation]]] = {}
         self._alike: dict[tuple[str, str], Value] = {}
-        self._trials: dict[Value, tuple[Function, Function | None]] = {}
+        self._speculator: dict[Value, tuple[Function, Function | None]] = {}
 
-    def written_on(self, target: Value | None) -> list[tuple[Value, Place]]:
+    def written_on(self, target: Value | None) -> list[tuple[Value, SourceLocation]]:
         """Outermost first."""
         if not isinstance(target, Function | Class):
             return []
@@ -39,9 +39,9 @@ class Decorators:
             self._written[definition] = [self._evaluate(node, target) for node in nodes]
         return self._written[definition]
 
-    def _evaluate(self, node: ir.Node, target: Function | Class) -> tuple[Value, Place]:
+    def _evaluate(self, node: ir.Node, target: Function | Class) -> tuple[Value, SourceLocation]:
         path, written = target.scope.module.file.path, ir.render(node)
-        place = Place(path, node.line if isinstance(node, ir.Call) else target.definition.line)
+        place = SourceLocation(path, node.line if isinstance(node, ir.Call) else target.definition.line)
         if "..." in written or target.scope.parent:
             return self._ev.evaluate(node, target.scope), place
         # Decorators that are spelled alike share one value, and so are judged once.
@@ -58,7 +58,9 @@ class Decorators:
         """For a class, `method` is the name of the one that handles the request."""
         return [one for value, place in self.written_on(target) for one in self.middleware([value], place, method)]
 
-    def middleware(self, decorators: Iterable[Value | None], place: Place, method: str = "") -> list[Middleware]:
+    def middleware(
+        self, decorators: Iterable[Value | None], place: SourceLocation, method: str = ""
+    ) -> list[Middleware]:
         found = []
         for decorator in (one for listed in decorators for one in certain(listed)):
             if origin := decorator if isinstance(decorator, Function) else class_of(decorator):
@@ -67,23 +69,23 @@ class Decorators:
                 found += self._of_library(decorator, place, method)
         return found
 
-    def _of_project(self, decorator: Value, origin: Function | Class, place: Place) -> list[Middleware]:
-        if decorator not in self._trials:
+    def _of_project(self, decorator: Value, origin: Function | Class, place: SourceLocation) -> list[Middleware]:
+        if decorator not in self._speculator:
             name = decorator.name or origin.name
-            trial = snippets.function(snippets.expression(WRAPPED_CALL), origin.scope, name, decorator=decorator)
-            trial.call = decorator.call if isinstance(decorator, Function) else None
-            self._trials[decorator] = trial, self._wrapper_of(decorator)
-        trial, wrapper = self._trials[decorator]
+            speculation = snippets.function(snippets.expression(WRAPPED_CALL), origin.scope, name, decorator=decorator)
+            speculation.call = decorator.call if isinstance(decorator, Function) else None
+            self._speculator[decorator] = speculation, self._wrapper_of(decorator)
+        speculation, wrapper = self._speculator[decorator]
         inner = [value for value, _ in self.written_on(wrapper) if value is not decorator]
-        evidence = "@" + (ir.render(trial.call.node) if trial.call else trial.name)
-        return [*self.middleware(inner, place), Middleware(trial, place, dialect=WRAPPER, evidence=evidence)]
+        evidence = "@" + (ir.render(speculation.call.node) if speculation.call else speculation.name)
+        return [*self.middleware(inner, place), Middleware(speculation, place, dialect=WRAPPER, evidence=evidence)]
 
     def _wrapper_of(self, decorator: Value) -> Function | None:
         """The function that it puts in the view's place, which may have decorators of its own."""
         result = self._ev.call(decorator, [Unknown("view")]) if isinstance(decorator, Function) else None
         return result if isinstance(result, Function) else None
 
-    def _of_library(self, decorator: Value, place: Place, method: str) -> list[Middleware]:
+    def _of_library(self, decorator: Value, place: SourceLocation, method: str) -> list[Middleware]:
         call = made_by(decorator)
         first = call.argument(0) if call else None
         evidence = "@" + (ir.render(call.node) if call else decorator.name)

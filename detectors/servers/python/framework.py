@@ -73,7 +73,9 @@ class PythonFramework(Framework):
         while self._waiting:
             call, work = self._waiting.popleft()
             if not call.context.stale:
-                with self.ev.guarded(Context(trial=call.context.trial), call.scope.module.file, call.place.line):
+                with self.ev.guarded(
+                    Context(speculation=call.context.speculation), call.scope.module.file, call.place.line
+                ):
                     work()
         self._finished = True
 

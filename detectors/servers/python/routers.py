@@ -8,7 +8,7 @@ from functools import partial
 from typing import ClassVar
 
 from detectors.engine.builtins import map_text
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of_path
 from detectors.engine.reading import class_of, flatten
 from detectors.engine.values import Class, Items, Unknown, Value
@@ -37,7 +37,7 @@ class ViewRouter(Router):
     style: ClassVar[Dialect]
 
     def __init__(
-        self, framework: PythonFramework, place: Place, prefix: Value | None = None, *, is_app: bool = False
+        self, framework: PythonFramework, place: SourceLocation, prefix: Value | None = None, *, is_app: bool = False
     ) -> None:
         super().__init__(framework.scan, self.style, place, prefix)
         self.framework = framework
@@ -58,7 +58,7 @@ class ViewRouter(Router):
     def add_handlers(
         self,
         path: Value | None,
-        place: Place,
+        place: SourceLocation,
         handlers: Mapping[str, Value | None],
         owner: Value | None = None,
         before: Sequence[Middleware] = (),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.reading import made_by
 from detectors.engine.scope import Module
 from detectors.engine.text import spell
@@ -55,7 +55,8 @@ class Rails(Framework):
     def finish(self) -> None:
         controllers = Controllers(self.ev)
         routers = {
-            key: Router(self.scan, RAILS, Place(module.file.path, 1)) for key, (_, module) in self._mappers.items()
+            key: Router(self.scan, RAILS, SourceLocation(module.file.path, 1))
+            for key, (_, module) in self._mappers.items()
         }
         for key, (mapper, module) in self._mappers.items():
             router = routers[key]

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import place_of, source_of
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.members import class_scope
@@ -48,7 +48,7 @@ class Filter:
     target: Value
     """A method's name, or a block."""
     options: Options
-    place: Place
+    place: SourceLocation
     skips: list[Options] = field(default_factory=list)
     middleware: Middleware | None = None
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.reading import flatten
 from detectors.engine.scope import Module
 from detectors.engine.text import is_text, spell, string, strings
@@ -34,7 +34,7 @@ class Drawn:
     controller: str
     action: str
     position: Position
-    place: Place
+    place: SourceLocation
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Mapper(Model):
         self._concerns: dict[str, Function] = {}
         self._depth = 0
         self.drawn: list[Drawn] = []
-        self.mounted: list[tuple[Value, Value, Position, Place]] = []
+        self.mounted: list[tuple[Value, Value, Position, SourceLocation]] = []
 
     def invoke(self, method: str, call: Call) -> Value:
         line = Line.read(call)
@@ -197,7 +197,7 @@ class Mapper(Model):
 
     on_resource = on_resources
 
-    def _standard_routes(self, position: Position, options: Options, place: Place) -> None:
+    def _standard_routes(self, position: Position, options: Options, place: SourceLocation) -> None:
         is_single = position.resource is not None and position.resource.is_single
         offered = [action for action in ACTIONS if not (is_single and action.name == "index")]
         for action in resources.chosen(offered, options, forms=not self._api_only):

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.declarations import classes_in
 from detectors.engine.scope import Module
 from detectors.engine.values import Value
@@ -66,7 +66,7 @@ class Spring(Framework):
             for application in self._applications_of(mapping.place.file):
                 application.mappings.append(mapping)
         self._security = None
-        self.ev.trials.run()  # nested classes have only now been defined
+        self.ev.speculator.run()  # nested classes have only now been defined
         for call in self._prefix_calls:
             if not call.context.stale:
                 for application in self._applications_of(call.place.file):
@@ -81,7 +81,7 @@ class Spring(Framework):
                 own = self._paths_by_host[host]
                 files = [project.files[one] for one in own if one in project.files]
                 settings = [one for one in own if one not in project.files and project.app_of(one) == host]
-                home = self._hosts.home(host, Place(path, 1))
+                home = self._hosts.home(host, SourceLocation(path, 1))
                 self._applications[host] = Application(self.scan, home, files, settings)
         return [self._applications[host] for host in hosts]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.declarations import source_of
 from detectors.engine.reading import chain, flatten, made_by
 from detectors.engine.text import string
@@ -34,7 +34,7 @@ SERVLET_PATH = "spring.mvc.servlet.path"
 
 
 class Application:
-    def __init__(self, scan: Scan, home: Place, files: list[SourceFile], settings: list[str]) -> None:
+    def __init__(self, scan: Scan, home: SourceLocation, files: list[SourceFile], settings: list[str]) -> None:
         self._scan = scan
         self._home = home
         self._properties = Properties(scan.project, settings)

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from itertools import product
 
 from detectors.engine import ir
-from detectors.engine.call import Annotation, Place
+from detectors.engine.call import Annotation, SourceLocation
 from detectors.engine.declarations import is_concrete, methods_of, named, place_of
 from detectors.engine.reading import flatten
 from detectors.engine.text import strings
@@ -30,7 +30,7 @@ class Mapping:
     method: str
     path: str
     """It may still hold `${property}` placeholders."""
-    place: Place
+    place: SourceLocation
     handler: Value | None
     controller: Class | None = None
     marks: tuple[list[Annotation], ...] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.reading import made_by
 from detectors.engine.text import string
@@ -38,7 +38,7 @@ class Chain(Model):
         self.rules: list[Rule] = []
         self.ignored: list[Rule] = []
         """What `WebSecurity` lets past every chain."""
-        self.visited: set[Place] = set()
+        self.visited: set[SourceLocation] = set()
         """Where a `permitAll()` was run."""
         self._receivers: list[Model] = []
         """What the running blocks configure. In Kotlin, a bare call goes to the innermost."""

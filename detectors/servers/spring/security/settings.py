@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from msgspec.structs import replace
 
-from detectors.engine.call import Annotation, Context, Place
+from detectors.engine.call import Annotation, Context, SourceLocation
 from detectors.engine.declarations import argument_of, is_concrete, methods_of, named, source_of, type_name
 from detectors.engine.evaluator import Evaluator
 from detectors.engine.reading import unwrap
@@ -155,7 +155,7 @@ class Security:
         """Whether the source holds a `permitAll()` that was never run, so that any route may be open."""
         visited = {place for placed in self._chains for place in placed.chain.visited}
         return any(
-            found[1] and Place(file.path, file.line_at(found.start())) not in visited
+            found[1] and SourceLocation(file.path, file.line_at(found.start())) not in visited
             for file in self._files
             if b".permitAll()" in file.source and b'@Profile("test")' not in file.source
             for found in OPENING.finditer(file.source)

@@ -1,7 +1,7 @@
 """Tries the functions that may declare endpoints but that nothing was seen to call.
 
 A framework, a container or a dynamic import calls them in the running program. If a real caller turns up later,
-the trial goes stale and what it recorded is dropped.
+the speculative run goes stale and what it recorded is dropped.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections import defaultdict, deque
 from typing import TYPE_CHECKING
 
 from detectors.engine import ir
-from detectors.engine.call import MAX_STEPS, Budget, Context, Trial
+from detectors.engine.call import MAX_STEPS, Budget, Context, Speculation
 from detectors.engine.values import Class, Function, Obj, Value
 
 if TYPE_CHECKING:
@@ -24,21 +24,21 @@ NOTED = re.compile(rb"\0")
 """A trigger that matches no source. With it a file's definitions are noted, but none is tried."""
 
 
-class Trials:
+class Speculator:
     def __init__(self, ev: Evaluator) -> None:
         self._ev = ev
-        self._waiting: deque[tuple[Function | Class, Trial | None]] = deque()
+        self._waiting: deque[tuple[Function | Class, Speculation | None]] = deque()
         self._triggered: dict[tuple[ir.Node, int], bool] = {}
         self._called: set[ir.Node] = set()
-        self._tried: dict[ir.Node, list[Trial]] = defaultdict(list)
-        self._definitions: dict[SourceFile, list[tuple[Function | Class, Trial | None]]] = defaultdict(list)
+        self._tried: dict[ir.Node, list[Speculation]] = defaultdict(list)
+        self._definitions: dict[SourceFile, list[tuple[Function | Class, Speculation | None]]] = defaultdict(list)
 
     def note_definition(self, value: Function | Class) -> None:
         context, file = self._ev.context, value.scope.module.file
         if not context.watcher and file.triggers:
-            self._definitions[file].append((value, context.trial))
+            self._definitions[file].append((value, context.speculation))
             if self.is_triggered(value):
-                self._waiting.append((value, context.trial))
+                self._waiting.append((value, context.speculation))
 
     def is_worth_running(self, value: Function | Class) -> bool:
         """Whether it may declare something. Deep in the stack, one run calls it only a few times."""
@@ -58,8 +58,8 @@ class Trials:
             self._triggered[key] = file.is_triggered(*value.definition.span)
         return self._triggered[key]
 
-    def definitions(self, file: SourceFile) -> list[tuple[Function | Class, Trial | None]]:
-        """Every class, bound method and closure of a file so far, with the trial that made it."""
+    def definitions(self, file: SourceFile) -> list[tuple[Function | Class, Speculation | None]]:
+        """Every class, bound method and closure of a file so far, with the speculative run that made it."""
         if not file.triggers:
             # Whatever was run of it left no notes.
             self._ev.modules.pop(file.path, None)
@@ -87,10 +87,10 @@ class Trials:
         context = self._ev.context
         if context.watcher or context.stale or definition in self._called:
             return
-        trial = context.trial
-        while trial and trial.definition is not definition:
-            trial = trial.parent
-        if trial is None:
+        speculation = context.speculation
+        while speculation and speculation.definition is not definition:
+            speculation = speculation.parent
+        if speculation is None:
             self._called.add(definition)
             for earlier in self._tried.get(definition, ()):
                 earlier.superseded = True
@@ -99,15 +99,17 @@ class Trials:
         while self._waiting:
             value, parent = self._waiting.popleft()
             definition = value.definition
-            is_covered = definition in self._called or any(not trial.stale for trial in self._tried[definition])
+            is_covered = definition in self._called or any(
+                not speculation.stale for speculation in self._tried[definition]
+            )
             if not is_covered and not (parent and parent.stale):
-                self._tried[definition].append(trial := Trial(definition, parent))
-                self.attempt(value, trial)
+                self._tried[definition].append(speculation := Speculation(definition, parent))
+                self.attempt(value, speculation)
 
-    def attempt(self, value: Function | Class, trial: Trial | None = None, steps: int = MAX_STEPS) -> Value:
+    def attempt(self, value: Function | Class, speculation: Speculation | None = None, steps: int = MAX_STEPS) -> Value:
         """Calls a function, or makes an instance, with unknown arguments."""
         arguments = self._ev.unknown_arguments(value)
-        context = Context(trial=trial, budget=Budget(steps))
+        context = Context(speculation=speculation, budget=Budget(steps))
         with self._ev.guarded(context, value.scope.module.file, value.definition.line):
             return self._ev.call(value, arguments)
         return Obj(open=True)
@@ -116,9 +118,9 @@ class Trials:
         """An instance as a dependency-injection container would make it."""
         if cls.instance is None:
             cls.instance = Obj(cls=cls, open=True)
-            trial = Trial(cls.definition, None, superseded=cls.definition in self._called)
-            self._tried[cls.definition].append(trial)
-            with self._ev.guarded(Context(trial=trial), cls.module.file, cls.definition.line):
+            speculation = Speculation(cls.definition, None, superseded=cls.definition in self._called)
+            self._tried[cls.definition].append(speculation)
+            with self._ev.guarded(Context(speculation=speculation), cls.module.file, cls.definition.line):
                 self._ev.initialise(cls.instance, cls)
                 self.note_instance(cls.instance)
         return cls.instance
