@@ -569,7 +569,7 @@ class Body:
                 )
         else:
             yield from self._hooks(receiver, name, node)
-            namesakes = [] if receiver.is_passed else self._namesakes(receiver, name)
+            namesakes = [] if receiver.is_passed else self._namesakes(receiver, name, node)
             for one in namesakes:
                 yield self.site(receiver.holding(one), node, given)
             # If the project has a method of this name its code decides, unless ORMs have one too.
@@ -614,7 +614,7 @@ class Body:
                 handlers = classes.catalog.methods(MEDIATORS[name], self.file, message.name)
                 yield from (self.site(Ref("shared", one), node) for one in handlers if _handles(one, message))
 
-    def _namesakes(self, receiver: Ref, name: str) -> list[Function]:
+    def _namesakes(self, receiver: Ref, name: str, node: ir.Call | None) -> list[Function]:
         if receiver.origin == "store":
             is_untyped = not class_of(receiver.value) and libraries.method_of(name, self.language).act in (
                 None,
@@ -628,10 +628,22 @@ class Body:
         else:
             is_untyped = receiver.value is None and receiver.origin != "request"
         found = self.classes.namesakes(name, self.file) if is_untyped else []
-        if receiver.origin == "store" and name in ORM_LOOKUPS:
+        if found and receiver.origin == "store" and name in ORM_LOOKUPS and self._is_made_by_orm(receiver, node):
             # Services name their methods after the ORM's that they call.
             return [one for one in found if not (one.owner and self._is_service(one.owner))]
         return found
+
+    def _is_made_by_orm(self, receiver: Ref, node: ir.Call | None) -> bool:
+        """As `getRepository(Note)` is. A field of a handle, such as `db.notes`, may hold the project's own object."""
+        value = receiver.value
+        if isinstance(value, Symbol):
+            return value.call is not None or "()" not in value.path
+        if isinstance(value, Many):
+            return True
+        if node is None or not isinstance(node.callee, ir.Member):
+            return False
+        sources = self.outline.sources.get(node.callee.owner, [node.callee.owner])
+        return all(isinstance(one, ir.Call) and Site not in map(type, self.targets(one)) for one in sources)
 
     def _is_service(self, cls: Class) -> bool:
         return not self.classes.store_kind(cls) and any(map(is_constructor, cls.definition.methods))

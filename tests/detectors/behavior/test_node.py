@@ -317,9 +317,20 @@ def test_a_method_that_is_only_held_to_a_stricter_rule_is_not_listed(tmp_path):
     assert [one.method for one in scan_files(tmp_path, {"app.js": app}).endpoints] == ["ANY"]
 
 
-def test_a_lookup_in_the_database_does_not_run_a_services_method_of_that_name(tmp_path):
-    app = """const app = require('express')(), { getRepository } = require('typeorm');
-    app.get('/x', async (req, res) => res.json(await getRepository('rivi').findOne({})));"""
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "getRepository('rivi').findOne({})",
+        "const rivit = getRepository('rivi'); rivit.findOne({})",
+        "getRepository(Tosite).findOne({})",
+        "Rivi.findOne({})",
+    ],
+)
+def test_a_lookup_in_the_database_does_not_run_a_services_method_of_that_name(tmp_path, lookup):
+    app = f"""const app = require('express')(), {{ getRepository }} = require('typeorm');
+    const Rivi = require('mongoose').model('Rivi');
+    class Tosite {{}}
+    app.get('/x', async (req, res) => {{ {lookup}; res.json({{}}); }});"""
     saves = "require('typeorm').getRepository('rivi').save({})"
     service = f"export class Palvelu {{\n  constructor(rivit) {{}}\n  findOne() {{ return {saves}; }}\n}}"
 
@@ -342,3 +353,27 @@ def test_a_repositorys_own_finder_is_read_though_a_library_holds_it(tmp_path, ho
 };"""
 
     assert writes_of(tmp_path, {"app.js": app, "liput.js": repository}, "GET /x") == "updates:liput"
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "db.liput.findOne(1)",
+        "liput.findOne(1)",
+        "const omat = db.liput; omat.findOne(1)",
+        "haeLiput().findOne(1)",
+        "etsi(db.liput)",
+        "require('typeorm').getCustomRepository(Liput).findOne(1)",
+    ],
+)
+def test_a_services_own_method_is_read_though_it_is_named_as_an_orms_lookup(tmp_path, lookup):
+    app = f"""const app = require('express')(), Liput = require('./liput');
+    const db = require('pg-promise')({{ extend(db) {{ db.liput = new Liput(db); }} }})(process.env.URL);
+    const liput = db.liput, haeLiput = () => db.liput, etsi = (mista) => mista.findOne(1);
+    app.get('/x', async (req, res) => {{ {lookup}; res.json({{}}); }});"""
+    service = """module.exports = class Liput {
+  constructor(pool) { this.pool = pool; }
+  findOne(id) { return this.pool.query('UPDATE liput SET kaytetty = true WHERE id = $1', [id]); }
+};"""
+
+    assert writes_of(tmp_path, {"app.js": app, "liput.js": service}, "GET /x") == "updates:liput"
