@@ -99,10 +99,10 @@ class Site:
         return distinct([one if one.value or not ref.value else one.holding(ref.value) for one in found])
 
     def _argument(self, origin: Origin) -> Refs:
-        parameters, caller, call = self.callee.definition.parameters, self.caller, self.call
-        position = next((index for index, one in enumerate(parameters) if one is origin), None)
-        if position is None:
+        parameters, caller, call = list(self.callee.definition.parameters), self.caller, self.call
+        if isinstance(origin, str) or origin not in parameters:
             return self._inherited(origin)
+        position = parameters.index(origin)
         if position < len(self._given):
             return self._given[position]
         parameter = parameters[position]
@@ -267,7 +267,7 @@ def _assigns(name: bytes, source: bytes) -> bool:
 
 
 def _is_null(node: ir.Node) -> bool:
-    return isinstance(node, ir.Constant) and node.value is None
+    return type(node) is ir.Constant and node.value is None
 
 
 class Body:
@@ -457,9 +457,9 @@ class Body:
         callee = node.callee
         if self.language == "ruby":
             callee = callee.owner if isinstance(callee, ir.Member) and callee.name == "new" else ir.NULL
-        elif isinstance(callee, ir.Name) and callee.name in MAKE_THEIR_ARGUMENT and node.arguments:
+        elif type(callee) is ir.Name and callee.name in MAKE_THEIR_ARGUMENT and node.arguments:
             callee = node.arguments[0]
-        elif isinstance(callee, ir.Member) and not callee.name[:1].isupper():
+        elif type(callee) is ir.Member and not callee.name[:1].isupper():
             return []
         return [one for one in self.value(callee) if isinstance(one.value, Class)]
 
@@ -569,8 +569,9 @@ class Body:
                 )
         else:
             yield from self._hooks(receiver, name, node)
-            namesakes = [] if receiver.is_passed else self._namesakes(receiver, name)
-            yield from (self.site(receiver.holding(one), node, given) for one in namesakes)
+            namesakes = [] if receiver.is_passed else self._namesakes(receiver, name, node)
+            for one in namesakes:
+                yield self.site(receiver.holding(one), node, given)
             # If the project has a method of this name its code decides, unless ORMs have one too.
             is_the_projects = namesakes and not libraries.method_of(name, self.language).is_an_orms
             yield Outside(UNKNOWN, UNKNOWN_METHOD) if is_the_projects else Outside(receiver, name)
@@ -613,7 +614,7 @@ class Body:
                 handlers = classes.catalog.methods(MEDIATORS[name], self.file, message.name)
                 yield from (self.site(Ref("shared", one), node) for one in handlers if _handles(one, message))
 
-    def _namesakes(self, receiver: Ref, name: str) -> list[Function]:
+    def _namesakes(self, receiver: Ref, name: str, node: ir.Call | None) -> list[Function]:
         if receiver.origin == "store":
             is_untyped = not class_of(receiver.value) and libraries.method_of(name, self.language).act in (
                 None,
@@ -627,10 +628,22 @@ class Body:
         else:
             is_untyped = receiver.value is None and receiver.origin != "request"
         found = self.classes.namesakes(name, self.file) if is_untyped else []
-        if receiver.origin == "store" and name in ORM_LOOKUPS:
+        if found and receiver.origin == "store" and name in ORM_LOOKUPS and self._is_made_by_orm(receiver, node):
             # Services name their methods after the ORM's that they call.
             return [one for one in found if not (one.owner and self._is_service(one.owner))]
         return found
+
+    def _is_made_by_orm(self, receiver: Ref, node: ir.Call | None) -> bool:
+        """As `getRepository(Note)` is. A field of a handle, such as `db.notes`, may hold the project's own object."""
+        value = receiver.value
+        if isinstance(value, Symbol):
+            return value.call is not None or "()" not in value.path
+        if isinstance(value, Many):
+            return True
+        if node is None or not isinstance(node.callee, ir.Member):
+            return False
+        sources = self.outline.sources.get(node.callee.owner, [node.callee.owner])
+        return all(isinstance(one, ir.Call) and Site not in map(type, self.targets(one)) for one in sources)
 
     def _is_service(self, cls: Class) -> bool:
         return not self.classes.store_kind(cls) and any(map(is_constructor, cls.definition.methods))

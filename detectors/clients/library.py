@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import ClassVar
 
 from detectors.clients.addresses import addresses
 from detectors.clients.sent import Requests, Sent
 from detectors.engine import ir
-from detectors.engine.call import Call, Place
+from detectors.engine.call import Call, SourceLocation
 from detectors.engine.functions import unknown_arguments
 from detectors.engine.reading import field_of, flatten
 from detectors.engine.text import is_text
@@ -45,11 +46,18 @@ class ClientLibrary(Framework):
         self.default = Client(self)
         """The client that the library's own functions use."""
         self.created: list[Client] = []
+        self._paths_of = cache(_paths_of)
+
+    @property
+    def common_base(self) -> Value | None:
+        """The base URL that the project's clients agree on, if they do."""
+        bases = [base for client in [self.default, *self.created] if (base := client.own_base) and is_text(base)]
+        return bases[0] if len(set(map(self._paths_of, bases))) == 1 else None
 
     def wants(self, file: SourceFile) -> bool:
         return (self.mentions is None or occurs(self.mentions, file.source)) and super().wants(file)
 
-    def on_type(self, kind: Value, value: Unknown, place: Place) -> Value | None:
+    def on_type(self, kind: Value, value: Unknown, place: SourceLocation) -> Value | None:
         return Client(self, injected=True) if isinstance(kind, Symbol) and kind.path in self.types else None
 
     def create(self, call: Call, base: Value | None) -> Client:
@@ -114,6 +122,10 @@ class ClientLibrary(Framework):
         return sent
 
 
+def _paths_of(base: Value) -> tuple[str, ...]:
+    return tuple(one.path for one in addresses(base))
+
+
 def _method(settings: Value | None) -> Value | None:
     """Options that are wholly unknown are taken to name none."""
     maps = [one for one in options(settings) if isinstance(one, Obj)] if settings else []
@@ -124,33 +136,33 @@ class Client(Model):
     """`injected` if it is known only by its type or its name, so that where it was made is not."""
 
     def __init__(
-        self, library: ClientLibrary, base: Value | None = None, place: Place | None = None, *, injected: bool = False
+        self,
+        library: ClientLibrary,
+        base: Value | None = None,
+        place: SourceLocation | None = None,
+        *,
+        injected: bool = False,
     ) -> None:
         self.library = library
         self.place = place
-        self._base = base
+        self.own_base = base
         self.is_injected = injected
 
     @property
     def base(self) -> Value | None:
-        """One that is known only by its type has the base that the project's clients agree on, if they do."""
-        if self._base or not self.is_injected:
-            return self._base
-        bases = [client._base for client in [self.library.default, *self.library.created] if is_text(client._base)]
-        distinct = {tuple(one.path for one in addresses(base)) for base in bases}
-        return bases[0] if len(distinct) == 1 else None
+        return self.own_base or (self.library.common_base if self.is_injected else None)
 
     def member(self, name: str) -> Value | None:
         if name in BASE_OPTIONS:
-            return self._base
+            return self.own_base
         return self if name in ("defaults", "options", "axiosInstance") else None
 
     def assign(self, name: str, value: Value) -> None:
         if name != "options" and name not in BASE_OPTIONS:
             return
         base = field_of(value, *BASE_OPTIONS) if name == "options" else value
-        if base and (is_text(base) or not self._base):
-            self._base = base
+        if base and (is_text(base) or not self.own_base):
+            self.own_base = base
             if self.is_injected:
                 self.library.created.append(self)
 

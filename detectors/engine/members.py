@@ -71,11 +71,11 @@ def _typed_field(ev: Evaluator, owner: Unknown, name: str) -> Value | None:
 
 
 def unknown_member(owner: Value, name: str) -> Unknown:
-    if isinstance(owner, Symbol) and name == "default" and not owner.parent and not owner.call:
+    if not isinstance(owner, Symbol):
+        return Unknown(name, owner)
+    if name == "default" and not owner.parent and not owner.call:
         return owner
-    if isinstance(owner, Symbol):
-        return Symbol(name, owner, path=f"{owner.path[:MAX_SYMBOL_LENGTH]}.{name}")
-    return Unknown(name, owner)
+    return Symbol(name, owner, path=f"{owner.path[:MAX_SYMBOL_LENGTH]}.{name}")
 
 
 def find(ev: Evaluator, owner: Value, name: str, arity: int | None = None) -> Value | None:
@@ -229,7 +229,7 @@ def index(ev: Evaluator, owner: Value, key: Value) -> Value:
 
 
 def _changes_state(ev: Evaluator, target: Value, value: Value) -> bool:
-    """All the trials of a class's methods share one instance."""
+    """All the speculative runs of a class's methods share one instance."""
     running = ev.context.stack[-1].callee if ev.context.stack and not ev.context.watcher else None
     in_method = isinstance(running, Function) and running.definition.kind != "constructor"
     return in_method and isinstance(target, Obj) and target.cls is not None and is_state(value)
