@@ -45,6 +45,10 @@ class Handlers:
         for facts in found:
             for part, fields in facts.fields.items():
                 add_read_fields(endpoint, part, fields)
+        for hook in route.hooks:
+            add_read_fields(
+                endpoint, "query", self._trace(unwrap(hook), dialect, endpoint.method).fields.get("query", {})
+            )
         # Middleware before many routes may pick the tenant or the project that their handlers work in.
         for step in (one.value for one in shared if one not in route.middleware and dialect.inputs):
             query = self._trace(unwrap(step), dialect, "GET").fields.get("query", {})

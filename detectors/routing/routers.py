@@ -110,6 +110,8 @@ class Route:
     """Whether the path ignores every prefix."""
     view: Obj | None = None
     """The instance of a class-based view. Its `action` field names the method, which a library may supply."""
+    hooks: Sequence[Value] = ()
+    """The view's methods that a library's handler calls. They may read the query."""
 
 
 @dataclass(eq=False)

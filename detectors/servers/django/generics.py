@@ -14,6 +14,13 @@ from detectors.servers.django import library
 from detectors.servers.python.views import base_names
 
 DEFERS_TO_GENERIC = re.compile(rb"super\(.*\)\.|self\.(create|update|partial_update)\(")
+LISTING_HOOKS = ("get_queryset", "filter_queryset")
+WRITING_HOOKS = {
+    "POST": ("perform_create",),
+    "PUT": ("perform_update",),
+    "PATCH": ("perform_update",),
+    "DELETE": ("perform_destroy",),
+}
 
 
 def serializer_of(ev: Evaluator, view: Obj) -> Class | None:
@@ -24,8 +31,7 @@ def serializer_of(ev: Evaluator, view: Obj) -> Class | None:
 
 def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, handler: Value | None) -> None:
     assert view.cls is not None
-    is_generic = not isinstance(handler, Function) or DEFERS_TO_GENERIC.search(source_of(handler))
-    if not is_generic:
+    if not _is_generic(handler):
         return
     schema = scan.schemas.of(view.get("get_serializer"))
     flat = scan.schemas.resolved(schema)
@@ -37,9 +43,24 @@ def describe_action(scan: Scan, endpoint: Endpoint, view: Obj, action: str, hand
             media_type=MULTIPART if has_file else JSON,
         )
     library.describe(bases, endpoint)
-    if action == "list" or (action == "get" and any(base.startswith("List") for base in bases)):
+    if _is_listing(view, action):
         for name in _filters(scan.ev, view):
             add_parameter(endpoint, Parameter(name=name, location="query", schema={"type": "string"}))
+
+
+def hooks_of(ev: Evaluator, view: Obj, method: str, action: str, handler: Value | None) -> list[Value]:
+    """The project's methods that a generic handler calls."""
+    names = LISTING_HOOKS if _is_listing(view, action) else WRITING_HOOKS.get(method, ())
+    return list(filter(None, (ev.find(view, name) for name in names))) if _is_generic(handler) else []
+
+
+def _is_generic(handler: Value | None) -> bool:
+    return not isinstance(handler, Function) or bool(DEFERS_TO_GENERIC.search(source_of(handler)))
+
+
+def _is_listing(view: Obj, action: str) -> bool:
+    bases = base_names(view.cls) if view.cls else ()
+    return action == "list" or (action == "get" and any(base.startswith("List") for base in bases))
 
 
 def _filters(ev: Evaluator, view: Obj) -> list[str]:

@@ -13,7 +13,7 @@ from detectors.engine.values import Class, Const, Function, Obj, Symbol, Unknown
 from detectors.model import Endpoint, Guard
 from detectors.routing.routers import Dialect, Middleware, Route
 from detectors.servers.django import library
-from detectors.servers.django.generics import describe_action, serializer_of
+from detectors.servers.django.generics import describe_action, hooks_of, serializer_of
 from detectors.servers.django.permissions import Permissions
 from detectors.servers.django.settings import Settings
 from detectors.servers.python.framework import PythonFramework
@@ -175,4 +175,6 @@ class Views:
             endpoint.summary = summary_of(handler)
             describe_action(self._scan, endpoint, view, action, handler)
 
-        return Route([method], path, defined_at, handler, [*middleware, *decorators.on(handler)], describe, view=view)
+        middleware += decorators.on(handler)
+        hooks = hooks_of(ev, view, method, action, handler)
+        return Route([method], path, defined_at, handler, middleware, describe, view=view, hooks=hooks)
