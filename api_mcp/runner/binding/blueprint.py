@@ -73,6 +73,12 @@ class Blueprint:
         named = [name + ending for name in sorted(self.nouns) for ending in ("", "id", "name", "key", "slug", "code")]
         return (*(key for slot in members for key in slot.keys[:2]), *named)
 
+    def may_name_a_parent(self, parameter: Parameter) -> bool:
+        """An optional one in the query that is named for another resource, as in `POST /comments?post=7`."""
+        named = self._routes.field_slot(parameter.name, parameter.schema).nouns[:1]
+        is_optional = parameter.location == "query" and not parameter.required
+        return is_optional and any(self._routes.is_named_in_paths(each) and each not in self.nouns for each in named)
+
     def declared(self, place: FieldLocation) -> JsonSchema:
         location, path = place
         if location == "body":

@@ -72,9 +72,9 @@ class Drafts:
             # The scan cannot always tell that a parameter is needed. One that names an object most often is.
             ids = [item for item in blueprint.optional_ids if item in declared]
             filters = [item for item in declared if not item.required and item.location == "query" and item not in ids]
-            optional = (
-                ids + filters if blueprint.kind == "read" else [each for each in ids if each.location == "header"]
-            )
+            headers = [item for item in ids if item.location == "header"]
+            parents = [item for item in declared if blueprint.kind == "create" and blueprint.may_name_a_parent(item)]
+            optional = ids + filters if blueprint.kind == "read" else headers + parents
             wanted += optional[:_OPTIONAL_PARAMETERS]
         return {
             location: {item.name: self._value_of(item) for item in wanted if item.location == location}

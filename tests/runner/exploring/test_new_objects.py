@@ -1,6 +1,7 @@
 """A new object is made unlike the existing ones, but with the parts that they have."""
 
-from tests.support.audits import Notes, body, run_against
+from detectors.model import Parameter
+from tests.support.audits import Notes, body, run_against, unreached
 from tests.support.sessions import route
 
 
@@ -27,3 +28,19 @@ def test_a_refused_creation_is_tried_with_the_parts_that_listed_objects_have():
     api.rows = {"1": {"id": 1, "title": "a", "rakenne": {"sarakkeet": 3}}}
     run, _ = run_against(api, Notes.ROUTES, include_writes=True, only_valid=True)
     assert run.coverage.unreached == []
+
+
+def test_a_creation_that_fails_is_given_the_parent_that_its_query_may_name():
+    class Comments(Notes):
+        def __call__(self, request):
+            if request.key != "POST /comments":
+                return super().__call__(request)
+            return (201, {"id": 70} | request.json) if request.query.get("note") in self.rows else (500, {})
+
+    api = Comments()
+    optional = [Parameter(name=name, location="query") for name in ("note", "comment_id", "overwrite")]
+    routes = [*Notes.ROUTES, route("POST /comments", body=body("text", text="string"), parameters=optional)]
+    run, mock = run_against(api, [*routes, "GET /comments/{id}"], include_writes=True, only_valid=True)
+    assert "POST /comments" not in unreached(run)
+    sent = [request.query for request in mock.requests if request.key == "POST /comments"]
+    assert {name for query in sent for name in query} == {"note"} and sent[-1]["note"] not in api.original
