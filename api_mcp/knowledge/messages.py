@@ -1,7 +1,6 @@
 """Who asks, what is asked and what came back. These hold real credentials, so they live only in memory."""
 
 import json
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, Literal
 import httpx
 
 from api_mcp.json_values import nesting
+from api_mcp.lexicon.envelopes import ENVELOPE_FIELD, PAYLOADS
 from api_mcp.model.run import ANONYMOUS
 from detectors.model import JSON, Endpoint
 
@@ -22,6 +22,7 @@ MAX_JSON_DEPTH = 100
 """A body that is nested deeper counts as text, so that code may walk `Answer.json` by recursion."""
 _LARGEST_OUTLINED_WHOLE = 200_000
 _MAX_OUTLINED_KEYS = 2000
+_LARGEST_EMPTY_BODY = 100_000
 
 Meaning = Literal[
     "served",  # a 2xx from the API that is neither an error in disguise nor a login page
@@ -188,7 +189,7 @@ class Answer:
         """`json` with only the two ends of each huge map. It is for finding IDs, and never to be sent back."""
         return self._parsed(_abridged) if len(self.content) > _LARGEST_OUTLINED_WHOLE else self.json
 
-    @property
+    @cached_property
     def empty(self) -> bool:
         """Whether the body holds no data: nothing, `null`, `{}`, or an empty list, bare or in an envelope."""
         if len(self.content) > _LARGEST_EMPTY_BODY:
@@ -198,8 +199,8 @@ class Answer:
     def shorten(self, size: int) -> None:
         self.content = self.content[:size]
         self.cut = True
-        self.__dict__.pop("json", None)
-        self.__dict__.pop("outline", None)
+        for cached in ("json", "outline", "empty"):
+            self.__dict__.pop(cached, None)
 
     def _parsed(self, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
         try:
@@ -217,15 +218,6 @@ def _abridged(record: dict[str, Any]) -> dict[str, Any]:
     return {key: record[key] for key in (*keys[:half], "id", "_id", *keys[-half:]) if key in record}
 
 
-_LARGEST_EMPTY_BODY = 100_000
-_ENVELOPE_KEY = re.compile(
-    r"total|count|page|paging|pagination|limit|offset|skip|size|cursor|next|prev|more|first|last|empty|sort|number"
-    r"|meta|links|status|success|message|msg|error|timestamp|^(ok|code|object|url|path|from|to|self)$",
-    re.IGNORECASE,
-)
-_PAYLOAD_KEYS = frozenset({"data", "result", "results", "items", "payload"})
-
-
 def _holds_nothing(value: Any) -> bool:
     if not isinstance(value, dict):
         return value in (None, [], "")
@@ -234,7 +226,7 @@ def _holds_nothing(value: Any) -> bool:
     payload = {
         key: item
         for key, item in value.items()
-        if not _ENVELOPE_KEY.search(key) or (isinstance(item, list) and "links" not in key)
+        if not ENVELOPE_FIELD.search(key) or (isinstance(item, list) and "links" not in key)
     }
-    has_container = any(key in _PAYLOAD_KEYS or isinstance(item, list | dict) for key, item in payload.items())
+    has_container = any(key in PAYLOADS or isinstance(item, list | dict) for key, item in payload.items())
     return has_container and all(_holds_nothing(item) for item in payload.values())

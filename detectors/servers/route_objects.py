@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from detectors.engine import ir
-from detectors.engine.call import Call, Context, Place
+from detectors.engine.call import Call, Context, SourceLocation
 from detectors.engine.declarations import place_of, place_of_path
 from detectors.engine.reading import chain, field_of, flatten, unwrap
 from detectors.engine.scope import Module
@@ -37,7 +37,8 @@ PATH_KEYS = ("path", "url", "route", "pattern", "endpoint", "uri")
 HANDLER_KEYS = ("handler", "handlers", "handle", "controller", "action")
 SETTINGS_KEYS = ("options", "config")
 MIDDLEWARE_KEYS = ("middleware", "middlewares", "preHandler", "pre", "before")
-METHOD_FIELD = re.compile(rb"(?:ethods?|verb): *\[? *(?:[\"'`]|\w+\.)(?i:get|post|put|patch|delete)\b")
+_IS_METHOD = rb": *\[? *(?:[\"'`]|\w+\.)(?i:get|post|put|patch|delete)\b"
+METHOD_FIELD = re.compile(rb"ethods?%b|verb%b" % (_IS_METHOD, _IS_METHOD))
 HANDLER_FIELD = re.compile(rb"(?:handlers?|handle|controller|action)(?:[:,(]| \(| \})")
 KEYED_ROUTE = re.compile(rb"'GET /|\"GET /|'get /|\"get /")
 ROUTE_KEY = re.compile(r"(?i)(get|post|put|patch|delete) +(/\S*)")
@@ -47,7 +48,7 @@ MOUNTS = ("use", "mount", "route", "register")
 
 def _has_route_objects(file: SourceFile) -> bool:
     source = file.source
-    return bool(METHOD_FIELD.search(source) and HANDLER_FIELD.search(source)) or occurs(KEYED_ROUTE, source)
+    return bool(occurs(METHOD_FIELD, source) and HANDLER_FIELD.search(source)) or occurs(KEYED_ROUTE, source)
 
 
 class RouteObjects(Framework):
@@ -77,7 +78,7 @@ class RouteObjects(Framework):
             self._router(owner, call.place).add(route)
         return owner if routes else None
 
-    def _router(self, owner: Value, place: Place) -> Router:
+    def _router(self, owner: Value, place: SourceLocation) -> Router:
         if owner not in self._routers:
             settings = next((call.argument(0) for call in chain(owner)), None)
             self._routers[owner] = Router(self.scan, OTHER, place, field_of(settings, "prefix"))
@@ -111,7 +112,7 @@ class RouteObjects(Framework):
 
     def _written_in(self, file: SourceFile, *, with_keys: bool) -> Iterator[Route]:
         """Beside a known router, a map with keys such as `GET /notes` holds rights or documentation."""
-        for node in ir.walk(self.language.lower(Module(file, self.language))):
+        for node in ir.walk(Module(file, self.language).statements):
             entries = node.entries if isinstance(node, ir.MapOf) else ()
             keys = {key.value for key, _ in entries if isinstance(key, ir.Constant)}
             if not any(map(keys.isdisjoint, (METHOD_KEYS, PATH_KEYS, (*HANDLER_KEYS, *SETTINGS_KEYS)))):
@@ -148,9 +149,9 @@ def _route_of_object(value: Value, file: SourceFile) -> Iterator[Route]:
         yield Route(methods, path, place, steps[-1], [Middleware(one, place) for one in before], sure=False)
 
 
-def _place(text: str, file: SourceFile) -> Place:
+def _place(text: str, file: SourceFile) -> SourceLocation:
     written = re.search(rb"[\"'`]%b[\"'`]" % re.escape(text.encode()), file.source)
-    return Place(file.path, file.line_at(written.start() if written else 0))
+    return SourceLocation(file.path, file.line_at(written.start() if written else 0))
 
 
 def _methods(value: Value | None) -> list[str]:

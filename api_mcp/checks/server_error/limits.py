@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.probes import PAST_INT64
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
@@ -17,6 +16,7 @@ from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import Request
+from api_mcp.lexicon.fields import meaning
 from api_mcp.model.settings import Severity
 from api_mcp.runner.reproduction import shared_fields
 

@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-from api_mcp.cases.names import meaning
 from api_mcp.cases.schemas import Definitions, alternatives, resolve, type_of, writable_fields
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.actions import PRIVILEGES
+from api_mcp.lexicon.fields import meaning
 from api_mcp.runner.binding.fields import name_of, schema_at
 from api_mcp.runner.gate.impact import Kind
 from api_mcp.runner.ids.routes import Routes, collection_of
@@ -72,6 +72,12 @@ class Blueprint:
         members = self._routes.member_slots(collection_of(self.endpoint))
         named = [name + ending for name in sorted(self.nouns) for ending in ("", "id", "name", "key", "slug", "code")]
         return (*(key for slot in members for key in slot.keys[:2]), *named)
+
+    def may_name_a_parent(self, parameter: Parameter) -> bool:
+        """An optional one in the query that is named for another resource, as in `POST /comments?post=7`."""
+        named = self._routes.field_slot(parameter.name, parameter.schema).nouns[:1]
+        is_optional = parameter.location == "query" and not parameter.required
+        return is_optional and any(self._routes.is_named_in_paths(each) and each not in self.nouns for each in named)
 
     def declared(self, place: FieldLocation) -> JsonSchema:
         location, path = place

@@ -3,10 +3,12 @@
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from api_mcp.errors import LoginError
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.model.settings import LoginRecipe, Role
-from api_mcp.runner.cookies import CSRF_NAME
 from api_mcp.runner.login import candidates, flows, tokens
 from api_mcp.runner.login.browser import Browser, LoginTarget, Site
 from api_mcp.runner.login.command import token_from
@@ -109,7 +111,7 @@ class Credentials:
         login.identity.context = self._context_of(role)
         return login
 
-    async def renew(self, login: Login) -> None:
+    async def renew(self, login: Login, new_password: str = "") -> None:
         """Put a new credential in place of the old: from the command, the refresh token or the login that worked."""
         identity, site = login.identity, self._site
         if login.command:
@@ -121,10 +123,13 @@ class Credentials:
             raise LoginError("It was given no login to repeat.", "Give a longer-lived token, or a password.")
         if await self.refresh(login):
             return
-        browser, attempts = Browser(site, login.role, identity.name), Attempts()
-        async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):
-            if await self._adopt_answer(login, browser, answer):
-                return
+        for password in dict.fromkeys([new_password or identity.password, identity.password]):
+            role = msgspec.structs.replace(login.role, password=password)
+            browser, attempts = Browser(site, role, identity.name), Attempts()
+            async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):
+                if await self._adopt_answer(login, browser, answer):
+                    identity.password = password
+                    return
         raise attempts.failure(browser, self._oauth, demands_basic=False)
 
     async def refresh(self, login: Login) -> bool:
