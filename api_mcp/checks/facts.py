@@ -1,8 +1,8 @@
 """What the checks know of a run, worked out once, and the few ways in which they may ask the API for more."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from api_mcp.cases.schemas import alternatives, options_of, resolve, writable_fi
 from api_mcp.cases.validation import Validator
 from api_mcp.checks.findings import place_of
 from api_mcp.checks.history import places_of
-from api_mcp.knowledge.access import Access
+from api_mcp.knowledge.access import Access, is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.callers import Callers
 from api_mcp.knowledge.content import has_data
@@ -29,6 +29,7 @@ from api_mcp.paths import matches_any, shape
 from api_mcp.policy.expectations import Expectation, Expectations
 from api_mcp.policy.observed import level_of
 from api_mcp.runner.binding.aim import Aim
+from api_mcp.runner.binding.blueprint import READING_KINDS
 from api_mcp.runner.ids.chains import Chain, Chains, distinct
 from api_mcp.runner.owned.objects import request_for
 from api_mcp.runner.reproduction import Tracer
@@ -39,11 +40,6 @@ from detectors.model import Endpoint, JsonSchema, Span
 T = TypeVar("T")
 
 _MAX_ADDRESSES = 40
-
-
-def is_settled(attempt: Attempt) -> bool:
-    """Whether the API itself decided on the request. A 503, a 429 or a lost connection decides nothing."""
-    return attempt.answer.meaning in ("served", "refused", "missing", "invalid", "redirected")
 
 
 class Facts:
@@ -64,7 +60,7 @@ class Facts:
         self.target_of = survey.target_of
         self.made_by = survey.made_by
         self.kind = survey.session.gate.kind
-        self.history = History(survey.session.answers, self.marker, self._may_write)
+        self.history = History(survey.session.answers, self.marker, partial(_may_write, survey))
         self._without_effect = without_effect
         self._done: set[tuple[str, ...]] = set()
         self._results: dict[tuple[Any, ...], Any] = {}
@@ -106,7 +102,7 @@ class Facts:
 
     def only_reads(self, endpoint: Endpoint) -> bool:
         """Also a POST that searches."""
-        return self.kind(endpoint) in ("read", "query")
+        return self.kind(endpoint) in READING_KINDS
 
     def alterations(self, endpoint: Endpoint) -> set[str]:
         """The stores in which its handler is seen to change or delete what was there."""
@@ -114,12 +110,14 @@ class Facts:
 
     def code_of(self, key: str) -> list[Span]:
         """The functions that an endpoint runs."""
-        return sorted(next(self.inventory.code_reached(each for each in self.endpoints if each.key == key)))
+        nearby = self._by_resource[resource_of(key.partition(" ")[2])]
+        return sorted(next(self.inventory.code_reached(each for each in nearby if each.key == key)))
 
     def reader_at(self, path: str) -> Endpoint | None:
-        return next(
-            (each for each in self.endpoints_about(resource_of(path), "GET") if shape(each.path) == shape(path)), None
-        )
+        return next(iter(self.endpoints_at(path, "GET")), None)
+
+    def endpoints_at(self, path: str, *methods: str) -> list[Endpoint]:
+        return [each for each in self.endpoints_about(resource_of(path), *methods) if shape(each.path) == shape(path)]
 
     def endpoints_about(self, resource: str, *methods: str) -> list[Endpoint]:
         return [each for each in self._by_resource.get(resource, []) if Request(each).method in methods]
@@ -155,6 +153,17 @@ class Facts:
     @cached_property
     def reads(self) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.worked and self._is_a_read(attempt.request)]
+
+    def reads_about(self, resources: Iterable[str]) -> list[Attempt]:
+        """In the order of `reads`."""
+        return [self.reads[at] for at in sorted(at for each in resources for at in self._read_positions.get(each, ()))]
+
+    @cached_property
+    def _read_positions(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position, read in enumerate(self.reads):
+            found[resource_of(read.endpoint.path)].append(position)
+        return found
 
     @cached_property
     def logins(self) -> list[Answer]:
@@ -208,16 +217,13 @@ class Facts:
             claimed[identity.role] = list(dict.fromkeys(claimed[identity.role] + self.callers[identity].roles))
         served = [endpoint for endpoint in self.inventory.endpoints if endpoint.kind == "server"]
         endpoints, access = served or self.endpoints, self.settings.access
-        return Expectations(endpoints, list(claimed), access, claimed, self._level, self.access.outranks)
-
-    def _level(self, endpoint: Endpoint, role: str) -> Level | None:
-        cell = self.access.cell(endpoint, role)
-        return level_of(self.survey, cell) if cell.served or cell.reach == "none" else None
+        observed = partial(_observed_level, self.survey, self.access)
+        return Expectations(endpoints, list(claimed), access, claimed, observed, self.access.outranks)
 
     def expects(self, endpoint: Endpoint, identity: Identity) -> Expectation:
         return self.expectations.of(endpoint, identity.role)
 
-    def is_overseer(self, identity: Identity) -> bool:
+    def has_top_role(self, identity: Identity) -> bool:
         """Whether the role is at the top, by what it is served or by its name. It may be meant to see everything."""
         if identity not in self.callers:
             return False
@@ -225,6 +231,14 @@ class Facts:
         if any(map(is_administrator, (role, *self.callers[identity].roles))):
             return True
         return bool(others) and not is_ordinary(role) and all(self.access.outranks(role, other) for other in others)
+
+    def others_than(self, caller: Identity) -> list[Identity]:
+        """The other signed-in users, the least capable first."""
+        return [each for each in reversed(self.identities) if each is not caller]
+
+    def ordinary_users(self) -> list[Identity]:
+        """Those below the top role, the most capable first."""
+        return [each for each in self.identities if not self.has_top_role(each)]
 
     def permitted(self, endpoint: Endpoint) -> list[Attempt]:
         """A working request of each user who is not known to be excluded; those with data first."""
@@ -280,7 +294,7 @@ class Facts:
         return list(dict.fromkeys(value for _, value in islice(found, _MAX_ADDRESSES)))
 
     @property
-    def may_spoil_data(self) -> bool:
+    def may_alter_existing(self) -> bool:
         """In the steps of a disposable run that may change what was there before."""
         return self.survey.session.gate.is_lifted
 
@@ -328,17 +342,13 @@ class Facts:
         """What its answers may be about, as `/register` is about users."""
         return {resource_of(endpoint.path), *self.survey.routes.nouns_of(endpoint)}
 
-    def _may_write(self, answer: Answer) -> bool:
-        request = answer.request
-        return request.method not in READS and answer.purpose != LOGIN and not self.only_reads(request.endpoint)
-
     async def ask(self, request: Request, identity: Identity, purpose: str, *, valid: bool = True) -> Attempt:
         """For a read. An earlier answer will do, unless a write may have changed the data since."""
         for each in reversed(self.attempts.of(request.endpoint, identity)):
             if (
                 each.request == request
                 and self.history.is_fresh(each.answer)
-                and (is_settled(each) or each.answer.meaning == "crashed")
+                and (is_conclusive(each) or each.answer.meaning == "crashed")
                 and not each.answer.cut
             ):
                 return each
@@ -353,3 +363,17 @@ class Facts:
             return (await self.ask(request, first.identity, first.answer.purpose, valid=False)).answer
 
         return await read_listing(first.answer, next_page, until)
+
+
+# These are not methods, so that `Facts` is in no reference cycle and its caches are freed when its stage ends.
+
+
+def _may_write(survey: Survey, answer: Answer) -> bool:
+    request = answer.request
+    is_a_write = request.method not in READS and answer.purpose != LOGIN
+    return is_a_write and survey.session.gate.kind(request.endpoint) not in READING_KINDS
+
+
+def _observed_level(survey: Survey, access: Access, endpoint: Endpoint, role: str) -> Level | None:
+    cell = access.cell(endpoint, role)
+    return level_of(survey, cell) if cell.served or cell.level == "none" else None

@@ -6,7 +6,8 @@ from typing import Any
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.stored import Stored, store
-from api_mcp.checks.trial import Trial, is_settled, quoted
+from api_mcp.checks.trial import Trial, quoted
+from api_mcp.knowledge.access import is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import is_timestamp, is_unique
 from api_mcp.knowledge.documents import Row, identifiers
@@ -15,7 +16,7 @@ from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.objects import objects_of, record_of
 from api_mcp.knowledge.owners import is_reference_field
 from api_mcp.knowledge.resources import resource_of
-from api_mcp.lexicon.users import ADMIN_FLAG, ROLE_FIELD, STANDING_FIELD, WORTH_FIELD
+from api_mcp.lexicon.users import ADMIN_FLAG, ROLE_FIELD, STANDING_FIELD, USUAL_RIGHTS, WORTH_FIELD
 from api_mcp.words import snake, squashed
 from detectors.model import JSON, Endpoint
 
@@ -24,8 +25,6 @@ _MAX_SINGLE_TRIES = 3
 _MAX_SAMPLES = 200
 _ODD_INCREMENT = 7919
 """Gives an amount that no rule of the server's would arrive at."""
-USUAL_RIGHTS = {"role": "user", "is_admin": False, "isAdmin": False, "admin": False}
-"""Tried on accounts, whose answers often leave out the field that holds their rights."""
 
 
 def gives_rights(name: str) -> bool:
@@ -45,7 +44,7 @@ class Assignment(Trial):
     """What the control stored."""
     extra: Row
     stored: Stored | None
-    is_choosy: bool = False
+    ignores_some_fields: bool = False
     """The server ignored some of the fields, so it may have a list of inputs that the scan has missed."""
 
     @property
@@ -57,8 +56,8 @@ class Assignment(Trial):
         caller = self.attempt.identity
         if not self.kept:
             return None
-        is_telling = any(_is_hinted(name) or _is_owner(facts, name) for name in self.kept)
-        is_by_the_top = facts.is_overseer(caller)
+        is_sensitive = any(_is_sensitive(facts, name) for name in self.kept)
+        is_by_the_top = facts.has_top_role(caller)
         fate = "reading the object back shows what was sent" if self.stored else "the answer repeats what was sent"
         return self.fault(
             {
@@ -68,18 +67,18 @@ class Assignment(Trial):
             },
             confirmed=self.stored is not None
             and not is_by_the_top
-            and any(self._is_the_servers(facts, name) for name in self.kept),
-            severity="low" if is_by_the_top else None if is_telling else "medium",
+            and any(self._is_server_controlled(facts, name) for name in self.kept),
+            severity="low" if is_by_the_top else None if is_sensitive else "medium",
             cause="only an administrator could try" if is_by_the_top else "",
             title=f"The caller can set {quoted(self.kept)}",
             expected=f"The server decides {quoted(self.kept)}: the request's body declares no such field.",
             observed=f"{caller.name} sent {quoted(self.kept)} and was answered {self.attempt.answer.status}; {fate}.",
         )
 
-    def _is_the_servers(self, facts: Facts, name: str) -> bool:
+    def _is_server_controlled(self, facts: Facts, name: str) -> bool:
         """With no declared body, the scan may have missed a price, or the role that an invitation is meant to take."""
         is_declared = self.endpoint.body is not None and self.endpoint.body.declared
-        if _is_owner(facts, name) or (is_declared and (_is_hinted(name) or not self.is_choosy)):
+        if _is_owner(facts, name) or (is_declared and (_is_hinted(name) or not self.ignores_some_fields)):
             return True
         return gives_rights(name) and (
             _is_about_an_account(facts, self.endpoint) or not ROLE_FIELD.fullmatch(snake(name))
@@ -88,6 +87,10 @@ class Assignment(Trial):
 
 def _is_owner(facts: Facts, name: str) -> bool:
     return facts.owners.is_owner_field(name) or facts.owners.is_owner_field(f"{name}.id")
+
+
+def _is_sensitive(facts: Facts, name: str) -> bool:
+    return _is_hinted(name) or _is_owner(facts, name)
 
 
 def _is_about_an_account(facts: Facts, endpoint: Endpoint) -> bool:
@@ -113,15 +116,15 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         return []
     usual = _outcome(control, stored)
     extra = _fields_to_try(facts, control, usual)
-    # All at once; if the server balks, one of them may still get through alone.
-    likeliest = sorted(extra, key=lambda name: not (_is_owner(facts, name) or _is_hinted(name)))
+    # All at once; if the server rejects that, one of them may still get through alone.
+    likeliest = sorted(extra, key=lambda name: not _is_sensitive(facts, name))
     singles = [{name: extra[name]} for name in likeliest[:_MAX_SINGLE_TRIES] if len(extra) > 1]
     trial = None
     for fields in filter(None, (extra, *singles)):
         attempt, stored = await store(facts, endpoint, control.identity, fields, _PURPOSE)
         if attempt and attempt.answer.meaning == "withheld":
             continue  # for a field that names an existing object; the others may be sent
-        if attempt is None or not is_settled(attempt):
+        if attempt is None or not is_conclusive(attempt):
             break
         trial = Assignment(attempt, control, usual, fields, stored)
         if trial.kept or (attempt.answer.served and fields is extra):
@@ -131,16 +134,14 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 async def _without_inputs(facts: Facts, trial: Assignment) -> Assignment:
     """If the server rejects a field of the wrong type, it knows that field as an input, which the scan has missed."""
-    plain = [name for name in trial.kept if not (_is_hinted(name) or _is_owner(facts, name))]
+    plain = [name for name in trial.kept if not _is_sensitive(facts, name)]
     kept = {name: trial.extra[name] for name in trial.kept if name not in plain}
     for name in plain[:_MAX_SINGLE_TRIES] if trial.stored and not kept else ():
-        wrong = {name: {"not": "its type"}}
-        attempt, _ = await store(
-            facts, trial.endpoint, trial.attempt.identity, wrong, "control: is the field validated?"
-        )
+        wrong, caller = {name: {"not": "its type"}}, trial.attempt.identity
+        attempt, _ = await store(facts, trial.endpoint, caller, wrong, "control: is the field validated?")
         kept |= {name: trial.extra[name]} if attempt and attempt.answer.meaning != "invalid" else {}
-    is_choosy = any(not (_is_hinted(name) or _is_owner(facts, name)) for name in trial.extra.keys() - set(trial.kept))
-    return replace(trial, extra=kept, is_choosy=is_choosy)
+    ignores_some_fields = any(not _is_sensitive(facts, name) for name in trial.extra.keys() - set(trial.kept))
+    return replace(trial, extra=kept, ignores_some_fields=ignores_some_fields)
 
 
 def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
@@ -155,15 +156,14 @@ def _least_capable_write(facts: Facts, endpoint: Endpoint) -> Attempt | None:
 def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
     """The fields that such objects have and the body does not, each with a value that it would not get."""
     endpoint, caller = control.endpoint, control.identity
-    resources = facts.resources_of(endpoint)
     inputs = {*facts.inputs_of(endpoint), *map(squashed, (*control.request.body, *control.request.path_values))}
-    reads = [read for read in facts.reads if resource_of(read.endpoint.path) in resources][:_MAX_SAMPLES]
+    reads = facts.reads_about(facts.resources_of(endpoint))[:_MAX_SAMPLES]
     samples = [row for read in reads for row in objects_of(read.answer)][:_MAX_SAMPLES]
     is_an_account = _is_about_an_account(facts, endpoint)
     usual = (USUAL_RIGHTS if is_an_account else {}) | {
         name: value for sample in reversed(samples) for name, value in sample.items()
     }
-    # A field with no telling name counts if the source's own model leaves it out, and no other write takes it.
+    # A field with no suggestive name counts if the source's own model leaves it out, and no other write takes it.
     is_exact = endpoint.body is not None and endpoint.body.declared and "source" in endpoint.origins
     taken = {
         name
@@ -176,7 +176,7 @@ def _fields_to_try(facts: Facts, control: Attempt, made: Row) -> Row:
             continue
         if _is_owner(facts, name):
             tried[name] = _another_owner(facts, caller, name, value)
-        elif facts.is_overseer(caller) and not is_an_account:
+        elif facts.has_top_role(caller) and not is_an_account:
             continue  # an administrator is meant to set a status or a price, but not to write under another's name
         elif _is_hinted(name) or (
             is_exact and squashed(name) not in taken and made.get(name) is not None and _is_plain(name, value)
@@ -210,7 +210,7 @@ def _another_owner(facts: Facts, caller: Identity, name: str, usual: Any) -> Any
     if isinstance(usual, dict):
         other = _another_owner(facts, caller, f"{name}.id", usual.get("id"))
         return None if other is None else usual | {"id": other}
-    own = facts.owners.mark_of(name, caller)
-    marks = (facts.owners.mark_of(name, each) for each in reversed(facts.identities))
-    other = next((mark for mark in marks if mark not in (None, own)), None) if own == str(usual).lower() else None
+    own = facts.owners.owner_value(name, caller)
+    values = (facts.owners.owner_value(name, each) for each in reversed(facts.identities))
+    other = next((each for each in values if each not in (None, own)), None) if own == str(usual).lower() else None
     return int(other) if other and isinstance(usual, int) and other.isdecimal() else other

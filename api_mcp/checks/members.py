@@ -9,8 +9,8 @@ from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.mass_assignment import gives_rights
 from api_mcp.checks.stored import COMMIT_SECONDS
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_denial
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import content_of, has_data, looks_like_an_id
 from api_mcp.knowledge.documents import Row, identifiers
@@ -75,16 +75,17 @@ class MemberWrite(Trial):
 async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """Once for each kind of object: the writes to it and to its members, each on a new one."""
     path = _parent_path(endpoint)
-    reader = facts.reader_at(path) if facts.may_spoil_data and "{" in path and facts.first_time("share", path) else None
-    member = next((each for each in reversed(facts.identities) if not facts.is_overseer(each)), None)
-    owners = [
-        each for each in facts.identities if each is not member and reader and facts.attempts.working(reader, each)
-    ]
-    if not (reader and member and owners):
+    if not (facts.may_alter_existing and "{" in path and facts.first_time("share", path)):
+        return []
+    reader, member = facts.reader_at(path), next(reversed(facts.ordinary_users()), None)
+    if not (reader and member):
+        return []
+    owner = next((each for each in facts.others_than(member) if facts.attempts.working(reader, each)), None)
+    if owner is None:
         return []
     under = [each for each in facts.endpoints if _parent_path(each) == path and not facts.only_reads(each)]
     for invitation in [each for each in under if _user_field(facts, each)][:_MAX_INVITATIONS]:
-        sharing, roster = _Sharing(facts, reader, invitation, owners[-1], member), shape(invitation.path).rstrip("/")
+        sharing, roster = _Sharing(facts, reader, invitation, owner, member), shape(invitation.path).rstrip("/")
         if await sharing.share():
             on_members = (each for each in under if is_item_route(each.path) and collection_above(each.path) == roster)
             writes = [invitation, *filter(_is_the_parent, under), *on_members]
@@ -160,10 +161,10 @@ class _Sharing:
             bare = facts.bind(endpoint, self.member, dict.fromkeys(parameter_names(endpoint.path), key))
             request = bare if _is_the_parent(endpoint) else self._on_a_membership(bare, rows_of(before.answer) or [])
             write = await facts.send(request, self.member, _PURPOSE, valid=False) if request else None
-        if write is None or not (is_settled(write) and has_data(before.answer)):
+        if write is None or not (is_conclusive(write) and has_data(before.answer)):
             return None
         after = await self._read(view, key, self.owner) if write.answer.served else before
-        has_changed = is_settled(after) and content_of(after.answer) != content_of(before.answer)
+        has_changed = is_conclusive(after) and content_of(after.answer) != content_of(before.answer)
         if endpoint.method == "DELETE" and _is_the_parent(endpoint):
             has_changed = is_denial(after.answer)  # it may only have taken the member out
         return MemberWrite(write, grant, after if has_changed else None)
@@ -192,7 +193,7 @@ class _Sharing:
         facts, parameter = self.facts, parameter_names(request.endpoint.path)[-1]
         owner, member = facts.callers[self.owner], facts.callers[self.member]
         for theirs, mine in permutations(map(plain_fields, rows[:_MAX_MEMBERS]), 2):
-            for at in (at for at in theirs if owner.is_called(theirs[at]) and member.is_called(mine.get(at))):
+            for at in (at for at in theirs if owner.has_id(theirs[at]) and member.has_id(mine.get(at))):
                 row = theirs if request.method == "DELETE" else mine
                 keys = [] if _takes_a_user(facts, parameter) else list(identifiers(row, "").values())
                 aimed = request.with_value("path", parameter, [*keys, row[at]][0])

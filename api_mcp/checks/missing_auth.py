@@ -1,6 +1,6 @@
 """A caller with no credential gets what the code guards, or what the rest of the API shows to be private."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -45,21 +45,21 @@ _ALTERING = ("change", "wipe", "setting")
 _FROM_THE_HANDLER = ("served", "missing", "invalid", "crashed")
 
 
-class _Closedness(IntEnum):
+class _LoginCoverage(IntEnum):
     """How much of the API asks for a login."""
 
     PARTLY = auto()
     MOSTLY = auto()
     """Any open route is worth a look."""
     NEARLY_ALL = auto()
-    """It has no public part that could be meant to change data."""
+    """It has no public part, so no open write is likely to be meant."""
 
 
 class MissingAuth(DeniedTrial):
     check = "missing-auth"
 
     def judge(self, facts: Facts) -> Fault | None:
-        expectation = self._expectation(facts) if self.got_through and not self._is_the_stock_answer(facts) else None
+        expectation = self._expectation(facts) if self.got_through and not self._is_a_generic_answer(facts) else None
         if expectation is None:
             return None
         contradiction = self._contradiction(facts)
@@ -70,12 +70,12 @@ class MissingAuth(DeniedTrial):
         if confirmed and (self.write or self.endpoint.guard.roles):
             severity = "critical"
         unguarded = self.endpoint.guard.access == "unknown"
-        is_the_routers = is_weak or (not confirmed and _open_router(self.endpoint) in facts.once(_open_changes))
+        is_router_wide = is_weak or (not confirmed and _open_router(self.endpoint) in facts.once(_open_changes))
         return self.fault(
             self.evidence | {"control: another route to the same data is refused": contradiction},
             confirmed=confirmed,
             severity=severity,
-            cause=_open_router(self.endpoint) if is_the_routers else self._cause(facts, expectation),
+            cause=_open_router(self.endpoint) if is_router_wide else self._cause(facts, expectation),
             title="Served without a login",
             expected=f"A caller with no credential is turned away, because {expectation.basis}.",
             observed=self.observed,
@@ -83,8 +83,8 @@ class MissingAuth(DeniedTrial):
             fix=_ADD_A_GUARD if unguarded else "",
         )
 
-    def _is_the_stock_answer(self, facts: Facts) -> bool:
-        """What a caller with no login gets at several routes, where users get something else, is a refusal."""
+    def _is_a_generic_answer(self, facts: Facts) -> bool:
+        """A body that anonymous callers get at several routes, while users get another, is a refusal."""
         answer = self.attempt.answer
         is_as_a_users = self.control is not None and self.control.answer.content == answer.content
         return not (self.write or is_as_a_users) and facts.once(_anonymous_answers)[answer.content] > 2
@@ -117,7 +117,7 @@ class MissingAuth(DeniedTrial):
         return expectation if expectation.access == "denied" else self._inferred(facts, expectation)
 
     def _inferred(self, facts: Facts, expectation: Expectation) -> Expectation | None:
-        """From the rest of the API. Where the code makes it public in so many words, it takes more to doubt that."""
+        """From the rest of the API. A route that the code explicitly makes public needs stronger signs."""
         sign, is_opted_out = self._sign_of_privacy(facts), expectation.access == "allowed"
         if is_opted_out and not (self._personal_fields or self._contradiction(facts)):
             return None
@@ -126,8 +126,8 @@ class MissingAuth(DeniedTrial):
             return Expectation("denied", f"{neighbour.key} asks for a login, and this route {sign}{though}")
         if facts.expectations.is_mostly_private and sign:
             return Expectation("denied", f"most of this API asks for a login, and this route {sign}{though}")
-        is_the_sites = SITE_PAGE.search(snake(shape(self.endpoint.path).rpartition("/")[2]))
-        if facts.once(_closedness) >= _Closedness.MOSTLY and not is_the_sites:
+        is_a_site_page = SITE_PAGE.search(snake(shape(self.endpoint.path).rpartition("/")[2]))
+        if facts.once(_login_coverage) >= _LoginCoverage.MOSTLY and not is_a_site_page:
             return Expectation("denied", "most of this API asks for a login")
         if change := facts.once(_open_changes).get(_open_router(self.endpoint)):
             return Expectation("denied", f"the API has logins, and its router asks for none even at {change.key}")
@@ -153,12 +153,12 @@ class MissingAuth(DeniedTrial):
         endpoint, answer = self.endpoint, self.attempt.answer
         if endpoint.guard.access == "public" or not facts.expectations.closed_neighbour(endpoint, ANONYMOUS):
             return
-        for read in (each for each in facts.reads if is_item_route(each.endpoint.path) and record_of(each.answer)):
-            collection = collection_above(read.endpoint.path)
-            listing = facts.reader_at(collection)
+        path, by_collection = shape(endpoint.path), facts.once(_object_reads)
+        nearby = (each for end in range(len(path) + 1) for each in by_collection.get(path[:end], ()))
+        for _, read in sorted(nearby):
+            listing = facts.reader_at(collection_above(read.endpoint.path))
             is_published = listing is not None and facts.attempts.working(listing, facts.anonymous) is not None
-            is_beside = shape(endpoint.path).startswith(collection) and not is_published
-            for item in facts.owners.items_in(read.answer) if is_beside else ():
+            for item in () if is_published else facts.owners.items_in(read.answer):
                 may_be_open = is_marked_shared(item.row) or unknown_flags(item.row) or unclear_visibility(item.row)
                 # A listing may publish some of them, and another key may be a link that was given out.
                 is_named_alike = values_in_path(answer.request) == values_in_path(read.request)
@@ -175,8 +175,8 @@ class MissingAuth(DeniedTrial):
         # Whoever may read an object may be meant to vote on it, though not to edit it.
         methods = ("GET",) if is_a_post else ("GET", "PUT", "PATCH", "DELETE")
         others = facts.endpoints_about(item.resource, *methods) if (item := subject_of(facts, request)) else []
-        doors = (each for each in others if each.method != "GET" or is_item_route(each.path))
-        return [facts.reader_at(self.endpoint.path), *doors]
+        endpoints = (each for each in others if each.method != "GET" or is_item_route(each.path))
+        return [facts.reader_at(self.endpoint.path), *endpoints]
 
     def _routes_to_its_store(self, facts: Facts) -> Iterator[Endpoint]:
         """A contact form is meant to add to a guarded store. A router that lets anyone delete from it has no guard."""
@@ -185,7 +185,7 @@ class MissingAuth(DeniedTrial):
         is_destructive = not facts.once(_destructive).isdisjoint([endpoint.key, endpoint.router])
         if endpoint.guard.access == "unknown" and is_as_a_users and is_destructive:
             stores = {each.target for each in endpoint.behavior.writes if each.target}
-            yield from (each for each in facts.endpoints if stores & {w.target for w in each.behavior.writes})
+            yield from (each for each in facts.endpoints if any(w.target in stores for w in each.behavior.writes))
 
     @property
     def _changed_data(self) -> bool:
@@ -239,6 +239,15 @@ def _open_router(endpoint: Endpoint) -> str:
     return f"no guard on {endpoint.router or endpoint.file}"
 
 
+def _object_reads(facts: Facts) -> dict[str, list[tuple[int, Attempt]]]:
+    """By collection, the reads of one object of it, each with its position among all reads."""
+    found = defaultdict(list)
+    for position, read in enumerate(facts.reads):
+        if is_item_route(read.endpoint.path) and record_of(read.answer):
+            found[collection_above(read.endpoint.path)].append((position, read))
+    return found
+
+
 def _anonymous_answers(facts: Facts) -> Counter[bytes]:
     """At how many endpoints each body was given."""
     given = {(each.endpoint.key, each.answer.content) for each in facts.attempts if each.identity.is_anonymous}
@@ -270,46 +279,52 @@ def _has_a_secret_key(facts: Facts, request: Request) -> bool:
 
 
 def _is_an_open_change(facts: Facts, served: Attempt) -> bool:
-    """Of what was there, in an API that has logins. A key that cannot be guessed may be the credential."""
+    """Whether it changes existing data unguarded, in an API with logins. A secret key may stand in for a login."""
     is_a_change = served.request.method in ("PUT", "PATCH", "DELETE") and facts.kind(served.endpoint) in _ALTERING
     is_unmeant = served.endpoint.guard.access == "unknown" and not _has_a_secret_key(facts, served.request)
     return is_a_change and is_unmeant and bool(facts.once(_refusing_routers))
 
 
+def _refusing(facts: Facts) -> list[Endpoint]:
+    return [each for each in facts.endpoints if facts.is_refused(each, facts.anonymous)]
+
+
 def _refusing_routers(facts: Facts) -> set[str]:
-    return {_open_router(each) for each in facts.endpoints if facts.is_refused(each, facts.anonymous)}
+    return set(map(_open_router, _refusing(facts)))
+
+
+def _changed_by_anyone(facts: Facts) -> list[Endpoint]:
+    served = filter(None, (facts.attempts.working(each, facts.anonymous) for each in facts.endpoints))
+    return [each.endpoint for each in served if _is_an_open_change(facts, each)]
 
 
 def _open_changes(facts: Facts) -> dict[str, Endpoint]:
     """For each router that refuses nobody, a route of it at which anyone changes or deletes."""
-    served = filter(None, (facts.attempts.working(each, facts.anonymous) for each in facts.endpoints))
-    changes = {_open_router(each.endpoint): each.endpoint for each in served if _is_an_open_change(facts, each)}
+    changes = {_open_router(each): each for each in _changed_by_anyone(facts)}
     return {router: each for router, each in changes.items() if router not in facts.once(_refusing_routers)}
 
 
 def _destructive(facts: Facts) -> set[str]:
     """In a closed API, the routes at which anyone alters a guarded store, and their routers if those refuse nobody."""
-    if facts.once(_closedness) < _Closedness.NEARLY_ALL:
+    if facts.once(_login_coverage) < _LoginCoverage.NEARLY_ALL:
         return set()
-    refusing = [each for each in facts.endpoints if facts.is_refused(each, facts.anonymous)]
+    refusing, changes = _refusing(facts), _changed_by_anyone(facts)
     guarded = {store for each in refusing for store in facts.alterations(each) if store}
-    served = filter(None, (facts.attempts.working(each, facts.anonymous) for each in facts.endpoints))
-    changes = (each.endpoint for each in served if _is_an_open_change(facts, each))
     found = [each for each in changes if facts.kind(each) != "setting" and facts.alterations(each) & guarded]
     routers = {each.router for each in found if each.router} - {each.router for each in refusing}
     return routers | {each.key for each in found}
 
 
-def _closedness(facts: Facts) -> _Closedness:
+def _login_coverage(facts: Facts) -> _LoginCoverage:
     """A router that lacks its guard is one oversight, however many routes it has."""
     endpoints = [each for each in facts.endpoints if not is_public_by_custom(each.path)]
-    reaches = [facts.access.cell(each, ANONYMOUS).reach for each in endpoints]
-    open_ = [each for each, reach in zip(endpoints, reaches, strict=True) if reach in ("all", "own")]
+    levels = [facts.access.cell(each, ANONYMOUS).level for each in endpoints]
+    open_ = [each for each, level in zip(endpoints, levels, strict=True) if level in ("all", "own")]
     routers = {each.router or each.key for each in open_}
-    closed = reaches.count("none")
+    closed = levels.count("none")
     if closed >= max(10, 10 * len(routers), 4 * len(open_)):
-        return _Closedness.NEARLY_ALL
-    return _Closedness.MOSTLY if closed >= max(10, 3 * len(routers), len(open_)) else _Closedness.PARTLY
+        return _LoginCoverage.NEARLY_ALL
+    return _LoginCoverage.MOSTLY if closed >= max(10, 3 * len(routers), len(open_)) else _LoginCoverage.PARTLY
 
 
 @dataclass
@@ -337,7 +352,7 @@ class Unguarded(Trial):
         tells_little = self.attempt.answer.meaning == "crashed" or (
             is_read(endpoint) and (is_part_of_open or not self.attempt.answer.content)
         )
-        is_usual = neighbour is None and (tells_little or facts.once(_closedness) < _Closedness.MOSTLY)
+        is_usual = neighbour is None and (tells_little or facts.once(_login_coverage) < _LoginCoverage.MOSTLY)
         if is_settled_since or is_usual or is_catalogue(endpoint.path):
             return None
         others = f"{neighbour.key} asks" if neighbour else "most of this API asks"
@@ -361,13 +376,13 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 
 async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
-    """For a write to which no key is known. A guard turns a stranger away before any key is looked up."""
+    """For a write to which no key is known. A guard turns an anonymous caller away before any key is looked up."""
     is_unsent = "{" in endpoint.path and all(each.answer.id is None for each in facts.attempts.of(endpoint))
     if not (facts.identities and is_unsent and _shows_no_guard(facts, endpoint)):
         return []
     user = facts.identities[0]
     request = facts.bind(endpoint, user, dict.fromkeys(parameter_names(endpoint.path), unknown_like(0)))
-    trial = await _like(facts, await facts.send(request, user, "control: a made-up key", valid=False))
+    trial = await _same_without_login(facts, await facts.send(request, user, "control: a made-up key", valid=False))
     return [trial] if trial else []
 
 
@@ -383,14 +398,11 @@ async def _unguarded(facts: Facts, endpoint: Endpoint) -> Unguarded | None:
     if not _shows_no_guard(facts, endpoint) or any(has_data(each.answer) for each in attempts):
         return None
     reached = [each for each in attempts if each.answer.meaning in _FROM_THE_HANDLER]
-    return (
-        await _like(facts, min(reached, key=lambda each: _FROM_THE_HANDLER.index(each.answer.meaning)))
-        if reached
-        else None
-    )
+    best = min(reached, key=lambda each: _FROM_THE_HANDLER.index(each.answer.meaning), default=None)
+    return await _same_without_login(facts, best) if best else None
 
 
-async def _like(facts: Facts, control: Attempt) -> Unguarded | None:
+async def _same_without_login(facts: Facts, control: Attempt) -> Unguarded | None:
     answer, request = control.answer, control.request
     has_no_route = (
         answer.unknown_route

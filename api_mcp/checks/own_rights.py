@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api_mcp.checks.facts import Facts, is_settled
+from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
-from api_mcp.checks.mass_assignment import USUAL_RIGHTS, gives_rights, unusual_value
+from api_mcp.checks.mass_assignment import gives_rights, unusual_value
 from api_mcp.checks.trial import Trial
-from api_mcp.knowledge.access import is_denial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import has_data, is_timestamp
 from api_mcp.knowledge.documents import Row, identifiers
@@ -15,7 +15,7 @@ from api_mcp.knowledge.hints import is_about_the_caller, is_own_page
 from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.objects import record_of
 from api_mcp.knowledge.resources import is_item_route, resource_of
-from api_mcp.lexicon.users import ADMIN_FLAG, EDITS, STANDING_FIELD
+from api_mcp.lexicon.users import ADMIN_FLAG, EDITS, STANDING_FIELD, USUAL_RIGHTS
 from api_mcp.model.settings import Role
 from api_mcp.paths import parameter_names, shape
 from api_mcp.redaction import is_secret_name
@@ -42,7 +42,7 @@ class Promotion(Trial):
         if not self.served and not (self.read_back and gives_rights(self.name)):
             return None
         # A `role` that opens nothing may be a job title. No read would show what `verified` opens.
-        is_in_vain = self.refused is not None and not STANDING_FIELD.fullmatch(snake(self.name))
+        opened_nothing = self.refused is not None and not STANDING_FIELD.fullmatch(snake(self.name))
         is_an_input = squashed(self.name) in facts.inputs_of(self.endpoint)
         effect = f"was then served {self.served.endpoint.key}" if self.served else "the account then held it"
         return self.fault(
@@ -52,7 +52,7 @@ class Promotion(Trial):
                 "control: refused before": self.refused,
                 "served afterwards": self.served,
             },
-            confirmed=self.served is not None or not (is_an_input or is_in_vain),
+            confirmed=self.served is not None or not (is_an_input or opened_nothing),
             severity="critical" if self.served else None,
             title=f"A user can set `{self.name}` on their own account",
             expected="A user's edit of their own account does not change their rights.",
@@ -79,7 +79,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     """As the least capable user if the data is disposable, or else as one that the run made. Each edit is undone."""
     if not _edits_an_account(facts, endpoint):
         return []
-    given = [each for each in facts.identities if not facts.is_overseer(each)]
+    given = facts.ordinary_users()
     user = given[-1] if facts.settings.disposable and given else await facts.survey.throwaway_user()
     page = _account_page(facts, user) if user else None
     if user is None or page is None:
@@ -90,7 +90,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
     edits, closed = _harmless_edits(facts, endpoint, user, account), await _closed_to(facts, user)
     trials = []
     rights = _rights_to_try(facts, endpoint, user, account)
-    # With no read to open, only a telling name could show anything.
+    # With no read to open, only a field that is named for a right could show anything.
     for name, value in [(name, value) for name, value in rights.items() if closed or gives_rights(name)][:_MAX_FIELDS]:
         for edit in edits:
             attempt = await facts.send(replace(edit, body=edit.body | {name: value}), user, _PURPOSE, valid=False)
@@ -104,7 +104,7 @@ async def probe_last(facts: Facts, endpoint: Endpoint) -> list[Trial]:
             await facts.send(replace(edit, body=edit.body | usual), user, "undo the change", valid=False)
         if trial.served:
             return [trial]
-        trials += [trial] if is_settled(attempt) else []
+        trials += [trial] if is_conclusive(attempt) else []
     return [max(trials, key=lambda trial: trial.judge(facts) is not None)] if trials else []
 
 
@@ -165,8 +165,8 @@ async def _closed_to(facts: Facts, user: Identity) -> list[Attempt]:
     """A few reads that another role is served and this user is refused."""
     role = user.role if user in facts.identities else facts.identities[-1].role
     cells = [facts.access.cell(each, role) for each in facts.endpoints if facts.kind(each) == "read"]
-    controls = [(cell.reach, cell.control.request) for cell in cells if cell.control and has_data(cell.control.answer)]
-    closed = [request for reach, request in controls if reach == "none"]
+    controls = [(cell.level, cell.control.request) for cell in cells if cell.control and has_data(cell.control.answer)]
+    closed = [request for level, request in controls if level == "none"]
     accounts = (request for _, request in controls if _names_another_account(facts, user, request))
     requests = sorted(closed or accounts, key=lambda request: len(request.path_values))[:_MAX_CLOSED]
     tried = [await facts.send(request, user, "control: refused before", valid=False) for request in requests]
@@ -174,7 +174,7 @@ async def _closed_to(facts: Facts, user: Identity) -> list[Attempt]:
 
 
 def _names_another_account(facts: Facts, user: Identity, request: Request) -> bool:
-    named = (each.item for each in facts.owners.named_by(request) if each.location == "path")
+    named = facts.owners.in_path(request)
     return any(facts.owners.is_account(item) and not facts.owners.is_own(user, item) for item in named)
 
 

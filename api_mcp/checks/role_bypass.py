@@ -7,8 +7,8 @@ from api_mcp.checks.denied import DeniedTrial, try_as
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.stored import write_as
-from api_mcp.checks.trial import Trial, is_settled
-from api_mcp.knowledge.access import is_denial
+from api_mcp.checks.trial import Trial
+from api_mcp.knowledge.access import is_conclusive, is_denial
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.hints import is_about_the_caller, is_catalogue, is_marked_shared
 from api_mcp.knowledge.messages import Identity
@@ -16,7 +16,6 @@ from api_mcp.knowledge.objects import objects_of, record_of, rows_of
 from api_mcp.knowledge.resources import collection_above, is_item_route, resource_of
 from api_mcp.lexicon.privacy import PERSONAL_MARK
 from api_mcp.lexicon.roles import standing
-from api_mcp.paths import shape
 from api_mcp.policy.expectations import Expectation, guard_key
 from detectors.model import Endpoint
 
@@ -25,7 +24,7 @@ _WRITES = ("create", "change", "action", "wipe")
 _REFUSED_FOR_EACH_WRITE = 2
 _SHARED_SETTING = Expectation("denied", "this setting also holds for the top role", "siblings")
 """It stands only if that role then reads what the caller wrote."""
-_STRAY_WRITE = Expectation("denied", "it is refused nearly every other write", "siblings")
+_WRITE_BY_A_VIEWER = Expectation("denied", "it is refused nearly every other write", "siblings")
 """It stands only if the whole run bears that out."""
 _OWN = "is this caller turned away from its own?"
 
@@ -47,10 +46,10 @@ class RoleBypass(DeniedTrial):
         is_open = facts.attempts.working(self.endpoint, facts.anonymous) is not None
         if expectation.source == "siblings" and (is_own or is_partial or is_a_contribution or is_open):
             return None
-        is_read_by_the_top = self.control is not None and facts.is_overseer(self.control.identity)
+        is_read_by_the_top = self.control is not None and facts.has_top_role(self.control.identity)
         if expectation is _SHARED_SETTING and not (self.changed_existing_data and is_read_by_the_top):
             return None
-        if expectation is _STRAY_WRITE and not facts.once(_only_reads, caller.role):
+        if expectation is _WRITE_BY_A_VIEWER and not facts.once(_is_a_read_only_role, caller.role):
             return None
         guard, contradiction = self.endpoint.guard, self._contradiction(facts)
         is_weak = expectation is _SHARED_SETTING or (
@@ -71,7 +70,7 @@ class RoleBypass(DeniedTrial):
     def is_about_the_caller(self, facts: Facts) -> bool:
         """Many role guards also let users at their own account and objects."""
         caller, owners = self.attempt.identity, facts.owners
-        named = [each.item for each in owners.named_by(self.attempt.request) if each.location == "path"]
+        named = owners.in_path(self.attempt.request)
         if self.write or not named:
             return False
         shown = objects_of(self.attempt.answer)
@@ -81,11 +80,10 @@ class RoleBypass(DeniedTrial):
 
     def _contradiction(self, facts: Facts) -> Attempt | None:
         """It changed or deleted what the same path lets its role not even read or edit."""
-        path = self.endpoint.path
         # A PATCH or a POST may be open for some fields where a PUT of the whole is not.
         methods = ("GET",) if self.endpoint.method in ("PATCH", "POST") else ("GET", "PUT", "PATCH")
-        doors = (each for each in facts.endpoints_about(resource_of(path), *methods) if shape(each.path) == shape(path))
-        return self.refusal_at(facts, doors) if self.changed_existing_data else None
+        endpoints = facts.endpoints_at(self.endpoint.path, *methods)
+        return self.refusal_at(facts, endpoints) if self.changed_existing_data else None
 
 
 def _expectation(facts: Facts, endpoint: Endpoint, caller: Identity) -> Expectation:
@@ -95,20 +93,29 @@ def _expectation(facts: Facts, endpoint: Endpoint, caller: Identity) -> Expectat
         return expectation
     is_a_change = kind == "setting" or (kind == "change" and is_item_route(endpoint.path))
     reader = facts.reader_at(endpoint.path) if is_a_change else None
-    if reader and (cell := facts.access.cell(reader, caller.role)).reach == "none" and cell.control:
+    if reader and (cell := facts.access.cell(reader, caller.role)).level == "none" and cell.control:
         return Expectation("denied", f"{reader.key} does not even let it read this", "siblings")
     if is_about_the_caller(endpoint.path) or PERSONAL_MARK.search(resource_of(endpoint.path)):
         return expectation
-    if reader and kind == "setting" and not facts.is_overseer(caller) and any(map(facts.is_overseer, facts.identities)):
+    if (
+        reader
+        and kind == "setting"
+        and not facts.has_top_role(caller)
+        and any(map(facts.has_top_role, facts.identities))
+    ):
         return _SHARED_SETTING
     # A customer is refused most of a shop's writes too, and still places orders. A viewer is meant to add nothing.
     is_a_viewer = standing(caller.role, ["user"]) == "below" and guard.access != "public" and not guard.permissions
-    return _STRAY_WRITE if is_a_viewer and kind in _WRITES and facts.attempts.working(endpoint, caller) else expectation
+    return (
+        _WRITE_BY_A_VIEWER
+        if is_a_viewer and kind in _WRITES and facts.attempts.working(endpoint, caller)
+        else expectation
+    )
 
 
-def _only_reads(facts: Facts, role: str) -> bool:
+def _is_a_read_only_role(facts: Facts, role: str) -> bool:
     cells = [facts.access.cell(each, role) for each in facts.endpoints if facts.kind(each) in _WRITES]
-    refused = sum(cell.reach == "none" and cell.control is not None for cell in cells)
+    refused = sum(cell.level == "none" and cell.control is not None for cell in cells)
     return refused >= _REFUSED_FOR_EACH_WRITE * max(sum(cell.served is not None for cell in cells), 2)
 
 
@@ -146,9 +153,9 @@ def _refused_in_the_listing(facts: Facts, endpoint: Endpoint, caller: Identity) 
     )
     listing = facts.reader_at(collection_above(endpoint.path)) if read else None
     cell = facts.access.cell(listing, caller.role) if listing else None
-    if read is None or cell is None or cell.reach != "none" or cell.refused is None or cell.control is None:
+    if read is None or cell is None or cell.level != "none" or cell.refused is None or cell.control is None:
         return None
-    item, record = facts.owners.named_by(read.request)[len(read.request.path_values) - 1].item, record_of(read.answer)
+    item, record = facts.owners.innermost(read.request), record_of(read.answer)
     row = item.row_in(rows_of(cell.control.answer) or ())
     is_open = facts.attempts.working(endpoint, facts.anonymous) or facts.expects(endpoint, caller).source == "config"
     has_a_right = (
@@ -185,7 +192,7 @@ async def _on_own_object(facts: Facts, trial: RoleBypass) -> RoleBypass | None:
 async def _try_own(facts: Facts, endpoint: Endpoint, caller: Identity) -> RoleBypass | None:
     """A refusal where the caller is no member says nothing of what its role may do, so it is tried where it is one."""
     control = facts.attempts.working(endpoint)
-    is_unsettled = facts.access.cell(endpoint, caller.role).reach != "none" or any(
+    is_unsettled = facts.access.cell(endpoint, caller.role).level != "none" or any(
         each.answer.meaning == "missing" for each in facts.attempts.of(endpoint, caller)
     )
     if control is None or not control.request.path_values or not is_unsettled:
@@ -210,7 +217,7 @@ async def _on_anothers_object(facts: Facts, trial: RoleBypass) -> RoleBypass:
     for values in islice(others, _MAX_OBJECTS):
         control = await facts.ask(replace(first.request, path_values=values), first.identity, "control: another one")
         attempt = await facts.ask(control.request, caller, "is this caller turned away from another's object?")
-        if control.worked and is_settled(attempt):
+        if control.worked and is_conclusive(attempt):
             other = RoleBypass(attempt, control, None)
             if attempt.answer.meaning == "refused" or (other.got_through and not other.is_about_the_caller(facts)):
                 return other

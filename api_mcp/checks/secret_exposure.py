@@ -15,6 +15,8 @@ from api_mcp.knowledge.content import has_data, looks_like_an_id
 from api_mcp.knowledge.messages import Identity
 from api_mcp.knowledge.objects import objects_of
 from api_mcp.knowledge.resources import resource_of
+from api_mcp.lexicon.secrets import OTHER_TOKEN_FIELD, PASSWORD_FIELD, TOKEN_FIELD
+from api_mcp.lexicon.users import INVITATIONS
 from api_mcp.paths import shape
 from api_mcp.redaction import is_secret_name, secret_kind
 from api_mcp.words import snake
@@ -24,9 +26,6 @@ _SHORTEST_SHAPED = 20
 """No hash or key that is known by its shape is shorter."""
 _SHORTEST_TOKEN = 12
 """A shorter one could turn up in other text by chance."""
-_PASSWORD_FIELD = re.compile(r"((hashed|encrypted|user)_)?(password|passwd|pwd|pw)(_?(hash|digest|hashed))?")
-_TOKEN_FIELD = re.compile(r"((api|access|auth|session|refresh|(password_)?reset)_)?token|api_?key|totp_secret")
-_OTHER_TOKEN_FIELD = re.compile(r"\w+_(token|secret)")
 _DIGEST = re.compile(r"[\w$:]{0,40}?[0-9a-fA-F]{32,128}|[A-Za-z0-9+/]{27,}={1,2}")
 _MASKED = re.compile(r"[*•x.#-]+|.*(\*\*\*|•••|redacted|hidden|masked|filtered).*", re.IGNORECASE)
 _KEY_MATERIAL = re.compile(r"PRIVATE KEY-----[\s\\nr]{0,8}[\w+/=]{16}|PRIVATE KEY-----\s*Proc-Type")
@@ -67,7 +66,7 @@ def _classify(at: str, value: str, others: Collection[str]) -> Secret | None:
         # It may be the caller's own, from an API that gives its keys the same look.
         return Secret("a service's secret key", at, value, False)
     name = snake(at.rpartition(".")[2])
-    if not _PASSWORD_FIELD.fullmatch(name) or _MASKED.fullmatch(value) or " " in value or value[0] == "/":
+    if not PASSWORD_FIELD.fullmatch(name) or _MASKED.fullmatch(value) or " " in value or value[0] == "/":
         return None
     if _DIGEST.fullmatch(value) or "hash" in name or "digest" in name:
         return Secret("a password hash", at, value, len(value) >= 8)
@@ -80,7 +79,7 @@ class Exposure(Trial):
     secret: Secret | None
 
     def judge(self, facts: Facts) -> Fault | None:
-        if self.secret is None or self._is_made_anew(facts, self.secret):
+        if self.secret is None or self._is_generated_each_time(facts, self.secret):
             return None
         caller = self.attempt.identity
         is_meant = self._may_be_meant(facts, self.secret)
@@ -96,7 +95,7 @@ class Exposure(Trial):
             observed=f"{caller.name} was sent {self.secret.kind}{place}.",
         )
 
-    def _is_made_anew(self, facts: Facts, secret: Secret) -> bool:
+    def _is_generated_each_time(self, facts: Facts, secret: Secret) -> bool:
         """A route that suggests a password gives the same caller another one each time."""
         answer = self.attempt.answer
         served = [each.answer for each in facts.attempts.of(self.endpoint) if each.answer.served]
@@ -111,20 +110,20 @@ class Exposure(Trial):
         if secret.kind == "a private key" and holders and all(facts.owners.owns(caller, row) for row in holders):
             return True
         others = [each for each in facts.attempts.of(self.endpoint) if each.identity.role != caller.role]
-        is_top = facts.is_overseer(caller) or any(each.identity in facts.identities for each in others)
+        is_top = facts.has_top_role(caller) or any(each.identity in facts.identities for each in others)
         if caller.is_anonymous or not is_top or any(secret.value in each.answer.text for each in others):
             return False
         is_a_file = answer.json is None or "attachment" in answer.headers.get("content-disposition", "")
         is_an_export = secret.kind == "a private key" and len([*fields(answer.json)]) == 1
-        return is_a_file or is_an_export or _holds_tables(answer.json)
+        return is_a_file or is_an_export or _is_a_database_dump(answer.json)
 
 
-def _holds_tables(body: Any) -> bool:
+def _is_a_database_dump(body: Any) -> bool:
     """Several lists of objects side by side, as in a dump of a database."""
     if not isinstance(body, dict):
         return False
     tables = [each for each in body.values() if isinstance(each, list) and all(isinstance(row, dict) for row in each)]
-    return len(tables) > 1 or any(map(_holds_tables, body.values()))
+    return len(tables) > 1 or any(map(_is_a_database_dump, body.values()))
 
 
 async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
@@ -133,7 +132,7 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
         endpoint.method == "GET" and resource_of(endpoint.path.rpartition("{")[0]) in facts.callers.resources
     )
     for read in facts.permitted(endpoint)[:1] if is_about_a_user else ():
-        is_caller = facts.callers[read.identity].is_called
+        is_caller = facts.callers[read.identity].has_id
         others = (each for each in facts.survey.seen(endpoint, read.identity) if not any(map(is_caller, each.values())))
         if any(map(is_caller, read.request.path_values.values())) and (values := next(others, None)):
             await facts.send(replace(read.request, path_values=values), read.identity, "another user's record")
@@ -191,20 +190,20 @@ def _tokens_of(identity: Identity) -> set[str]:
 def _tokens_of_other_users(facts: Facts, attempt: Attempt) -> Iterator[Secret]:
     """A credential in the record of a user who is not the caller."""
     caller, is_signed_in = facts.callers[attempt.identity], attempt.identity in facts.callers
-    if resource_of(attempt.endpoint.path) in ("invite", "invitation"):
+    if resource_of(attempt.endpoint.path) in INVITATIONS:
         return  # whoever may invite must be able to pass the token on
     is_about_users = resource_of(attempt.endpoint.path) in facts.callers.resources
     for record in records(attempt.answer.json):
         login = record.get("email") or record.get("username")
         name = login or (record.get("id") if is_about_users else None)
-        if not name or (is_signed_in and (caller.is_called(name) or not caller.ids)):
+        if not name or (is_signed_in and (caller.has_id(name) or not caller.ids)):
             continue
         if is_signed_in and not login and not any(map(looks_like_an_id, caller.ids.values())):
             continue  # the ID may be the caller's own
         is_known_user = facts.callers.who(login) is not None
         for field, value in record.items():
-            is_credential = bool(_TOKEN_FIELD.fullmatch(snake(field)))
-            is_token = is_credential or (is_about_users and _OTHER_TOKEN_FIELD.fullmatch(snake(field)))
+            is_credential = bool(TOKEN_FIELD.fullmatch(snake(field)))
+            is_token = is_credential or (is_about_users and OTHER_TOKEN_FIELD.fullmatch(snake(field)))
             if is_token and isinstance(value, str) and len(value) >= 8 and not _MASKED.fullmatch(value):
                 is_certain = is_known_user and is_credential and snake(field) != "token"
                 yield Secret("another user's token", field, value, is_certain)

@@ -1,7 +1,7 @@
-"""Sends what the checks left untried and a cell needs. It finds no fault: the policy file judges the cells.
+"""Sends the requests that the access matrix still lacks after the checks. The policy file judges the results.
 
-Each role goes for another's object in a place that is shared with it, and in one that is not. A role that was refused
-only other people's objects also goes for one of its own.
+Each role tries another user's object under a parent that is shared with it, and under one that is not. A role that was
+refused only other users' objects also tries one of its own.
 """
 
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ from api_mcp.checks.matrix import reads_only_some
 from api_mcp.checks.probing import Probes
 from api_mcp.checks.stored import write_as
 from api_mcp.checks.trial import Trial
-from api_mcp.knowledge.access import Place
+from api_mcp.knowledge.access import Relation
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.content import has_data
 from api_mcp.knowledge.messages import Identity, Request
@@ -29,13 +29,13 @@ from api_mcp.runner.workers import for_each
 from detectors.model import Endpoint
 
 _PURPOSE = "what does this role get?"
-_OTHERS_PLACES: tuple[Place, ...] = ("outside", "shared")
+_FOREIGN_RELATIONS: tuple[Relation, ...] = ("outside", "shared")
 _TRIES = 3
 _ADDRESSES = 12
 
 
 @dataclass
-class _IdleWrite(Trial):
+class _WriteWithoutEffect(Trial):
     """It was answered as if done, and changed nothing."""
 
     check = "policy"
@@ -47,7 +47,7 @@ class _IdleWrite(Trial):
 
 
 async def settle_cells(survey: Survey, probes: Probes, tested: list[Endpoint]) -> None:
-    """The writes wait for disposable data. One may spoil it for the next, so deletes come last, and a child's first."""
+    """The writes wait for disposable data. Deletes come last, and a child's before its parent's."""
     facts = Facts(survey)
     await for_each([each for each in tested if facts.kind(each) == "read"], partial(_settle_read, facts))
     writes = [each for each in tested if "{" in each.path and facts.kind(each) in ("create", "change", "action")]
@@ -56,30 +56,26 @@ async def settle_cells(survey: Survey, probes: Probes, tested: list[Endpoint]) -
             survey.disposable.postponed.append(partial(_settle_write, facts, probes, endpoint))
 
 
-def _others(facts: Facts, caller: Identity) -> list[Identity]:
-    return [each for each in reversed(facts.identities) if each is not caller]
-
-
 def _gets_everything(facts: Facts, caller: Identity) -> bool:
-    """Its writes to others' objects would be served, and only spoil the data."""
+    """Whether it is an unrestricted top role, whose writes to others' objects would only use up the data."""
     reads = (each for each in facts.survey.endpoints if facts.kind(each) == "read")
-    is_on_top = caller is facts.identities[0] and facts.is_overseer(caller)
-    return is_on_top and all(facts.access.cell(each, caller.role).reach != "own" for each in reads)
+    is_on_top = caller is facts.identities[0] and facts.has_top_role(caller)
+    return is_on_top and all(facts.access.cell(each, caller.role).level != "own" for each in reads)
 
 
 async def _settle_read(facts: Facts, endpoint: Endpoint) -> None:
     """Two answers are compared only if nothing was written between them, so both are asked for."""
     access = facts.access
     for caller in (*facts.identities, facts.anonymous):
-        if access.cell(endpoint, caller.role).reach == "none":
+        if access.cell(endpoint, caller.role).level == "none":
             continue
-        tries: Counter[Place] = Counter()
+        tries: Counter[Relation] = Counter()
         for request, witness in _reads_of_others(facts, endpoint, caller):
-            place = access.place(caller, request)
-            tries[place] += 1
-            if tries[place] <= _TRIES and not access.cell(endpoint, caller.role).is_settled(place):
+            relation = access.relation(caller, request)
+            tries[relation] += 1
+            if tries[relation] <= _TRIES and not access.cell(endpoint, caller.role).is_settled(relation):
                 await _compare(facts, request, witness, caller)
-        for theirs in access.cell(endpoint, caller.role).fuller[:_TRIES]:
+        for theirs in access.cell(endpoint, caller.role).with_more_fields[:_TRIES]:
             await _compare(facts, theirs.request, theirs.identity, caller)
 
 
@@ -90,7 +86,7 @@ async def _compare(facts: Facts, request: Request, witness: Identity, caller: Id
 
 def _reads_of_others(facts: Facts, endpoint: Endpoint, caller: Identity) -> Iterator[tuple[Request, Identity]]:
     """Those that may show another's object. A listing is read where it has held some, or the run has made one."""
-    for witness in _others(facts, caller):
+    for witness in facts.others_than(caller):
         if (working := facts.attempts.working(endpoint, witness)) is None:
             continue
         if rows_of(working.answer) is None and working.answer.json is not None:
@@ -134,20 +130,20 @@ def _addresses(facts: Facts, endpoint: Endpoint, viewer: Identity) -> list[Reque
 async def _settle_write(facts: Facts, probes: Probes, endpoint: Endpoint) -> None:
     was_sent = any(each.valid for each in facts.attempts.of(endpoint))
     for caller in (each for each in facts.identities if was_sent and not facts.once(_gets_everything, each)):
-        await _try_own_places(facts, endpoint, caller)
-        for place in _OTHERS_PLACES if facts.access.cell(endpoint, caller.role).served else ():
+        await _try_within_reach(facts, endpoint, caller)
+        for relation in _FOREIGN_RELATIONS if facts.access.cell(endpoint, caller.role).served else ():
             for _ in range(_TRIES):
-                is_open = not facts.access.cell(endpoint, caller.role).is_settled(place)
-                if not (found := await _anothers_object(facts, endpoint, caller, place) if is_open else None):
+                is_open = not facts.access.cell(endpoint, caller.role).is_settled(relation)
+                if not (found := await _anothers_object(facts, endpoint, caller, relation) if is_open else None):
                     break
                 request, witness = found
                 bound = facts.survey.seeker.bind(endpoint, witness, _aim(facts, request, witness))
                 write = await write_as(facts, bound, caller, _PURPOSE, witness)
                 if write.attempt.worked and write.took_effect is False:
-                    probes.trials.append(_IdleWrite(write.attempt))
+                    probes.trials.append(_WriteWithoutEffect(write.attempt))
 
 
-async def _try_own_places(facts: Facts, endpoint: Endpoint, caller: Identity) -> None:
+async def _try_within_reach(facts: Facts, endpoint: Endpoint, caller: Identity) -> None:
     """A role may be refused another's object and served its own, or refused in one project and served in the next."""
     access, owners, cell = facts.access, facts.owners, facts.access.cell(endpoint, caller.role)
     is_per_parent = cell.refused is not None and reads_only_some(facts, cell.refused)
@@ -156,11 +152,13 @@ async def _try_own_places(facts: Facts, endpoint: Endpoint, caller: Identity) ->
         named = owners.named_by(request)[: len(request.path_values)]
         return not owners.is_own(caller, named[-1].item), named[0].item.key if is_per_parent else ""
 
-    refused = {kind(each.request) for each in cell.shut_out}
+    refused = {kind(each.request) for each in cell.refusals_in_reach}
     # A role that may not list the children has seen none, even in a parent that it is in.
-    addresses = (each for viewer in (caller, *_others(facts, caller)) for each in _addresses(facts, endpoint, viewer))
+    addresses = (
+        each for viewer in (caller, *facts.others_than(caller)) for each in _addresses(facts, endpoint, viewer)
+    )
     untried = () if cell.served else _untried(facts, caller, [*addresses])
-    within_reach = [each for each in untried if access.place(caller, each) != "outside"]
+    within_reach = [each for each in untried if access.relation(caller, each) != "outside"]
     kinds = {kind(each): each for each in reversed(within_reach)}
     for each in sorted(kinds.keys() - refused)[:_TRIES]:
         if not access.cell(endpoint, caller.role).served:
@@ -169,25 +167,27 @@ async def _try_own_places(facts: Facts, endpoint: Endpoint, caller: Identity) ->
 
 
 async def _anothers_object(
-    facts: Facts, endpoint: Endpoint, caller: Identity, place: Place
+    facts: Facts, endpoint: Endpoint, caller: Identity, relation: Relation
 ) -> tuple[Request, Identity] | None:
     """With a user who may act on it. If a parent there has no such child yet, one is made."""
     survey, access = facts.survey, facts.access
-    for witness in _others(facts, caller):
+    for witness in facts.others_than(caller):
         for request in _untried(facts, caller, _addresses(facts, endpoint, witness)):
-            if access.place(caller, request) == place and access.names_anothers(caller, request):
+            if access.relation(caller, request) == relation and access.names_anothers(caller, request):
                 return request, witness
     slots = survey.routes.slots(endpoint)
     is_a_child = len(slots) > 1 and is_item_route(endpoint.path)
     for creator, witness in product(
-        survey.routes.creators(slots[-1])[:1] if is_a_child else (), _others(facts, caller)
+        survey.routes.creators(slots[-1])[:1] if is_a_child else (), facts.others_than(caller)
     ):
         parents = _addresses(facts, creator, witness) if facts.attempts.working(creator, witness) else []
         there = (
-            each for each in parents if access.place(caller, each) == place and access.place(witness, each) != "outside"
+            each
+            for each in parents
+            if access.relation(caller, each) == relation and access.relation(witness, each) != "outside"
         )
         parent = next((each for each in there if not facts.owners.rests_on_a_grant(caller, each)), None)
-        if parent and facts.first_time("make a child", endpoint.key, place, caller.role):
+        if parent and facts.first_time("make a child", endpoint.key, relation, caller.role):
             made = await survey.maker.pursue(creator, witness, [Aim(parent.path_values)])
             own = survey.made_by(made) if made else None
             if own and (child := request_for(own.sighting, endpoint, survey.routes)):

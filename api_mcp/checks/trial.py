@@ -1,17 +1,15 @@
-"""The unit that every check works in: exchanges that were gathered to settle one question, and their pure judge."""
+"""The base class of the checks' results: the requests that test one thing, and a method that judges them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from api_mcp.checks.facts import Facts, is_settled
+from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault, finding_id
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.model.run import Evidence
 from detectors.model import Endpoint
-
-__all__ = ["Trial", "is_settled", "quoted"]
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -44,7 +42,7 @@ class Trial(ABC):
 
     @property
     def shows_a_fix(self) -> bool:
-        """False if the caller is still served and only the reasons for suspicion may be out of this run's sight."""
+        """False if the caller is still served. This run may only have missed the reasons for suspicion."""
         return True
 
     @property

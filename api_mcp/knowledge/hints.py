@@ -1,6 +1,7 @@
 """What the words in a path or a record hint at. Where no word is known the answer is no, which proves nothing."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from api_mcp.json_values import fields
@@ -8,7 +9,7 @@ from api_mcp.knowledge.documents import Row
 from api_mcp.knowledge.resources import own_segments, resource_of
 from api_mcp.lexicon import privacy
 from api_mcp.lexicon.paths import CALLER
-from api_mcp.lexicon.public import OPEN_PAGES, OPEN_ROUTES, SPEC_PAGES
+from api_mcp.lexicon.public import CSRF_PAGES, OPEN_PAGES, OPEN_ROUTES, PASSWORD_RECOVERY, SPEC_PAGES
 from api_mcp.lexicon.users import OWN_PAGES
 from api_mcp.words import snake, squashed, words
 
@@ -17,6 +18,7 @@ def fixed_segments(path: str) -> list[str]:
     return [part.lower() for part in own_segments(path) if "{" not in part]
 
 
+@lru_cache(maxsize=65536)
 def is_public_by_custom(path: str) -> bool:
     """Login, health and documentation routes, which global guards nearly always leave out."""
     # `/health` is a public page; `/patients/{id}/health` is not.
@@ -25,7 +27,7 @@ def is_public_by_custom(path: str) -> bool:
         return True
     if any(squashed(part) in OPEN_ROUTES or part.split(".")[0] in OPEN_ROUTES for part in parts):
         return True
-    if "password" in words(path) and {"reset", "forgot", "request"} & set(words(path)):
+    if "password" in words(path) and PASSWORD_RECOVERY.intersection(words(path)):
         return True
     pages = OPEN_PAGES | SPEC_PAGES if "docs" in parts else OPEN_PAGES
     return "{" not in path and pages.issuperset(parts)
@@ -41,6 +43,7 @@ def is_own_page(path: str) -> bool:
     return "{" not in path and bool(last) and last <= OWN_PAGES
 
 
+@lru_cache(maxsize=65536)
 def is_private_thing(path: str) -> bool:
     """Something that hardly any site shows to other users, such as an invoice."""
     return bool(privacy.PRIVATE_THING.search(snake(" ".join(fixed_segments(path)[-2:])))) and not is_catalogue(path)
@@ -60,10 +63,10 @@ def fields_like(pattern: re.Pattern[str], body: Any) -> set[str]:
 def personal_fields(path: str, body: Any) -> set[str]:
     """Neither the token that a form starts with is personal, nor an example in a spec."""
     is_a_spec = isinstance(body, dict) and "paths" in body and bool(body.keys() & {"openapi", "swagger"})
-    if is_a_spec or not {"csrf", "xsrf"}.isdisjoint(words(path)):
+    if is_a_spec or not CSRF_PAGES.isdisjoint(words(path)):
         return set()
-    is_the_sites = privacy.SITE_PAGE.search(resource_of(path))
-    return fields_like(privacy.SECRET_FIELD if is_the_sites else privacy.PERSONAL_FIELD, body)
+    is_a_site_page = privacy.SITE_PAGE.search(resource_of(path))
+    return fields_like(privacy.SECRET_FIELD if is_a_site_page else privacy.PERSONAL_FIELD, body)
 
 
 def is_marked_shared(record: Row) -> bool:

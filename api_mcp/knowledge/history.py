@@ -1,4 +1,4 @@
-"""What the run itself has written so far. That explains many an answer which would otherwise look like a fault."""
+"""What the run itself has written so far, so that the effects of its own writes are not taken for faults."""
 
 import re
 from collections import defaultdict
@@ -44,24 +44,29 @@ class History:
         return self._resources[mark] == {resource} and reader not in self._senders[mark]
 
     def was_sent(self, text: str) -> bool:
-        """A test value, such as a very long text, is the same in every object that was given it."""
+        """Whether a served write held this text. Such a test value may be in many objects, so it identifies none."""
         self._catch_up()
         return text in self._texts
 
     def writes_under(self, key: str) -> list[Answer]:
         """The served writes that have the key in their path."""
         self._catch_up()
-        return self._writes[key]
+        return self._writes.get(key, [])
+
+    def has_writes_under_objects(self) -> bool:
+        self._catch_up()
+        return bool(self._writes)
 
     def writes_showing(self, key: str) -> list[tuple[Answer, set[str]]]:
         """The served POSTs that were answered with an object of this key, each with the marks that it did not send."""
         self._catch_up()
-        return self._shown[key]
+        return self._shown.get(key, [])
 
     def _catch_up(self) -> None:
         for answer in self._answers[self._noted :]:
             request, may_write = answer.request, self._may_write(answer)
-            # A refusal is not among these, since a guard may forget to end the request.
+            has_written = may_write and answer.served
+            # A refused write may still have run, if the guard forgot to end the request.
             did_nothing = answer.meaning in ("missing", "invalid", "throttled")
             self._last_write = (answer.id or 0) if may_write and not did_nothing else self._last_write
             marks = self.marks_in(f"{request.query} {request.body}")
@@ -70,9 +75,9 @@ class History:
                     self._shown[key].append((answer, unsent))
             for mark in marks:
                 self._senders[mark].add(answer.identity)
-                self._resources[mark] |= {resource_of(request.endpoint.path)} if may_write and answer.served else set()
-            sent = (value for _, value in fields(request.body) if isinstance(value, str))
-            self._texts.update(sent if may_write and answer.served else ())
-            for key in values_in_path(request) if may_write and answer.served else ():
-                self._writes[key].append(answer)
+                self._resources[mark] |= {resource_of(request.endpoint.path)} if has_written else set()
+            if has_written:
+                self._texts.update(value for _, value in fields(request.body) if isinstance(value, str))
+                for key in values_in_path(request):
+                    self._writes[key].append(answer)
         self._noted = len(self._answers)

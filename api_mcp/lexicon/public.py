@@ -11,4 +11,7 @@ OPEN_PAGES = frozenset({
 })  # fmt: skip
 """Open only where the path holds nothing else: `/status`, but not `/orders/status`."""
 SPEC_PAGES = frozenset({"api", "schema", "json", "yaml"})
+CSRF_PAGES = frozenset({"csrf", "xsrf"})
+PASSWORD_RECOVERY = frozenset({"reset", "forgot", "request"})
+"""Open only beside the word `password`."""
 COMMON_PAGES = frozenset({"health", "healthz", "ping", "status", "metrics", "version", "docs", "ready"})

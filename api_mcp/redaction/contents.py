@@ -31,12 +31,6 @@ _STANDARD_HEADER = re.compile(
 Plain = str | int | float
 
 
-def masked_type(value: Any) -> str | None:
-    """The JSON type of the value that this one stands for, if it is a mask."""
-    mask = _MASK.fullmatch(value) if isinstance(value, str) else None
-    return {"text": "string"}.get(mask[1], mask[1]) if mask else None
-
-
 def has_mask(text: str) -> bool:
     """Whether a secret or a stored value was taken out of it."""
     return MASK in text or bool(_MASK.search(text))
@@ -118,8 +112,8 @@ class Contents:
     def _hide_card_or_key(self, found: re.Match[str]) -> str:
         """An error may quote a value that no answer has served."""
         text = found[0]
-        is_telling = _passes_luhn(text) if text.isdecimal() else len(_CHANGE_OF_KIND.findall(text)) >= _RANDOM_CHANGES
-        return self.mask(self._served.get(text, text)) if is_telling and text not in self._readable else text
+        looks_secret = _passes_luhn(text) if text.isdecimal() else len(_CHANGE_OF_KIND.findall(text)) >= _RANDOM_CHANGES
+        return self.mask(self._served.get(text, text)) if looks_secret and text not in self._readable else text
 
     def _hide_piece(self, piece: re.Match[str]) -> str:
         quoted = piece[1] if piece[1] is not None else piece[2]
