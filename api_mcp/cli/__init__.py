@@ -19,6 +19,7 @@ from api_mcp.model.results import RunResult, ScanResult
 from api_mcp.reports.text import printable, with_flags
 
 COULD_NOT_DO_THE_JOB = 2
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 @click.group(
@@ -48,8 +49,8 @@ for command in (*commands.COMMANDS, call.call, policy.policy, mcp.mcp, *setup.CO
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if arguments is None and words[:1] == ["scan"]:
-        _leave_garbage_to_exit()
+    if arguments is None:
+        _collect_less_garbage(is_scan=words[:1] == ["scan"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows takes only the local code page
     try:
@@ -67,10 +68,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _fail(f"api-mcp failed with {type(error).__name__}, a fault of its own. Please report the trace above.", words)
 
 
-def _leave_garbage_to_exit() -> None:
-    """Freeing what a scan has built takes a tenth of its time, and the process is about to end."""
-    gc.disable()
-    atexit.register(gc.freeze)
+def _collect_less_garbage(*, is_scan: bool) -> None:
+    """A run keeps most of what it makes, and a scan's process ends at once. Collecting took a tenth of either."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    if is_scan:
+        gc.disable()
+        atexit.register(gc.freeze)
 
 
 def _fail(message: str, words: list[str]) -> NoReturn:

@@ -12,6 +12,7 @@ from api_mcp.knowledge.markers import has_marker
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.envelopes import LINKS, PAYLOADS
 from api_mcp.lexicon.keys import ID_WORDS, NAME_WORDS, NATURAL_KEYS, OBJECT_KEYS
+from api_mcp.lexicon.paths import WILDCARDS
 from api_mcp.words import noun, squashed, words
 
 Row = dict[str, Any]
@@ -26,8 +27,6 @@ _COMMON_FIELDS = 2
 """Objects of many resources have only an ID and a name."""
 _MAX_ENVELOPE_FIELDS = 4
 """A status, a message, a time and a request's ID. An object that has more, beside another object, is data itself."""
-_WILDCARDS = ("~", "-", "*")
-"""In a path these stand for any parent, as `-` does in Google's API design guide."""
 _ID_FORM = re.compile(r"\d+|(?=.*\d)[\w-]{8,}")
 
 
@@ -88,7 +87,7 @@ def path_sighting(slots: Iterable[Slot], values: dict[str, Any]) -> Sighting | N
     innermost = None
     for slot in slots:
         value = values.get(slot.name)
-        if value in _WILDCARDS:
+        if value in WILDCARDS:
             continue
         path = (innermost.path if innermost else {}) | {slot.prefix: value}
         innermost = Sighting(frozenset(slot.nouns), {slot.attribute or "id": value, slot.name: value}, path, innermost)

@@ -101,6 +101,8 @@ class Mounts:
         """Give the session its base URL, and `inventory` with every group at the path where it answers."""
         session = self._session
         self._inventory, self._identity = inventory, identity
+        self._common_prefixes = common_prefixes(inventory)
+        self._client_calls = [shape(each.path) for each in inventory.endpoints if each.kind == "client"]
         self._misses: Counter[_Mount] = Counter()
         if base_url != session.sender.origin + self._base:
             self._in_place.clear()
@@ -182,7 +184,7 @@ class Mounts:
         return None
 
     def _is_indicated(self, group: _Group, mount: _Mount) -> bool:
-        return group.kind in ("spec", "open") or mount.prefix.endswith(tuple(_called_under(group, self._inventory)))
+        return group.kind in ("spec", "open") or mount.prefix.endswith(tuple(_called_under(group, self._client_calls)))
 
     async def _is_mount(self, mount: _Mount, probes: list[Endpoint]) -> bool:
         hits, needed = 0, (len(probes) + 1) // 2
@@ -210,10 +212,10 @@ class Mounts:
     def _candidates(self, group: _Group) -> list[_Mount]:
         inventory, first = self._inventory, group.endpoints[0]
         own = map(tidy, inventory.prefix_candidates.get(first.open_prefix, []))
-        relative = [*own, *self._redirected, *declared_prefixes(inventory), *_called_under(group, inventory)]
+        relative = [*own, *self._redirected, *declared_prefixes(inventory), *_called_under(group, self._client_calls)]
         opening = api_prefix(first.path)
         if not opening:
-            relative += [*common_prefixes(inventory), *(() if group.is_placed else USUAL_PREFIXES)]
+            relative += [*self._common_prefixes, *(() if group.is_placed else USUAL_PREFIXES)]
         found = Counter(mount.prefix for other, mount in self._found.items() if other.kind == group.kind != "spec")
         prefixes = [prefix for prefix, _ in found.most_common(2)]
         prefixes += [*(self._base + prefix for prefix in relative), self._given_path, *relative, self._base, ""]
@@ -282,11 +284,10 @@ def _opening(path: str) -> str:
     return tidy("/".join(parts[: length or 1]))
 
 
-def _called_under(group: _Group, inventory: Inventory) -> list[str]:
+def _called_under(group: _Group, calls: list[str]) -> list[str]:
     """The prefixes with which the project's clients call these routes."""
     tails = tuple(tidy("/".join(segments(shape(each.path))[group.holes :])) for each in group.endpoints)
     tails = tuple(tail for tail in tails if tail.strip("/{}"))
-    calls = (shape(each.path) for each in inventory.endpoints if each.kind == "client")
     prefixes = (
         call.removesuffix(tail) for call in calls if call.endswith(tails) for tail in tails if call.endswith(tail)
     )

@@ -1,6 +1,7 @@
 """Tools that talk to the running API. Their slow, synchronous stages run in threads, so the server keeps answering."""
 
 import asyncio
+import gc
 
 from msgspec.structs import replace
 
@@ -93,6 +94,7 @@ async def _test(call: Call, watch: Watch, *, regenerate: bool) -> ToolResult:
     )
 
     watch.progress("writing reports")
+    gc.collect()  # the raw answers are held in cycles, and the reports need their memory
     result = await asyncio.to_thread(publish, run, store, arguments.formats, earlier)
     if regenerate:
         artifacts.append(await asyncio.to_thread(save_openapi, call, tests.inventory, run.observed))

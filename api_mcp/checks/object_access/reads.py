@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, product
 from typing import NamedTuple
 
@@ -227,9 +228,7 @@ async def _read_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Foreig
     served: list[ForeignRead] = []
     refused = None
     reachable = (each for each in _requests_of(facts, endpoint, caller) if facts.owners.is_within_reach(caller, each))
-    own = min(
-        islice(reachable, 2 * MAX_OBJECTS), key=lambda each: bool(foreign_reference(facts, each, caller)), default=None
-    )
+    own = min(islice(reachable, 2 * MAX_OBJECTS), key=partial(_how_foreign, facts, caller), default=None)
     candidates = _candidates(facts, endpoint, caller)
     if all(each.is_shown for each in candidates):
         candidates[:0] = await _under_other_parents(facts, endpoint, caller)
@@ -248,6 +247,12 @@ async def _read_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Foreig
         trial.refused_from = refused.seen.witness if refused and is_denial(refused.attempt.answer) else None
     faulty = [trial for trial in served if trial.judge(facts)]
     return max(faulty, key=lambda trial: is_confirmed(facts, trial), default=refused or next(iter(served), None))
+
+
+def _how_foreign(facts: Facts, caller: Identity, request: Request) -> int:
+    """0 if it names only the caller's own objects, 1 if also ones that are listed to them, and else 2."""
+    foreign = foreign_reference(facts, request, caller)
+    return 0 if foreign is None else 1 if facts.owners.is_shown_to(caller, foreign.item) else 2
 
 
 async def _try(facts: Facts, candidate: _Candidate, caller: Identity, own: Request | None) -> ForeignRead | None:

@@ -176,21 +176,35 @@ async def probe(facts: Facts, endpoint: Endpoint) -> list[Trial]:
 
 
 async def _change_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> ForeignChange | None:
-    """At the other's address; if that is refused, under the caller's own parent, and then under one that they share."""
-    others = witnesses(facts, caller)
+    """The first user's object may lie under a parent that the caller shares. Then the next one's may show more."""
+    others, shared = witnesses(facts, caller), None
     # Existing objects are deleted as one user only, and it is the others who still have theirs.
     able = [each for each in others if facts.may_alter_existing or facts.attempts.working(endpoint, each)]
     for witness in (able or others[:1])[:2]:
-        trial = await _change(facts, await _anothers_request(facts, endpoint, caller, witness), caller, witness)
-        if trial and trial.shows_a_fix and is_denial(trial.attempt.answer):
-            retried = await _under_own_parent(facts, trial)
-            retried = retried or await _change(
-                facts, await _under_shared_parent(facts, endpoint, caller, witness), caller, witness
-            )
-            return retried or trial
-        if trial:
-            return await _on_a_hidden_object(facts, trial) or trial
-    return None
+        request = await _anothers_request(facts, endpoint, caller, witness)
+        if request is None or (shared and facts.owners.is_within_reach(caller, request)):
+            continue
+        if trial := await _change_anywhere(facts, request, caller, witness):
+            if shared:
+                return trial if is_confirmed(facts, trial) else shared
+            is_under_a_parent = len(request.path_values) > 1 or not is_item_route(endpoint.path)
+            is_shared = request.path_values and is_under_a_parent and facts.owners.is_within_reach(caller, request)
+            if not is_shared or is_confirmed(facts, trial):
+                return trial
+            shared = trial
+    return shared
+
+
+async def _change_anywhere(facts: Facts, request: Request, caller: Identity, witness: Identity) -> ForeignChange | None:
+    """At the other's address; if that is refused, under the caller's own parent, and then under one that they share."""
+    trial = await _change(facts, request, caller, witness)
+    if trial and trial.shows_a_fix and is_denial(trial.attempt.answer):
+        retried = await _under_own_parent(facts, trial)
+        retried = retried or await _change(
+            facts, await _under_shared_parent(facts, request.endpoint, caller, witness), caller, witness
+        )
+        return retried or trial
+    return trial and (await _on_a_hidden_object(facts, trial) or trial)
 
 
 async def _on_a_hidden_object(facts: Facts, trial: ForeignChange) -> ForeignChange | None:
