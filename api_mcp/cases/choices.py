@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from api_mcp.cases.probes import Probe, boundary_values, invalid_values, is_allowed
-from api_mcp.cases.schemas import options_of, resolve, type_of, writable_fields
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.strings import kind_of
 from api_mcp.lexicon.actions import COMMANDS
 from api_mcp.lexicon.fields import meaning
 from api_mcp.model.plan import Category, Intent
+from api_mcp.openapi.flatten import options_of, resolve, type_of, writable_fields
 from api_mcp.paths import fits_path, parameter_names
 from api_mcp.words import words
 from detectors.model import Body, Endpoint, JsonSchema, Parameter

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.strings import kind_of
 from api_mcp.lexicon.fields import meaning
+from api_mcp.openapi.flatten import options_of, resolve, type_of
 from detectors.model import JsonSchema
 
 PAST_INT64 = 2**63

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import jsonschema_rs
 
-from api_mcp.cases.schemas import Definitions, flatten
 from api_mcp.json_values import nesting
+from api_mcp.openapi.flatten import Definitions, flatten
 from api_mcp.openapi.subschemas import SAME_VALUE, map_subschemas, references
 from api_mcp.paths import as_text
 from detectors.model import JsonSchema

@@ -6,13 +6,13 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from api_mcp.cases.schemas import alternatives, options_of, resolve, writable_fields
 from api_mcp.cases.validation import Validator
 from api_mcp.checks.findings import place_of
 from api_mcp.checks.history import places_of
 from api_mcp.knowledge.access import Access, is_conclusive
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.callers import Callers
+from api_mcp.knowledge.chains import Chain, Chains, distinct
 from api_mcp.knowledge.content import has_data
 from api_mcp.knowledge.documents import Row
 from api_mcp.knowledge.history import History
@@ -25,13 +25,12 @@ from api_mcp.lexicon.keys import ID_WORDS
 from api_mcp.lexicon.roles import is_administrator, is_ordinary
 from api_mcp.model.access import Level
 from api_mcp.model.run import Finding
+from api_mcp.openapi.flatten import alternatives, options_of, resolve, writable_fields
 from api_mcp.paths import matches_any, shape
 from api_mcp.policy.expectations import Expectation, Expectations
 from api_mcp.policy.observed import level_of
 from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.blueprint import READING_KINDS
-from api_mcp.runner.ids.chains import Chain, Chains, distinct
-from api_mcp.runner.owned.objects import request_for
 from api_mcp.runner.reproduction import Tracer
 from api_mcp.runner.survey import Survey
 from api_mcp.words import singular, squashed, words
@@ -325,7 +324,7 @@ class Facts:
             )
             made = await survey.maker.pursue(creator, owner, [Aim(values)]) if values else None
             own = self.made_by(made) if made else None
-            if own and (bare := request_for(own.sighting, endpoint, survey.routes)):
+            if own and (bare := survey.routes.request_for(own.entity, endpoint)):
                 return self.bind(endpoint, owner, bare.path_values)
         return None
 

@@ -12,12 +12,12 @@ import msgspec
 from api_mcp.checks.facts import Facts
 from api_mcp.json_values import fields, records
 from api_mcp.knowledge.messages import READS, Answer, Request
+from api_mcp.knowledge.owned import OwnObject
 from api_mcp.model.run import Finding, Link, Reproduction, Step
 from api_mcp.paths import as_text
 from api_mcp.runner.binding.fields import value_at, with_value
 from api_mcp.runner.curl import curl_command, header_words, variable, variables_of
 from api_mcp.runner.encoding import body_of
-from api_mcp.runner.owned.objects import OwnObject
 from api_mcp.runner.reproduction import Position, key_position, values_from_text
 from detectors.model import Endpoint
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from api_mcp.cases.schemas import resolve
 from api_mcp.cases.validation import Validator
 from api_mcp.checks.facts import Facts
 from api_mcp.checks.findings import Fault
 from api_mcp.checks.trial import Trial
 from api_mcp.knowledge.attempts import Attempt
+from api_mcp.openapi.flatten import resolve
 from detectors.model import Endpoint, JsonSchema
 
 _SHOWN = 4

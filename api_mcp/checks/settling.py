@@ -23,7 +23,6 @@ from api_mcp.knowledge.objects import rows_of, values_in_path
 from api_mcp.knowledge.resources import collection_above, is_item_route
 from api_mcp.paths import parameter_names, shape
 from api_mcp.runner.binding.aim import Aim
-from api_mcp.runner.owned.objects import request_for
 from api_mcp.runner.survey import Survey
 from api_mcp.runner.workers import for_each
 from detectors.model import Endpoint
@@ -190,7 +189,7 @@ async def _anothers_object(
         if parent and facts.first_time("make a child", endpoint.key, relation, caller.role):
             made = await survey.maker.pursue(creator, witness, [Aim(parent.path_values)])
             own = survey.made_by(made) if made else None
-            if own and (child := request_for(own.sighting, endpoint, survey.routes)):
+            if own and (child := survey.routes.request_for(own.entity, endpoint)):
                 return child, witness
     return None
 

@@ -31,13 +31,13 @@ _ID_FORM = re.compile(r"\d+|(?=.*\d)[\w-]{8,}")
 
 
 @dataclass(eq=False)
-class Sighting:
+class Entity:
     nouns: frozenset[str]
     content: Row
     """The object as it was read."""
     path: dict[str, Any] = field(default_factory=dict)
     """The path values of the request that showed it, by `Slot.prefix`."""
-    parent: "Sighting | None" = None
+    parent: "Entity | None" = None
     listed: bool = False
     """It is what the endpoint answers with, rather than something nested in that."""
     is_item: bool = False
@@ -82,7 +82,7 @@ class Sighting:
         return self.parent.value_for(slot) if self.parent else None
 
 
-def path_sighting(slots: Iterable[Slot], values: dict[str, Any]) -> Sighting | None:
+def path_entity(slots: Iterable[Slot], values: dict[str, Any]) -> Entity | None:
     """The objects that a path names, as a chain from the innermost."""
     innermost = None
     for slot in slots:
@@ -90,13 +90,13 @@ def path_sighting(slots: Iterable[Slot], values: dict[str, Any]) -> Sighting | N
         if value in WILDCARDS:
             continue
         path = (innermost.path if innermost else {}) | {slot.prefix: value}
-        innermost = Sighting(frozenset(slot.nouns), {slot.attribute or "id": value, slot.name: value}, path, innermost)
+        innermost = Entity(frozenset(slot.nouns), {slot.attribute or "id": value, slot.name: value}, path, innermost)
     return innermost
 
 
-def sightings_in(
-    document: Any, nouns: frozenset[str], under: Sighting | None = None, *, whole: bool = False
-) -> list[Sighting]:
+def entities_in(
+    document: Any, nouns: frozenset[str], under: Entity | None = None, *, whole: bool = False
+) -> list[Entity]:
     """Every object, nested ones too. `nouns` says what the document is about, and `under` what its path names.
 
     Unless `whole`, only the start of a long list is read.
@@ -177,7 +177,7 @@ def _is_reference(name: str) -> bool:
     return len(words(name)) > 1 and words(name)[-1] in ID_WORDS
 
 
-def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_items: int) -> Iterator[Sighting]:
+def _walk(document: Any, about: frozenset[str], under: Entity | None, max_items: int) -> Iterator[Entity]:
     path = under.path if under else {}
     pending = [(document, about, under, True, False, 0)]
     for node, nouns, parent, listed, is_item, depth in pending:
@@ -189,19 +189,19 @@ def _walk(document: Any, about: frozenset[str], under: Sighting | None, max_item
             items = (item if isinstance(item, dict | list) else {"id": item} for item in node[:max_items])
             pending += [(item, nouns, parent, listed, True, depth + 1) for item in items]
         elif isinstance(node, dict):
-            sighting = Sighting(nouns, node, path, parent, listed, is_item)
-            is_row = is_item and len(sighting.fields) > 1
+            entity = Entity(nouns, node, path, parent, listed, is_item)
+            is_row = is_item and len(entity.fields) > 1
             wrapped = [] if is_row else _wrapped_keys(node, about if listed else nouns, path.values())
             data = _data_keys(node, wrapped) if listed else []
-            sighting.listed = listed and not wrapped
-            if sighting.fields:
-                yield sighting
+            entity.listed = listed and not wrapped
+            if entity.fields:
+                yield entity
             inner = ((key, value) for key, value in node.items() if value and isinstance(value, dict | list))
             for key, value in islice(inner, _MAX_LIST_ITEMS):
                 inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if key in wrapped else frozenset())
-                pending.append((value, inner_nouns, sighting, key in data, False, depth + 1))
+                pending.append((value, inner_nouns, entity, key in data, False, depth + 1))
             if wrapped:
-                sighting.nouns = frozenset()
+                entity.nouns = frozenset()
 
 
 def _data_keys(node: Row, wrapped: list[str]) -> list[str]:

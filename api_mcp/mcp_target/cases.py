@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from api_mcp.cases.choices import spread
 from api_mcp.cases.edits import content_digest, digest
 from api_mcp.cases.probes import Probe, boundary_values, invalid_values
-from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.errors import InputError
 from api_mcp.mcp_target.arguments import waits
 from api_mcp.mcp_target.selectors import selectors
 from api_mcp.mcp_target.tools import METHOD, Prompt, Resource, Tool
 from api_mcp.model.plan import Case, Category, Intent
+from api_mcp.openapi.flatten import options_of, resolve, type_of
 
 MAX_FIELDS = 40
 MAX_PROBES = 24

@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from api_mcp.cases.schemas import flatten, options_of
 from api_mcp.mcp_target.tools import Tool
+from api_mcp.openapi.flatten import flatten, options_of
 from api_mcp.openapi.subschemas import REFERENCE_PREFIX
 from api_mcp.words import words
 from detectors.model import JsonSchema

@@ -3,11 +3,11 @@
 from typing import Any
 
 from api_mcp.cases.choices import unused_identifier
-from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.lexicon import actions
 from api_mcp.lexicon.fields import meaning
 from api_mcp.mcp_target.tools import Tool
+from api_mcp.openapi.flatten import options_of, resolve, type_of
 from api_mcp.words import singular, words
 from detectors.model import JsonSchema
 

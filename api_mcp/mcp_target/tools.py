@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from api_mcp.cases.schemas import resolve, writable_fields
 from api_mcp.cases.validation import Problem, Validator
+from api_mcp.openapi.flatten import resolve, writable_fields
 from api_mcp.openapi.schemas import adopt_schema
 from detectors.model import Body, Endpoint, JsonSchema
 

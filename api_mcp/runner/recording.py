@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from api_mcp.knowledge.documents import sightings_in
+from api_mcp.knowledge.documents import entities_in
 from api_mcp.knowledge.messages import Answer
 from api_mcp.knowledge.objects import values_in_path
 from api_mcp.knowledge.resources import resource_of
@@ -82,7 +82,7 @@ class Recording:
             return
         resource = resource_of(request.endpoint.path)
         # A bare value in a list may be an ID, but nothing shows it.
-        shown = [each for each in sightings_in(answer.outline, frozenset()) if len(each.content) > 1]
+        shown = [each for each in entities_in(answer.outline, frozenset()) if len(each.content) > 1]
         keys = [str(each.fields[name]) for each in shown for name in ID_WORDS if name in each.fields]
         for each in shown:
             contents.note_object(each.content, each.fields.get("id", ""))

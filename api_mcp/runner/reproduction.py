@@ -13,10 +13,10 @@ from typing import Any
 
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.messages import READS, Answer, Request, Upload
+from api_mcp.knowledge.owned import OwnObject
 from api_mcp.model.run import Link, Reproduction, Step
 from api_mcp.paths import as_text, parameter_names, shape
 from api_mcp.runner.binding.fields import ABSENT, name_of, value_at, with_value
-from api_mcp.runner.owned.objects import OwnObject
 from api_mcp.runner.survey import Survey
 from api_mcp.words import squashed
 from detectors.model import Endpoint
@@ -174,10 +174,10 @@ class Tracer:
             self._first_created.setdefault(own.creation.endpoint.key, len(self._first_created))
             kinds = {
                 _ANY_KIND,
-                *own.sighting.nouns,
+                *own.entity.nouns,
                 *(each for slot in own.slots for each in (slot.prefix, *slot.nouns)),
             }
-            for place in product(kinds, {as_text(own.key), *own.sighting.names_with(survey.session.marker)}):
+            for place in product(kinds, {as_text(own.key), *own.entity.names_with(survey.session.marker)}):
                 self._by_key[place].append(own)
         for answer in survey.session.answers[self._answers_known :]:
             request = answer.request
@@ -282,7 +282,7 @@ def position_of(value: Any, document: Any, names: Sequence[str] = ("id",), holde
 
 
 def key_position(own: OwnObject, document: Any) -> Position:
-    return position_of(own.key, document, own.slots[0].keys, own.sighting.content)
+    return position_of(own.key, document, own.slots[0].keys, own.entity.content)
 
 
 def taken(document: Any, take: Position) -> Any:
@@ -327,7 +327,7 @@ def _origin(own: OwnObject, value: Any) -> tuple[Answer, Position]:
 def _is_under(own: OwnObject, request: Request, survey: Survey) -> bool:
     """Where children are numbered within their parent, the key alone does not say which one is meant."""
     slots = survey.routes.slots(request.endpoint)
-    known = ((own.sighting.path.get(slot.prefix), request.path_values.get(slot.name)) for slot in slots)
+    known = ((own.entity.path.get(slot.prefix), request.path_values.get(slot.name)) for slot in slots)
     return all(held is None or as_text(held) == as_text(named) for held, named in known)
 
 

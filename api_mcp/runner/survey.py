@@ -4,17 +4,16 @@ from pathlib import Path
 
 from api_mcp.cases.plan import testable
 from api_mcp.knowledge.attempts import Attempts
+from api_mcp.knowledge.chains import Chain, ChainKey, chain_key, distinct
 from api_mcp.knowledge.messages import LOGIN, Answer, Identity, Request
+from api_mcp.knowledge.pool import Pool
+from api_mcp.knowledge.routes import Routes
 from api_mcp.model.run import Result
 from api_mcp.paths import shape
 from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.disposable import DisposableSteps
-from api_mcp.runner.ids.chains import Chain, ChainKey, chain_key, distinct
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.owned.journal import Journal
 from api_mcp.runner.owned.maker import IsDenied, Maker
-from api_mcp.runner.owned.objects import request_for
 from api_mcp.runner.owned.tracker import Tracker
 from api_mcp.runner.seeker import Seeker
 from api_mcp.runner.session import Session
@@ -68,7 +67,7 @@ class Survey:
         """Path values for `endpoint`, one set for each object that the identity saw in its own listings."""
         slots = self.routes.slots(endpoint)
         listed = self.pool.listed(slots[-1].collection, identity) if slots else ()
-        requests = (request_for(sighting, endpoint, self.routes) for sighting in listed)
+        requests = (self.routes.request_for(entity, endpoint) for entity in listed)
         return list(distinct(request.path_values for request in requests if request))
 
     def is_guess(self, request: Request) -> bool:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from api_mcp.knowledge.documents import identifiers, record, rows, sightings_in
+from api_mcp.knowledge.documents import entities_in, identifiers, record, rows
 from api_mcp.knowledge.resources import collection_above, is_item_route, resource_of
 from api_mcp.words import singular
 
@@ -42,7 +42,7 @@ def test_a_plural_and_its_singular_agree(plural, one):
 )
 def test_rows_are_found_in_any_envelope(document):
     assert [str(row["id"]) for row in rows(document, "note")] == ["1", "2"]
-    listed = [each for each in sightings_in(document, frozenset({"note"})) if each.listed and each.is_item]
+    listed = [each for each in entities_in(document, frozenset({"note"})) if each.listed and each.is_item]
     assert [str(each.fields["id"]) for each in listed] == ["1", "2"]
     assert record(document, "note") == {}
 
@@ -74,7 +74,7 @@ def test_dotted_names_of_collections_stay_apart():
 
 
 def listed_in(document):
-    return [each.content for each in sightings_in(document, frozenset({"note"})) if each.listed and each.is_item]
+    return [each.content for each in entities_in(document, frozenset({"note"})) if each.listed and each.is_item]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from itertools import count
 import httpx
 
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.documents import Sighting
+from api_mcp.knowledge.documents import Entity
 from api_mcp.knowledge.messages import Answer, Identity, Request
-from api_mcp.runner.owned.objects import OwnObject
+from api_mcp.knowledge.owned import OwnObject
 from tests.support.sessions import route
 
 USER = Identity("admin", "admin")
@@ -28,7 +28,7 @@ class Shown:
 
     def claim(self, creation, value, showing=None):
         """The object, if the creation's answer or else `showing` proves that it is the run's."""
-        own = OwnObject(Attempt(creation, valid=True), Sighting(frozenset(), {}))
+        own = OwnObject(Attempt(creation, valid=True), Entity(frozenset(), {}))
         is_own = self.owned.claim_shown(own, showing, value) if showing else self.owned.claim(own, creation, value)
         return own if is_own else None
 

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, alternatives, is_nullable, type_of, writable_fields
+from api_mcp.openapi.flatten import Definitions, alternatives, is_nullable, type_of, writable_fields
 from detectors.model import JsonSchema
 
 MAX_DEPTH = 16

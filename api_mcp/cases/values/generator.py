@@ -6,7 +6,13 @@ from itertools import islice
 from random import Random
 from typing import Any, NamedTuple
 
-from api_mcp.cases.schemas import (
+from api_mcp.cases.validation import Validator
+from api_mcp.cases.values import numbers, strings
+from api_mcp.cases.values.depths import MAX_DEPTH, Depths
+from api_mcp.cases.values.reserved import with_reserved_names
+from api_mcp.lexicon.bodies import FLAG_WORDS, OBJECT_WORDS, TRUE_WORDS
+from api_mcp.lexicon.fields import meaning
+from api_mcp.openapi.flatten import (
     Definitions,
     alternatives,
     flatten,
@@ -16,12 +22,6 @@ from api_mcp.cases.schemas import (
     type_of,
     writable_fields,
 )
-from api_mcp.cases.validation import Validator
-from api_mcp.cases.values import numbers, strings
-from api_mcp.cases.values.depths import MAX_DEPTH, Depths
-from api_mcp.cases.values.reserved import with_reserved_names
-from api_mcp.lexicon.bodies import FLAG_WORDS, OBJECT_WORDS, TRUE_WORDS
-from api_mcp.lexicon.fields import meaning
 from api_mcp.paths import as_text
 from api_mcp.words import words
 from detectors.model import JsonSchema

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from api_mcp.runner.ids.chains import Chain
+from api_mcp.knowledge.chains import Chain
 
 
 @dataclass

@@ -6,6 +6,8 @@ from typing import Any
 
 from api_mcp.cases.values import Values
 from api_mcp.knowledge.messages import Identity, Request
+from api_mcp.knowledge.pool import Pool
+from api_mcp.knowledge.routes import Routes, collection_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.paths import as_text, matches_pattern
 from api_mcp.runner.binding.aim import Aim
@@ -16,8 +18,6 @@ from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, with_value
 from api_mcp.runner.binding.lessons import Lessons
 from api_mcp.runner.binding.references import References
 from api_mcp.runner.binding.uploads import with_uploads
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
 from detectors.model import JSON, Endpoint, Parameter
@@ -127,8 +127,8 @@ class Binder:
         if blueprint.kind != "create":
             return None
         collection = collection_of(blueprint.endpoint)
-        shelves = (self._pool.listed(collection, identity, by_others=by_others) for by_others in (False, True))
-        return next((sighting.content for shelf in shelves for sighting in shelf if not sighting.own), None)
+        listings = (self._pool.listed(collection, identity, by_others=by_others) for by_others in (False, True))
+        return next((entity.content for listing in listings for entity in listing if not entity.own), None)
 
     def _fill_samples(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> set[str]:
         """Gives the names of the body fields that the user set."""

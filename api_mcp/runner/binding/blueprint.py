@@ -3,13 +3,13 @@
 from functools import cached_property
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, alternatives, resolve, type_of, writable_fields
+from api_mcp.knowledge.routes import Routes, collection_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.actions import PRIVILEGES
 from api_mcp.lexicon.fields import meaning
+from api_mcp.openapi.flatten import Definitions, alternatives, resolve, type_of, writable_fields
 from api_mcp.runner.binding.fields import name_of, schema_at
 from api_mcp.runner.gate.impact import Kind
-from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.repair import FieldPath
 from detectors.model import Endpoint, JsonSchema, Parameter
 

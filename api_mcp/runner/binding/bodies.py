@@ -4,13 +4,13 @@ import re
 from typing import Any
 
 from api_mcp.cases.choices import UNUSED_NUMBER
-from api_mcp.cases.schemas import options_of, resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.knowledge.markers import MARKER_FIELD
 from api_mcp.lexicon.actions import ONE_OF_MANY
 from api_mcp.lexicon.bodies import BOOKKEEPING, RIGHTS, STORAGE
 from api_mcp.lexicon.fields import meaning
 from api_mcp.lexicon.keys import ID_WORDS
+from api_mcp.openapi.flatten import options_of, resolve, type_of
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.binding.blueprint import Blueprint
 from api_mcp.runner.binding.lessons import Lessons, Style

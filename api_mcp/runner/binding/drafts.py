@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from api_mcp.cases.schemas import resolve, type_of
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.reserved import with_reserved_names
 from api_mcp.knowledge.messages import READS
 from api_mcp.lexicon.bodies import UNIQUE_NAMES
 from api_mcp.lexicon.fields import meaning
+from api_mcp.openapi.flatten import resolve, type_of
 from api_mcp.runner.binding.blueprint import READING_KINDS, Blueprint, FieldLocation, Parts
 from api_mcp.runner.binding.bodies import Bodies, is_plain
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, redated, value_at, with_value

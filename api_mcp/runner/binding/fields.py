@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, resolve
 from api_mcp.cases.values.strings import LATER_YEAR
 from api_mcp.lexicon.bodies import BIRTH_WORDS, END_WORDS
+from api_mcp.openapi.flatten import Definitions, resolve
 from api_mcp.runner.repair import FieldPath
 from api_mcp.words import squashed, words
 from detectors.model import JsonSchema

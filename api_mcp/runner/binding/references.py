@@ -6,17 +6,17 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, json_type, options_of, resolve, type_of
+from api_mcp.knowledge.chains import Chain, Chains, distinct
 from api_mcp.knowledge.messages import Identity
+from api_mcp.knowledge.pool import Pool
+from api_mcp.knowledge.routes import Routes, collection_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.fields import meaning
 from api_mcp.lexicon.keys import ID_WORDS
+from api_mcp.openapi.flatten import Definitions, json_type, options_of, resolve, type_of
 from api_mcp.runner.binding.blueprint import READING_KINDS, Blueprint, FieldLocation, Parts
 from api_mcp.runner.binding.fields import ABSENT, fields_in, name_of, value_at, with_value
 from api_mcp.runner.binding.lessons import Lessons, Note
-from api_mcp.runner.ids.chains import Chain, Chains, distinct
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import JsonSchema
 

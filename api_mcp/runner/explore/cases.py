@@ -6,6 +6,7 @@ from typing import Any
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.markers import MARKER_FIELD
 from api_mcp.knowledge.messages import Answer, Identity, Request
+from api_mcp.knowledge.owned import OwnObject
 from api_mcp.model.plan import Case
 from api_mcp.model.run import ANONYMOUS, Result
 from api_mcp.paths import as_text
@@ -15,7 +16,6 @@ from api_mcp.runner.binding.fields import ABSENT, value_at, with_value
 from api_mcp.runner.coverage import most_telling, why_unreached
 from api_mcp.runner.explore import outcomes
 from api_mcp.runner.explore.outcomes import Assessment
-from api_mcp.runner.owned.objects import OwnObject
 from api_mcp.runner.survey import Survey
 from detectors.model import JSON, Endpoint
 

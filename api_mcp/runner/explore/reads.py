@@ -7,15 +7,15 @@ from functools import partial
 from itertools import chain as chained
 from itertools import groupby, islice
 
-from api_mcp.cases.schemas import options_of, resolve
 from api_mcp.knowledge.attempts import Attempt
+from api_mcp.knowledge.chains import Chain, Chains, chain_key, distinct
 from api_mcp.knowledge.documents import record, rows
 from api_mcp.knowledge.messages import Identity, Request
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.keys import ID_WORDS
+from api_mcp.openapi.flatten import options_of, resolve
 from api_mcp.paths import fits_path, segments, shape
 from api_mcp.runner.binding.aim import Aim
-from api_mcp.runner.ids.chains import Chain, Chains, chain_key, distinct
 from api_mcp.runner.meaning import message_of
 from api_mcp.runner.survey import Survey
 from api_mcp.runner.workers import for_each
@@ -25,7 +25,7 @@ from detectors.model import Endpoint
 Visit = tuple[Endpoint, Identity]
 
 _MAX_ROUNDS = 4
-_OWN_SIGHTINGS_TRIED = 2
+_OWN_ENTITIES_TRIED = 2
 _SEEN_TRIED = 14
 """It leaves some of an endpoint's failures for the guesses."""
 _TRIED_BESIDE_EMPTY_LISTING = 4
@@ -136,10 +136,10 @@ class Reads:
                 yield dict(zip((slot.name for slot in slots), example.path_values, strict=False))
             yield from found
             return
-        # What worked for another may not be this user's to see, so their own sightings come first.
+        # What worked for another may not be this user's to see, so their own entities come first.
         proven = working.request.path_values
         seen = [each for each in Chains(pool, identity, listed, only_seen=True).of(slots) if len(each) == len(slots)]
-        first = [proven] if chain_key(proven) in map(chain_key, seen) else seen[:_OWN_SIGHTINGS_TRIED]
+        first = [proven] if chain_key(proven) in map(chain_key, seen) else seen[:_OWN_ENTITIES_TRIED]
         yield from chained(first, [proven], seen)
 
     def _member_slots(self, endpoint: Endpoint) -> list[Slot]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from api_mcp.cases.schemas import resolve
 from api_mcp.knowledge.hints import is_own_page
 from api_mcp.knowledge.resources import is_item_route, resource_of
+from api_mcp.knowledge.routes import Routes
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.users import USERS
 from api_mcp.model.run import Finding
+from api_mcp.openapi.flatten import resolve
 from api_mcp.paths import matches_any, shape
-from api_mcp.runner.ids.routes import Routes
 from api_mcp.runner.survey import Survey
 from api_mcp.runner.workers import for_each
 from detectors.model import Endpoint

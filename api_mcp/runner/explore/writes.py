@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any
 
 from api_mcp.knowledge.messages import Identity, Request
+from api_mcp.knowledge.routes import closing_words
 from api_mcp.lexicon.actions import ACCOUNT, CLOSING, DELETING, LOCKING_OUT, REVIVING, WIPING
 from api_mcp.lexicon.fields import meaning
 from api_mcp.lexicon.login_fields import USUAL_PASSWORD_FIELDS, USUAL_USER_FIELDS
@@ -14,7 +15,6 @@ from api_mcp.runner.binding.aim import Aim
 from api_mcp.runner.binding.fields import fields_in, name_of
 from api_mcp.runner.explore.reads import Visit
 from api_mcp.runner.gate.gate import changes_a_credential
-from api_mcp.runner.ids.routes import closing_words
 from api_mcp.runner.owned.maker import Use
 from api_mcp.runner.survey import Survey
 from api_mcp.words import squashed, words

@@ -9,8 +9,10 @@ from api_mcp.cases.flows import UNIQUE, filled
 from api_mcp.cases.matching import Matcher
 from api_mcp.cases.review import C
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.documents import last_segment, path_sighting
+from api_mcp.knowledge.chains import Chain, Chains, distinct
+from api_mcp.knowledge.documents import last_segment, path_entity
 from api_mcp.knowledge.messages import Answer, Identity, Request
+from api_mcp.knowledge.routes import collection_of
 from api_mcp.model.plan import Case, Flow, FlowStep
 from api_mcp.paths import fits_path, parameter_names
 from api_mcp.runner.binding.aim import Aim
@@ -22,8 +24,6 @@ from api_mcp.runner.explore.cases import variant
 from api_mcp.runner.explore.outcomes import Assessment, value_at_dotted
 from api_mcp.runner.explore.reads import Reads
 from api_mcp.runner.explore.scope import suppliers
-from api_mcp.runner.ids.chains import Chain, Chains, distinct
-from api_mcp.runner.ids.routes import collection_of
 from api_mcp.runner.survey import Survey
 from detectors.model import JSON, Endpoint, Example
 
@@ -166,6 +166,6 @@ async def send(survey: Survey, request: Request, case: Case, caller: Identity) -
     is_sent = survey.session.gate.kind(endpoint) == "create" and not survey.session.gate.refusal(request, caller)
     if is_sent:
         # What exists beforehand is not to be overwritten, and tells which object is new.
-        under = path_sighting(routes.slots(endpoint), request.path_values)
+        under = path_entity(routes.slots(endpoint), request.path_values)
         await survey.tracker.identifier.read_listing(collection_of(endpoint), under, caller)
     return await survey.send(request, caller, case.reason, valid=False, case=case)

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from api_mcp.knowledge.messages import READS, Answer, Identity, Request
 from api_mcp.knowledge.objects import Objects, values_in_path
+from api_mcp.knowledge.owned import OwnObjects
 from api_mcp.knowledge.resources import is_item_route, resource_of
 from api_mcp.lexicon import actions
 from api_mcp.lexicon.logins import REFRESHING, SECOND_FACTOR, SIGNING_IN
@@ -21,7 +22,6 @@ from api_mcp.runner.gate.patterns import Patterns
 from api_mcp.runner.gate.references import as_read_by_server, leaves
 from api_mcp.runner.gate.selectors import is_batch, selectors_of
 from api_mcp.runner.gate.singletons import Singletons
-from api_mcp.runner.owned.objects import OwnObjects
 from api_mcp.words import squashed, words
 from detectors.model import Endpoint, Inventory
 

@@ -2,20 +2,20 @@
 
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, resolve, writable_fields
 from api_mcp.knowledge.documents import identifiers, is_primary
 from api_mcp.knowledge.messages import READS, Identity, Request
 from api_mcp.knowledge.objects import Objects, values_in_path
+from api_mcp.knowledge.owned import CollectionPath, OwnObjects
 from api_mcp.knowledge.resources import collection_above, resource_of
 from api_mcp.lexicon import actions
 from api_mcp.lexicon.keys import ID_WORDS
 from api_mcp.lexicon.users import USERS
+from api_mcp.openapi.flatten import Definitions, resolve, writable_fields
 from api_mcp.paths import parameter_names
 from api_mcp.runner.gate.impact import Impact, Impacts, takes_anothers_place
 from api_mcp.runner.gate.naming import Name
 from api_mcp.runner.gate.references import Reference, described, leaves, references, stray_numbers
 from api_mcp.runner.gate.selectors import is_batch, only_creates, selectors_of, selects
-from api_mcp.runner.owned.objects import CollectionPath, OwnObjects
 from api_mcp.words import squashed, words
 from detectors.model import Write
 

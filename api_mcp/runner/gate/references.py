@@ -8,12 +8,12 @@ from urllib.parse import parse_qsl
 
 from api_mcp.knowledge.messages import Request
 from api_mcp.knowledge.objects import Objects
+from api_mcp.knowledge.owned import OwnObject, OwnObjects
 from api_mcp.knowledge.resources import resource_of
 from api_mcp.lexicon.actions import SELECTORS
 from api_mcp.lexicon.envelopes import PAYLOADS
 from api_mcp.lexicon.fields import meaning
 from api_mcp.paths import LONG_ID, as_text
-from api_mcp.runner.owned.objects import OwnObject, OwnObjects
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import FORM
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 from itertools import starmap
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, alternatives, options_of, resolve, type_of, writable_fields
 from api_mcp.knowledge.documents import is_primary
 from api_mcp.knowledge.messages import Request
+from api_mcp.knowledge.owned import OwnObjects
 from api_mcp.knowledge.resources import resource_of
 from api_mcp.lexicon import actions
 from api_mcp.lexicon.keys import NATURAL_KEYS
+from api_mcp.openapi.flatten import Definitions, alternatives, options_of, resolve, type_of, writable_fields
 from api_mcp.paths import parameter_names
 from api_mcp.runner.gate.references import leaves
-from api_mcp.runner.owned.objects import OwnObjects
 from api_mcp.words import squashed, words
 from detectors.model import Endpoint, JsonSchema
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, writable_fields
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import record_of
+from api_mcp.openapi.flatten import Definitions, writable_fields
 from api_mcp.paths import shape
 from api_mcp.redaction import is_secret_name
 from api_mcp.runner.gate.references import leaves

@@ -5,9 +5,9 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from api_mcp.cases.schemas import options_of, resolve, writable_fields
 from api_mcp.lexicon import logins as login_words
 from api_mcp.lexicon.logins import USUAL_SEGMENT
+from api_mcp.openapi.flatten import options_of, resolve, writable_fields
 from api_mcp.paths import fill, fits_path, parameter_names, segments, shape
 from api_mcp.runner.login import flows
 from api_mcp.runner.login.browser import Form, Site

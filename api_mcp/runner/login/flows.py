@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import pyotp
 
-from api_mcp.cases.schemas import Definitions, options_of, resolve, type_of, writable_fields
 from api_mcp.errors import LoginError
 from api_mcp.lexicon.login_fields import CHALLENGE_FIELD, NOT_THE_USER, PASSWORD_FIELD, TOTP_FIELD, USER_FIELD
 from api_mcp.model.settings import Role
+from api_mcp.openapi.flatten import Definitions, options_of, resolve, type_of, writable_fields
 from api_mcp.redaction.shapes import is_secret_parameter
 from api_mcp.runner.login.browser import Form, LoginTarget
 from api_mcp.words import squashed

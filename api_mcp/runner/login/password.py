@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from api_mcp.cases.schemas import writable_fields
 from api_mcp.errors import LoginError
 from api_mcp.json_values import fields
 from api_mcp.knowledge.messages import Answer
 from api_mcp.lexicon.errors import ASKS_FOR_CODE, LACKING
 from api_mcp.lexicon.login_fields import CHALLENGE_FIELD, CSRF_NAME
 from api_mcp.model.settings import Role
+from api_mcp.openapi.flatten import writable_fields
 from api_mcp.runner.login import candidates, flows, oauth
 from api_mcp.runner.login.browser import Browser, LoginTarget, Page, login_form, next_url, resolve_link
 from api_mcp.runner.login.candidates import guesses

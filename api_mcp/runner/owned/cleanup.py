@@ -6,15 +6,15 @@ from itertools import groupby
 import msgspec
 
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.documents import Row, Sighting, identifiers, path_sighting
+from api_mcp.knowledge.documents import Entity, Row, identifiers, path_entity
 from api_mcp.knowledge.markers import MARKER, has_marker
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import objects_of, record_of, values_in_path
+from api_mcp.knowledge.owned import Claim, CollectionPath, OwnObject
+from api_mcp.knowledge.routes import Routes, collection_of
 from api_mcp.model.run import Leftover
 from api_mcp.paths import as_text, parameter_names, shape
-from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.owned.journal import Address, Entry, Journal, digests
-from api_mcp.runner.owned.objects import Claim, CollectionPath, OwnObject
 from api_mcp.runner.owned.tracker import Tracker
 from api_mcp.runner.session import Session
 
@@ -75,7 +75,7 @@ class CleanUp:
         for (collection, _), cause in causes.items():
             for own in await self._untracked_in(collection, cause):
                 self._tracker.keep(own)
-                tokens |= {value for value in own.sighting.fields.values() if self._session.marker in str(value)}
+                tokens |= {value for value in own.entity.fields.values() if self._session.marker in str(value)}
         return {
             attempt
             for attempt in self._tracker.unidentified
@@ -103,20 +103,20 @@ class CleanUp:
 
     async def _untracked_in(self, collection: str, cause: Attempt) -> list[OwnObject]:
         identifier = self._tracker.identifier
-        under = path_sighting(self._routes.slots(cause.endpoint), cause.request.path_values)
+        under = path_entity(self._routes.slots(cause.endpoint), cause.request.path_values)
         viewer = self._callers(cause.identity)[0]
         listing = await identifier.read_listing(collection, under, viewer)
         slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
         if listing is None:
             return []
-        # Not the sighting's own nouns: items of every kind may stand under `result`.
+        # Not the entity's own nouns: items of every kind may stand under `result`.
         nouns = self._routes.nouns_of(listing.request.endpoint).union(slots[0].nouns)
         untracked = []
-        for sighting in self._pool.read(listing, whole=True):
-            namesakes = filter(None, (self._owned.named(key, *nouns) for key in sighting.keys_for(slots[0])))
-            is_known = any(own.sighting.nouns & nouns for own in namesakes)
-            if sighting.listed and identifier.is_marked(sighting) and not is_known:
-                own = await identifier.addressed(cause, replace(sighting, path=dict(sighting.path)), slots, listing)
+        for entity in self._pool.read(listing, whole=True):
+            namesakes = filter(None, (self._owned.named(key, *nouns) for key in entity.keys_for(slots[0])))
+            is_known = any(own.entity.nouns & nouns for own in namesakes)
+            if entity.listed and identifier.is_marked(entity) and not is_known:
+                own = await identifier.addressed(cause, replace(entity, path=dict(entity.path)), slots, listing)
                 if own:
                     own.is_stray = True
                     untracked.append(own)
@@ -287,7 +287,7 @@ def _adopt(readback: Answer, session: Session) -> OwnObject:
     read, row = readback.request, record_of(readback)
     key = values_in_path(read)[-1]
     field = next((name for name, value in row.items() if as_text(value) == key), "id")
-    own = OwnObject(Attempt(readback, valid=False), Sighting(frozenset(), row))
+    own = OwnObject(Attempt(readback, valid=False), Entity(frozenset(), row))
     session.owned.add(own, Claim(key, readback, CollectionPath.above(read), field, row, read_at=read.endpoint.path))
     return own
 

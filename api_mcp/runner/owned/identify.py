@@ -6,18 +6,18 @@ from typing import Any
 
 from api_mcp.json_values import fields
 from api_mcp.knowledge.attempts import Attempt, Attempts
-from api_mcp.knowledge.documents import Sighting, last_segment, path_sighting, sightings_in, squashed_fields
+from api_mcp.knowledge.documents import Entity, entities_in, last_segment, path_entity, squashed_fields
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import record_of
+from api_mcp.knowledge.owned import OwnObject
+from api_mcp.knowledge.pool import Pool
 from api_mcp.knowledge.resources import resource_of
+from api_mcp.knowledge.routes import Routes, closing_words, collection_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.envelopes import BARE_VALUES
 from api_mcp.lexicon.keys import ID_WORDS, INSERTED_IDS
 from api_mcp.paths import shape
 from api_mcp.runner.binding.fields import fields_in
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes, closing_words, collection_of
-from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
 from detectors.model import Endpoint
@@ -39,7 +39,7 @@ class Identifier:
     async def created_by(self, creation: Attempt) -> OwnObject | None:
         """None if the answer and the listing do not prove that an object is new."""
         request = creation.request
-        under = path_sighting(self._routes.slots(request.endpoint), request.path_values)
+        under = path_entity(self._routes.slots(request.endpoint), request.path_values)
         sent = self._sent(request)
         shown = self._shown(creation.answer, sent)
         if request.method == "PUT" and under:
@@ -54,31 +54,31 @@ class Identifier:
         slots = self._routes.member_slots(collection) or [self._routes.implied_slot(collection)]
         nouns = self._routes.nouns_of(request.endpoint).union(*(slot.nouns[:1] for slot in slots))
         listing = None
-        is_chosen = any(self._session.marker in str(key) for key in Sighting(nouns, sent).keys_for(slots[0])[:1])
-        if not Sighting(nouns, shown).keys_for(slots[0]) and not (is_chosen and slots[0].attribute not in ID_WORDS):
+        is_chosen = any(self._session.marker in str(key) for key in Entity(nouns, sent).keys_for(slots[0])[:1])
+        if not Entity(nouns, shown).keys_for(slots[0]) and not (is_chosen and slots[0].attribute not in ID_WORDS):
             listing, shown = await self._find_listed(creation, sent, slots[0].collection or collection)
-        if not self._routes.member_slots(collection) and not self.is_marked(Sighting(nouns, shown)):
+        if not self._routes.member_slots(collection) and not self.is_marked(Entity(nouns, shown)):
             # No path takes the name that was sent and the answer does not repeat it, so nothing says that it is a key.
             sent = {name: value for name, value in sent.items() if shown and self._session.marker not in str(value)}
-        sighting = Sighting(nouns, shown | sent | shown, dict(under.path) if under else {}, under, listed=True)
-        for candidate in [sighting, *self._results_of_job(creation.answer, sighting)]:
+        entity = Entity(nouns, shown | sent | shown, dict(under.path) if under else {}, under, listed=True)
+        for candidate in [entity, *self._results_of_job(creation.answer, entity)]:
             if found := await self.addressed(creation, candidate, slots, listing):
                 return found
         return None
 
     async def addressed(
-        self, cause: Attempt, sighting: Sighting, slots: list[Slot], listing: Answer | None
+        self, cause: Attempt, entity: Entity, slots: list[Slot], listing: Answer | None
     ) -> OwnObject | None:
-        own = OwnObject(cause, sighting)
+        own = OwnObject(cause, entity)
         for slot in slots:
             await self._learn_names(own, slot)
             if (key := await self._key_for(own, slot, listing)) is not None:
-                sighting.path[slot.prefix] = key
+                entity.path[slot.prefix] = key
                 own.slots.append(slot)
         if not own.slots:
             self._session.owned.release(own)
             return None
-        for name in sighting.names_with(self._session.marker):
+        for name in entity.names_with(self._session.marker):
             self._session.owned.claim(own, cause.answer, name)  # another path may take it in place of the key
         return own
 
@@ -88,8 +88,8 @@ class Identifier:
         reads = self._attempts.of(listing, creation.identity) if listing else []
         return any(each.answer.served and each.answer.started < creation.answer.started for each in reads)
 
-    async def read_listing(self, collection: str, sighting: Sighting | None, viewer: Identity) -> Answer | None:
-        request = request_for(sighting or Sighting(frozenset(), {}), self._routes.at("GET", collection), self._routes)
+    async def read_listing(self, collection: str, entity: Entity | None, viewer: Identity) -> Answer | None:
+        request = self._routes.request_for(entity or Entity(frozenset(), {}), self._routes.at("GET", collection))
         if request is None:
             return None
         if working := self._attempts.working(request.endpoint):
@@ -103,21 +103,21 @@ class Identifier:
         is_renaming = renames(update.endpoint)
         if (path.rpartition("/")[0] if is_renaming else path) not in {slot.prefix for slot in own.slots}:
             return None
-        names = [name for name in own.slots[0].keys if own.sighting.fields.get(name) == own.key]
-        shown = next((sighting.fields for sighting in self._pool.read(update.answer) if sighting.listed), {})
+        names = [name for name in own.slots[0].keys if own.entity.fields.get(name) == own.key]
+        shown = next((entity.fields for entity in self._pool.read(update.answer) if entity.listed), {})
         keys = [shown[name] for name in names if name in shown]
         if is_renaming and self._session.marker in str(own.key):
             keys += [value for _, value in fields_in(update.request.body) if self._session.marker in str(value)]
         return next(iter(keys), None)
 
-    def is_marked(self, sighting: Sighting) -> bool:
-        return sighting.bears(self._session.marker)
+    def is_marked(self, entity: Entity) -> bool:
+        return entity.bears(self._session.marker)
 
-    def items_in(self, creation: Answer) -> list[Sighting]:
+    def items_in(self, creation: Answer) -> list[Entity]:
         """The list that a creation answers with, unless the new object stands beside it."""
-        listed = [sighting for sighting in self._pool.read(creation, whole=True) if sighting.listed]
-        stands_alone = any(self.is_marked(sighting) and not sighting.is_item for sighting in listed)
-        return [] if stands_alone else [sighting for sighting in listed if sighting.is_item]
+        listed = [entity for entity in self._pool.read(creation, whole=True) if entity.listed]
+        stands_alone = any(self.is_marked(entity) and not entity.is_item for entity in listed)
+        return [] if stands_alone else [entity for entity in listed if entity.is_item]
 
     def _shown(self, answer: Answer, sent: dict[str, Any]) -> dict[str, Any]:
         """The new object's fields, with an `id` from wherever else a server may put it."""
@@ -133,13 +133,13 @@ class Identifier:
         has_id = "id" in squashed_fields(record)
         return record if has_id or not isinstance(bare, str | int) else {"id": bare} | record
 
-    def _results_of_job(self, creation: Answer, sighting: Sighting) -> list[Sighting]:
+    def _results_of_job(self, creation: Answer, entity: Entity) -> list[Entity]:
         """Any value in a finished job may be the key. Reading the object back tells which."""
         values = [value for _, value in fields(creation.job.json) if type(value) in (str, int)] if creation.job else []
         keys = dict.fromkeys(last_segment(value) if isinstance(value, str) else value for value in values)
-        return [
-            replace(sighting, content=sighting.content | {"id": key}, path=dict(sighting.path)) for key in keys if key
-        ][:_JOB_VALUES_TRIED]
+        return [replace(entity, content=entity.content | {"id": key}, path=dict(entity.path)) for key in keys if key][
+            :_JOB_VALUES_TRIED
+        ]
 
     def _is_as_sent(self, creation: Attempt) -> bool:
         """With neither a 201 nor the marker: it repeats what was sent, from code that only adds or beside a listing."""
@@ -148,7 +148,7 @@ class Identifier:
         is_repeated = bool(sent.keys() & shown.keys()) and _have_same(shown, sent, sent)
         return is_repeated and (self._session.gate.impact(creation.endpoint).only_adds or self.was_listed(creation))
 
-    def _new_item(self, items: list[Sighting], creation: Answer, sent: dict[str, Any]) -> dict[str, Any]:
+    def _new_item(self, items: list[Entity], creation: Answer, sent: dict[str, Any]) -> dict[str, Any]:
         """The new object in a whole list. A 201 does not vouch for the others, even if they were never seen."""
         unseen = [item for item in items if not self._session.owned.predates(item.content, creation)]
         if marked := [item for item in unseen if self.is_marked(item)]:
@@ -158,21 +158,21 @@ class Identifier:
         return unseen[0].content if is_as_sent else {}
 
     def _sent(self, creation: Request) -> dict[str, Any]:
-        return self._record_in(sightings_in(creation.body, frozenset()))
+        return self._record_in(entities_in(creation.body, frozenset()))
 
-    def _record_in(self, sightings: list[Sighting]) -> dict[str, Any]:
-        listed = [sighting for sighting in sightings if sighting.listed] or sightings
-        return next((sighting.content for sighting in [*filter(self.is_marked, listed), *listed]), {})
+    def _record_in(self, entities: list[Entity]) -> dict[str, Any]:
+        listed = [entity for entity in entities if entity.listed] or entities
+        return next((entity.content for entity in [*filter(self.is_marked, listed), *listed]), {})
 
     async def _find_listed(
         self, creation: Attempt, sent: dict[str, Any], collection: str
     ) -> tuple[Answer | None, dict[str, Any]]:
         tokens = {value for value in sent.values() if isinstance(value, str) and self._session.marker in value}
-        under = path_sighting(self._routes.slots(creation.endpoint), creation.request.path_values)
+        under = path_entity(self._routes.slots(creation.endpoint), creation.request.path_values)
         listing = await self.read_listing(collection, under, self._viewer(creation, collection)) if tokens else None
-        for sighting in self._pool.read(listing, whole=True) if listing else ():
-            if sighting.listed and tokens.intersection(sighting.fields.values()):
-                return listing, sighting.content
+        for entity in self._pool.read(listing, whole=True) if listing else ():
+            if entity.listed and tokens.intersection(entity.fields.values()):
+                return listing, entity.content
         return None, {}
 
     async def _learn_names(self, own: OwnObject, slot: Slot) -> None:
@@ -181,8 +181,8 @@ class Identifier:
         if reader is None or self._attempts.working(reader):
             return
         slots = self._routes.slots(reader)
-        by_id = own.sighting.values_for(slots)
-        by_name = own.sighting.values_for(each.taking_a_name() for each in slots)
+        by_id = own.entity.values_for(slots)
+        by_name = own.entity.values_for(each.taking_a_name() for each in slots)
         if by_name != by_id and len(by_name) == len(slots):
             readback = await self._read(Request(reader, by_name), self._viewer(own.creation, slot.prefix))
             if readback.served and self._session.marker in readback.text:
@@ -194,13 +194,13 @@ class Identifier:
         route_pair = (own.creation.endpoint.key, slot.prefix)
         is_new = listing is None and self._is_as_sent(own.creation)
         unconfirmed = None
-        for name, key in self._keys_to_try(own.sighting, slot, self._proven_keys.get(route_pair)):
+        for name, key in self._keys_to_try(own.entity, slot, self._proven_keys.get(route_pair)):
             is_claimed = owned.claim(own, cause, key, is_new=is_new) or bool(
                 listing and owned.claim_shown(own, listing, key)
             )
             is_own_route = slot.collection == collection_of(own.creation.endpoint)
             # A second number, beside the ID, is this path's key only once the path has shown the object.
-            is_second_number = name not in ID_WORDS and str(key).isdecimal() and "id" in own.sighting.fields
+            is_second_number = name not in ID_WORDS and str(key).isdecimal() and "id" in own.entity.fields
             if is_claimed and is_own_route and route_pair in self._proven_keys and not is_second_number:
                 return key
             readback = await self._read_back(own, slot, key)
@@ -212,24 +212,22 @@ class Identifier:
                 return key
         return unconfirmed
 
-    def _keys_to_try(self, sighting: Sighting, slot: Slot, proven: str | None) -> list[tuple[str, Any]]:
+    def _keys_to_try(self, entity: Entity, slot: Slot, proven: str | None) -> list[tuple[str, Any]]:
         """Each value once, with the field that holds it."""
-        keys = sighting.keys_for(slot)
+        keys = entity.keys_for(slot)
         names = {
-            sighting.fields[name]: name
-            for name in (*sighting.fields, *slot.keys[::-1])
-            if sighting.fields.get(name) in keys
+            entity.fields[name]: name for name in (*entity.fields, *slot.keys[::-1]) if entity.fields.get(name) in keys
         }
         tried = [(names[key], key) for key in dict.fromkeys(keys) if key in names]
         return (
-            [(proven, sighting.fields[proven])]
-            if proven and slot.fits(sighting.fields.get(proven))
+            [(proven, entity.fields[proven])]
+            if proven and slot.fits(entity.fields.get(proven))
             else tried[:_KEYS_TRIED]
         )
 
     async def _read_back(self, own: OwnObject, slot: Slot, key: Any) -> Answer | None:
-        at_key = replace(own.sighting, path=own.sighting.path | {slot.prefix: key})
-        request = request_for(at_key, self._routes.at("GET", slot.prefix), self._routes)
+        at_key = replace(own.entity, path=own.entity.path | {slot.prefix: key})
+        request = self._routes.request_for(at_key, self._routes.at("GET", slot.prefix))
         return await self._read(request, self._viewer(own.creation, slot.prefix)) if request else None
 
     async def _read(self, request: Request, viewer: Identity) -> Answer:
@@ -246,7 +244,7 @@ class Identifier:
     def _agrees(self, own: OwnObject, readback: Answer) -> bool:
         """Whether an object that was read back without the marker can still be the one created."""
         read = squashed_fields(self._record_in(self._pool.read(readback)))
-        created = own.sighting.fields
+        created = own.entity.fields
         telling = [name for name, value in created.items() if name == "id" or self._session.marker in str(value)]
         return _have_same(read, created, telling)
 

@@ -8,8 +8,11 @@ from itertools import islice
 from typing import Any, Literal
 
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.documents import Sighting, path_sighting
+from api_mcp.knowledge.chains import Chain, Chains, distinct
+from api_mcp.knowledge.documents import Entity, path_entity
 from api_mcp.knowledge.messages import Answer, Identity, Request
+from api_mcp.knowledge.owned import OwnObject
+from api_mcp.knowledge.routes import collection_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.actions import MEMBER_LISTS, WIDENING
 from api_mcp.lexicon.keys import ID_WORDS, NATURAL_KEYS
@@ -21,9 +24,6 @@ from api_mcp.runner.binding.binder import Binder
 from api_mcp.runner.binding.fields import fields_in, name_of
 from api_mcp.runner.binding.lessons import Lessons
 from api_mcp.runner.gate.selectors import is_batch, selecting, selectors_of
-from api_mcp.runner.ids.chains import Chain, Chains, distinct
-from api_mcp.runner.ids.routes import collection_of
-from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.owned.tracker import Tracker
 from api_mcp.runner.seeker import Seeker
 from api_mcp.runner.workers import WORKER
@@ -64,7 +64,7 @@ class Maker:
         self._untraceable: set[str] = set()
         """Creators whose objects the run cannot prove to be its own. Each further call would leave one more."""
         self._making: dict[tuple[str, Identity, object], asyncio.Event] = {}
-        self._parts: dict[tuple[str, str, Identity], list[Sighting]] = {}
+        self._parts: dict[tuple[str, str, Identity], list[Entity]] = {}
         self._throwaway: Identity | None = None
         self._failed_logins: list[Role] = []
 
@@ -128,7 +128,7 @@ class Maker:
         elif use != "fresh":
             self._made[key] = own
         if own and use == "kept":
-            self._pool.keep(own.sighting, identity, collection_of(creator))
+            self._pool.keep(own.entity, identity, collection_of(creator))
         return own or old
 
     async def pursue(self, endpoint: Endpoint, identity: Identity, aims: list[Aim]) -> Attempt | None:
@@ -175,7 +175,7 @@ class Maker:
             )[:1]
             requests = [selecting(Request(endpoint), key, self._session.inventory.definitions) for key in keys]
             return [*(Aim({}, each.query, each.body, without=WIDENING) for each in requests if each), Aim()]
-        objects = {str(key): sighting for sighting, key in self._pool.find(slots[-1], viewer)}
+        objects = {str(key): entity for entity, key in self._pool.find(slots[-1], viewer)}
         aims = []
         for chain in sorted(
             self._seen_chains(endpoint, slots, viewer), key=lambda each: self.account_rank(endpoint, each)
@@ -199,11 +199,11 @@ class Maker:
 
     def _key_rank(self, slot: Slot, key: Any) -> int:
         found = (pair for viewer in self._session.identities[:1] for pair in self._pool.find(slot, viewer))
-        return max((self._rank_of(sighting) for sighting, each in found if str(each) == str(key)), default=0)
+        return max((self._rank_of(entity) for entity, each in found if str(each) == str(key)), default=0)
 
-    def _rank_of(self, sighting: Sighting) -> int:
+    def _rank_of(self, entity: Entity) -> int:
         """Of the given user whose account this is. An object's `owner` or `created_by` only refers to one."""
-        names = [value for name, value in sighting.fields.items() if name in NATURAL_KEYS or sighting.nouns & USERS]
+        names = [value for name, value in entity.fields.items() if name in NATURAL_KEYS or entity.nouns & USERS]
         return max(
             (
                 rank
@@ -223,8 +223,8 @@ class Maker:
             return aims
         aims = []
         for chain, own in await self._own_chains(slots, identity, use):
-            is_the_object = shape(endpoint.path) in own.sighting.path
-            at_object = _aim_at(own.sighting, own.creation.request.body, chain, slots[-1])
+            is_the_object = shape(endpoint.path) in own.entity.path
+            at_object = _aim_at(own.entity, own.creation.request.body, chain, slots[-1])
             aims.append(at_object if is_the_object else Aim(chain, without=MEMBER_LISTS))
         # Of an object's parts, the one like the part that worked before.
         working = self._attempts.working(endpoint)
@@ -266,7 +266,7 @@ class Maker:
         if not selectors_of(endpoint, definitions):
             return []
         own = await self._object_for(self._routes.subject_slot(endpoint), identity, use)
-        bare = own and request_for(own.sighting, endpoint, self._routes)
+        bare = own and self._routes.request_for(own.entity, endpoint)
         request = own and bare and selecting(bare, own.key, definitions)
         return [Aim(request.path_values, request.query, request.body, without=WIDENING)] if request else []
 
@@ -294,7 +294,7 @@ class Maker:
 
     async def _chain_to(self, own: OwnObject, slots: Sequence[Slot], identity: Identity, use: Use) -> Chain | None:
         """The last slot takes `own`. An outer one of which it says nothing takes another object of the run's."""
-        chain = own.sighting.values_for(slots)
+        chain = own.entity.values_for(slots)
         unknown = [slot for slot in slots if slot.name not in chain]
         if not unknown:
             return chain
@@ -302,7 +302,7 @@ class Maker:
         return parents[0][0] | chain if parents else None
 
     async def _with_parts(
-        self, chain: Chain, slots: Sequence[Slot], viewer: Identity, part: Sighting | None = None
+        self, chain: Chain, slots: Sequence[Slot], viewer: Identity, part: Entity | None = None
     ) -> list[Chain]:
         """Completes the path to an own object with what came into being with it, such as the steps of a job."""
         if len(chain) == len(slots):
@@ -315,16 +315,16 @@ class Maker:
             chains += await self._with_parts(chain | {slot.name: found.keys_for(slot)[0]}, slots, viewer, found)
         return list(distinct(chains))[:_PARTS_TRIED]
 
-    async def _parts_under(self, chain: Chain, slots: Sequence[Slot], viewer: Identity) -> list[Sighting]:
+    async def _parts_under(self, chain: Chain, slots: Sequence[Slot], viewer: Identity) -> list[Entity]:
         place = (str([each.prefix for each in slots]), str(list(chain.values())), viewer)
         if place not in self._parts:
             outer, inner = slots[: len(chain)], slots[len(chain) :]
-            under = path_sighting(outer, chain)
+            under = path_entity(outer, chain)
             listing = await self._tracker.identifier.read_listing(inner[0].collection, under, viewer)
             self._parts[place] = self._claim_parts(listing, inner) if listing else []
         return self._parts[place]
 
-    def _claim_parts(self, listing: Answer, slots: Sequence[Slot]) -> list[Sighting]:
+    def _claim_parts(self, listing: Answer, slots: Sequence[Slot]) -> list[Entity]:
         slot, *further = slots
         listed = [each for each in self._pool.read(listing) if each.listed and each.keys_for(slot)]
         claimed = []
@@ -335,12 +335,10 @@ class Maker:
         return claimed
 
 
-def _aim_at(sighting: Sighting, example: Any, chain: Chain, slot: Slot) -> Aim:
+def _aim_at(entity: Entity, example: Any, chain: Chain, slot: Slot) -> Aim:
     """An update keeps the object's key, wherever the body repeats it."""
     key = chain[slot.name]
-    known: dict[str, Any] = {
-        name: value for name, value in sighting.fields.items() if value == key and name in slot.keys
-    }
+    known: dict[str, Any] = {name: value for name, value in entity.fields.items() if value == key and name in slot.keys}
     known |= {name: key for name in slot.nouns[:1] if slot.attribute not in ("", *ID_WORDS)}
     return Aim(chain, known=known, example=example if isinstance(example, dict) else None)
 

@@ -9,17 +9,17 @@ from api_mcp.knowledge.attempts import Attempt, Attempts
 from api_mcp.knowledge.documents import identifiers
 from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import record_of, values_in_path
+from api_mcp.knowledge.owned import OwnObject
+from api_mcp.knowledge.pool import Pool
 from api_mcp.knowledge.resources import is_item_route, resource_of
+from api_mcp.knowledge.routes import Routes, closing_words, collection_of
 from api_mcp.lexicon.actions import DELETING
 from api_mcp.model.plan import Case
 from api_mcp.paths import as_text, fill, parameter_names, shape
 from api_mcp.runner.gate.references import leaves
 from api_mcp.runner.gate.selectors import selecting
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes, closing_words, collection_of
 from api_mcp.runner.owned.identify import Identifier, renames
 from api_mcp.runner.owned.journal import Address, Entry, Journal, digests
-from api_mcp.runner.owned.objects import OwnObject, request_for
 from api_mcp.runner.owned.watch import Watch
 from api_mcp.runner.session import Session
 from api_mcp.runner.workers import WriteScheduler
@@ -96,7 +96,7 @@ class Tracker:
 
     def forget(self, own: OwnObject) -> None:
         """The object is gone."""
-        own.deleted = own.sighting.gone = True
+        own.deleted = own.entity.gone = True
         self.owned.release(own)
         self._journal.close_entry(own)
 
@@ -119,7 +119,7 @@ class Tracker:
         pair = (removal.request.endpoint.key, remover)
         is_routine = own.creation.valid and (own.read is None or pair in self._proven_deleters)
         # `/teams/1/users/7` may only take the user out of the team.
-        is_own_route = not removal.request.path_values or _item_path(removal.request) in own.sighting.path
+        is_own_route = not removal.request.path_values or _item_path(removal.request) in own.entity.path
         if remover is creator and is_own_route and (remover is top or is_routine):
             self.forget(own)
         elif own.read:
@@ -147,7 +147,7 @@ class Tracker:
         request = own.read or (own.removal if own.removal and own.removal.path_values else None)
         if request:
             return self.session.url(request)
-        values = [as_text(own.sighting.value_for(slot)) for slot in self.routes.slots(own.creation.endpoint)]
+        values = [as_text(own.entity.value_for(slot)) for slot in self.routes.slots(own.creation.endpoint)]
         path = own.slots[0].prefix
         for value in [*values[: path.count("{}") - 1], as_text(own.key)]:
             path = path.replace("{}", quote(value, safe="", errors="replace"), 1)
@@ -231,7 +231,7 @@ class Tracker:
             slots = self.routes.slots(request.endpoint)
             if not slots or self.session.marker not in values_in_path(request)[-1]:
                 return False
-            if target is None or slots[-1].prefix not in target.sighting.path:
+            if target is None or slots[-1].prefix not in target.entity.path:
                 return True
             # Where each user has keys of their own, another's PUT to the same key makes a second object.
             return attempt.answer.status == 201 and attempt.identity is not target.creation.identity
@@ -276,7 +276,7 @@ class Tracker:
         )
         for each in self.owned.created:
             if each.creation.endpoint.key == creation.endpoint.key:
-                each.removal, each.sighting.gone = None, True
+                each.removal, each.entity.gone = None, True
                 self.owned.release(each)
                 self.give_up_on(each)
         return True
@@ -288,10 +288,10 @@ class Tracker:
     def _follow_update(self, own: OwnObject, update: Attempt) -> None:
         old, key = own.key, self.identifier.key_after(own, update)
         if key is not None and as_text(key) != as_text(old) and self.owned.claim(own, update.answer, key):
-            own.sighting.fields |= {name: key for name, value in own.sighting.fields.items() if value == old}
-            own.sighting.path |= {slot.prefix: key for slot in own.slots if own.sighting.path[slot.prefix] == old}
+            own.entity.fields |= {name: key for name, value in own.entity.fields.items() if value == old}
+            own.entity.path |= {slot.prefix: key for slot in own.slots if own.entity.path[slot.prefix] == old}
             self._address(own)
-        if _item_path(update.request) in own.sighting.path and is_item_route(update.endpoint.path):
+        if _item_path(update.request) in own.entity.path and is_item_route(update.endpoint.path):
             self._journal.confirm(own, record_of(update.answer))
 
     def _address(self, own: OwnObject) -> None:
@@ -299,8 +299,8 @@ class Tracker:
         routes = self.routes
         own.read = own.removal = None
         for slot in own.slots:
-            own.read = own.read or request_for(own.sighting, routes.at("GET", slot.prefix), routes)
-            own.removal = own.removal or request_for(own.sighting, routes.deleter(slot.prefix), routes)
+            own.read = own.read or routes.request_for(own.entity, routes.at("GET", slot.prefix))
+            own.removal = own.removal or routes.request_for(own.entity, routes.deleter(slot.prefix))
         if own.removal is None and (bulk := routes.bulk_deleter(own.slots[0])):
             own.removal = selecting(Request(bulk), own.key, self.session.inventory.definitions)
         entry = Entry(
@@ -309,7 +309,7 @@ class Tracker:
             creator=own.creation.identity.name,
             read=_address_of(own.read),
             removal=_address_of(own.removal),
-            states=[digests(own.sighting.content)],
+            states=[digests(own.entity.content)],
         )
         self._journal.open_entry(own, entry)
 

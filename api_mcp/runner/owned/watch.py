@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api_mcp.cases.schemas import writable_fields
 from api_mcp.knowledge.attempts import Attempts
 from api_mcp.knowledge.documents import Row, identifiers
 from api_mcp.knowledge.markers import has_marker
@@ -12,9 +11,10 @@ from api_mcp.knowledge.messages import Answer, Identity, Request
 from api_mcp.knowledge.objects import objects_of, record_of, rows_of, values_in_path
 from api_mcp.knowledge.pages import has_more
 from api_mcp.knowledge.resources import collection_above, is_item_route, resource_of
+from api_mcp.knowledge.routes import Routes, collection_of
+from api_mcp.openapi.flatten import writable_fields
 from api_mcp.paths import as_text, parameter_names, shape
 from api_mcp.runner.gate.references import leaves
-from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.runner.session import Session
 from api_mcp.words import squashed
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from api_mcp.knowledge.documents import Sighting
+from api_mcp.knowledge.documents import Entity
 from api_mcp.knowledge.messages import Identity
+from api_mcp.knowledge.pool import Pool
+from api_mcp.knowledge.routes import Routes
 from api_mcp.knowledge.slots import slot_named
 from api_mcp.model.settings import Role
-from api_mcp.runner.ids.pool import Pool
-from api_mcp.runner.ids.routes import Routes
 from detectors.model import Parameter
 from tests.support.audits import Notes, run_against, unreached
 from tests.support.sessions import behavior, route
@@ -119,9 +119,9 @@ def test_the_id_of_a_deleted_object_is_not_handed_out():
     reader, user = route("GET /notes/{id}"), Identity("ann", "clerk")
     routes = Routes([reader], {})
     pool, (slot,) = Pool(routes), routes.slots(reader)
-    deleted, kept = (Sighting(frozenset({"note"}), {"id": number}, listed=True) for number in (4, 5))
-    for sighting in (deleted, kept):
-        pool.keep(sighting, user, "/notes")
+    deleted, kept = (Entity(frozenset({"note"}), {"id": number}, listed=True) for number in (4, 5))
+    for entity in (deleted, kept):
+        pool.keep(entity, user, "/notes")
     deleted.gone = True
     assert {value for _, value in pool.find(slot, user)} == {5}
     assert list(pool.own(slot, user)) == [kept]

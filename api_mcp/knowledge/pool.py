@@ -1,4 +1,4 @@
-"""Every object seen so far, filed so that the ones that fit a slot are found without a search."""
+"""Candidates for the IDs in a request. It is bounded, takes in nested objects too, and proves nothing."""
 
 import re
 from collections import defaultdict
@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from typing import Any
 
-from api_mcp.knowledge.documents import Sighting, path_sighting, sightings_in
+from api_mcp.knowledge.documents import Entity, entities_in, path_entity
 from api_mcp.knowledge.messages import Answer, Identity
+from api_mcp.knowledge.routes import Routes, collection_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.envelopes import BARE_VALUES, PAYLOADS
 from api_mcp.lexicon.keys import ID_WORDS
-from api_mcp.runner.ids.routes import Routes, collection_of
 from api_mcp.words import noun, words
 
-_SHELF_SIZE = 40
+_BUCKET_SIZE = 40
 _SAME_VALUE_LIMIT = 3
 _MAX_KEY_LENGTH = 64
 _OBJECTS_BEFORE_OTHER_KEYS = 3
@@ -26,33 +26,33 @@ _MAX_LINKS = 200
 _QUOTED_URL = re.compile(r"""["']((?:https?://[^/"'\s]++)?/[^"'\s?#<>{}\\]++)""")
 
 
-class _Shelves:
-    """Sightings by key and by who saw them. A shelf holds only so many, which keeps every look-up short."""
+class _Index:
+    """Entities by key and by who saw them. A bucket holds only so many, which keeps every look-up short."""
 
     def __init__(self) -> None:
-        self._shelves: dict[str, dict[str, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
+        self._buckets: dict[str, dict[str, list[Entity]]] = defaultdict(lambda: defaultdict(list))
 
-    def add(self, key: str, viewer: str, sighting: Sighting) -> None:
-        shelf = self._shelves[key][viewer]
-        if sighting.own and len(shelf) >= _SHELF_SIZE:
-            shelf.remove(next((each for each in reversed(shelf) if each.gone or not each.own), shelf[-1]))
-        if len(shelf) < _SHELF_SIZE:
-            shelf.append(sighting)
+    def add(self, key: str, viewer: str, entity: Entity) -> None:
+        bucket = self._buckets[key][viewer]
+        if entity.own and len(bucket) >= _BUCKET_SIZE:
+            bucket.remove(next((each for each in reversed(bucket) if each.gone or not each.own), bucket[-1]))
+        if len(bucket) < _BUCKET_SIZE:
+            bucket.append(entity)
 
-    def get(self, key: str, viewer: str, *, by_others: bool) -> Iterator[Sighting]:
-        for name, shelf in self._shelves.get(key, {}).items():
+    def get(self, key: str, viewer: str, *, by_others: bool) -> Iterator[Entity]:
+        for name, bucket in self._buckets.get(key, {}).items():
             if (name != viewer) == by_others:
-                yield from (sighting for sighting in shelf if not sighting.gone)
+                yield from (entity for entity in bucket if not entity.gone)
 
 
 class Pool:
     def __init__(self, routes: Routes, base_url: str = "") -> None:
         self._routes = routes
         self._base_url = base_url
-        self._by_link = _Shelves()
-        self._by_collection = _Shelves()
-        self._by_noun = _Shelves()
-        self._by_field = _Shelves()
+        self._by_link = _Index()
+        self._by_collection = _Index()
+        self._by_noun = _Index()
+        self._by_field = _Index()
         self._known_users: set[str] = set()
         self._texts: set[str] = set()
         self._linked: set[tuple[str, str]] = set()
@@ -60,21 +60,21 @@ class Pool:
     def meet(self, identity: Identity) -> None:
         """A user's token and login answer name the user, and often a tenant."""
         claims = {"id": identity.claims.get("sub"), "username": identity.username or None} | identity.claims
-        found = [*sightings_in(identity.profile, _USER), *sightings_in(claims, _USER)]
+        found = [*entities_in(identity.profile, _USER), *entities_in(claims, _USER)]
         self.add(found, identity, "")
-        if any("id" in sighting.fields or "userid" in sighting.fields for sighting in found):
+        if any("id" in entity.fields or "userid" in entity.fields for entity in found):
             self._known_users.add(identity.name)
 
     def knows(self, identity: Identity) -> bool:
         """Whether the user's own ID is in the pool."""
         return identity.name in self._known_users
 
-    def keep(self, sighting: Sighting, creator: Identity, collection: str) -> None:
+    def keep(self, entity: Entity, creator: Identity, collection: str) -> None:
         """An object that the run created, and that stays until the end for other requests to use."""
-        sighting.own = True
-        self.add([sighting], creator, collection)
+        entity.own = True
+        self.add([entity], creator, collection)
 
-    def own(self, slot: Slot, viewer: Identity) -> Iterator[Sighting]:
+    def own(self, slot: Slot, viewer: Identity) -> Iterator[Entity]:
         for by_others, name in product((False, True), slot.nouns):
             yield from (each for each in self._by_noun.get(name, viewer.name, by_others=by_others) if each.own)
 
@@ -82,16 +82,16 @@ class Pool:
         """The value last seen in a field of this name, preferring an answer that was about one of the `near` IDs."""
         ids = {str(value) for value in near}
         seen = [*self._by_field.get(name, viewer.name, by_others=False)][::-1]
-        nearby = [sighting for sighting in seen if ids.intersection(map(str, sighting.path.values()))]
-        return next((sighting.fields[name] for sighting in nearby + seen), None)
+        nearby = [entity for entity in seen if ids.intersection(map(str, entity.path.values()))]
+        return next((entity.fields[name] for entity in nearby + seen), None)
 
     def has_seen(self, text: str) -> bool:
         return text in self._texts
 
-    def read(self, answer: Answer, *, whole: bool = False) -> list[Sighting]:
+    def read(self, answer: Answer, *, whole: bool = False) -> list[Entity]:
         endpoint = answer.request.endpoint
-        under = path_sighting(self._routes.slots(endpoint), answer.request.path_values)
-        return sightings_in(answer.outline, self._routes.nouns_of(endpoint), under, whole=whole)
+        under = path_entity(self._routes.slots(endpoint), answer.request.path_values)
+        return entities_in(answer.outline, self._routes.nouns_of(endpoint), under, whole=whole)
 
     def harvest(self, answer: Answer) -> None:
         self.add(self.read(answer), answer.identity, collection_of(answer.request.endpoint))
@@ -101,63 +101,63 @@ class Pool:
         """A path that the answer points to shows what the parameters along it take."""
         for path in _linked_paths(answer, self._base_url) if self._base_url else ():
             slots, values = self._routes.values_along(path)
-            sighting = path_sighting(slots, values)
+            entity = path_entity(slots, values)
             for slot in reversed(slots):
-                if sighting and slot.name in sighting.content:
-                    if (key := (answer.identity.name, str(sighting.path))) not in self._linked:
+                if entity and slot.name in entity.content:
+                    if (key := (answer.identity.name, str(entity.path))) not in self._linked:
                         self._linked.add(key)
-                        self._by_link.add(slot.nouns[0] if slot.nouns else slot.prefix, key[0], sighting)
-                    sighting = sighting.parent
+                        self._by_link.add(slot.nouns[0] if slot.nouns else slot.prefix, key[0], entity)
+                    entity = entity.parent
 
-    def add(self, sightings: list[Sighting], viewer: Identity, collection: str) -> None:
+    def add(self, entities: list[Entity], viewer: Identity, collection: str) -> None:
         repeats: dict[tuple[str, Any], int] = defaultdict(int)
         # What `/people` lists is what `/people/{personId}` takes, and so what any other `{personId}` does.
         slots = self._routes.member_slots(collection) if self._routes.has_members(collection) else []
         members = {name for slot in slots for name in slot.nouns[:1] if name not in _ENVELOPES}
         # The `items` of a page are no items, unless the path says so.
         envelopes = _ENVELOPES - set(map(noun, words(collection)))
-        for sighting in sightings:
+        for entity in entities:
             # A lone value in an envelope is what the path is named for: `GET /version` gives `{"data": "1.2"}`.
-            if len(sighting.fields) == 1 and not sighting.fields.keys().isdisjoint(BARE_VALUES):
-                sighting.fields |= dict.fromkeys(sighting.nouns, *sighting.fields.values())
-            if sighting.listed and collection:
-                self._by_collection.add(collection, viewer.name, sighting)
-            for name in sighting.nouns - envelopes | members if sighting.listed else sighting.nouns:
-                self._by_noun.add(name, viewer.name, sighting)
-            for name, value in sighting.fields.items():
+            if len(entity.fields) == 1 and not entity.fields.keys().isdisjoint(BARE_VALUES):
+                entity.fields |= dict.fromkeys(entity.nouns, *entity.fields.values())
+            if entity.listed and collection:
+                self._by_collection.add(collection, viewer.name, entity)
+            for name in entity.nouns - envelopes | members if entity.listed else entity.nouns:
+                self._by_noun.add(name, viewer.name, entity)
+            for name, value in entity.fields.items():
                 repeats[name, value] += 1
                 if isinstance(value, str) and len(value) <= _MAX_KEY_LENGTH:
                     self._texts.add(value)
                 if repeats[name, value] <= _SAME_VALUE_LIMIT:
-                    self._by_field.add(name, viewer.name, sighting)
+                    self._by_field.add(name, viewer.name, entity)
 
-    def listed(self, collection: str, viewer: Identity, *, by_others: bool = False) -> Iterator[Sighting]:
+    def listed(self, collection: str, viewer: Identity, *, by_others: bool = False) -> Iterator[Entity]:
         return self._by_collection.get(collection, viewer.name, by_others=by_others)
 
-    def find(self, slot: Slot, viewer: Identity, *, only_seen: bool = False) -> Iterator[tuple[Sighting, Any]]:
+    def find(self, slot: Slot, viewer: Identity, *, only_seen: bool = False) -> Iterator[tuple[Entity, Any]]:
         """Objects and the value that each gives the slot: what the viewer has seen, then what others have."""
         for by_others in (False,) if only_seen else (False, True):
             kin = [*self.listed(slot.collection, viewer, by_others=by_others)]
             for name in slot.nouns:
                 kin += self._by_noun.get(name, viewer.name, by_others=by_others)
-            keyed = [(sighting, keys) for sighting in kin if (keys := sighting.keys_for(slot))]
+            keyed = [(entity, keys) for entity in kin if (keys := entity.keys_for(slot))]
             # The path may name its objects by another field than the likeliest, so that is tried early on.
-            for position, (sighting, keys) in enumerate(keyed):
-                yield sighting, keys[0]
+            for position, (entity, keys) in enumerate(keyed):
+                yield entity, keys[0]
                 if position + 1 == min(_OBJECTS_BEFORE_OTHER_KEYS, len(keyed)):
                     first, (_, *other_keys) = keyed[0]
                     # A name with a space in it is no ID.
                     fitting = [key for key in other_keys if slot.attribute not in ID_WORDS or " " not in str(key)]
                     yield from ((first, key) for key in fitting[:_OTHER_KEYS])
             for name in slot.references:
-                for sighting in self._by_field.get(name, viewer.name, by_others=by_others):
-                    if slot.fits(sighting.fields[name]):
-                        yield sighting, sighting.fields[name]
+                for entity in self._by_field.get(name, viewer.name, by_others=by_others):
+                    if slot.fits(entity.fields[name]):
+                        yield entity, entity.fields[name]
         # A link may only look like the route's path, so it comes last.
         for by_others, name in product((False,) if only_seen else (False, True), (*slot.nouns, slot.prefix)):
-            for sighting in self._by_link.get(name, viewer.name, by_others=by_others):
-                if slot.fits(value := [*sighting.path.values()][-1]):
-                    yield sighting, value
+            for entity in self._by_link.get(name, viewer.name, by_others=by_others):
+                if slot.fits(value := [*entity.path.values()][-1]):
+                    yield entity, value
 
 
 def _linked_paths(answer: Answer, base_url: str) -> list[str]:

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from api_mcp.knowledge.messages import Identity
+from api_mcp.knowledge.pool import Pool
 from api_mcp.knowledge.slots import Slot
-from api_mcp.runner.ids.pool import Pool
 
 _CANDIDATES = 40
 _MAX_CHAINS = 200
@@ -52,11 +52,11 @@ class Chains:
     def _anchored(self, outer: list[Slot], last: Slot) -> list[Chain]:
         """The innermost object knows its parents, so a chain starts from it."""
         ranked = []
-        for sighting, value in islice(self._pool.find(last, self._viewer, only_seen=self._only_seen), _CANDIDATES):
-            parents = sighting.values_for(outer)
+        for entity, value in islice(self._pool.find(last, self._viewer, only_seen=self._only_seen), _CANDIDATES):
+            parents = entity.values_for(outer)
             clashes = sum(str(parents[name]) != str(self._given[name]) for name in parents.keys() & self._given.keys())
             given = {slot.name: self._given[slot.name] for slot in outer if slot.name in self._given}
-            rank = (clashes, sighting.own != self._own_first, len(outer) - len(parents))
+            rank = (clashes, entity.own != self._own_first, len(outer) - len(parents))
             ranked.append((rank, parents | given | {last.name: value}))
         return [chain for _, chain in sorted(ranked, key=lambda entry: entry[0])]
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from api_mcp.cases.schemas import Definitions, resolve, type_of
+from api_mcp.knowledge.documents import Entity
+from api_mcp.knowledge.messages import Request
 from api_mcp.knowledge.resources import names_of, resource_of
 from api_mcp.knowledge.slots import Slot, slot_named
 from api_mcp.lexicon.actions import CHANGING, CREATING, DELETING, REGISTERING, UPDATING
 from api_mcp.lexicon.paths import BULK_SUFFIX
+from api_mcp.openapi.flatten import Definitions, resolve, type_of
 from api_mcp.paths import PARAMETER, PathIndex, path_values, segments, shape
 from api_mcp.words import noun, singular, squashed, words
 from detectors.model import Endpoint, JsonSchema
@@ -101,6 +103,14 @@ class Routes:
             parameters = PARAMETER.finditer(endpoint.path)
             self._slots[endpoint.key] = tuple(self._path_slot(endpoint, found) for found in parameters)
         return self._slots[endpoint.key]
+
+    def request_for(self, entity: Entity, endpoint: Endpoint | None) -> Request | None:
+        """None unless the object supplies every value in the endpoint's path."""
+        if endpoint is None:
+            return None
+        slots = self.slots(endpoint)
+        values = entity.values_for(slots)
+        return Request(endpoint, values) if all(slot.name in values for slot in slots) else None
 
     def _path_slot(self, endpoint: Endpoint, parameter: re.Match[str]) -> Slot:
         name = parameter[1]

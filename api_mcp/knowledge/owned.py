@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.documents import Row, Sighting, identifiers, is_primary, last_segment
+from api_mcp.knowledge.documents import Entity, Row, identifiers, is_primary, last_segment
 from api_mcp.knowledge.markers import has_marker, new_marker
 from api_mcp.knowledge.messages import READS, Answer, Request
 from api_mcp.knowledge.objects import Objects, objects_of, values_in_path
@@ -19,9 +19,6 @@ from api_mcp.lexicon.keys import ID_WORDS, NATURAL_KEYS
 from api_mcp.paths import PARAMETER, UUID, as_text, parameter_names, segments, shape
 from api_mcp.words import noun, squashed, words
 from detectors.model import Endpoint
-
-if TYPE_CHECKING:
-    from api_mcp.runner.ids.routes import Routes
 
 _ANY_COLLECTION = ""
 """The label of a marked value, which is the run's own wherever it is."""
@@ -153,8 +150,8 @@ def _has_same_parents(request: Request, asked: CollectionPath, claim: Claim) -> 
 @dataclass(eq=False)
 class OwnObject:
     creation: Attempt
-    sighting: Sighting
-    """Its fields. `sighting.path` holds its key for each of `slots`."""
+    entity: Entity
+    """Its fields. `entity.path` holds its key for each of `slots`."""
     slots: list[Slot] = field(default_factory=list)
     """The places in the API's paths that are known to take it."""
     claims: list[Claim] = field(default_factory=list)
@@ -171,16 +168,7 @@ class OwnObject:
 
     @property
     def key(self) -> Any:
-        return self.sighting.path[self.slots[0].prefix]
-
-
-def request_for(sighting: Sighting, endpoint: Endpoint | None, routes: "Routes") -> Request | None:
-    """None unless the object supplies every value in the endpoint's path."""
-    if endpoint is None:
-        return None
-    slots = routes.slots(endpoint)
-    values = sighting.values_for(slots)
-    return Request(endpoint, values) if all(slot.name in values for slot in slots) else None
+        return self.entity.path[self.slots[0].prefix]
 
 
 class OwnObjects:

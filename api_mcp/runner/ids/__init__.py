@@ -1,1 +1,0 @@
-"""Puts the right ID in the right place: what each parameter asks for, what was seen, and which of it fits."""
