@@ -184,15 +184,20 @@ async def _change_as(facts: Facts, endpoint: Endpoint, caller: Identity) -> Fore
         request = await _anothers_request(facts, endpoint, caller, witness)
         if request is None or (shared and facts.owners.is_within_reach(caller, request)):
             continue
-        if trial := await _change_anywhere(facts, request, caller, witness):
-            if shared:
-                return trial if is_confirmed(facts, trial) else shared
-            is_under_a_parent = len(request.path_values) > 1 or not is_item_route(endpoint.path)
-            is_shared = request.path_values and is_under_a_parent and facts.owners.is_within_reach(caller, request)
-            if not is_shared or is_confirmed(facts, trial):
-                return trial
-            shared = trial
+        trial = await _change_anywhere(facts, request, caller, witness)
+        if trial is None:
+            continue
+        if is_confirmed(facts, trial):
+            return trial
+        if not _is_under_shared_parent(facts, request, caller):
+            return shared or trial
+        shared = trial
     return shared
+
+
+def _is_under_shared_parent(facts: Facts, request: Request, caller: Identity) -> bool:
+    has_parent = len(request.path_values) > is_item_route(request.endpoint.path)
+    return has_parent and facts.owners.is_within_reach(caller, request)
 
 
 async def _change_anywhere(facts: Facts, request: Request, caller: Identity, witness: Identity) -> ForeignChange | None:
