@@ -56,6 +56,7 @@ class Pool:
         self._known_users: set[str] = set()
         self._texts: set[str] = set()
         self._linked: set[tuple[str, str]] = set()
+        self._reserved: set[str] = set()
 
     def meet(self, identity: Identity) -> None:
         """A user's token and login answer name the user, and often a tenant."""
@@ -73,6 +74,10 @@ class Pool:
         """An object that the run created, and that stays until the end for other requests to use."""
         entity.own = True
         self.add([entity], creator, collection)
+
+    def reserve(self, entity: Entity, marker: str) -> None:
+        """An object that the run made for one purpose. When an answer shows its text, it is not taken in."""
+        self._reserved.update(value for value in entity.fields.values() if marker in str(value))
 
     def own(self, slot: Slot, viewer: Identity) -> Iterator[Entity]:
         for by_others, name in product((False, True), slot.nouns):
@@ -94,7 +99,8 @@ class Pool:
         return entities_in(answer.outline, self._routes.nouns_of(endpoint), under, whole=whole)
 
     def harvest(self, answer: Answer) -> None:
-        self.add(self.read(answer), answer.identity, collection_of(answer.request.endpoint))
+        found = [each for each in self.read(answer) if self._reserved.isdisjoint(each.fields.values())]
+        self.add(found, answer.identity, collection_of(answer.request.endpoint))
         self.follow_links(answer)
 
     def follow_links(self, answer: Answer) -> None:

@@ -116,7 +116,7 @@ class Maker:
         done = self._making[key] = asyncio.Event()
         token = _UNDER_WAY.set((*under_way, creator.key))
         try:
-            attempt = await self.pursue(creator, identity, await self.creating_aims(creator, identity))
+            attempt = await self._create(creator, identity)
         finally:
             _UNDER_WAY.reset(token)
             done.set()
@@ -129,7 +129,21 @@ class Maker:
             self._made[key] = own
         if own and use == "kept":
             self._pool.keep(own.entity, identity, collection_of(creator))
+        elif own and use == "shared":
+            # A user who is let into it would go on to work there, rather than where they really belong.
+            self._pool.reserve(own.entity, self._session.marker)
         return own or old
+
+    async def _create(self, creator: Endpoint, identity: Identity) -> Attempt | None:
+        """A parent may take only one such child. So what worked before and is now rejected gets a new parent."""
+        has_worked, slots = self._attempts.working(creator, identity), self._routes.slots(creator)
+        attempt = await self.pursue(creator, identity, await self.creating_aims(creator, identity))
+        if not (has_worked and slots and creator.method == "POST") or (attempt and attempt.answer.meaning != "invalid"):
+            return attempt
+        chains = await self._own_chains(slots, identity, "fresh")
+        for _, parent in chains:
+            self._pool.reserve(parent.entity, self._session.marker)
+        return await self.pursue(creator, identity, [Aim(chain) for chain, _ in chains]) or attempt
 
     async def pursue(self, endpoint: Endpoint, identity: Identity, aims: list[Aim]) -> Attempt | None:
         grants_a_right = self._binder.blueprint(endpoint).grants_a_right

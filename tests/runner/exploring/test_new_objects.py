@@ -44,3 +44,27 @@ def test_a_creation_that_fails_is_given_the_parent_that_its_query_may_name():
     assert "POST /comments" not in unreached(run)
     sent = [request.query for request in mock.requests if request.key == "POST /comments"]
     assert {name for query in sent for name in query} == {"note"} and sent[-1]["note"] not in api.original
+
+
+def test_a_second_child_of_which_each_parent_takes_one_gets_a_parent_of_its_own():
+    class Covers(Notes):
+        def __init__(self):
+            super().__init__()
+            self.covers = {}
+
+        def other(self, request):
+            note, _, *key = request.path.split("/")[2:] if "/covers" in request.path else ("", "")
+            cover = self.covers.get(note)
+            if request.method == "POST" and not key and note in self.rows and isinstance(request.json, dict):
+                made = {"id": next(self.numbers), "title": request.json.get("title")}
+                return (400, {"error": "No"}) if cover else (201, self.covers.setdefault(note, made))
+            if not cover or key != [str(cover["id"])]:
+                return super().other(request)
+            return 200, self.covers.pop(note) if request.method == "DELETE" else cover
+
+    cover = "/notes/{id}/covers/{cover_id}"
+    routes = [route("POST /notes/{id}/covers", body=Notes.BODY), route(f"PUT {cover}", body=Notes.BODY)]
+    api = Covers()
+    run, _ = run_against(api, [*Notes.ROUTES, *routes, f"GET {cover}", f"DELETE {cover}"], include_writes=True)
+    assert "not-tested" not in {each.outcome for each in run.results if (each.method, each.path) == ("PUT", cover)}
+    assert (api.rows, api.covers, run.leftovers) == (api.original, {}, [])
