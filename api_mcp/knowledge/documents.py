@@ -23,8 +23,8 @@ _OBJECTS_PER_ITEM = 4
 _MAX_DEPTH = 6
 _MAX_LINK_DEPTH = 3
 """As in `_links.self.href`."""
-_COMMON_FIELDS = 2
-"""Objects of many resources have only an ID and a name."""
+_ID_AND_NAME = 2
+"""Rows with no more fields than these look alike in any resource."""
 _MAX_ENVELOPE_FIELDS = 4
 """A status, a message, a time and a request's ID. An object that has more, beside another object, is data itself."""
 _ID_FORM = re.compile(r"\d+|(?=.*\d)[\w-]{8,}")
@@ -39,7 +39,7 @@ class Entity:
     """The path values of the request that showed it, by `Slot.prefix`."""
     parent: "Entity | None" = None
     listed: bool = False
-    """It is what the endpoint answers with, rather than something nested in that."""
+    """It may be what the endpoint answers with, rather than something nested in that. Any part of an envelope may."""
     is_item: bool = False
     """It stands in a list."""
     own: bool = False
@@ -192,14 +192,13 @@ def _walk(document: Any, about: frozenset[str], under: Entity | None, max_items:
             entity = Entity(nouns, node, path, parent, listed, is_item)
             is_row = is_item and len(entity.fields) > 1
             wrapped = [] if is_row else _wrapped_keys(node, about if listed else nouns, path.values())
-            data = _data_keys(node, wrapped) if listed else []
             entity.listed = listed and not wrapped
             if entity.fields:
                 yield entity
             inner = ((key, value) for key, value in node.items() if value and isinstance(value, dict | list))
             for key, value in islice(inner, _MAX_LIST_ITEMS):
                 inner_nouns = frozenset({noun(key).removesuffix("id")}) | (nouns if key in wrapped else frozenset())
-                pending.append((value, inner_nouns, entity, key in data, False, depth + 1))
+                pending.append((value, inner_nouns, entity, listed and key in wrapped, False, depth + 1))
             if wrapped:
                 entity.nouns = frozenset()
 
@@ -210,8 +209,8 @@ def _data_keys(node: Row, wrapped: list[str]) -> list[str]:
         return wrapped
     main = max(wrapped, key=lambda key: _weight(node[key]))
     form = _row_form(node[main])
-    is_telling = len(form) > _COMMON_FIELDS
-    return [key for key in wrapped if key == main or (is_telling and _row_form(node[key]) == form)]
+    is_distinctive = len(form) > _ID_AND_NAME
+    return [key for key in wrapped if key == main or (is_distinctive and _row_form(node[key]) == form)]
 
 
 def _row_form(part: Any) -> set[str]:

@@ -2,15 +2,30 @@
 
 import re
 import secrets
+import uuid
 from typing import Any
 
-MARKER = re.compile(r"amcp[0-9a-f]{6}")
+from api_mcp.paths import UUID
+
+_PREFIX = "amcp"
+MARKER = re.compile(_PREFIX + "[0-9a-f]{6}")
 MARKER_FIELD = "api_mcp"
 """Where an object has no text of its own, the marker goes under this key in a free-form field."""
 
 
 def new_marker() -> str:
-    return "amcp" + secrets.token_hex(3)
+    return _PREFIX + secrets.token_hex(3)
+
+
+def marked_uuid(marker: str, bits: int) -> str:
+    """A UUID has no room for letters, so it ends in the marker's digits."""
+    digits = marker.removeprefix(_PREFIX) if MARKER.fullmatch(marker) else ""
+    text = str(uuid.UUID(int=bits, version=4))
+    return text[: len(text) - len(digits)] + digits
+
+
+def is_marked_uuid(marker: str, value: str) -> bool:
+    return bool(UUID.fullmatch(value)) and value.endswith(marker.removeprefix(_PREFIX))
 
 
 def has_marker(marker: str, row: dict[str, Any], key: str = "") -> bool:

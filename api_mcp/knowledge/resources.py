@@ -39,10 +39,10 @@ def resource_of(template: str) -> str:
 
 
 @lru_cache(maxsize=65536)
-def names_of(template: str) -> tuple[str, ...]:
-    """Its resource, and then its last segment whole, as a field would spell it: `shopping` and `shoppinglist`."""
-    spelled = (noun(EXTENSION.sub("", part)) for part in _fixed_segments(template)[-1:])
-    return tuple(name for name in dict.fromkeys([resource_of(template), *spelled]) if name)
+def collection_name(template: str) -> str:
+    """Its last fixed segment whole, as a field would spell it. `/note-list` has other IDs than `/notes`."""
+    fixed = [part for part in _fixed_segments(template) if words(part)[:1] != ("by",)]
+    return noun(EXTENSION.sub("", fixed[-1])) if fixed else ""
 
 
 def _fixed_segments(template: str) -> list[str]:

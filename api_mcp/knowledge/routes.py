@@ -8,7 +8,7 @@ from typing import Any
 
 from api_mcp.knowledge.documents import Entity
 from api_mcp.knowledge.messages import Request
-from api_mcp.knowledge.resources import names_of, resource_of
+from api_mcp.knowledge.resources import collection_name, resource_of
 from api_mcp.knowledge.slots import Slot, slot_named
 from api_mcp.lexicon.actions import CHANGING, CREATING, DELETING, REGISTERING, UPDATING
 from api_mcp.lexicon.paths import BULK_SUFFIX
@@ -55,12 +55,11 @@ class Routes:
         for slot in slots:
             if slot.collection:
                 self._slot_at.setdefault(slot.collection, slot)
-            for name in names_of(slot.collection):
-                self._key_forms[name].add(slot.form)
+                self._key_forms[collection_name(slot.collection)].add(slot.form)
             if slot.nouns:
                 self._slots_by_noun[slot.nouns[0]].setdefault(slot.prefix, slot)
                 self._key_forms[slot.nouns[0]].add(slot.form)
-                if _opening_resource(slot.prefix) == slot.nouns[0] == resource_of(slot.collection):
+                if _first_collection(slot.prefix) == slot.nouns[0] == collection_name(slot.collection):
                     self._homes.setdefault(slot.nouns[0], slot)
         parent, _, last = path.rpartition("/")
         if method == "POST" and _OTHER_VERBS.isdisjoint(words(last)):
@@ -137,8 +136,7 @@ class Routes:
         """Where paths name one object of a collection: right below it, or under its noun elsewhere."""
         if below := self._slot_at.get(collection):
             return [below]
-        names = ("user",) if _is_registration(collection) else names_of(collection)
-        name = next((each for each in reversed(names) if each in self._slots_by_noun), "")
+        name = "user" if _is_registration(collection) else collection_name(collection)
         namesakes = self._slots_by_noun.get(name, {})
         if len(namesakes) <= _MAX_NAMESAKES:
             return list(namesakes.values())
@@ -192,14 +190,14 @@ class Routes:
         if "{" in last:
             # `/comments/{postId}` answers with comments.
             slot = self.slots(endpoint)[-1]
-            return frozenset(slot.nouns if slot.collection else names_of(endpoint.path))
-        nouns = set(names_of(collection_of(endpoint)))
+            return frozenset(slot.nouns if slot.collection else [collection_name(endpoint.path)])
+        nouns = {collection_name(collection_of(endpoint)), resource_of(last)}
         if _is_registration(last):
             return frozenset({"user"})
         # `/users/me` and `/orders/search` answer with users and orders, but `/v1/chart` with no "v1".
         if before and singular(last) == last:
-            nouns.update(names_of(before[-1]))
-        return frozenset(nouns)
+            nouns.add(collection_name(before[-1]))
+        return frozenset(nouns - {""})
 
     def _form(self, schema: JsonSchema) -> str:
         flat = resolve(schema, self.definitions)
@@ -222,8 +220,8 @@ def closing_words(endpoint: Endpoint) -> tuple[str, ...]:
     return words(endpoint.path.rstrip("/").rpartition("/")[2].rpartition("}")[2])
 
 
-def _opening_resource(path: str) -> str:
-    return next(filter(None, map(resource_of, segments(path))), "")
+def _first_collection(path: str) -> str:
+    return next(filter(None, map(collection_name, segments(path))), "")
 
 
 def _is_registration(path: str) -> bool:

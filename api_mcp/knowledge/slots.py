@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from api_mcp.knowledge.resources import names_of
+from api_mcp.knowledge.resources import collection_name
 from api_mcp.lexicon.keys import ID_WORDS, KEY_WORDS, NAME_WORDS
 from api_mcp.lexicon.paths import ALSO_CALLED
 from api_mcp.paths import UUID, fits_path
@@ -97,18 +97,16 @@ def slot_named(name: str, resources: Container[str], *, form: str = "", prefix: 
     nouns = [noun("_".join(parts[start:])) for start in range(len(parts))]
     nouns = nouns[:1] + [other for other in nouns[1:] if other in resources]
     collection = prefix.rpartition("/")[0]
-    holders = _holders(collection)
+    holder = _holder(collection)
     # In `/comments/{postId}` the ID is a post's; in `/people/{personId}` the path only spells the noun otherwise.
-    names_another = any(
-        other in resources and not any(_may_be_same(other, holder) for holder in holders or [""]) for other in nouns[:1]
-    )
+    names_another = any(other in resources and not _may_be_same(other, holder) for other in nouns[:1])
     # In `/repos/{owner}/{repo}` it is the next parameter that names the repository.
     following = "".join(words(next_name)[:1])
-    is_a_namespace = bool(nouns) and following in holders and following not in nouns
+    is_a_namespace = bool(nouns and holder) and following == holder and following not in nouns
     if names_another or is_a_namespace:
         collection = ""
-    else:
-        nouns += holders
+    elif holder:
+        nouns.append(holder)
     nouns += [ALSO_CALLED[other] for other in nouns if other in ALSO_CALLED]
     return Slot(name, tuple(dict.fromkeys(nouns)), attribute, form, prefix, collection)
 
@@ -117,9 +115,9 @@ def _may_be_same(first: str, second: str) -> bool:
     return first in second or second in first or ALSO_CALLED.get(first) == ALSO_CALLED.get(second) == "file"
 
 
-def _holders(collection: str) -> tuple[str, ...]:
+def _holder(collection: str) -> str:
     """What the parameter after this path names. In `/users/name/{}`, the last word only says how."""
     parent, _, last = collection.rpartition("/")
     before = parent.rpartition("/")[2]
     is_a_way = squashed(last) in KEY_WORDS and noun(before) != squashed(before)
-    return names_of(parent if is_a_way else collection)
+    return collection_name(parent if is_a_way else collection)

@@ -2,7 +2,8 @@
 
 import re
 
-CSRF_NAME = re.compile(r"csrf|xsrf|antiforgery|requestverification|authenticity|^_token$", re.IGNORECASE)
+CSRF_PATH = re.compile(r"csrf|xsrf|antiforgery", re.IGNORECASE)
+CSRF_NAME = re.compile(CSRF_PATH.pattern + r"|requestverification|authenticity|^_token$", re.IGNORECASE)
 PASSWORD_FIELD = re.compile(
     r"(user|login|account|admin|plain|raw|j)?(password|passwd|pass|pwd|pw|passphrase|passcode|pin|secret)"
     r"|passwort|motdepasse|senha|contrase[nñ]a|wachtwoord"

@@ -1,4 +1,4 @@
-"""Words in a path that name no resource. All are in `squashed` form."""
+"""What the words and endings in a path mean, where they are not a resource's own name. Words are `squashed`."""
 
 import re
 

@@ -86,7 +86,7 @@ def listed_in(document):
     ],
 )
 def test_lists_of_one_form_are_one_listing_and_others_only_stand_beside_it(document, expected):
-    assert rows(document, "note") == listed_in(document) == expected
+    assert rows(document, "note") == expected
 
 
 _ROWS = st.lists(st.sampled_from([*NOTES, {"id": 7, "name": "Ann"}]), max_size=3)
@@ -99,5 +99,5 @@ _ENVELOPES = st.recursive(
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(_ENVELOPES)
-def test_ids_are_taken_from_the_same_rows_as_evidence_is(document):
-    assert listed_in(document) == (rows(document, "note") or [])
+def test_every_row_that_counts_as_evidence_also_supplies_ids(document):
+    assert all(row in listed_in(document) for row in rows(document, "note") or [])

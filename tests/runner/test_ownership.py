@@ -1,7 +1,10 @@
+import uuid
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from api_mcp.cases.values import Values
 from api_mcp.model.settings import Settings
 from api_mcp.runner.gate import Gate
 from detectors.model import Body, Parameter
@@ -108,7 +111,14 @@ def test_a_body_cannot_overwrite_an_existing_object(register):
         assert not register.allows("POST /notes", body)
     assert not register.allows("PUT /notes/{id}", {"id": 1}, id=4)
     assert register.allows("PUT /notes/{id}", {"id": 4, "folderId": 1}, id=4)
-    assert register.allows("POST /notes", {"id": UUID, "slug": "new"})
+    assert register.allows("POST /notes", {"slug": "new"})
+
+
+def test_only_a_uuid_that_the_run_made_up_is_known_to_be_free(register):
+    made_up = Values({}, marker=register.marker).valid({"type": "string", "format": "uuid"})
+    assert uuid.UUID(made_up).version == 4
+    for key, is_free in ((made_up, True), (UUID, False), (UUID.replace("-", ""), False)):
+        assert register.allows("POST /notes", {"id": key}) == register.allows("PUT /notes/{id}", id=key) == is_free
 
 
 def test_without_a_path_value_only_a_declared_selector_counts(register):
@@ -247,3 +257,12 @@ def test_an_own_object_is_not_made_the_systems(register):
     register.create("POST /themes", 3)
     assert not register.allows("PUT /themes/{id}/set_system_dark", id=3)
     assert register.allows("PUT /themes/{id}/set_colour", id=3)
+
+
+def test_a_list_of_notes_is_no_note():
+    routes = ["POST /note-list", "POST /notes", "DELETE /notes/{id}", "DELETE /note-list/{id}"]
+    register = Shown(Gate(inventory_of(*routes), Settings(include_writes=True, include_destructive=True)))
+    register.create("POST /note-list", 4)
+    register.create("POST /notes", 5)
+    assert [register.allows("DELETE /notes/{id}", id=key) for key in (4, 5)] == [False, True]
+    assert [register.allows("DELETE /note-list/{id}", id=key) for key in (4, 5)] == [True, False]

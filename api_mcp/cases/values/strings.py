@@ -1,12 +1,12 @@
 """Candidate strings for a schema, most plausible first."""
 
 import string
-import uuid
 from collections.abc import Iterator
 from random import Random
 
 from api_mcp.cases.values import patterns
 from api_mcp.cases.values.reserved import HOST, IPV4, IPV6, MAIL_DOMAIN, PHONE, with_reserved_names
+from api_mcp.knowledge.markers import marked_uuid
 from api_mcp.lexicon.bodies import LATER_WORDS
 from api_mcp.lexicon.fields import meaning
 from api_mcp.words import words
@@ -94,7 +94,7 @@ def candidates(flat: JsonSchema, name: str, random: Random, marker: str, passwor
     token = (marker or "sample") + suffix
 
     if kind == "uuid":
-        yield str(uuid.UUID(int=random.getrandbits(128), version=4))
+        yield marked_uuid(marker, random.getrandbits(128))
     template = _TEMPLATES.get(kind, "{token}").replace("{password}", password)
     if LATER_WORDS.intersection(words(name)):
         template = template.replace("2024", LATER_YEAR)

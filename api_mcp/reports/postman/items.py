@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from api_mcp.knowledge.markers import MARKER
 from api_mcp.knowledge.messages import LOGIN
 from api_mcp.lexicon.login_fields import CSRF_NAME
 from api_mcp.model.run import Exchange, LoginReport, Run
@@ -15,7 +16,7 @@ from api_mcp.openapi.subschemas import unused_name
 from api_mcp.paths import segments
 from api_mcp.redaction import MASK
 from api_mcp.redaction.redactor import scheme_of
-from api_mcp.reports.postman.selection import MARKER, Selection, Source
+from api_mcp.reports.postman.selection import Selection, Source
 from api_mcp.runner.binding.fields import fields_in, value_at, with_value
 from api_mcp.runner.curl import variable
 from api_mcp.words import snake

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic_core import from_json
 
 from api_mcp.knowledge.documents import identifiers, last_segment, objects_in
+from api_mcp.knowledge.markers import MARKER
 from api_mcp.knowledge.resources import own_segments, resource_of
 from api_mcp.lexicon.fields import meaning
 from api_mcp.model.run import Exchange, Result
@@ -25,7 +26,6 @@ from api_mcp.runner.repair import FieldPath
 from api_mcp.words import noun, squashed
 from detectors.model import Inventory
 
-MARKER = re.compile(r"amcp[0-9a-f]{6}")
 WRITES_FOLDER = "Create, change and delete"
 _MASKED = re.compile(rf"{re.escape(MASK)}|\[(text|integer|number) \d+\]| \[cut\]$")
 _MADE_UP_NUMBERS = ("0", "1")

@@ -105,6 +105,8 @@ class Binder:
         settled = follow(parts, blueprint, lessons, self._drafts.bodies)
         if not lessons.is_verbatim:
             settled |= self._references.fill(parts, blueprint, identity, aim.path_values, lessons)
+        if blueprint.kind == "create" and not self._session.gate.is_open(endpoint):
+            self._drop_foreign_parents(parts, blueprint, lessons)
         settled |= self._fill_samples(parts, blueprint, lessons)
         is_empty_update = endpoint.method in ("PUT", "PATCH") and parts["body"] == {} and not aim.body
         if (blueprint.kind == "create" and not lessons.is_verbatim) or (is_empty_update and blueprint.kind == "change"):
@@ -129,6 +131,14 @@ class Binder:
         collection = collection_of(blueprint.endpoint)
         listings = (self._pool.listed(collection, identity, by_others=by_others) for by_others in (False, True))
         return next((entity.content for listing in listings for entity in listing if not entity.own), None)
+
+    def _drop_foreign_parents(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> None:
+        """A parameter that nothing asked for may as well name what the creation moves or uses up."""
+        for item in filter(blueprint.may_name_a_parent, blueprint.endpoint.parameters):
+            is_asked_for = ("query", item.name) in self.scopes or ("query", (item.name,)) in lessons.notes
+            nouns = self._routes.field_slot(item.name, item.schema).nouns
+            if not (is_asked_for or self._session.owned.named(parts["query"].get(item.name), *nouns)):
+                parts["query"].pop(item.name, None)
 
     def _fill_samples(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> set[str]:
         """Gives the names of the body fields that the user set."""

@@ -34,7 +34,7 @@ class Note:
     """How many values for the field were refused with no word on what would do."""
     required: bool = False
     dropped: bool = False
-    is_guess: bool = False
+    is_tentative: bool = False
     """It was added after a 404, which may only have been about a made-up value in another field."""
 
 
@@ -66,7 +66,7 @@ class Lessons:
         """A copy for another search. One that failed leaves what it learnt, but not its guesses."""
         if self.proven:
             return replace(self, notes=dict(self.notes))
-        notes = {place: replace(note, turn=0) for place, note in self.notes.items() if not note.is_guess}
+        notes = {place: replace(note, turn=0) for place, note in self.notes.items() if not note.is_tentative}
         return Lessons(notes, media_type=MULTIPART if self.files else "", varied=self.varied, in_future=self.in_future)
 
     def learn(self, answer: Answer, blueprint: Blueprint) -> bool:
@@ -96,7 +96,7 @@ class Lessons:
             if self == before and answer.meaning != "crashed" and request.method not in READS:
                 self._add_mentioned(answer, blueprint)
         for place in self.notes.keys() - before.notes.keys() if answer.meaning == "missing" and request.query else ():
-            self.notes[place] = replace(self.notes[place], is_guess=True)
+            self.notes[place] = replace(self.notes[place], is_tentative=True)
         self.varied |= answer.status == 409 or any(complaint.fault == "taken" for complaint in complaints)
         return self != before
 

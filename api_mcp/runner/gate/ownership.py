@@ -45,7 +45,7 @@ class OwnershipRules:
         if not all(owned.named(value, resource) for key, value in leaves(request.query) if selects(key, resource)):
             return _NOT_OWN
         if names := parameter_names(endpoint.path):
-            is_new = request.method == "PUT" and owned.is_fresh(values_in_path(request)[-1], resource)
+            is_new = request.method == "PUT" and owned.is_fresh(values_in_path(request)[-1])
             if not is_new and not owned.owns_target(request):
                 return f"{{{names[-1]}}} names an object that this run did not create."
             # A server may delete the `ids` under `/projects/{id}/tags` whichever project they are in.
@@ -67,7 +67,7 @@ class OwnershipRules:
         resource = resource_of(request.endpoint.path)
         in_path = () if request.method == "POST" else values_in_path(request)
         for key, value in _keys_in(request.body, resource):
-            if value in in_path or self._owned.named(value, resource) or self._owned.is_fresh(value, resource):
+            if value in in_path or self._owned.named(value, resource) or self._owned.is_fresh(value):
                 continue
             is_row_id = is_primary(key, resource) and (squashed(key) in ID_WORDS or value[0].isdigit())
             first = next(iter(self._objects.of(resource, value)), None)

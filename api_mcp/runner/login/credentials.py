@@ -111,7 +111,7 @@ class Credentials:
         login.identity.context = self._context_of(role)
         return login
 
-    async def renew(self, login: Login, new_password: str = "") -> None:
+    async def renew(self, login: Login, passwords: list[str]) -> None:
         """Put a new credential in place of the old: from the command, the refresh token or the login that worked."""
         identity, site = login.identity, self._site
         if login.command:
@@ -123,8 +123,9 @@ class Credentials:
             raise LoginError("It was given no login to repeat.", "Give a longer-lived token, or a password.")
         if await self.refresh(login):
             return
-        for password in dict.fromkeys([new_password or identity.password, identity.password]):
+        for password in passwords:
             role = msgspec.structs.replace(login.role, password=password)
+            self.hide(identity, role)
             browser, attempts = Browser(site, role, identity.name), Attempts()
             async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):
                 if await self._adopt_answer(login, browser, answer):

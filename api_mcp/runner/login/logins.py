@@ -42,10 +42,19 @@ class _Watch:
     fruitless_renewals: int = 0
     is_lost: bool = False
     steps_while_lost: int = 0
-    new_password: str = ""
-    """What the run may have changed the user's password to, since their last login."""
+    changed_password: str = ""
+    """What the user has changed their password to, since their last login."""
+    possible_password: str = ""
+    """The last one that a write has set, for whichever user."""
     knows_rejection: bool = False
     served_by: set[str] = field(default_factory=set)
+
+    @property
+    def passwords(self) -> list[str]:
+        """Likeliest first, since servers limit failed logins. The given one is back if the API has reset itself."""
+        login = self.login
+        known = (self.changed_password, login.identity.password, self.possible_password, login.role.password)
+        return [each for each in dict.fromkeys(known) if each] or [""]
 
 
 class Logins:
@@ -98,18 +107,21 @@ class Logins:
                 continue
             watch.is_lost, watch.fruitless_renewals, watch.valid_until = False, 0, 0
             if was_reset:
-                watch.new_password, watch.login.identity.password = "", watch.login.role.password
+                watch.changed_password = watch.possible_password = ""
+                watch.login.identity.password = watch.login.role.password
             if watch.login.proof and not await self._still_works(watch):
                 with self.expecting_losses():
                     await self._renew(watch)
 
     def note_passwords(self, write: Answer) -> None:
-        """A served write on disposable data may have set a user's password: the caller's, if it held their old one."""
+        """Remembers a password that a served write has set. Beside the caller's old one, it is the caller's new one."""
         sent = [value for at, value in fields(write.request.body) if meaning(at) == "password"]
         new = next((each for each in sent if isinstance(each, str) and each != write.identity.password), "")
         for identity, watch in self._watches.items() if new else ():
-            if identity is write.identity or write.identity.password not in sent:
-                watch.new_password = new
+            if write.identity.password not in sent:
+                watch.possible_password = new
+            elif identity is write.identity:
+                watch.changed_password = new
 
     async def had_expired(self, answer: Answer) -> bool:
         """Whether a refusal was due to the login rather than the endpoint. If so, the user is signed in again."""
@@ -159,8 +171,8 @@ class Logins:
         try:
             if watch.fruitless_renewals > MAX_FRUITLESS_RENEWALS:
                 raise LoginError("New logins did not help.", "Check whether another client uses the same account.")
-            await self._credentials.renew(login, watch.new_password)
-            watch.new_password = ""
+            await self._credentials.renew(login, watch.passwords)
+            watch.changed_password = watch.possible_password = ""
             # A request that ends the session, as a logout under another name does, is no fault of the new login.
             if login.proof:
                 watch.fruitless_renewals = 0

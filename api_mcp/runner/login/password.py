@@ -11,7 +11,7 @@ from api_mcp.errors import LoginError
 from api_mcp.json_values import fields
 from api_mcp.knowledge.messages import Answer
 from api_mcp.lexicon.errors import ASKS_FOR_CODE, LACKING
-from api_mcp.lexicon.login_fields import CHALLENGE_FIELD, CSRF_NAME
+from api_mcp.lexicon.login_fields import CHALLENGE_FIELD, CSRF_NAME, CSRF_PATH
 from api_mcp.model.settings import Role
 from api_mcp.openapi.flatten import writable_fields
 from api_mcp.runner.login import candidates, flows, oauth
@@ -211,7 +211,7 @@ async def _attempt(flow: Flow, browser: Browser) -> Answer:
             if not site.serves(form.action) and origin_of(form.action) == origin:
                 flow = replace(flow, place=site.place(form.action))  # a provider's form has a new address each time
         headers = {"Referer": page.url, "Origin": origin, "Accept": "text/html, */*"} | headers
-    elif sources := [each for each in candidates.plain_reads(site.inventory) if CSRF_NAME.search(each.path)]:
+    elif sources := [each for each in candidates.plain_reads(site.inventory) if CSRF_PATH.search(each.path)]:
         await browser.open(site.base_url + sources[0].path)
     if flow.encoding == BASIC:
         headers["Authorization"] = f"Basic {basic_token(role.username or role.email, role.password)}"

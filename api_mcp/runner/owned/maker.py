@@ -30,8 +30,8 @@ from api_mcp.runner.workers import WORKER
 from api_mcp.words import squashed
 from detectors.model import Endpoint
 
-Use = Literal["kept", "shared", "spare", "fresh"]
-"""A kept object stays intact until clean-up, and so does a shared one, which other users may be let into.
+Use = Literal["kept", "joinable", "spare", "fresh"]
+"""A kept object stays intact until clean-up, and so does a joinable one, which other users may be let into.
 A spare is reused for risky writes, and a fresh one is used once.
 """
 
@@ -96,7 +96,7 @@ class Maker:
         self._failed = {(key, user) for key, user in self._failed if key in self._untraceable}
 
     async def object_from(self, creator: Endpoint, identity: Identity, use: Use) -> OwnObject | None:
-        is_lasting = use in ("kept", "shared")
+        is_lasting = use in ("kept", "joinable")
         key = (creator.key, identity, use if is_lasting else (use, WORKER.get()))
         # Only a worker that is making nothing itself may wait for another, or two could wait for each other.
         if (making := self._making.get(key)) and not _UNDER_WAY.get():
@@ -129,7 +129,7 @@ class Maker:
             self._made[key] = own
         if own and use == "kept":
             self._pool.keep(own.entity, identity, collection_of(creator))
-        elif own and use == "shared":
+        elif own and use == "joinable":
             # A user who is let into it would go on to work there, rather than where they really belong.
             self._pool.reserve(own.entity, self._session.marker)
         return own or old
@@ -138,7 +138,8 @@ class Maker:
         """A parent may take only one such child. So what worked before and is now rejected gets a new parent."""
         has_worked, slots = self._attempts.working(creator, identity), self._routes.slots(creator)
         attempt = await self.pursue(creator, identity, await self.creating_aims(creator, identity))
-        if not (has_worked and slots and creator.method == "POST") or (attempt and attempt.answer.meaning != "invalid"):
+        is_rejected = has_worked and creator.method == "POST" and (not attempt or attempt.answer.meaning == "invalid")
+        if not (is_rejected and self._can_spare_a_parent(slots)):
             return attempt
         chains = await self._own_chains(slots, identity, "fresh")
         for _, parent in chains:
@@ -165,7 +166,8 @@ class Maker:
             parent = self._tracker.target_of(working.request)
             if parent is None or not parent.deleted:
                 return self._without_triggers(creator, [Aim(working.request.path_values | key)])
-        use: Use = "shared" if slots and self._may_admit_a_user(creator, identity) else "kept"
+        needs_own_parent = self._can_spare_a_parent(slots) and self._may_admit_a_user(creator, identity)
+        use: Use = "joinable" if needs_own_parent else "kept"
         chains = [chain for chain, _ in await self._own_chains(slots, identity, use)]
         members = self._routes.member_slots(collection_of(creator))
         can_be_removed = key or any(self._routes.deleter(slot.prefix) for slot in members)
@@ -257,6 +259,10 @@ class Maker:
         triggers = self._session.gate.triggers(endpoint)
         return [replace(aim, without={*triggers, *aim.without}) for aim in aims]
 
+    def _can_spare_a_parent(self, slots: Sequence[Slot]) -> bool:
+        """One that cannot be deleted would be one more leftover."""
+        return bool(slots and (self._session.gate.is_lifted or self._routes.deleter(slots[-1].prefix)))
+
     def _may_admit_a_user(self, creator: Endpoint, identity: Identity) -> bool:
         """It names a user and has no text, as a membership does. That user is then no outsider to the parent."""
         if not any("user" in slot.nouns for slot in self._binder.foreign_keys(creator, identity, Lessons())):
@@ -295,7 +301,7 @@ class Maker:
                 is_usable = is_admitted and creator.key not in self._untraceable
                 if is_usable and (own := await self.object_from(creator, user, use)):
                     return own
-        return await self._object_for(slot, identity, "kept") if creators and use in ("spare", "shared") else None
+        return await self._object_for(slot, identity, "kept") if creators and use in ("spare", "joinable") else None
 
     async def _own_chains(self, slots: Sequence[Slot], identity: Identity, use: Use) -> list[tuple[Chain, OwnObject]]:
         """Path values that start from the innermost object that the run can create."""

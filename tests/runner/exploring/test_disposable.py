@@ -2,12 +2,13 @@
 
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 
 from api_mcp.errors import InputError
 from api_mcp.model.plan import Case
-from api_mcp.model.settings import Role
+from api_mcp.model.settings import LoginRecipe, Role
 from tests.support.audits import Notes, body, run_against, run_at, served, unreached
 from tests.support.sessions import route
 
@@ -224,3 +225,51 @@ def test_a_login_that_the_closing_logouts_end_for_good_leaves_the_run_complete()
     routes = [*ROUTES[:2], ROUTES[6], "POST /logout", "POST /v2/logout"]
     run, mock = run_against(Closing(), routes, roles=ROLES, disposable=True, only_valid=True)
     assert "POST /v2/logout" in mock.keys and run.problems == []
+
+
+def test_a_changed_password_is_hidden_whatever_the_login_calls_its_field():
+    class Portuguese(Accounts):
+        def __call__(self, request):
+            if request.key == "POST /login" and isinstance(request.json, dict):
+                request = replace(request, body=request.body.replace(b"senha", b"password"))
+            if request.key == "POST /shelf0/purge" and request.headers["Authorization"] in self.sessions:
+                return 500, {"error": f"No shelf for {' or '.join(self.passwords.values())}"}
+            return super().__call__(request)
+
+    api = Portuguese()
+    recipe = LoginRecipe(url="/login", body={"username": "{username}", "senha": "{password}"})
+    login = route("POST /login", body=body("username senha", username="string", senha="string"))
+    routes = [api.ROUTES[0], login, *api.ROUTES[2:4]]
+    run, _ = run_against(api, routes, roles=ROLES, login=recipe, disposable=True)
+    assert "plum-4471" not in api.passwords.values() and run.problems == []
+    assert not any(password in str(run) for password in api.passwords.values())
+
+
+def test_the_given_password_is_tried_again_after_the_api_has_reset_itself():
+    class Resetting(Accounts):
+        def __call__(self, request):
+            answer = super().__call__(request)
+            if request.path.startswith("/shelf") and answer == (204,):
+                self.passwords, self.sessions = dict.fromkeys(self.passwords, "plum-4471"), {}
+            return answer
+
+    api = Resetting()
+    run, _ = run_against(api, api.ROUTES[:6], roles=ROLES, disposable=True, only_valid=True)
+    assert (run.problems, unreached(run)) == ([], {})
+
+
+def test_a_password_that_was_set_for_nobody_known_costs_no_failed_login():
+    class Inviting(Accounts):
+        def __call__(self, request):
+            answer = super().__call__(request)
+            if request.key == "POST /invitations" and answer[0] != 401:
+                self.sessions.clear()
+                return (204,)
+            return answer
+
+    api = Inviting()
+    routes = [*api.ROUTES[:2], route("POST /invitations", body=body("password", password="string")), *api.ROUTES[3:5]]
+    _, mock = run_against(api, routes, roles=ROLES, disposable=True, only_valid=True)
+    tried = [each.json for each in mock.requests if each.key == "POST /login" and isinstance(each.json, dict)]
+    assert "POST /invitations" in mock.keys and api.purgers
+    assert {each["password"] for each in tried if each.get("username") in api.passwords} == {"plum-4471"}

@@ -1,5 +1,7 @@
 """A new object is made unlike the existing ones, but with the parts that they have."""
 
+import pytest
+
 from detectors.model import Parameter
 from tests.support.audits import Notes, body, run_against, unreached
 from tests.support.sessions import route
@@ -46,25 +48,87 @@ def test_a_creation_that_fails_is_given_the_parent_that_its_query_may_name():
     assert {name for query in sent for name in query} == {"note"} and sent[-1]["note"] not in api.original
 
 
+class Covers(Notes):
+    """A note takes one cover."""
+
+    ITEM = "/notes/{id}/covers/{cover_id}"
+    ROUTES = (
+        route("POST /notes/{id}/covers", body=Notes.BODY),
+        route(f"PUT {ITEM}", body=Notes.BODY),
+        f"GET {ITEM}",
+        f"DELETE {ITEM}",
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.covers = {}
+
+    def other(self, request):
+        note, _, *key = request.path.split("/")[2:] if "/covers" in request.path else ("", "")
+        cover = self.covers.get(note)
+        if request.method == "POST" and not key and note in self.rows and isinstance(request.json, dict):
+            made = {"id": next(self.numbers), "title": request.json.get("title")}
+            return (400, {"error": "No"}) if cover else (201, self.covers.setdefault(note, made))
+        if not cover or key != [str(cover["id"])]:
+            return super().other(request)
+        return 200, self.covers.pop(note) if request.method == "DELETE" else cover
+
+
 def test_a_second_child_of_which_each_parent_takes_one_gets_a_parent_of_its_own():
-    class Covers(Notes):
+    api = Covers()
+    run, _ = run_against(api, [*Notes.ROUTES, *Covers.ROUTES], include_writes=True)
+    assert "not-tested" not in {each.outcome for each in run.results if (each.method, each.path) == ("PUT", api.ITEM)}
+    assert (api.rows, api.covers, run.leftovers) == (api.original, {}, [])
+
+
+def test_an_optional_parent_in_the_query_is_never_an_existing_object():
+    class Drafts(Notes):
+        """A note that is made from a draft uses the draft up."""
+
         def __init__(self):
             super().__init__()
-            self.covers = {}
+            self.drafts = {"7": {"id": 7, "title": "Kept"}}
 
-        def other(self, request):
-            note, _, *key = request.path.split("/")[2:] if "/covers" in request.path else ("", "")
-            cover = self.covers.get(note)
-            if request.method == "POST" and not key and note in self.rows and isinstance(request.json, dict):
-                made = {"id": next(self.numbers), "title": request.json.get("title")}
-                return (400, {"error": "No"}) if cover else (201, self.covers.setdefault(note, made))
-            if not cover or key != [str(cover["id"])]:
-                return super().other(request)
-            return 200, self.covers.pop(note) if request.method == "DELETE" else cover
+        def __call__(self, request):
+            if request.key == "GET /drafts":
+                return 200, [*self.drafts.values()]
+            if request.key == "POST /notes" and not self.drafts.pop(request.query.get("draft_id"), None):
+                return 500, {}
+            return super().__call__(request)
 
-    cover = "/notes/{id}/covers/{cover_id}"
-    routes = [route("POST /notes/{id}/covers", body=Notes.BODY), route(f"PUT {cover}", body=Notes.BODY)]
-    api = Covers()
-    run, _ = run_against(api, [*Notes.ROUTES, *routes, f"GET {cover}", f"DELETE {cover}"], include_writes=True)
-    assert "not-tested" not in {each.outcome for each in run.results if (each.method, each.path) == ("PUT", cover)}
-    assert (api.rows, api.covers, run.leftovers) == (api.original, {}, [])
+    api = Drafts()
+    creation = route("POST /notes", body=Notes.BODY, parameters=[Parameter(name="draft_id", location="query")])
+    routes = [creation, *Notes.ROUTES[::2], "GET /drafts", "GET /drafts/{id}"]
+    _, mock = run_against(api, routes, include_writes=True, only_valid=True)
+    assert "POST /notes" in mock.keys and list(api.drafts) == ["7"]
+
+
+@pytest.mark.parametrize("beside", [{"similar": [{"id": 3, "title": "Note 3"}]}, {"author": {"id": 2, "a": 1, "b": 2}}])
+def test_what_stands_beside_a_new_object_in_its_answer_is_not_taken_for_it(beside):
+    api = Notes()
+    api.answer_creation = lambda row: (201, {"created": row} | beside)
+    run, _ = run_against(api, Notes.ROUTES[1:], include_writes=True, include_destructive=True, only_valid=True)
+    assert (api.rows, run.leftovers) == (api.original, [])
+
+
+@pytest.mark.parametrize("collection", ["/note-list", "/note-batch"])
+def test_a_collection_whose_name_only_starts_like_another_has_ids_of_its_own(collection):
+    class Lists(Notes):
+        def __call__(self, request):
+            if not request.path.startswith(collection):
+                return super().__call__(request)
+            return (201, {"id": 2} | request.json) if request.method == "POST" else (204,)
+
+    api = Lists()
+    routes = [route(f"POST {collection}", body=Notes.BODY), f"DELETE {collection}/{{id}}", *Notes.ROUTES[3:]]
+    _, mock = run_against(api, routes, include_writes=True, only_valid=True)
+    assert f"POST {collection}" in mock.keys and api.rows == api.original
+
+
+def test_a_parent_that_cannot_be_deleted_is_not_made_again_for_a_second_child():
+    def parents_left(*routes):
+        api = Covers()
+        run_against(api, [*Notes.ROUTES[:3], *routes], include_writes=True)
+        return len(api.rows)
+
+    assert parents_left(*Covers.ROUTES) == parents_left() + 1
