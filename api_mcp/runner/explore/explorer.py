@@ -240,6 +240,7 @@ class Explorer:
             await writes.change(visits)
         await reads.guess(reading)
         await reads.reach(reading)
+        await reads.as_members(reading)
 
     async def _run_cases(self, stage: str, endpoints: list[Endpoint], schedule: _Schedule) -> None:
         tick = self._counter(stage, len(endpoints))

@@ -65,6 +65,19 @@ class Reads:
         await self._round(stale, guess=False, own_first=True)
         await self.reach(visits)
 
+    async def as_members(self, visits: list[Visit]) -> None:
+        """A user who was served nowhere may have been let into a parent that no other request uses."""
+        survey = self._survey
+
+        async def read(visit: Visit) -> None:
+            slots = survey.routes.slots(visit[0])
+            parents = [own for own in survey.maker.joinable if slots and slots[-1].prefix in own.entity.path]
+            requests = (survey.routes.request_for(own.entity, visit[0]) for own in parents)
+            await survey.seeker.pursue(*visit, [Aim(request.path_values) for request in requests if request])
+
+        unserved = [visit for visit in visits if not survey.attempts.working(*visit)] if survey.maker.joinable else []
+        await for_each(unserved, read)
+
     def _may_have_changed(self, endpoint: Endpoint, identity: Identity) -> bool:
         attempts = self._survey.attempts
         if working := attempts.working(endpoint, identity):

@@ -59,6 +59,7 @@ class Maker:
         self._is_denied = is_denied
         self.may_register = False
         """Registering a user is destructive, so it waits for its turn."""
+        self.joinable: list[OwnObject] = []
         self._made: dict[tuple[str, Identity, object], OwnObject] = {}
         self._failed: set[tuple[str, Identity]] = set()
         self._untraceable: set[str] = set()
@@ -132,6 +133,7 @@ class Maker:
         elif own and use == "joinable":
             # A user who is let into it would go on to work there, rather than where they really belong.
             self._pool.reserve(own.entity, self._session.marker)
+            self.joinable.append(own)
         return own or old
 
     async def _create(self, creator: Endpoint, identity: Identity) -> Attempt | None:
