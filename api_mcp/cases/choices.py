@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from api_mcp.cases.probes import Probe, boundary_values, invalid_values, is_allowed
 from api_mcp.cases.values import Values
 from api_mcp.cases.values.strings import kind_of
+from api_mcp.knowledge.markers import UNUSED_UUID
 from api_mcp.lexicon.actions import COMMANDS
 from api_mcp.lexicon.fields import meaning
 from api_mcp.model.plan import Category, Intent
@@ -26,7 +27,6 @@ _BODY_BOUNDARIES = 7
 _FIELDS_CONSIDERED = 40
 
 UNUSED_NUMBER = 987_654_321
-_UNUSED_UUID = "7e57ab1e-0000-4000-8000-000000000404"
 # A backslash may be taken for a slash, and many servers turn a NUL in the path away before any handler runs.
 _QUOTES_IN_PATH = Probe("special-characters", "o'b\"(é*", "text with quotes and pattern characters")
 _USUAL_LIST_PARAMETERS = (
@@ -165,9 +165,9 @@ def unused_identifier(schema: JsonSchema, name: str, values: Values, *, as_text:
     flat = resolve(schema, values.definitions)
     if options_of(flat):
         return None
-    candidates = [UNUSED_NUMBER, str(UNUSED_NUMBER), _UNUSED_UUID, "0" * 21 + "404", "no-such-thing"]
+    candidates = [UNUSED_NUMBER, str(UNUSED_NUMBER), UNUSED_UUID, "0" * 21 + "404", "no-such-thing"]
     if kind_of(flat, name) == "uuid":
-        candidates.insert(0, _UNUSED_UUID)
+        candidates.insert(0, UNUSED_UUID)
     return next((value for value in candidates if is_allowed(schema, value, values, as_text=as_text)), None)
 
 

@@ -5,10 +5,10 @@ import secrets
 import uuid
 from typing import Any
 
-from api_mcp.paths import UUID
-
 _PREFIX = "amcp"
 MARKER = re.compile(_PREFIX + "[0-9a-f]{6}")
+UNUSED_UUID = "7e57ab1e-0000-4000-8000-000000000404"
+"""What a plan, which has no marker, gives as the ID of nothing."""
 MARKER_FIELD = "api_mcp"
 """Where an object has no text of its own, the marker goes under this key in a free-form field."""
 
@@ -24,8 +24,8 @@ def marked_uuid(marker: str, bits: int) -> str:
     return text[: len(text) - len(digits)] + digits
 
 
-def is_marked_uuid(marker: str, value: str) -> bool:
-    return bool(UUID.fullmatch(value)) and value.endswith(marker.removeprefix(_PREFIX))
+def marked_uuids(marker: str) -> re.Pattern[str]:
+    return re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{6}" + re.escape(marker.removeprefix(_PREFIX)))
 
 
 def has_marker(marker: str, row: dict[str, Any], key: str = "") -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.documents import Entity, Row, identifiers, is_primary, last_segment
-from api_mcp.knowledge.markers import has_marker, is_marked_uuid, new_marker
+from api_mcp.knowledge.markers import UNUSED_UUID, has_marker, marked_uuids, new_marker
 from api_mcp.knowledge.messages import READS, Answer, Request
 from api_mcp.knowledge.objects import Objects, objects_of, values_in_path
 from api_mcp.knowledge.resources import collection_above, collection_name, resource_of
@@ -279,7 +279,7 @@ class OwnObjects:
 
     def is_fresh(self, value: str) -> bool:
         """Whether the run made the value up, so that no older object has it as its key."""
-        return self.is_marked(value) or is_marked_uuid(self.marker, value)
+        return self.is_marked(value) or value == UNUSED_UUID or bool(marked_uuids(self.marker).fullmatch(value))
 
     def predates(self, row: Row, write: Answer) -> bool:
         """Whether an object in the answer to a write had been seen before that was sent."""

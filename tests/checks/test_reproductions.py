@@ -374,3 +374,27 @@ def test_a_crash_on_a_guessed_body_weighs_less_than_one_on_a_valid_request(api):
     api.route("GET /totals", lambda user, request: CRASH)
     ranked = [(each.path, each.severity) for each in crashes(api.audit(include_writes=True, disposable=True))]
     assert ranked == [("/totals", "high"), ("/imports", "medium")]
+
+
+def test_an_object_whose_id_the_client_chooses_is_built_again_under_a_new_one(api):
+    pens, used, faults = {}, set(), {"crash"}
+
+    def create(user, request):
+        key = request.json.get("uuid")
+        if not isinstance(key, str) or key in used or not isinstance(request.json.get("name"), str):
+            return INVALID
+        used.add(key)
+        return 201, pens.setdefault(len(used), {"id": len(used), "name": request.json["name"]})
+
+    def rename(user, request, key):
+        return MISSING if key not in pens else CRASH if faults else pens[key]
+
+    api.users = {1: "admin"}
+    api.route("GET /pens", lambda user, request: list(pens.values()))
+    api.route("POST /pens", create, body=body("uuid", "name", uuid={"type": "string", "format": "uuid"}, name=TEXT))
+    api.route("PUT /pens/{id}", rename, body=body("name", name=TEXT))
+    api.route("DELETE /pens/{id}", lambda user, request, key: pens.pop(key, MISSING))
+    (finding,) = crashes(api.audit(include_writes=True))
+    assert verdict(api, finding) == "still there"
+    faults.clear()
+    assert (verdict(api, finding), pens) == ("fixed", {})

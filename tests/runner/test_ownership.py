@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from api_mcp.cases.values import Values
+from api_mcp.knowledge.markers import UNUSED_UUID
 from api_mcp.model.settings import Settings
 from api_mcp.runner.gate import Gate
 from detectors.model import Body, Parameter
@@ -117,7 +118,7 @@ def test_a_body_cannot_overwrite_an_existing_object(register):
 def test_only_a_uuid_that_the_run_made_up_is_known_to_be_free(register):
     made_up = Values({}, marker=register.marker).valid({"type": "string", "format": "uuid"})
     assert uuid.UUID(made_up).version == 4
-    for key, is_free in ((made_up, True), (UUID, False), (UUID.replace("-", ""), False)):
+    for key, is_free in ((made_up, True), (UNUSED_UUID, True), (UUID, False), (UUID.replace("-", ""), False)):
         assert register.allows("POST /notes", {"id": key}) == register.allows("PUT /notes/{id}", id=key) == is_free
 
 
