@@ -23,8 +23,8 @@ _OBJECTS_PER_ITEM = 4
 _MAX_DEPTH = 6
 _MAX_LINK_DEPTH = 3
 """As in `_links.self.href`."""
-_ID_AND_NAME = 2
-"""Rows with no more fields than these look alike in any resource."""
+_MAX_GENERIC_FIELDS = 2
+"""Rows that have only an ID and a name look alike in any resource."""
 _MAX_ENVELOPE_FIELDS = 4
 """A status, a message, a time and a request's ID. An object that has more, beside another object, is data itself."""
 _ID_FORM = re.compile(r"\d+|(?=.*\d)[\w-]{8,}")
@@ -209,7 +209,7 @@ def _data_keys(node: Row, wrapped: list[str]) -> list[str]:
         return wrapped
     main = max(wrapped, key=lambda key: _weight(node[key]))
     form = _row_form(node[main])
-    is_distinctive = len(form) > _ID_AND_NAME
+    is_distinctive = len(form) > _MAX_GENERIC_FIELDS
     return [key for key in wrapped if key == main or (is_distinctive and _row_form(node[key]) == form)]
 
 

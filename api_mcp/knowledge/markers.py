@@ -2,8 +2,9 @@
 
 import re
 import secrets
-import uuid
 from typing import Any
+
+from api_mcp.paths import UUID
 
 _PREFIX = "amcp"
 MARKER = re.compile(_PREFIX + "[0-9a-f]{6}")
@@ -17,15 +18,14 @@ def new_marker() -> str:
     return _PREFIX + secrets.token_hex(3)
 
 
-def marked_uuid(marker: str, bits: int) -> str:
-    """A UUID has no room for letters, so it ends in the marker's digits."""
-    digits = marker.removeprefix(_PREFIX) if MARKER.fullmatch(marker) else ""
-    text = str(uuid.UUID(int=bits, version=4))
-    return text[: len(text) - len(digits)] + digits
+def marked_uuid(marker: str, text: str) -> str:
+    """`amcp` is not hexadecimal, so a UUID ends in the rest of the marker. It keeps its case."""
+    ending = marker.removeprefix(_PREFIX) if MARKER.fullmatch(marker) else ""
+    return text[: len(text) - len(ending)] + (ending.upper() if text.isupper() else ending)
 
 
-def marked_uuids(marker: str) -> re.Pattern[str]:
-    return re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{6}" + re.escape(marker.removeprefix(_PREFIX)))
+def marked_uuid_pattern(marker: str) -> re.Pattern[str]:
+    return re.compile(rf"{UUID.pattern}(?<={re.escape(marker.removeprefix(_PREFIX))})", re.IGNORECASE)
 
 
 def has_marker(marker: str, row: dict[str, Any], key: str = "") -> bool:

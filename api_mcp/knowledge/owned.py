@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 from api_mcp.knowledge.attempts import Attempt
 from api_mcp.knowledge.documents import Entity, Row, identifiers, is_primary, last_segment
-from api_mcp.knowledge.markers import UNUSED_UUID, has_marker, marked_uuids, new_marker
+from api_mcp.knowledge.markers import UNUSED_UUID, has_marker, marked_uuid_pattern, new_marker
 from api_mcp.knowledge.messages import READS, Answer, Request
 from api_mcp.knowledge.objects import Objects, objects_of, values_in_path
-from api_mcp.knowledge.resources import collection_above, collection_name, resource_of
+from api_mcp.knowledge.resources import resource_of
 from api_mcp.knowledge.slots import Slot
 from api_mcp.lexicon.actions import NOT_A_NAMESPACE
 from api_mcp.lexicon.keys import ID_WORDS, NATURAL_KEYS
@@ -86,8 +86,6 @@ class Layout:
     def __init__(self, endpoints: list[Endpoint]) -> None:
         self.resources = {resource_of(endpoint.path) for endpoint in endpoints}
         self._creating_shapes = {shape(endpoint.path) for endpoint in endpoints if endpoint.method == "POST"}
-        self._whole_collections = self._creating_shapes & {collection_above(endpoint.path) for endpoint in endpoints}
-        """Those that both make their objects and address them."""
 
     def leads_to(self, request: Request, parameter: str, claim: Claim) -> bool:
         """For a parameter that has the claimed value: whether it names the claimed object."""
@@ -104,13 +102,8 @@ class Layout:
             return True
         if asked.resource != own.resource:
             return False
-        has_own_creator = shape(asked.collection) in self._creating_shapes
-        # `/createNote` makes notes, whereas `/note-list` beside `/note-list/{id}` makes something else.
-        is_separate = has_own_creator or shape(own.collection) in self._whole_collections
-        if is_separate and collection_name(asked.collection) != collection_name(own.collection):
-            return False
         # `/blog/categories` and `/shop/categories` are different tables, and each may have a category 4.
-        if has_own_creator:
+        if shape(asked.collection) in self._creating_shapes:
             return own.namespace == asked.namespace or (own.namespace >= asked.namespace and bool(own.parents))
         return own.namespace <= asked.namespace or asked.namespace <= own.namespace
 
@@ -279,7 +272,7 @@ class OwnObjects:
 
     def is_fresh(self, value: str) -> bool:
         """Whether the run made the value up, so that no older object has it as its key."""
-        return self.is_marked(value) or value == UNUSED_UUID or bool(marked_uuids(self.marker).fullmatch(value))
+        return self.is_marked(value) or value == UNUSED_UUID or bool(marked_uuid_pattern(self.marker).fullmatch(value))
 
     def predates(self, row: Row, write: Answer) -> bool:
         """Whether an object in the answer to a write had been seen before that was sent."""

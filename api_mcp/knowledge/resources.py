@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from api_mcp.lexicon.actions import QUERYING, VERBS
-from api_mcp.lexicon.paths import EXTENSION, OPERATIONS, PREFIXES, QUALIFIERS
+from api_mcp.lexicon.paths import COLLECTIVES, EXTENSION, OPERATIONS, PREFIXES, QUALIFIERS
 from api_mcp.paths import segments, shape
 from api_mcp.words import noun, singular, words
 
@@ -34,13 +34,15 @@ def resource_of(template: str) -> str:
         # Only at the end is any verb sure to be one: `/seed-lots` is not about lots.
         named = named[:-1] if named and named[-1] in _CLOSING_VERBS else named
         if named[:1] != ("by",) and (nouns := [word for word in named if word not in QUALIFIERS | OPERATIONS]):
-            return singular("".join(nouns))
+            # `/getNoteList` and `/notes.list` only read notes.
+            is_collective = not before and named[-1] in COLLECTIVES and QUALIFIERS.isdisjoint(named[:-1])
+            return singular("".join([*nouns, named[-1]] if is_collective else nouns))
     return singular("".join(words(fixed[-1]))) if fixed else ""
 
 
 @lru_cache(maxsize=65536)
 def collection_name(template: str) -> str:
-    """Its last fixed segment whole, as a field would spell it. `/note-list` has other IDs than `/notes`."""
+    """Its last fixed segment whole, as a field would spell it. That of `/notes/batch` is `batch`."""
     fixed = [part for part in _fixed_segments(template) if words(part)[:1] != ("by",)]
     return noun(EXTENSION.sub("", fixed[-1])) if fixed else ""
 

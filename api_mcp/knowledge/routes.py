@@ -11,7 +11,7 @@ from api_mcp.knowledge.messages import Request
 from api_mcp.knowledge.resources import collection_name, resource_of
 from api_mcp.knowledge.slots import Slot, slot_named
 from api_mcp.lexicon.actions import CHANGING, CREATING, DELETING, REGISTERING, UPDATING
-from api_mcp.lexicon.paths import BULK_SUFFIX
+from api_mcp.lexicon.paths import BULK_SUFFIX, COLLECTIVES
 from api_mcp.openapi.flatten import Definitions, resolve, type_of
 from api_mcp.paths import PARAMETER, PathIndex, path_values, segments, shape
 from api_mcp.words import noun, singular, squashed, words
@@ -191,7 +191,9 @@ class Routes:
             # `/comments/{postId}` answers with comments.
             slot = self.slots(endpoint)[-1]
             return frozenset(slot.nouns if slot.collection else [collection_name(endpoint.path)])
-        nouns = {collection_name(collection_of(endpoint)), resource_of(last)}
+        # `/noteList` is a resource of its own, and may yet list notes.
+        listed = "".join(word for word in words(last) if word not in COLLECTIVES)
+        nouns = {collection_name(collection_of(endpoint)), resource_of(last), resource_of(listed)}
         if _is_registration(last):
             return frozenset({"user"})
         # `/users/me` and `/orders/search` answer with users and orders, but `/v1/chart` with no "v1".

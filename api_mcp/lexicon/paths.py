@@ -4,7 +4,9 @@ import re
 
 PREFIXES = frozenset({"api", "rest"})
 CALLER = frozenset({"me", "my", "mine", "self", "own", "current", "whoami"})
-QUALIFIERS = CALLER | {"all", "list", "search", "query", "recent", "by", "id", "get", "bulk", "batch", "many"}
+COLLECTIVES = frozenset({"list", "search", "query", "batch"})
+"""Qualifiers that are nouns too: a `/note-list` may be an object, with IDs that are not those of notes."""
+QUALIFIERS = CALLER | COLLECTIVES | {"all", "recent", "by", "id", "get", "bulk", "many"}
 """They say which objects of a resource are meant, as in `/orders/mine`."""
 WILDCARDS = ("~", "-", "*")
 """They stand for any parent, as `-` does in Google's API design guide."""

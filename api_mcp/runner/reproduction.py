@@ -12,7 +12,7 @@ from itertools import islice, product
 from typing import Any
 
 from api_mcp.knowledge.attempts import Attempt
-from api_mcp.knowledge.markers import marked_uuid, marked_uuids
+from api_mcp.knowledge.markers import marked_uuid, marked_uuid_pattern
 from api_mcp.knowledge.messages import READS, Answer, Request, Upload
 from api_mcp.knowledge.owned import OwnObject
 from api_mcp.model.run import Link, Reproduction, Step
@@ -368,7 +368,7 @@ class Rebuilder:
     async def _build(self, step: Step, marker: str, is_supplier: bool) -> bool:
         stands_on_kept = all(self.built.get(link.step) is self._kept(link.step) for link in step.links if not link.take)
         if stands_on_kept and (attempt := self._kept(step.id)):
-            patterns = (unique_texts(marker), marked_uuids(marker))
+            patterns = (unique_texts(marker), marked_uuid_pattern(marker))
             self._texts |= {found[0]: found[0] for pattern in patterns for found in pattern.finditer(step.values)}
         else:
             attempt = await self._send(step, marker, self._texts, PURPOSE, valid=True)
@@ -408,9 +408,12 @@ class Rebuilder:
             return texts.setdefault(found[0], survey.session.marker + "".join(letters))
 
         def fresh_uuid(found: re.Match[str]) -> str:
-            return texts.setdefault(found[0], marked_uuid(survey.session.marker, random.getrandbits(128)))
+            # The first group is free to vary, and decimal digits suit either case.
+            varied = "".join(random.choices(string.digits, k=8)) + found[0][8:]
+            return texts.setdefault(found[0], marked_uuid(survey.session.marker, varied))
 
-        values = values_from_text(marked_uuids(marker).sub(fresh_uuid, unique_texts(marker).sub(fresh, step.values)))
+        text = unique_texts(marker).sub(fresh, step.values)
+        values = values_from_text(marked_uuid_pattern(marker).sub(fresh_uuid, text))
         for link in step.links:
             at, value = tuple(link.at), self._supplied(self.built[link.step], tuple(link.take))
             if value is ABSENT:

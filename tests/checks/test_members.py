@@ -148,3 +148,25 @@ def test_the_workspace_that_other_requests_use_gains_no_member(tmp_path):
 
     joined = {each.url for each in run.exchanges if (each.method, each.status) == ("POST", 200) and "vaki" in each.url}
     assert joined and not any(f"/{min(with_tasks - {10})}/" in url for url in joined)
+
+
+@pytest.mark.parametrize("members", [{1: "pomo"}, {1: "pomo", 2: "jasen", 3: "jasen"}])
+@pytest.mark.parametrize("is_open", [True, False])
+def test_a_user_who_can_add_themselves_to_any_workspace_is_confirmed(tmp_path, members, is_open):
+    api = Api(tmp_path, {1: "admin", 2: "tarkastaja", 3: "tekija"})
+    rooms, answer = BossesTilat(api), api.answer
+    rooms.levels[10] = dict(members)
+
+    def with_joining(request):
+        user, (_, _, number, last, *_) = api.user_of(request), [*request.path.split("/"), "", ""]
+        is_own_seat = user and isinstance(request.json, dict) and request.json.get("user_id") == user
+        if is_open and (request.method, last) == ("POST", "vaki") and is_own_seat and number in map(str, rooms.names):
+            rooms.levels[int(number)].setdefault(user, "jasen")
+            return 201, {"id": next(rooms.ids), "user_id": user, "taso": "jasen"}
+        return answer(request)
+
+    api.answer = with_joining
+    run = api.audit(disposable=True, exclude=["POST /tilat/*/monista"])
+
+    found = {(each.check, each.confidence) for each in run.findings if each.path == "/tilat/{id}/vaki"}
+    assert (("object-access", "confirmed") in found) == is_open

@@ -17,6 +17,11 @@ def test_one_resource_has_one_name(path):
     assert resource_of(path) == "note"
 
 
+@pytest.mark.parametrize("path", ["/note-list", "/noteList/{id}", "/createNoteList", "/note_list/search"])
+def test_a_name_that_ends_in_a_collective_noun_is_another_resource(path):
+    assert (resource_of(path), resource_of("/getNoteList"), resource_of("/notes/list")) == ("notelist", "note", "note")
+
+
 def test_the_shape_of_a_path_says_where_its_object_is_listed():
     assert collection_above("/shops/{a}/notes/{b}/tags") == "/shops/{}/notes"
     assert collection_above("/notes") == ""

@@ -1,3 +1,4 @@
+import re
 import uuid
 
 import pytest
@@ -267,3 +268,9 @@ def test_a_list_of_notes_is_no_note():
     register.create("POST /notes", 5)
     assert [register.allows("DELETE /notes/{id}", id=key) for key in (4, 5)] == [False, True]
     assert [register.allows("DELETE /note-list/{id}", id=key) for key in (4, 5)] == [True, False]
+
+
+@pytest.mark.parametrize("pattern", ["^[0-9a-f]{32}$", "^[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}$"])
+def test_a_uuid_that_was_made_up_to_fit_a_pattern_is_free_too(register, pattern):
+    made_up = Values({}, marker=register.marker).valid({"type": "string", "pattern": pattern})
+    assert re.fullmatch(pattern, made_up) and register.allows("PUT /notes/{id}", id=made_up)

@@ -1,6 +1,7 @@
 """Candidate strings for a schema, most plausible first."""
 
 import string
+import uuid
 from collections.abc import Iterator
 from random import Random
 
@@ -9,6 +10,7 @@ from api_mcp.cases.values.reserved import HOST, IPV4, IPV6, MAIL_DOMAIN, PHONE, 
 from api_mcp.knowledge.markers import marked_uuid
 from api_mcp.lexicon.bodies import LATER_WORDS
 from api_mcp.lexicon.fields import meaning
+from api_mcp.paths import UUID
 from api_mcp.words import words
 from detectors.model import JsonSchema
 
@@ -94,7 +96,7 @@ def candidates(flat: JsonSchema, name: str, random: Random, marker: str, passwor
     token = (marker or "sample") + suffix
 
     if kind == "uuid":
-        yield marked_uuid(marker, random.getrandbits(128))
+        yield marked_uuid(marker, str(uuid.UUID(int=random.getrandbits(128), version=4)))
     template = _TEMPLATES.get(kind, "{token}").replace("{password}", password)
     if LATER_WORDS.intersection(words(name)):
         template = template.replace("2024", LATER_YEAR)
@@ -106,6 +108,8 @@ def candidates(flat: JsonSchema, name: str, random: Random, marker: str, passwor
         yield from (_TEMPLATES[common].replace("{token}", token) for common in ("uri", "email"))
         yield password
         for text in patterns.matching(flat["pattern"], shortest, random):
+            if UUID.fullmatch(text):
+                yield from (marked_uuid(marker, text), marked_uuid(marker, text).upper())
             yield with_reserved_names(text)
             yield with_reserved_names(text.ljust(shortest, text[-1:] or "x")[:longest])
     yield token.ljust(shortest, "x")[:longest]

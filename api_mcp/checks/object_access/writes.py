@@ -282,6 +282,8 @@ def _discloses(facts: Facts, write: Attempt, seen: Visibility) -> bool:
 
 async def _anothers_request(facts: Facts, endpoint: Endpoint, caller: Identity, witness: Identity) -> Request | None:
     """For an object that the witness has just made, or in a disposable step for another user's existing one."""
+    if joining := await _joining_a_new_parent(facts, endpoint, caller, witness):
+        return joining
     owners, usual = facts.owners, facts.attempts.working(endpoint)
     request = await owners_request(facts, endpoint, witness) if usual and owners.named_by(usual.request) else None
     if request and facts.target_of(request):
@@ -303,6 +305,17 @@ async def _anothers_request(facts: Facts, endpoint: Endpoint, caller: Identity, 
         named = naming_objects_of(facts, request or facts.bind(endpoint, witness, {}), witness)
         found += [each for each in named if (item := subject_of(facts, each)) and not owners.is_account(item)]
     return max(found, key=fitness, default=None)
+
+
+async def _joining_a_new_parent(
+    facts: Facts, endpoint: Endpoint, caller: Identity, witness: Identity
+) -> Request | None:
+    """A caller who has added a membership is no outsider to that parent any more, and may have let themselves in."""
+    maker, served = facts.survey.maker, facts.attempts.working(endpoint, caller)
+    if not (served and facts.kind(endpoint) == "create" and maker.may_admit_a_user(endpoint, caller)):
+        return None
+    parents = await maker.new_parents(endpoint, witness)
+    return replace(served.request, path_values=parents[0]) if parents else None
 
 
 async def _examine_target(facts: Facts, request: Request, caller: Identity, witness: Identity) -> Visibility | None:

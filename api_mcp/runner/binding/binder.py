@@ -133,9 +133,11 @@ class Binder:
         return next((entity.content for listing in listings for entity in listing if not entity.own), None)
 
     def _drop_foreign_parents(self, parts: Parts, blueprint: Blueprint, lessons: Lessons) -> None:
-        """A parameter that nothing asked for may as well name what the creation moves or uses up."""
+        """An optional parameter could name an existing object that the creation moves or uses up."""
+        recorded = lessons.example.query if lessons.example else {}
         for item in filter(blueprint.may_name_a_parent, blueprint.endpoint.parameters):
-            is_asked_for = ("query", item.name) in self.scopes or ("query", (item.name,)) in lessons.notes
+            is_taught = ("query", item.name) in self.scopes or ("query", (item.name,)) in lessons.notes
+            is_asked_for = is_taught or item.name in recorded
             nouns = self._routes.field_slot(item.name, item.schema).nouns
             if not (is_asked_for or self._session.owned.named(parts["query"].get(item.name), *nouns)):
                 parts["query"].pop(item.name, None)

@@ -111,18 +111,21 @@ class Credentials:
         login.identity.context = self._context_of(role)
         return login
 
-    async def renew(self, login: Login, passwords: list[str]) -> None:
-        """Put a new credential in place of the old: from the command, the refresh token or the login that worked."""
+    async def renew(self, login: Login, passwords: list[str]) -> bool:
+        """Put a new credential in place of the old: from the command, the refresh token or the login that worked.
+
+        True if it took one of the passwords.
+        """
         identity, site = login.identity, self._site
         if login.command:
             token = await token_from(login.command, login.role, site.base_url)
             if token and await self._adopt(login, self._loaded(identity, token, login.carrier)):
-                return
+                return False
             raise LoginError("The --token-command printed no token that works.", "Have it get a new one each time.")
         if login.flow is None:
             raise LoginError("It was given no login to repeat.", "Give a longer-lived token, or a password.")
         if await self.refresh(login):
-            return
+            return False
         for password in passwords:
             role = msgspec.structs.replace(login.role, password=password)
             self.hide(identity, role)
@@ -130,7 +133,7 @@ class Credentials:
             async for _, answer in acceptances(_only(login.flow), browser, attempts, self._oauth):
                 if await self._adopt_answer(login, browser, answer):
                     identity.password = password
-                    return
+                    return True
         raise attempts.failure(browser, self._oauth, demands_basic=False)
 
     async def refresh(self, login: Login) -> bool:

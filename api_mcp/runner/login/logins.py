@@ -43,7 +43,7 @@ class _Watch:
     is_lost: bool = False
     steps_while_lost: int = 0
     changed_password: str = ""
-    """What the user has changed their password to, since their last login."""
+    """What the user has changed their password to, since their last login by password."""
     possible_password: str = ""
     """The last one that a write has set, for whichever user."""
     knows_rejection: bool = False
@@ -171,8 +171,8 @@ class Logins:
         try:
             if watch.fruitless_renewals > MAX_FRUITLESS_RENEWALS:
                 raise LoginError("New logins did not help.", "Check whether another client uses the same account.")
-            await self._credentials.renew(login, watch.passwords)
-            watch.changed_password = watch.possible_password = ""
+            if await self._credentials.renew(login, watch.passwords):
+                watch.changed_password = watch.possible_password = ""
             # A request that ends the session, as a logout under another name does, is no fault of the new login.
             if login.proof:
                 watch.fruitless_renewals = 0

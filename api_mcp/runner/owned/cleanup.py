@@ -177,8 +177,9 @@ class CleanUp:
 
     def _unknown(self, creation: Attempt) -> Leftover | None:
         answer, parent = creation.answer, self._tracker.unidentified[creation]
-        shown = objects_of(answer)
-        is_old = len(shown) == 1 and self._owned.predates(shown[0], answer) and self._session.marker not in answer.text
+        shown = [each for each in self._pool.read(answer) if each.listed]
+        is_alone = len(shown) == 1 and not shown[0].is_item and self._session.marker not in answer.text
+        is_old = is_alone and self._owned.predates(shown[0].content, answer)
         if is_old or (parent and parent.deleted):
             return None
         return Leftover(

@@ -123,7 +123,7 @@ class Identifier:
         """The new object's fields, with an `id` from wherever else a server may put it."""
         body = answer.outline
         items = self.items_in(answer)
-        record = self._new_item(items, answer, sent) if len(items) > 1 else self._record_in(self._pool.read(answer))
+        record = self._new_item(items, answer, sent) if len(items) > 1 else self._new_part(answer, sent)
         around = {squashed(name): value for name, value in body.items()} if isinstance(body, dict) else {"data": body}
         bare = next((around[name] for name in (*BARE_VALUES, *INSERTED_IDS) if name in around), None)
         if answer.job is not None:
@@ -156,6 +156,15 @@ class Identifier:
         given = squashed_fields(sent)
         is_as_sent = len(unseen) == 1 and _have_same(unseen[0].fields, given, given)
         return unseen[0].content if is_as_sent else {}
+
+    def _new_part(self, creation: Answer, sent: dict[str, Any]) -> dict[str, Any]:
+        """Of several objects in an envelope, such as the new one and its author, only what was sent tells which."""
+        entities, given = self._pool.read(creation), squashed_fields(sent)
+        parts = [each for each in entities if each.listed and "id" in each.fields]
+        if len(parts) < 2 or any(map(self.is_marked, parts)):
+            return self._record_in(entities)
+        alike = (each for each in parts if given.keys() & each.fields.keys() and _have_same(each.fields, given, given))
+        return next((each.content for each in alike), {})
 
     def _sent(self, creation: Request) -> dict[str, Any]:
         return self._record_in(entities_in(creation.body, frozenset()))

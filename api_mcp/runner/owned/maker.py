@@ -138,15 +138,21 @@ class Maker:
 
     async def _create(self, creator: Endpoint, identity: Identity) -> Attempt | None:
         """A parent may take only one such child. So what worked before and is now rejected gets a new parent."""
-        has_worked, slots = self._attempts.working(creator, identity), self._routes.slots(creator)
+        has_worked = self._attempts.working(creator, identity)
         attempt = await self.pursue(creator, identity, await self.creating_aims(creator, identity))
         is_rejected = has_worked and creator.method == "POST" and (not attempt or attempt.answer.meaning == "invalid")
-        if not (is_rejected and self._can_spare_a_parent(slots)):
+        if not is_rejected:
             return attempt
-        chains = await self._own_chains(slots, identity, "fresh")
+        chains = await self.new_parents(creator, identity)
+        return await self.pursue(creator, identity, [Aim(chain) for chain in chains]) or attempt
+
+    async def new_parents(self, creator: Endpoint, identity: Identity) -> list[Chain]:
+        """Path values that no other request uses. None if the parent would be one more leftover."""
+        slots = self._routes.slots(creator)
+        chains = await self._own_chains(slots, identity, "fresh") if self._can_delete_parent(slots) else []
         for _, parent in chains:
             self._pool.reserve(parent.entity, self._session.marker)
-        return await self.pursue(creator, identity, [Aim(chain) for chain, _ in chains]) or attempt
+        return [chain for chain, _ in chains]
 
     async def pursue(self, endpoint: Endpoint, identity: Identity, aims: list[Aim]) -> Attempt | None:
         grants_a_right = self._binder.blueprint(endpoint).grants_a_right
@@ -168,8 +174,7 @@ class Maker:
             parent = self._tracker.target_of(working.request)
             if parent is None or not parent.deleted:
                 return self._without_triggers(creator, [Aim(working.request.path_values | key)])
-        needs_own_parent = self._can_spare_a_parent(slots) and self._may_admit_a_user(creator, identity)
-        use: Use = "joinable" if needs_own_parent else "kept"
+        use: Use = "joinable" if await self._needs_joinable_parent(creator, identity) else "kept"
         chains = [chain for chain, _ in await self._own_chains(slots, identity, use)]
         members = self._routes.member_slots(collection_of(creator))
         can_be_removed = key or any(self._routes.deleter(slot.prefix) for slot in members)
@@ -261,11 +266,26 @@ class Maker:
         triggers = self._session.gate.triggers(endpoint)
         return [replace(aim, without={*triggers, *aim.without}) for aim in aims]
 
-    def _can_spare_a_parent(self, slots: Sequence[Slot]) -> bool:
-        """One that cannot be deleted would be one more leftover."""
-        return bool(slots and (self._session.gate.is_lifted or self._routes.deleter(slots[-1].prefix)))
+    def _can_delete_parent(self, slots: Sequence[Slot]) -> bool:
+        deleter = self._routes.deleter(slots[-1].prefix) if slots else None
+        if deleter is None or self._session.gate.forbids(deleter):
+            return bool(slots) and self._session.gate.is_lifted
+        answers = [each.answer for each in self._attempts.of(deleter) if each.valid]
+        return not answers or any(answer.meaning != "refused" for answer in answers)
 
-    def _may_admit_a_user(self, creator: Endpoint, identity: Identity) -> bool:
+    async def _needs_joinable_parent(self, creator: Endpoint, identity: Identity) -> bool:
+        """Users who belong to existing parents are tested there. One who has none needs to be let into the run's."""
+        slots = self._routes.slots(creator)
+        if not (self._can_delete_parent(slots) and self.may_admit_a_user(creator, identity)):
+            return False
+        for user in (each for each in self._session.identities if each is not identity):
+            listing = await self._tracker.identifier.read_listing(slots[0].collection, None, user)
+            rows = [each for each in self._pool.read(listing) if each.listed and each.is_item] if listing else []
+            if all(map(self._tracker.identifier.is_marked, rows)):
+                return False
+        return True
+
+    def may_admit_a_user(self, creator: Endpoint, identity: Identity) -> bool:
         """It names a user and has no text, as a membership does. That user is then no outsider to the parent."""
         if not any("user" in slot.nouns for slot in self._binder.foreign_keys(creator, identity, Lessons())):
             return False

@@ -273,3 +273,34 @@ def test_a_password_that_was_set_for_nobody_known_costs_no_failed_login():
     tried = [each.json for each in mock.requests if each.key == "POST /login" and isinstance(each.json, dict)]
     assert "POST /invitations" in mock.keys and api.purgers
     assert {each["password"] for each in tried if each.get("username") in api.passwords} == {"plum-4471"}
+
+
+def test_a_changed_password_is_remembered_while_a_refresh_token_renews_the_login():
+    class Refreshing(Accounts):
+        def __init__(self):
+            super().__init__()
+            self.refresh = {}
+
+        def __call__(self, request):
+            sent = request.json if isinstance(request.json, dict) else {}
+            token = f"token-{next(self.numbers):012}"
+            if request.key == "POST /refresh":
+                self.sessions[f"Bearer {token}"] = user = self.refresh.get(str(sent.get("refresh_token")))
+                return (200, {"token": token}) if user else (401, {"error": "No"})
+            if request.key == "DELETE /me/sessions" and (
+                user := self.sessions.pop(request.headers["Authorization"], None)
+            ):
+                self.refresh = {key: each for key, each in self.refresh.items() if each != user}
+                return (204,)
+            answer = super().__call__(request)
+            if request.key == "POST /login" and answer[0] == 200:
+                self.refresh[token], answer[1]["refresh_token"] = sent["username"], token
+            return answer
+
+    api = Refreshing()
+    refresh = route("POST /refresh", body=body("refresh_token", refresh_token="string"))
+    routes = [*api.ROUTES[:5], refresh, "DELETE /me/sessions"]
+    _, mock = run_against(api, routes, roles=ROLES, disposable=True, only_valid=True)
+    after = mock.requests[mock.keys.index("DELETE /me/sessions") :]
+    assert next(each.json["password"] for each in after if each.key == "POST /login") in api.passwords.values()
+    assert "plum-4471" not in api.passwords.values()

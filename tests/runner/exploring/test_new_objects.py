@@ -2,8 +2,8 @@
 
 import pytest
 
-from detectors.model import Parameter
-from tests.support.audits import Notes, body, run_against, unreached
+from detectors.model import Example, Parameter
+from tests.support.audits import Notes, body, run_against, unreached, writes
 from tests.support.sessions import route
 
 
@@ -132,3 +132,41 @@ def test_a_parent_that_cannot_be_deleted_is_not_made_again_for_a_second_child():
         return len(api.rows)
 
     assert parents_left(*Covers.ROUTES) == parents_left() + 1
+
+
+@pytest.mark.parametrize(("routes", "left"), [(Notes.ROUTES, 0), (Notes.ROUTES[1:2] + Notes.ROUTES[3:], 1)])
+def test_where_nothing_tells_the_new_object_from_its_author_neither_is_changed(routes, left):
+    api = Notes()
+    api.answer_creation = lambda row: (201, {"author": {"id": 2, "name": "Ann"}, "created": {"id": row["id"]}})
+    run, mock = run_against(api, routes, include_writes=True, only_valid=True)
+    assert not {"/notes/2", "/notes/Ann"} & {request.path for request in writes(mock)}
+    assert len(run.leftovers) == len(api.rows) - len(api.original) == left
+
+
+def test_a_list_is_not_deleted_in_bulk_as_if_it_were_a_note():
+    class Lists(Notes):
+        def __call__(self, request):
+            if request.key == "DELETE /notes":
+                return 200, [self.rows.pop(str(key), None) for key in request.json["ids"]]
+            return (201, {"id": 2} | request.json) if request.key == "POST /note-list" else super().__call__(request)
+
+    api = Lists()
+    in_bulk = route("DELETE /notes", body=body("ids", ids={"type": "array", "items": {"type": "integer"}}))
+    routes = [route("POST /note-list", body=Notes.BODY), "GET /note-list/{id}", in_bulk]
+    run, _ = run_against(api, routes, include_writes=True, only_valid=True)
+    assert (api.rows, len(run.leftovers)) == (api.original, 1)
+
+
+def test_a_recorded_parent_in_the_query_is_kept():
+    class Drafts(Notes):
+        def __call__(self, request):
+            if request.key == "GET /drafts":
+                return 200, [{"id": 7, "title": "Kept"}]
+            lacks_draft = request.key == "POST /notes" and request.query.get("draft_id") != "7"
+            return (500, {}) if lacks_draft else super().__call__(request)
+
+    recorded = {"example": Example(query={"draft_id": 7}, body={"title": "A b c"})}
+    query = [Parameter(name="draft_id", location="query")]
+    routes = [route("POST /notes", body=Notes.BODY, parameters=query, **recorded), *Notes.ROUTES[::2], "GET /drafts"]
+    run, _ = run_against(Drafts(), [*routes, "GET /drafts/{id}"], include_writes=True, only_valid=True)
+    assert "POST /notes" not in unreached(run) and run.findings == []
