@@ -75,9 +75,10 @@ class Blueprint:
 
     def may_name_a_parent(self, parameter: Parameter) -> bool:
         """An optional one in the query that is named for another resource, as in `POST /comments?post=7`."""
+        if parameter.location != "query" or parameter.required:
+            return False
         named = self._routes.field_slot(parameter.name, parameter.schema).nouns[:1]
-        is_optional = parameter.location == "query" and not parameter.required
-        return is_optional and any(self._routes.is_named_in_paths(each) and each not in self.nouns for each in named)
+        return any(self._routes.is_named_in_paths(each) and each not in self.nouns for each in named)
 
     def declared(self, place: FieldLocation) -> JsonSchema:
         location, path = place

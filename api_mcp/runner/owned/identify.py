@@ -145,7 +145,7 @@ class Identifier:
         """With neither a 201 nor the marker: it repeats what was sent, from code that only adds or beside a listing."""
         sent = squashed_fields(self._sent(creation.request))
         shown = squashed_fields(record_of(creation.answer))
-        is_repeated = bool(sent.keys() & shown.keys()) and _have_same(shown, sent, sent)
+        is_repeated = _repeats(shown, sent)
         return is_repeated and (self._session.gate.impact(creation.endpoint).only_adds or self.was_listed(creation))
 
     def _new_item(self, items: list[Entity], creation: Answer, sent: dict[str, Any]) -> dict[str, Any]:
@@ -163,8 +163,7 @@ class Identifier:
         parts = [each for each in entities if each.listed and "id" in each.fields]
         if len(parts) < 2 or any(map(self.is_marked, parts)):
             return self._record_in(entities)
-        alike = (each for each in parts if given.keys() & each.fields.keys() and _have_same(each.fields, given, given))
-        return next((each.content for each in alike), {})
+        return next((each.content for each in parts if _repeats(each.fields, given)), {})
 
     def _sent(self, creation: Request) -> dict[str, Any]:
         return self._record_in(entities_in(creation.body, frozenset()))
@@ -260,6 +259,10 @@ class Identifier:
 
 def renames(endpoint: Endpoint) -> bool:
     return "rename" in closing_words(endpoint)
+
+
+def _repeats(shown: dict[str, Any], sent: dict[str, Any]) -> bool:
+    return bool(sent.keys() & shown.keys()) and _have_same(shown, sent, sent)
 
 
 def _have_same(read: dict[str, Any], known: dict[str, Any], names: Iterable[str]) -> bool:

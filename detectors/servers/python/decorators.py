@@ -27,7 +27,7 @@ class Decorators:
         self._ev = ev
         self._written: dict[ir.Node, list[tuple[Value, SourceLocation]]] = {}
         self._alike: dict[tuple[str, str], Value] = {}
-        self._speculator: dict[Value, tuple[Function, Function | None]] = {}
+        self._wrapped_calls: dict[Value, tuple[Function, Function | None]] = {}
 
     def written_on(self, target: Value | None) -> list[tuple[Value, SourceLocation]]:
         """Outermost first."""
@@ -70,15 +70,15 @@ class Decorators:
         return found
 
     def _of_project(self, decorator: Value, origin: Function | Class, place: SourceLocation) -> list[Middleware]:
-        if decorator not in self._speculator:
+        if decorator not in self._wrapped_calls:
             name = decorator.name or origin.name
-            speculation = snippets.function(snippets.expression(WRAPPED_CALL), origin.scope, name, decorator=decorator)
-            speculation.call = decorator.call if isinstance(decorator, Function) else None
-            self._speculator[decorator] = speculation, self._wrapper_of(decorator)
-        speculation, wrapper = self._speculator[decorator]
+            wrapped_call = snippets.function(snippets.expression(WRAPPED_CALL), origin.scope, name, decorator=decorator)
+            wrapped_call.call = decorator.call if isinstance(decorator, Function) else None
+            self._wrapped_calls[decorator] = wrapped_call, self._wrapper_of(decorator)
+        wrapped_call, wrapper = self._wrapped_calls[decorator]
         inner = [value for value, _ in self.written_on(wrapper) if value is not decorator]
-        evidence = "@" + (ir.render(speculation.call.node) if speculation.call else speculation.name)
-        return [*self.middleware(inner, place), Middleware(speculation, place, dialect=WRAPPER, evidence=evidence)]
+        evidence = "@" + (ir.render(wrapped_call.call.node) if wrapped_call.call else wrapped_call.name)
+        return [*self.middleware(inner, place), Middleware(wrapped_call, place, dialect=WRAPPER, evidence=evidence)]
 
     def _wrapper_of(self, decorator: Value) -> Function | None:
         """The function that it puts in the view's place, which may have decorators of its own."""
